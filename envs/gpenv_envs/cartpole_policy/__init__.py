@@ -1,0 +1,1 @@
+"""The cart-pole, explored through the parameters of its controller."""

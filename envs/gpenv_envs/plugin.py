@@ -1,0 +1,11 @@
+"""The envs' short names. Their ids are entry points, in pyproject.toml."""
+
+from collections.abc import Callable
+
+import gpenv
+
+
+@gpenv.hookimpl
+def gpenv_register_envs(register: Callable[[str, str], None]) -> None:
+    register("cartpole", "gpenv/CartPolePolicy-v0")
+    register("sinc", "gpenv/Sinc-v0")

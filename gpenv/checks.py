@@ -1,0 +1,131 @@
+"""Checks of what users pass in. Each returns the value in the form that gpenv computes with."""
+
+import inspect
+import math
+import numbers
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gpenv.errors import GpenvError, unknown
+from gpenv.numerics import Array
+
+
+def number(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not math.isfinite(value):
+        raise GpenvError(f"{name} must be a finite number, not {value!r}.")
+    return float(value)
+
+
+def positive(name: str, value: Any) -> float:
+    if number(name, value) <= 0:
+        raise GpenvError(f"{name} must be above 0, not {value!r}.")
+    return float(value)
+
+
+def probability(name: str, value: Any) -> float:
+    if not 0 < number(name, value) < 1:
+        raise GpenvError(f"{name} must lie between 0 and 1 (0.1 is 10%), not {value!r}.")
+    return float(value)
+
+
+def whole(name: str, value: Any, least: int = 1) -> int:
+    if number(name, value) % 1 or value < least:
+        raise GpenvError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise GpenvError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
+def choice(name: str, value: Any, known: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in known:
+        raise unknown(name, value, known)
+    return value
+
+
+def floats(name: str, values: ArrayLike) -> Array:
+    """A copy as float64, in C order."""
+    try:
+        if np.iscomplexobj(values):
+            raise TypeError("they are complex")
+        return np.array(values, dtype=np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise GpenvError(f"{name} must be an array of real numbers: {error}.") from None
+
+
+def finite(name: str, values: ArrayLike) -> Array:
+    array = floats(name, values)
+    if not np.isfinite(array).all():
+        place = np.argwhere(~np.isfinite(np.atleast_1d(array)))[0]
+        kind = "NaN" if np.isnan(np.atleast_1d(array)[tuple(place)]) else "infinity"
+        raise GpenvError(
+            f"{name} holds {kind} at index {place.tolist()}, and must be finite. Remove or replace that value."
+        )
+    return array
+
+
+def shaped(name: str, array: Array, columns: int | None) -> Array:
+    """As a matrix. A vector is one row if it fits several `columns`, and else one column."""
+    shape = array.shape
+    if array.ndim < 2:
+        array = array.reshape(-1, 1) if columns in (None, 1) else array.reshape(1, -1)
+    if array.ndim > 2 or not array.shape[1] or columns not in (None, array.shape[1]):
+        raise GpenvError(
+            f"{name} has shape {shape}, but needs shape (rows, {columns or 'columns'}): one row for each point."
+        )
+    return array
+
+
+def rows(X: ArrayLike, columns: int | None = None, name: str = "X") -> Array:
+    """Finite points, one in each row."""
+    return shaped(name, finite(name, X), columns)
+
+
+def column(name: str, array: Array, length: int) -> Array:
+    """One value for each of `length` rows."""
+    if array.size != length or array.shape not in ((), (length,), (length, 1)):
+        raise GpenvError(
+            f"{name} has shape {array.shape}, but needs shape ({length},): one value for each row of X."
+        )
+    return array.ravel()
+
+
+def data(X: ArrayLike, y: ArrayLike, columns: int | None = None) -> tuple[Array, Array]:
+    """Training data: at least one row of inputs, and a value for each."""
+    X, y = finite("X", X), finite("y", y)
+    if not X.size:
+        raise GpenvError(f"The data are empty: X has shape {X.shape}. Give at least one row and one column.")
+    X = shaped("X", X.reshape(1, -1) if X.ndim == 1 and y.size == 1 else X, columns)
+    return X, column("y", y, len(X))
+
+
+def keywords(function: Callable[..., Any]) -> list[str]:
+    """The options that a function takes by name, and those that a class hands on to its base in `**`."""
+    names: list[str] = []
+    owners = [c.__init__ for c in function.__mro__[:-1]] if isinstance(function, type) else [function]  # type: ignore[misc]
+    for owner in owners:
+        parameters = inspect.signature(owner).parameters.values() if owner is not object.__init__ else ()
+        names += [p.name for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
+        if not any(p.kind is p.VAR_KEYWORD for p in parameters):
+            break
+    return [name for name in dict.fromkeys(names) if name != "self"]
+
+
+def options(what: str, function: Callable[..., Any], given: Mapping[str, Any], *arguments: Any) -> None:
+    """Refuses an option that `function` does not name, and a call that lacks one that it needs."""
+    known = keywords(function)[len(arguments) :]
+    for name in given:
+        if name not in known:
+            raise unknown(f"option of {what}:", name, known)
+    try:
+        inspect.signature(function.__init__ if isinstance(function, type) else function).bind(  # type: ignore[misc]
+            *([None] if isinstance(function, type) else []), *arguments, **given
+        )
+    except TypeError as error:
+        raise GpenvError(f"Cannot make {what}: {error}.") from None

@@ -1,0 +1,21 @@
+"""The errors that a user can cause."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class GpenvError(ValueError):
+    """A mistake in the data, the options or a file. The message names the cause and the remedy."""
+
+
+class GpenvWarning(UserWarning):
+    """Work goes on, but not as well as it could."""
+
+
+def unknown(what: str, name: object, known: Iterable[str]) -> GpenvError:
+    """The error for a name that is not among the `known`, with the nearest one as a suggestion."""
+    names = {choice.lower(): choice for choice in known}
+    nearest = difflib.get_close_matches(str(name).lower(), names, n=1, cutoff=0.5)
+    suggestion = f" Did you mean {names[nearest[0]]!r}?" if nearest else ""
+    choices = f"Choose from: {', '.join(names.values())}." if names else "There are none to choose from."
+    return GpenvError(f"Unknown {what} {name!r}.{suggestion} {choices}")

@@ -1,0 +1,182 @@
+"""What every kernel can do, and their sums and products."""
+
+import itertools
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gpenv import checks
+from gpenv.errors import GpenvError
+from gpenv.numerics import Array, Mask, covariance, covariance_gradient, threads
+
+if TYPE_CHECKING:
+    from gpenv.kernels.factor import Factor
+
+_CHUNK = 2**18  # covariances in one thread's task: enough to hide the cost of handing it over
+
+
+class Kernel(ABC):
+    """A covariance function. It never changes, and `repr` gives text that `parse` reads back exactly.
+
+    Gradients are those of Σ weights × covariance, which is what a model needs. They are by `log_parameters`.
+    """
+
+    @property
+    @abstractmethod
+    def factors(self) -> tuple["Factor", ...]:
+        """The standard kernels that it is made of, from left to right."""
+
+    @abstractmethod
+    def _terms(self) -> list[tuple[int, ...]]:
+        """It is a sum of products. These are the places in `factors` of each product's members."""
+
+    @abstractmethod
+    def _rebuilt(self, factors: Iterator["Factor"]) -> Self:
+        """The same sums and products of other factors."""
+
+    @abstractmethod
+    def scaled_to(self, centre: Array, spread: Array, variance: float, keep: bool = True) -> Self:
+        """With its unset hyperparameters fitting data of that size. Unless `keep`, the set ones too."""
+
+    def __add__(self, other: "Kernel") -> "Sum":
+        return Sum(self, other)
+
+    def __mul__(self, other: "Kernel") -> "Product":
+        return Product(self, other)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Kernel) and repr(self) == repr(other)
+
+    def __hash__(self) -> int:
+        return hash(repr(self))
+
+    @property
+    def parameter_names(self) -> list[str]:
+        """The name of each of `log_parameters`."""
+        return [name for factor in self.factors for name, values in factor.learned().items() for _ in values]
+
+    @property
+    def log_parameters(self) -> Array:
+        return np.log(
+            np.concatenate([values for factor in self.factors for values in factor.learned().values()])
+        )
+
+    def with_log_parameters(self, logarithms: ArrayLike) -> Self:
+        values = iter(np.exp(checks.column("logarithms", np.asarray(logarithms), len(self.parameter_names))))
+        return self._rebuilt(factor.with_learned(values) for factor in self.factors)
+
+    @cached_property
+    def _descriptions(self) -> dict[int, tuple[Array, Mask]]:
+        return {}
+
+    def arrays(self, dimensions: int) -> tuple[Array, Mask]:
+        """Its `factors` and `terms`, as `gpenv.numerics.covariance` reads them."""
+        if dimensions not in self._descriptions:
+            terms = np.array([[f in term for f in range(len(self.factors))] for term in self._terms()])
+            self._descriptions[dimensions] = np.array([f.row(dimensions) for f in self.factors]), terms
+        return self._descriptions[dimensions]
+
+    def __call__(self, X: ArrayLike, Z: ArrayLike | None = None) -> Array:
+        """The covariances between the rows of X and of Z. Without Z: among X's, with any white noise."""
+        X, centres = _operands(X, Z)
+        arrays, out = self.arrays(X.shape[1]), np.empty((len(X), centres.shape[1]))
+
+        def fill(rows: slice) -> None:
+            covariance.block(*arrays, X[rows], centres, rows.start if Z is None else -1, out[rows])
+
+        threads.for_chunks(fill, len(X), _rows_in_chunk(centres))
+        return out
+
+    def diagonal(self, X: ArrayLike, white: bool = True) -> Array:
+        """k(x, x) for each row, with or without any white noise."""
+        X = checks.rows(X)
+        return covariance.diagonal(*self.arrays(X.shape[1]), X, white)
+
+    def gradients(self, X: ArrayLike, Z: ArrayLike | None, weights: ArrayLike) -> tuple[Array, Array]:
+        """Of Σ weights × self(X, Z): by `log_parameters`, and by X as the first argument."""
+        X, centres = _operands(X, Z)
+        arrays, pull = self.arrays(X.shape[1]), np.require(weights, np.float64, "CW")
+        if pull.shape != (len(X), centres.shape[1]) or not len(X):
+            raise GpenvError(f"weights has shape {pull.shape}. Give one weight for each covariance.")
+
+        def pull_back(rows: slice) -> tuple[Array, Array]:
+            first = rows.start if Z is None else -1
+            return covariance_gradient.pull_back(*arrays, X[rows], centres, first, False, pull[rows])
+
+        by_factors, by_X = zip(*threads.map_chunks(pull_back, len(X), _rows_in_chunk(centres)), strict=True)
+        return self._by_parameters(np.sum(by_factors, axis=0)), np.concatenate(by_X)
+
+    def diagonal_gradients(self, X: ArrayLike, weights: ArrayLike) -> tuple[Array, Array]:
+        """Of Σ weights × self.diagonal(X): by `log_parameters`, and by X."""
+        X, centres = _operands(X, None)
+        pull = checks.column("weights", checks.floats("weights", weights), len(X))[:, None].copy()
+        by_factors, by_X = covariance_gradient.pull_back(*self.arrays(X.shape[1]), X, centres, 0, True, pull)
+        return self._by_parameters(by_factors), 2 * by_X
+
+    def _by_parameters(self, by_factors: Array) -> Array:
+        return np.concatenate([f.gather(row) for f, row in zip(self.factors, by_factors, strict=True)])
+
+
+def _operands(X: ArrayLike, Z: ArrayLike | None) -> tuple[Array, Array]:
+    X = checks.rows(X)
+    return X, np.ascontiguousarray((X if Z is None else checks.rows(Z, X.shape[1], "Z")).T)
+
+
+def _rows_in_chunk(centres: Array) -> int:
+    return 1 + _CHUNK // max(centres.shape[1], 1)
+
+
+class _Pair(Kernel):
+    def __init__(self, left: Kernel, right: Kernel) -> None:
+        if not isinstance(left, Kernel) or not isinstance(right, Kernel):
+            raise GpenvError(
+                "Only kernels add and multiply. For a number, use gpenv.kernels.Constant(variance)."
+            )
+        self.left, self.right = left, right
+
+    @property
+    def factors(self) -> tuple["Factor", ...]:
+        return self.left.factors + self.right.factors
+
+    def _rebuilt(self, factors: Iterator["Factor"]) -> Self:
+        return type(self)(self.left._rebuilt(factors), self.right._rebuilt(factors))
+
+    def _right_terms(self) -> list[tuple[int, ...]]:
+        return [tuple(len(self.left.factors) + f for f in term) for term in self.right._terms()]
+
+
+class Sum(_Pair):
+    """`left + right`."""
+
+    def _terms(self) -> list[tuple[int, ...]]:
+        return self.left._terms() + self._right_terms()
+
+    def scaled_to(self, centre: Array, spread: Array, variance: float, keep: bool = True) -> Self:
+        return type(self)(
+            *(part.scaled_to(centre, spread, variance / 2, keep) for part in (self.left, self.right))
+        )
+
+    def __repr__(self) -> str:
+        return f"{self.left!r} + {_bracketed(self.right, Sum)}"
+
+
+class Product(_Pair):
+    """`left * right`. The left one carries the data's variance."""
+
+    def _terms(self) -> list[tuple[int, ...]]:
+        return [a + b for a, b in itertools.product(self.left._terms(), self._right_terms())]
+
+    def scaled_to(self, centre: Array, spread: Array, variance: float, keep: bool = True) -> Self:
+        left = self.left.scaled_to(centre, spread, variance, keep)
+        return type(self)(left, self.right.scaled_to(centre, spread, 1.0, keep))
+
+    def __repr__(self) -> str:
+        return f"{_bracketed(self.left, Sum)} * {_bracketed(self.right, _Pair)}"
+
+
+def _bracketed(kernel: Kernel, kind: type) -> str:
+    return f"({kernel!r})" if isinstance(kernel, kind) else repr(kernel)

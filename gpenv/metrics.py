@@ -1,0 +1,82 @@
+"""Error measures (Schreiter 2020, 2.36 to 2.44). Each takes the true values first, and gives a fraction.
+
+A measure that would divide by zero, such as the NMSE of a constant, is NaN.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gpenv import checks
+from gpenv.errors import GpenvError
+from gpenv.numerics import Array
+
+__all__ = [
+    "classification_error", "max_error", "mse", "nmse", "normalized_max_error", "nrmse", "rmse",
+    "sensitivity", "specificity",
+]  # fmt: skip
+
+
+def _pair(true: ArrayLike, predicted: ArrayLike) -> tuple[Array, Array]:
+    y, f = checks.finite("true", true).squeeze(), checks.finite("predicted", predicted).squeeze()
+    if y.shape != f.shape or y.ndim > 1 or not y.size:
+        raise GpenvError(
+            f"Give two vectors of one length, not empty. Their shapes are {y.shape} and {f.shape}."
+        )
+    return y, f
+
+
+def _ratio(part: float, total: float) -> float:
+    return float(part / total) if total else math.nan
+
+
+def _range(true: ArrayLike, training: ArrayLike | None) -> float:
+    return float(np.ptp(checks.finite("training", true if training is None else training)))
+
+
+def mse(true: ArrayLike, predicted: ArrayLike) -> float:
+    y, f = _pair(true, predicted)
+    return float(np.mean((y - f) ** 2))
+
+
+def rmse(true: ArrayLike, predicted: ArrayLike) -> float:
+    return math.sqrt(mse(true, predicted))
+
+
+def nrmse(true: ArrayLike, predicted: ArrayLike, training: ArrayLike | None = None) -> float:
+    """RMSE over the range of the `training` targets, or else of the true ones."""
+    return _ratio(rmse(true, predicted), _range(true, training))
+
+
+def nmse(true: ArrayLike, predicted: ArrayLike) -> float:
+    """MSE over the sample variance of the true values."""
+    y, f = _pair(true, predicted)
+    return _ratio(mse(y, f), float(np.var(y, ddof=1)) if np.ptp(y) else 0.0)
+
+
+def max_error(true: ArrayLike, predicted: ArrayLike) -> float:
+    y, f = _pair(true, predicted)
+    return float(np.max(np.abs(y - f)))
+
+
+def normalized_max_error(true: ArrayLike, predicted: ArrayLike, training: ArrayLike | None = None) -> float:
+    """The largest error over the range of the `training` targets, or else of the true ones."""
+    return _ratio(max_error(true, predicted), _range(true, training))
+
+
+def sensitivity(true: ArrayLike, predicted: ArrayLike) -> float:
+    """The share of positives that are predicted so. Labels are +1 and -1, or booleans."""
+    y, f = _pair(true, predicted)
+    return _ratio(int(np.sum((y > 0) & (f > 0))), int(np.sum(y > 0)))
+
+
+def specificity(true: ArrayLike, predicted: ArrayLike) -> float:
+    """The share of negatives that are predicted so."""
+    y, f = _pair(true, predicted)
+    return _ratio(int(np.sum((y <= 0) & (f <= 0))), int(np.sum(y <= 0)))
+
+
+def classification_error(true: ArrayLike, predicted: ArrayLike) -> float:
+    y, f = _pair(true, predicted)
+    return float(np.mean((y > 0) != (f > 0)))

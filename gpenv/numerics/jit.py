@@ -1,0 +1,55 @@
+"""The one way that gpenv compiles a function."""
+
+import contextlib
+import hashlib
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_digests: dict[str, str] = {}  # by name, for each module that has compiled functions
+
+
+def _digest(function: Callable[..., Any]) -> str:
+    """A hash of the function's module, and of each compiled module that it imports or imports from."""
+    if function.__module__ not in _digests:
+        origins = {
+            value.__name__ if inspect.ismodule(value) else getattr(value, "__module__", "")
+            for value in function.__globals__.values()
+        }
+        imported = "".join(_digests[name] for name in sorted(origins & _digests.keys()))
+        source = Path(inspect.getfile(function)).read_bytes()
+        _digests[function.__module__] = hashlib.sha256(source + imported.encode()).hexdigest()[:12]
+    return _digests[function.__module__]
+
+
+def _compiler(*, cache: bool, **options: Any) -> Callable[[Function], Function]:
+    def decorate(function: Function) -> Function:
+        # Numba watches only the function's own file. It names the cache after `__qualname__`, so with the
+        # digest in there, an edit to a helper in another file starts a fresh cache.
+        function.__qualname__ += f"_{_digest(function)}"
+        compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+        if cache and not numba.config.DISABLE_JIT:
+            with contextlib.suppress(RuntimeError):  # nowhere to write: compile in each process
+                compiled.enable_caching()
+        return cast(Function, compiled)
+
+    return decorate
+
+
+# Neither lets the compiler assume that values are finite, so a NaN always reaches the result.
+
+_LOOPS = {"contract", "reassoc", "nsz"}
+
+jit = _compiler(cache=True, fastmath=_LOOPS)
+"""For loops. Sums may be reordered, which lets them vectorise."""
+
+in_place = _compiler(cache=True, fastmath=_LOOPS, _nrt=False)
+"""The same for loops that make no array. Their slices then skip reference counts, which threads would fight over."""
+
+scalar = _compiler(cache=False, fastmath={"contract"}, forceinline=True)
+"""For formulas that are inlined into those loops. They keep their order of operations."""

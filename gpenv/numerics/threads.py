@@ -1,0 +1,71 @@
+"""Threads over chunks of rows.
+
+Compiled functions release the GIL and run in plain threads that end with the call. Unlike an OpenMP pool,
+that survives a fork and calls from several threads. Their number follows BLAS's, so `OMP_NUM_THREADS` or
+`threadpoolctl` limits all of gpenv.
+"""
+
+import functools
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ContextDecorator
+from typing import Any, TypeVar
+
+import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
+import threadpoolctl
+
+Result = TypeVar("Result")
+
+
+@functools.cache
+def _blas() -> Any:
+    return threadpoolctl.ThreadpoolController().select(user_api="blas")
+
+
+def thread_count() -> int:
+    return min((int(library.num_threads) for library in _blas().lib_controllers), default=1)
+
+
+class _SingleThread(ContextDecorator):
+    """Holds BLAS to one thread while any caller is inside."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._callers = 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._callers:
+                self._limit = _blas().limit(limits=1)
+            self._callers += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._callers -= 1
+            if not self._callers:
+                self._limit.restore_original_limits()
+
+
+single_thread = _SingleThread()
+
+
+def chunks(rows: int, size: int) -> list[slice]:
+    return [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
+
+
+def map_chunks(function: Callable[[slice], Result], rows: int, size: int) -> Iterator[Result]:
+    """`function` of each chunk of `size` rows, in order, so that no result depends on the number of threads."""
+    parts = chunks(rows, size)
+    threads = thread_count() if len(parts) > 3 else 1
+    if threads == 1:
+        yield from map(function, parts)
+    else:
+        with single_thread, ThreadPoolExecutor(threads) as pool:
+            yield from pool.map(function, parts)
+
+
+def for_chunks(function: Callable[[slice], object], rows: int, size: int) -> None:
+    """`map_chunks`, for a function that writes its own result."""
+    for _ in map_chunks(function, rows, size):
+        pass

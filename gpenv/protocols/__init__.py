@@ -1,0 +1,1 @@
+"""The contracts that model and agent plugins keep."""

@@ -1,0 +1,215 @@
+"""The contract of an agent: it chooses the next measurement, and learns from it."""
+
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Collection, Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gpenv import checks, registry
+from gpenv.errors import GpenvError
+from gpenv.numerics import Array, Mask
+from gpenv.plant import Plant
+from gpenv.protocols import safe_set
+from gpenv.protocols.history import History, ResponseModels
+from gpenv.protocols.model import Model
+from gpenv.protocols.options import Remembered
+
+
+class Agent(Remembered, ABC):
+    """Subclass it, declare what it serves and needs, and implement `plan`.
+
+    `delta` is the accepted chance that a whole run has any violation. `budget` counts measurements on a
+    stationary plant, and plans on a dynamic one. `model` names the model plugin, made with `model_options`.
+    """
+
+    plant_kinds: ClassVar[Collection[str]] = ("stationary",)  # and, or instead, "dynamic"
+    model_abilities: ClassVar[Collection[str]] = ()
+    default_model: ClassVar[str] = "exact"
+
+    def __init__(
+        self,
+        plant: Plant,
+        *,
+        budget: int = 100,
+        delta: float = 0.1,
+        seed: int = 0,
+        model: str | type[Model] | None = None,
+        model_options: Mapping[str, Any] | None = None,
+    ) -> None:
+        if not isinstance(plant, Plant):
+            raise GpenvError(f"An agent needs a gpenv.Plant, such as env.unwrapped.plant, not {plant!r}.")
+        if plant.kind not in self.plant_kinds:
+            raise GpenvError(
+                f"The agent {self.name} serves {' and '.join(self.plant_kinds)} plants, and this one is "
+                f"{plant.kind} (dt = {plant.dt}). Choose another agent."
+            )
+        if not isinstance(model_options or {}, Mapping):
+            raise GpenvError(f"model_options must map names to values, not {model_options!r}.")
+        self.plant, self.history = plant, History(plant)
+        self.budget, self.delta = checks.whole("budget", budget), checks.probability("delta", delta)
+        self.seed = checks.whole("seed", seed, least=0)
+        self.model_class = registry.model_class(model or self.default_model)
+        self.model_options = dict(model_options or {})
+        self._check_model()
+        self.models: Mapping[str, Model] = ResponseModels(plant, self.history, self.new_model)
+        self._pending: deque[Array] = deque()
+        self._plans_played = 0
+        self._stop_reason: str | None = None
+
+    def _check_model(self) -> None:
+        name = registry.name_of("model", self.model_class)
+        if self.model_class.classifier:
+            raise GpenvError(
+                f"The model {name} is a classifier, and cannot predict a response. Choose 'exact'."
+            )
+        if lacking := [str(need) for need in self.model_abilities if need not in self.model_class.abilities]:
+            raise GpenvError(
+                f"The agent {self.name} needs a model with the abilities {lacking}, and {name} does not list them "
+                "in `abilities`. Choose a model that does, such as 'exact'."
+            )
+        self.new_model()
+
+    @abstractmethod
+    def plan(self) -> Array:
+        """The next actions as rows: one on a stationary plant, a whole trajectory on a dynamic one.
+
+        To end the run, return `self.stop(reason)`.
+        """
+
+    def forecast(self, action: Array) -> Array | None:
+        """What the safety of `action` rests on: the mean and the std of each of `plant.margins`, as two rows."""
+        return None
+
+    @property
+    def name(self) -> str:
+        return registry.name_of("agent", type(self))
+
+    def new_model(self, **options: Any) -> Model:
+        """A model of the user's choice. These options override the user's."""
+        return registry.make_model(self.model_class, **{"seed": self.seed, **self.model_options, **options})
+
+    def random(self) -> np.random.Generator:
+        """A generator that depends only on the seed and the number of measurements, so that a plan repeats."""
+        return np.random.default_rng([self.seed, len(self.history)])
+
+    def stop(self, reason: str) -> Array:
+        """Ends the run, and gives the empty plan."""
+        self._stop_reason = reason
+        self._pending.clear()
+        return np.empty((0, len(self.plant.inputs)))
+
+    @property
+    def spent(self) -> int:
+        """How much of the budget is used."""
+        return len(self.history) if self.plant.dt is None else self._plans_played
+
+    @property
+    def stop_reason(self) -> str | None:
+        """Why it is done, as "name: explanation". None while it is not."""
+        if self._stop_reason is None and self.spent >= self.budget:
+            return f"budget spent: {self.spent} of {self.budget}"
+        return self._stop_reason
+
+    @property
+    def done(self) -> bool:
+        """Whether there is no next action. It plans one to find out, and `step` then gives that."""
+        if self.stop_reason is None and not self._pending:
+            self._pending.extend(self._checked(self.plan()))
+            if not self._pending and self.stop_reason is None:
+                self.stop("no plan: the agent proposed nothing more")
+        return self.stop_reason is not None
+
+    def _checked(self, plan: ArrayLike) -> Array:
+        actions = checks.floats("The plan", plan)
+        if not actions.size:
+            return actions[:0]
+        actions = checks.rows(actions, len(self.plant.inputs), f"The plan of {self.name}")
+        if np.any(actions < self.plant.low) or np.any(actions > self.plant.high):
+            raise GpenvError(
+                f"The plan of {self.name} leaves the box, so it is not played: {actions.tolist()}"
+            )
+        return actions
+
+    def step(self, obs: ArrayLike | None = None) -> Array:
+        """The next action. It only watches `obs`: data come through `update`."""
+        if self.done:
+            raise GpenvError(
+                f"The agent is done, and has no action ({self.stop_reason}). Check agent.done first."
+            )
+        return self._pending[0].copy()
+
+    def update(
+        self,
+        action: ArrayLike,
+        obs: ArrayLike,
+        reward: Any = None,
+        terminated: Any = False,
+        truncated: Any = False,
+        info: Mapping[str, Any] | None = None,
+    ) -> None:
+        """Takes in what was applied and what was measured: one measurement, or a row for each of many.
+
+        Of `info` it reads "label", and "forecast" when a journal is replayed. Termination ends the run.
+        """
+        inputs = checks.rows(action, len(self.plant.inputs), "action")
+        responses = checks.shaped("obs", checks.floats("obs", obs), len(self.plant.responses))
+        if len(inputs) != len(responses):
+            raise GpenvError(
+                f"action has {len(inputs)} rows and obs has {len(responses)}. Give one of each for a measurement."
+            )
+        if np.isinf(responses).any():
+            raise GpenvError(
+                "obs holds infinity. Give NaN for a missing value, and the label -1 for a failure."
+            )
+        info = info or {}
+        labels = checks.finite("label", info.get("label", 0.0))
+        labels = checks.column("label", labels, len(inputs)) if labels.ndim else np.full(len(inputs), labels)
+        forecasts = np.full((len(inputs), 2, len(self.plant.limits)), np.nan)
+        if "forecast" in info:
+            forecasts[:] = info["forecast"]
+        elif len(inputs) == 1 and (forecast := self.forecast(inputs[0])) is not None:
+            forecasts[0] = forecast
+        self.history.append(inputs, responses, np.sign(labels), forecasts)
+        if len(inputs) < len(self._pending):
+            for _ in inputs:
+                self._pending.popleft()
+        else:
+            self._plans_played += bool(self._pending)
+            self._pending.clear()
+        if np.any(terminated):
+            self.stop("terminated: the env ended the episode")
+
+    @property
+    def miscalibrated(self) -> bool:
+        """Whether a measurement was so much worse than its forecast that `delta` cannot be trusted."""
+        return self.history.miscalibrated
+
+    def is_safe(self, X: ArrayLike) -> Mask:
+        """For each row of inputs, whether the agent holds it safe. Nothing outside the box is."""
+        if self.plant.dt is not None:
+            raise GpenvError("On a dynamic plant safety belongs to a whole path, so a point has no verdict.")
+        X = checks.shaped("X", checks.floats("X", X), len(self.plant.inputs))
+        safe = np.all((self.plant.low <= X) & (self.plant.high >= X), axis=1)
+        if self.plant.limits and not self.history.healthy.any():
+            return np.zeros_like(safe)
+        if safe.any():
+            safe[safe] = self.holds_safe(X[safe])
+        return safe
+
+    def holds_safe(self, X: Array) -> Mask:
+        """`is_safe` for finite rows within the box. Override it with the agent's own rule."""
+        return safe_set.by_response_models(self, X)
+
+    def best(
+        self, minimize: str | None = None, maximize: str | None = None, at: Mapping[str, float] | None = None
+    ) -> Array:
+        """The inputs that it holds safe with the best predicted response. `at` fixes inputs, by name."""
+        if (minimize is None) == (maximize is None):
+            raise GpenvError("Name one response, with either minimize= or maximize=.")
+        model, sign = (
+            (self.models[minimize], 1.0) if minimize is not None else (self.models[str(maximize)], -1.0)
+        )
+        return safe_set.minimum(self, lambda X: sign * np.ravel(model.predict(X)), at or {})

@@ -1,0 +1,39 @@
+"""Matplotlib figures that need no screen, and leave pyplot's state alone."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+
+from gpenv.errors import GpenvError
+
+_STYLE: Any = {
+    "text.parse_math": False,  # a dollar sign in a user's name stays one
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "font.size": 9,
+    "legend.frameon": False,
+}
+
+
+def make(draw: Callable[[Figure], object], path: str | Path | None = None) -> Figure:
+    with matplotlib.rc_context(_STYLE):
+        figure = Figure((6.4, 4.8), dpi=100, layout="constrained")
+        draw(figure)
+        if path is not None:
+            try:
+                figure.savefig(path)
+            except (OSError, ValueError) as error:
+                raise GpenvError(f"Cannot write the plot {path}: {error}") from None
+    return figure
+
+
+def frame(draw: Callable[[Figure], object]) -> np.ndarray[Any, np.dtype[np.uint8]]:
+    """The figure as an RGB array."""
+    canvas: Any = FigureCanvasAgg(make(draw))
+    canvas.draw()
+    return np.asarray(canvas.buffer_rgba())[..., :3].copy()

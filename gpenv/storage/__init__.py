@@ -1,0 +1,1 @@
+"""What gpenv writes and reads: model files, the journal and tables."""

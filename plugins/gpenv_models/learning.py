@@ -1,0 +1,120 @@
+"""Maximising an evidence, from several starts."""
+
+import contextlib
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy import optimize
+
+import gpenv
+from gpenv.numerics import Array, threads
+from gpenv_models.hyperparameters import Gradient, Hyperparameters, Space
+
+Evidence = Callable[[Hyperparameters, Array, Array], tuple[float, Gradient]]
+"""The log evidence of rows X with their targets, and its gradient. It may raise LinAlgError."""
+
+_SCOUT_ROWS = 400  # the starts compete on this many rows, and only the winner goes on to all
+_NOISE_FLOOR = 1e-12  # of the prior variance: below it, one more row could make the covariance singular
+_SMALL = 500  # rows, under which a second BLAS thread costs more than it gives
+
+
+class _Summit(NamedTuple):
+    value: float
+    vector: Array
+
+
+def learn(
+    evidence: Evidence, space: Space, X: Array, targets: Array, starts: int, random: np.random.Generator
+) -> Hyperparameters:
+    """The best hyperparameters that any start leads to. A start that fails is passed over."""
+    vectors = _starts(space, starts, random)
+    if len(X) > 1.5 * _SCOUT_ROWS:
+        rows = random.choice(len(X), _SCOUT_ROWS, replace=False)
+        scouted = _highest(evidence, space, X[rows], targets[rows], vectors)
+        # If all looks like noise, the sample may only have been too thin to show the signal.
+        if scouted is not None and space.at(scouted.vector).noise_variance < 0.5 * space.variance:
+            best = _highest(evidence, space, X, targets, [_reopened(space, scouted.vector)])
+            if best is not None:
+                return _floored(space.at(best.vector), X)
+    best = _highest(evidence, space, X, targets, vectors)
+    if best is None:
+        raise gpenv.GpenvError(
+            f"The covariance matrix could not be factorised from any of {starts} starts, so the model is unchanged. "
+            "Give a larger noise_variance, more starts or another kernel."
+        )
+    return _floored(space.at(best.vector), X)
+
+
+def _starts(space: Space, count: int, random: np.random.Generator) -> list[Array]:
+    """The user's values; then the natural ones, with short length scales and little noise; then random ones."""
+    lengths, noise = space.names == "lengthscale", space.names == "noise_variance"
+    centre = np.where(space.names == "period", space.first, space.natural)  # only the user can guess a period
+    vectors = [space.first, centre + np.log(0.2) * lengths + np.log(0.1) * noise]
+    while len(vectors) < count:
+        vectors.append(
+            centre + random.normal(size=len(centre)) * (space.names != "mean") + random.normal() * lengths
+        )
+    return vectors[:count]
+
+
+def _reopened(space: Space, vector: Array) -> Array:
+    """Far out, a length scale or the noise has no gradient left. More rows may show that it matters after all."""
+    vector = np.where(space.names == "lengthscale", np.minimum(vector, space.natural + np.log(30)), vector)
+    return np.where(space.names == "noise_variance", np.maximum(vector, space.natural + np.log(1e-3)), vector)
+
+
+def _floored(values: Hyperparameters, X: Array) -> Hyperparameters:
+    floor = _NOISE_FLOOR * float(values.kernel.diagonal(X).mean())
+    return values._replace(noise_variance=values.noise_variance + floor)
+
+
+def log_posterior(
+    evidence: Evidence, space: Space, X: Array, targets: Array, vector: Array
+) -> tuple[float, Array]:
+    """What is maximised, and its gradient."""
+    values = space.at(vector)
+    value, gradient = evidence(_floored(values, X), X, targets)
+    by_floor, _ = values.kernel.diagonal_gradients(X, np.full(len(X), _NOISE_FLOOR / len(X)))
+    gradient = gradient._replace(kernel=gradient.kernel + gradient.noise_variance * by_floor)
+    prior, by_prior = space.log_prior(vector)
+    return value + prior, space.by_vector(gradient, values.noise_variance, X) + by_prior
+
+
+def _highest(
+    evidence: Evidence, space: Space, X: Array, targets: Array, starts: list[Array]
+) -> _Summit | None:
+    with threads.single_thread if len(X) < _SMALL else contextlib.nullcontext():
+        summits = [
+            _climb(lambda v: log_posterior(evidence, space, X, targets, v), space, s, len(X)) for s in starts
+        ]
+    return max(filter(None, summits), key=lambda summit: summit.value, default=None)
+
+
+def _climb(
+    objective: Callable[[Array], tuple[float, Array]], space: Space, start: Array, rows: int
+) -> _Summit | None:
+    """L-BFGS. It sees the gain over the start, for each row, so that its steps and its end depend on no unit."""
+    visited: list[_Summit] = []
+
+    def loss(vector: Array) -> tuple[float, Array]:
+        try:
+            value, gradient = objective(vector)
+        except np.linalg.LinAlgError:
+            value, gradient = np.nan, vector
+        if not np.isfinite([value, *gradient]).all():
+            return 1.0, np.zeros_like(vector)  # worse than the start, so the line search backs off
+        visited.append(_Summit(value, vector.copy()))
+        return (visited[0].value - value) / rows, -gradient / rows
+
+    options = {"maxiter": 200, "maxcor": 30, "ftol": 1e-6, "gtol": 1e-5}
+    bounds = optimize.Bounds(space.low, space.high)
+    optimize.minimize(
+        loss,
+        np.clip(start, space.low, space.high),
+        jac=True,
+        method="L-BFGS-B",
+        bounds=bounds,
+        options=options,
+    )
+    return max(visited, key=lambda summit: summit.value, default=None)

@@ -1,0 +1,13 @@
+"""The models' names."""
+
+from collections.abc import Callable
+
+import gpenv
+
+
+@gpenv.hookimpl
+def gpenv_register_models(register: Callable[[str, str], None]) -> None:
+    register("dtc-me", "gpenv_models.dtc:MaximumErrorDTC")
+    register("exact", "gpenv_models.exact:Exact")
+    register("laplace", "gpenv_models.laplace:Laplace")
+    register("prior-mixture", "gpenv_models.mixture:PriorMixture")
