@@ -14,7 +14,7 @@ from gpenv.numerics import Array, Mask
 from gpenv.plant import Plant
 from gpenv.protocols import safe_set
 from gpenv.protocols.history import History, ResponseModels
-from gpenv.protocols.model import Model
+from gpenv.protocols.model import Ability, Model
 from gpenv.protocols.options import Remembered
 
 
@@ -187,10 +187,18 @@ class Agent(Remembered, ABC):
         """Whether a measurement was so much worse than its forecast that `delta` cannot be trusted."""
         return self.history.miscalibrated
 
+    @property
+    def maps_safety(self) -> bool:
+        """Whether `is_safe` can answer: the plant is stationary, and the rule is its own or its model suits the base's."""
+        own_rule = type(self).holds_safe is not Agent.holds_safe or type(self).is_safe is not Agent.is_safe
+        return self.plant.dt is None and (own_rule or Ability.SAFE_STD in self.model_class.abilities)
+
     def is_safe(self, X: ArrayLike) -> Mask:
         """For each row of inputs, whether the agent holds it safe. Nothing outside the box is."""
-        if self.plant.dt is not None:
-            raise GpenvError("On a dynamic plant safety belongs to a whole path, so a point has no verdict.")
+        if not self.maps_safety:
+            raise GpenvError(
+                "Only a stationary plant has a safe set, and it needs a model with a std that is fit for safety."
+            )
         X = checks.shaped("X", checks.floats("X", X), len(self.plant.inputs))
         safe = np.all((self.plant.low <= X) & (self.plant.high >= X), axis=1)
         if self.plant.limits and not self.history.healthy.any():

@@ -9,7 +9,6 @@ import numpy as np
 from gpenv import checks
 from gpenv.errors import GpenvError, unknown
 from gpenv.numerics import Array, Mask
-from gpenv.protocols.model import Ability
 
 if TYPE_CHECKING:
     from gpenv.protocols.agent import Agent
@@ -28,10 +27,6 @@ def by_response_models(agent: "Agent", X: Array) -> Mask:
     plant = agent.plant
     if not plant.limits:
         return np.ones(len(X), dtype=bool)
-    if Ability.SAFE_STD not in agent.model_class.abilities:
-        raise GpenvError(
-            "The agent's model has no std that is fit for safety. Choose one that has, such as 'exact'."
-        )
     distance, nearest = KDTree(plant.to_unit(agent.history.inputs)).query(plant.to_unit(X), p=np.inf)
     safe: Mask = agent.history.healthy[nearest] & (distance <= agent.budget ** (-1 / len(plant.inputs)))
     nu = -NormalDist().inv_cdf(agent.delta / (agent.budget * len(plant.limits)))

@@ -139,7 +139,7 @@ class GaussianProcess(gpenv.Model, Generic[P]):
             np.fill_diagonal(covariance, np.maximum(covariance.diagonal(), 0.0) + noise)
             return self._expansion(X), covariance
         mean, variance = self.mean(X), self.kernel.diagonal(X)
-        for rows in threads.chunks(len(X), 256 + _CHUNK // len(posterior.centres)):
+        for rows in threads.chunks(len(X), 256 + _CHUNK // (1 + len(posterior.centres))):
             cross = self.kernel(X[rows], posterior.centres)
             mean[rows] += np.einsum("ij,j->i", cross, posterior.weights)
             lost, regained = posterior.roots(cross)

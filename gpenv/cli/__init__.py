@@ -1,0 +1,36 @@
+"""The command line. A command parses, calls the library and prints."""
+
+import sys
+import warnings
+from typing import Any
+
+import click
+
+from gpenv.cli import explore, learn, listing
+from gpenv.errors import GpenvError
+
+
+class _Commands(click.Group):
+    """A user's mistake is a message and exit status 2, and an interrupt is status 130."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda message, *_, **__: click.echo(f"Warning: {message}", err=True)
+                return super().invoke(ctx)
+        except GpenvError as error:
+            click.echo(f"Error: {error}", err=True)
+            sys.exit(2)
+        except KeyboardInterrupt as interrupt:
+            click.echo(f"Interrupted. {interrupt}".strip(), err=True)
+            sys.exit(130)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="gpenv")
+def main() -> None:
+    """Learn a machine's behaviour from few measurements, without damaging it."""
+
+
+for _command in (explore.run, learn.fit, learn.predict, listing.list_):
+    main.add_command(_command)

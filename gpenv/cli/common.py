@@ -1,0 +1,77 @@
+"""The flags and the output that commands share."""
+
+import ast
+import json
+import math
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+_WORDS = {"true": True, "false": False, "none": None, "null": None}
+
+
+def _value(text: str) -> Any:
+    try:
+        return _WORDS[text.lower()] if text.lower() in _WORDS else ast.literal_eval(text)
+    except (SyntaxError, ValueError):
+        return text
+
+
+def _parse_options(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
+    options: dict[str, Any] = {}
+    for pair in pairs:
+        key, equals, text = (part.strip() for part in pair.partition("="))
+        if not key or not equals:
+            raise click.BadParameter(f"{pair!r} is not KEY=VALUE.")
+        *parents, name = key.split(".")
+        level = options
+        for parent in parents:
+            level = level.setdefault(parent, {}) if isinstance(level, dict) else level
+        if not isinstance(level, dict) or name in level:
+            raise click.BadParameter(f"{key} is given twice.")
+        level[name] = _value(text)
+    return options
+
+
+def merged(options: dict[str, Any], **flags: Any) -> dict[str, Any]:
+    """The --option pairs, and the flags that were set. One setting given both ways is refused."""
+    context = click.get_current_context()
+    for name in flags.keys() & options.keys():
+        if context.get_parameter_source(name) is not click.core.ParameterSource.DEFAULT:
+            raise click.UsageError(f"{name} is given both as --{name} and as --option. Give it once.")
+    return {**{name: value for name, value in flags.items() if value is not None}, **options}
+
+
+def writable(_: click.Context, __: click.Parameter, path: Path | None) -> Path | None:
+    """Refuses an output file before the work, not after it."""
+    if path is not None and not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
+        raise click.BadParameter(f"{path.parent} is not a folder that can be written to.")
+    return path
+
+
+OUTPUT_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
+
+seed_flag = click.option("--seed", type=int, default=0, show_default=True, help="The seed of all randomness.")
+json_flag = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+option_flag = click.option(
+    "--option", "options", multiple=True, metavar="KEY=VALUE", callback=_parse_options,
+    help="A further option of the agent or model. May be repeated.",
+)  # fmt: skip
+
+
+def _without_nan(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_nan(item) for key, item in value.items()}
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def print_json(result: dict[str, Any]) -> None:
+    click.echo(json.dumps(_without_nan(result), indent=2))
+
+
+def print_rows(rows: dict[str, Any], indent: str = "") -> None:
+    width = max(map(len, rows), default=0)
+    for name, value in rows.items():
+        click.echo(f"{indent}{name:<{width}}  {value}".rstrip())

@@ -1,0 +1,86 @@
+"""`gpenv run`."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+import gpenv
+from gpenv.cli import common
+from gpenv.cli.progress import ProgressBar
+from gpenv.loop import plant_of
+
+_PLOT_FORMATS = (".png", ".svg", ".pdf")
+
+
+@click.command()
+@click.argument("env_name", metavar="ENV")
+@click.option("--agent", "agent_name", default="safe-al", show_default=True, help="A name, or file.py:Class.")
+@click.option("--model", help="The agent's model: a name, or file.py:Class.  [default: the agent's]")
+@click.option("--budget", type=int, help="The number of measurements.  [default: 100]")
+@click.option("--delta", type=float, help="The accepted chance of any violation in the run.  [default: 0.1]")
+@common.seed_flag
+@click.option(
+    "--out", type=click.Path(path_type=Path), metavar="DIR", help="A new directory for the journal."
+)
+@click.option(
+    "--plot", type=common.OUTPUT_FILE, callback=common.writable, help="A .png, .svg or .pdf file for a plot."
+)
+@common.option_flag
+@click.option("--quiet", is_flag=True, help="Show no progress bar.")
+@common.json_flag
+def run(
+    env_name: str, agent_name: str, out: Path | None, plot: Path | None, options: dict[str, Any], quiet: bool,
+    as_json: bool, **flags: Any,
+) -> None:  # fmt: skip
+    """Explore a simulated plant.
+
+    ENV is a name from `gpenv list`, a Gymnasium id, or file.py:name.
+    """
+    if plot is not None and plot.suffix.lower() not in _PLOT_FORMATS:
+        raise click.BadParameter(f"{plot} must end in {', '.join(_PLOT_FORMATS)}.", param_hint="--plot")
+    env, options = gpenv.make_env(env_name), common.merged(options, **flags)
+    agent = gpenv.make_agent(agent_name, plant_of(env), **options)
+    progress, started = ProgressBar(quiet), time.perf_counter()
+    try:
+        result = gpenv.run(env, agent, options["seed"], out, observers=[progress])
+    except KeyboardInterrupt:
+        if out is None or progress.result is None:
+            raise
+        raise KeyboardInterrupt(f"The {progress.result.steps} measurements so far are in {out}.") from None
+    summary: dict[str, Any] = {
+        "steps": result.steps,
+        "violations": result.violations,
+        "stop_reason": result.stop_reason,
+        "lowest_health": float(result.health.min(initial=np.inf)),
+        "miscalibrated": result.miscalibrated,
+        "seconds": time.perf_counter() - started,
+    }
+    if agent.maps_safety and getattr(env.unwrapped, "truth", None) is not None:
+        summary["safe_set"] = gpenv.score_safe_set(env, agent)._asdict()
+    if plot is not None:
+        result.plot(plot)
+    if as_json:
+        common.print_json(summary)
+    else:
+        _print(summary, {"journal": out, "plot": plot})
+
+
+def _print(summary: dict[str, Any], files: dict[str, Path | None]) -> None:
+    rows = {
+        "measurements": f"{summary['steps']} in {summary['seconds']:.1f} s",
+        "violations": summary["violations"],
+        "lowest health": f"{summary['lowest_health']:.3g} (0 is at a limit)",
+        "stopped": summary["stop_reason"],
+    }
+    if score := summary.get("safe_set"):
+        rows["safe region"] = (
+            f"{score['accepted']:.0%} accepted; {score['wrongly_accepted']:.1%} of what is accepted is unsafe"
+        )
+    if summary["miscalibrated"]:
+        rows["miscalibrated"] = (
+            "a measurement was far worse than predicted, so do not rely on delta for this plant"
+        )
+    common.print_rows({**rows, **{name: path for name, path in files.items() if path is not None}})

@@ -1,0 +1,29 @@
+"""`gpenv list`."""
+
+import click
+
+from gpenv.catalogue import catalogue
+from gpenv.cli import common
+
+
+@click.command("list")
+@common.json_flag
+def list_(as_json: bool) -> None:
+    """Show the envs, agents, models and plugins."""
+    found = catalogue()
+    if as_json:
+        return common.print_json(found)
+    sections, ids = dict(found["summaries"]), found["env_ids"]
+    sections["envs"] = {
+        f"{name} ({ids[name]})" if name in ids else name: summary
+        for name, summary in sections["envs"].items()
+        if name not in ids.values()
+    }
+    for title, rows in {
+        **sections,
+        "plugins": dict.fromkeys(found["plugins"], ""),
+        "failed": found["failed"],
+    }.items():
+        if rows:
+            click.echo(title)
+            common.print_rows(rows, indent="  ")

@@ -1,0 +1,33 @@
+"""A progress bar, as an observer of a run."""
+
+import gpenv
+
+
+class ProgressBar:
+    """It draws on standard error, and remembers the result even of a run that was interrupted."""
+
+    def __init__(self, quiet: bool) -> None:
+        from tqdm import tqdm
+
+        self._new_bar, self._quiet, self._violations = tqdm, quiet, 0
+        self._bar = None
+        self.result: gpenv.Run | None = None
+
+    @gpenv.hookimpl
+    def gpenv_run_started(self, agent: gpenv.Agent) -> None:
+        self._bar = self._new_bar(
+            desc=agent.name, total=agent.budget, unit="step", disable=self._quiet, mininterval=0.25
+        )
+
+    @gpenv.hookimpl
+    def gpenv_step_finished(self, agent: gpenv.Agent, info: dict[str, float]) -> None:
+        if self._bar is not None:
+            self._violations += bool(info.get("cost"))
+            self._bar.set_postfix_str(f"violations {self._violations}", refresh=False)
+            self._bar.update(agent.spent - self._bar.n)
+
+    @gpenv.hookimpl
+    def gpenv_run_finished(self, result: gpenv.Run) -> None:
+        self.result = result
+        if self._bar is not None:
+            self._bar.close()

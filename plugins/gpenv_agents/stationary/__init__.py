@@ -1,0 +1,1 @@
+"""Safe active learning on plants that settle at each setting."""

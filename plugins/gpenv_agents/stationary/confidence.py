@@ -1,0 +1,27 @@
+"""From δ, the chance of any failure in a run, to what each query must meet (Schreiter 2020, 4.2.5)."""
+
+import math
+from statistics import NormalDist
+
+_NORMAL = NormalDist()
+
+
+def confidence(delta: float, checks: int) -> float:
+    """ν: the standard deviations that each of so many checks must keep, by the union bound."""
+    return -_NORMAL.inv_cdf(delta / max(checks, 1))
+
+
+def fewest_start_points(nu: float, magnitude: float = 1.0) -> int:
+    """(4.28): with fewer plainly safe labels, no point can meet ν. Several times as many may be needed."""
+    nu = max(nu, 0.0)
+    density = _NORMAL.pdf((math.sqrt(1 + 4 * nu * magnitude) - 1) / 2)
+    ratio = nu / (math.sqrt(3) * magnitude)
+    return max(math.ceil(min(ratio, math.sqrt(ratio) / magnitude) / (2 * density)), 1)
+
+
+def confidence_and_start_points(delta: float, budget: int, magnitude: float = 1.0) -> tuple[float, int]:
+    """ν and n0, which depend on each other: n0 is the least that (4.28) allows, with δ split over the rest."""
+    count = 1
+    while count < min(fewest_start_points(confidence(delta, budget - count), magnitude), budget):
+        count += 1
+    return confidence(delta, budget - count), count

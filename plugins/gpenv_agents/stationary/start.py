@@ -1,0 +1,31 @@
+"""The measurements at the safe start, on which all else rests."""
+
+import numpy as np
+
+import gpenv
+from gpenv.numerics import Array, Indices
+
+_NEAR = 0.02  # a bench seldom hits a setting exactly: this share of each range still counts as the start
+
+
+def start_rows(agent: gpenv.Agent, most: int) -> Indices:
+    """The first measurements at the safe start that failed, or have a value for every limit."""
+    plant, history = agent.plant, agent.history
+    near = np.all(abs(history.inputs - plant.safe_start) <= _NEAR * (plant.high - plant.low), axis=1)
+    complete = ~np.isnan(plant.margins(history.responses)).any(axis=1)
+    return np.flatnonzero(near & (complete | (history.labels < 0)))[:most]
+
+
+def start_margins(agent: gpenv.Agent, rows: Indices) -> Array:
+    """The margins in those rows. If they show that the start is not safe, nothing else can be: an error."""
+    plant, margins = agent.plant, agent.plant.margins(agent.history.responses[rows])
+    remedy = "Move safe_start to where the plant is safe, or correct the limit."
+    for limit, values in zip(plant.limits, margins.T, strict=True):
+        if len(values) and values.mean() < 0:
+            measured = limit.bound + limit.scale * values.mean()
+            raise gpenv.GpenvError(
+                f"The safe start {list(plant.safe_start)} is over the limit {limit}: it measured {measured:g}. {remedy}"
+            )
+    if np.any(agent.history.labels[rows] < 0):
+        raise gpenv.GpenvError(f"A measurement at the safe start {list(plant.safe_start)} failed. {remedy}")
+    return margins
