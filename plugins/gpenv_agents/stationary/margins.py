@@ -1,94 +1,95 @@
-"""A cautious model of the margin to each limit."""
+"""A cautious model of the margin to each limit.
+
+A margin is scaled to be 1 at the start and 0 at the limit, cut off at -1, and then bent: see `_bend`. Everything
+here but `unscaled` is in those units, and on the unit box.
+"""
 
 import numpy as np
 
 import gpenv
+from gpenv import checks
 from gpenv.kernels import LogNormal, Matern52
 from gpenv.numerics import Array
 
-_REFIT_GROWTH = 1.2
-P = dict(refit=1e9, bends=(0.0,), surprise=2.5, lmed=1.0, lspread=0.75, lcap=4.0, vspread=1.0, nspread=1.0, nfloor=0.003, starts=1)
+_BEND = 0.5
+_REFIT_GROWTH = 1.2  # of the data, between two searches for hyperparameters
+_LEAST_NOISE = 0.003
 
 
-def warp(m, a):
-    a = np.maximum(a, 1e-6)
-    return np.expm1(a * np.minimum(m, 1)) / np.expm1(a) + slope(1.0, a) * np.maximum(m - 1, 0)
+def _bend(margins: Array) -> Array:
+    """Convex up to 1, and straight beyond. A steady fall in these units is one that speeds up towards the limit."""
+    inside = np.minimum(margins, 1.0)
+    return np.asarray((np.expm1(_BEND * inside) + _BEND * np.exp(_BEND) * (margins - inside)) / np.expm1(_BEND))
 
 
-def slope(m, a):
-    a = np.maximum(a, 1e-6)
-    return a * np.exp(a * np.minimum(m, 1)) / np.expm1(a)
-
-
-def unwarp(g, a):
-    a = np.maximum(a, 1e-6)
-    return np.log1p(np.maximum(np.minimum(g, 1) * np.expm1(a), -0.99)) / a + np.maximum(g - 1, 0) / slope(1.0, a)
+def _unbend(bent: Array) -> Array:
+    inside, rise = np.minimum(bent, 1.0), np.expm1(_BEND)
+    return np.asarray((np.log1p(np.maximum(inside * rise, -0.99)) + (bent - inside) * rise / np.exp(_BEND)) / _BEND)
 
 
 class MarginModels:
-    """One model for each limit, on the unit box, of the margin scaled to be 1 at the start and 0 at the limit.
+    """One model for each limit. Its prior mean is 0, so that an unknown place is taken to be at the limit.
 
-    Its prior mean is 0, so that an unknown place is taken to be at the limit. The models are a function of the
-    agent's history alone: an agent that is given that history at once has the same ones.
+    The models depend on the agent's history alone: an agent that is given that history at once has the same ones.
+    `first` rows of it hold the `start_margins`, and `spacing` is the expected distance between measurements.
     """
 
-    def __init__(self, agent: gpenv.Agent, start_margins: Array, spacing: float) -> None:
+    def __init__(self, agent: gpenv.Agent, start_margins: Array, first: int, spacing: float) -> None:
         self._agent, self._spacing = agent, spacing
-        self.scales = start_margins.mean(axis=0)
-        self._start_noise = np.maximum(start_margins.std(axis=0, ddof=1) / self.scales, P["nfloor"])
-        self._models: list[gpenv.Model] = []
-        self._learned_rows = self._seen_rows = 0
+        self._scales = start_margins.mean(axis=0)
+        self._start_noise = np.maximum(_bend(start_margins / self._scales).std(axis=0, ddof=1), _LEAST_NOISE)
         self._takes_priors = gpenv.Ability.PRIORS in agent.model_class.abilities
+        self._models: list[gpenv.Model] = []
+        self._learned_rows, self._seen_rows = first, 0
 
     def measured(self) -> Array:
-        """The scaled margins of the history. They are cut off at -1, which is also the margin of a failure."""
+        """The history's margins, a column for each limit. A failure counts as -1, and a missing value is NaN."""
         history = self._agent.history
-        margins = np.maximum(self._agent.plant.margins(history.responses) / self.scales, -1.0)
-        return np.where(history.labels[:, None] < 0, -1.0, margins)
+        margins = np.maximum(self._agent.plant.margins(history.responses) / self._scales, -1.0)
+        return _bend(np.where(history.labels[:, None] < 0, -1.0, margins))
 
-    def refresh(self, first: int) -> None:
-        """Catches up with the history, whose `first` rows hold the start's. It learns anew when that is due."""
+    def unscaled(self, margins: Array) -> Array:
+        """As the plant counts them."""
+        return _unbend(margins) * self._scales
+
+    def catch_up(self) -> None:
         history = self._agent.history
         if self._seen_rows == len(history):
             return
-        due = max(self._learned_rows, first)
-        for count in range(due + 1, len(history) + 1):
-            if count >= _REFIT_GROWTH * due or history.surprises[count - 1] > P["refit"]:
-                due = count
-        U, margins = self._agent.plant.to_unit(history.inputs), self.measured()
-        known, rows = ~np.isnan(margins), np.arange(len(history))
-        models, seen = self._models, self._seen_rows
-        self._learned_rows, learned, self._seen_rows = 0, self._learned_rows, 0  # until all of this has succeeded
-        if due != learned:
-            models, seen, bends = [], due, []
-            for values, use, noise in zip(margins.T, known.T & (rows < due), self._start_noise, strict=True):
-                fits = [(self._new_model(noise * slope(1.0, a)).fit(U[use], warp(values[use], a)), a) for a in P["bends"]]
-                model, a = max(fits, key=lambda f: f[0].log_evidence() + np.log(slope(values[use], f[1])).sum())
-                models.append(model)
-                bends.append(a)
-            self.bends = np.array(bends)
-        for model, values, use in zip(models, warp(margins, self.bends).T, known.T & (rows >= seen), strict=True):
-            if use.any():
-                model.update(U[use], values[use])
-        self._models, self._learned_rows, self._seen_rows = models, due, len(history)
+        U, margins, rows = self._agent.plant.to_unit(history.inputs), self.measured().T, np.arange(len(history))
+        models, self._models = self._models, []  # so that a failure leaves no half-updated model in use
+        seen, self._seen_rows = self._seen_rows, 0
+        while (due := int(np.ceil(_REFIT_GROWTH * self._learned_rows))) <= len(history):
+            self._learned_rows, models = due, []
+        if not models:
+            seen = self._learned_rows
+            for values, noise in zip(margins, self._start_noise, strict=True):
+                used = ~np.isnan(values) & (rows < seen)
+                models.append(self._new_model(noise).fit(U[used], values[used]))
+        for model, values in zip(models, margins, strict=True):
+            if (used := ~np.isnan(values) & (rows >= seen)).any():
+                model.update(U[used], values[used])
+        self._models, self._seen_rows = models, len(history)
 
     def _new_model(self, noise: float) -> gpenv.Model:
         if not self._takes_priors:
             return self._agent.new_model()
-        lengthscale = np.full(len(self._agent.plant.inputs), P["lmed"] * self._spacing)
+        d = len(self._agent.plant.inputs)
         priors = {
-            "lengthscale": LogNormal(P["lmed"] * self._spacing, P["lspread"], high=P["lcap"] * self._spacing * len(lengthscale)),
-            "variance": LogNormal(1.0, P["vspread"], low=1.0),
-            "noise_variance": LogNormal(noise**2, P["nspread"]),
+            # The cap keeps a flat stretch from promising that the plant stays flat far beyond it.
+            "lengthscale": LogNormal(2 * self._spacing, 0.75, high=6 * d * self._spacing),
+            "variance": LogNormal(1.0, low=1.0),
+            "noise_variance": LogNormal(noise**2),
         }
-        return self._agent.new_model(kernel=Matern52(lengthscale, 1.0), mean="zero", noise_variance=noise**2, priors=priors, optimize=True, starts=P["starts"])
+        own = {"kernel": Matern52(np.full(d, 2 * self._spacing), 1.0), "mean": "zero", "noise_variance": noise**2, "priors": priors}
+        search = {"optimize": True, "starts": 1}
+        return self._agent.new_model(**own, **{k: v for k, v in search.items() if k in checks.keywords(self._agent.model_class)})
 
     @property
     def noise(self) -> Array:
         """The standard deviation of one measurement of each margin."""
-        if not self._takes_priors:
-            return self._start_noise
-        return np.sqrt([model.noise_variance for model in self._models])
+        learned = [getattr(model, "noise_variance", None) if self._takes_priors else None for model in self._models]
+        return self._start_noise if None in learned else np.sqrt(np.array(learned))
 
     def predict(self, U: Array) -> tuple[Array, Array]:
         """The mean and the latent std, each with a row for each point and a column for each limit."""

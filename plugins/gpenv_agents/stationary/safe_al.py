@@ -1,90 +1,155 @@
-"""The default agent for stationary plants."""
+"""The default agent for stationary plants. docs/agents.md gives the reason for each of its guards."""
 
 import warnings
 from typing import Any
 
 import numpy as np
 from scipy import special
-from scipy.spatial import distance
+from scipy.spatial import KDTree
 
 import gpenv
-from gpenv.numerics import Array, Mask, threads
-from gpenv_agents.stationary.margins import MarginModels, P, warp, unwarp
+from gpenv.numerics import Array, Indices, Mask, threads
+from gpenv_agents.stationary.confidence import confidence
+from gpenv_agents.stationary.margins import MarginModels
 from gpenv_agents.stationary.start import start_margins, start_rows
 
-_START_READINGS = 4
-P.update(lmed=2.0, lcap=6.0, w0=1.8, w1=1.2, buffer=0.25, nbuf=1.5, step=1.0, g0=0.5, g1=0.0, cands=1000, mapw=1.2, mapb=0.0, reach=2.0, acq=0.3, grow=0.1, free=1.0, smin=0.3)
+_START_READINGS = 4  # they give each margin's scale and noise
+_START_TRIES = 12
+_CANDIDATES = 1000
+
+_WIDENING = 1.5  # of the std, since the hyperparameters are learned from few points
+_BUFFER = 0.2  # the least margin to aim for, as a share of the start's
+_BUFFER_IN_NOISE = 1.3  # and in standard deviations of the noise
+_KEPT = 0.3  # the share of its nearest neighbour's margin that a step must keep
+_STEP, _SHORT_STEP = 0.7, 0.2  # the longest step, in spacings: far from every limit, and near one
+_REACH = 2.0  # nothing farther from a measurement is held safe, in spacings
+_SURPRISE = 2.5  # standard deviations, past which a shortfall widens the std further
 
 
 class SafeActiveLearner(gpenv.Agent):
+    """Explores outwards from the safe start, and needs no hyperparameters.
+
+    It models the margin to each limit, and measures where the models are least sure among the points that pass
+    all its guards. Options of its model, such as `kernel`, shape `models`; the margins have their own.
+    """
+
     model_abilities = (gpenv.Ability.SAFE_STD,)
 
     def __init__(self, plant: gpenv.Plant, **options: Any) -> None:
         super().__init__(plant, **options)
+        if gpenv.Ability.PRIORS not in self.model_class.abilities:
+            message = f"{self.model_class.__name__} cannot take priors, so the agent may not keep delta. Prefer 'exact'."
+            warnings.warn(message, gpenv.GpenvWarning, stacklevel=3)
         d = len(plant.inputs)
-        self.nu = -float(special.ndtri(self.delta / (self.budget * max(len(plant.limits), 1))))
-        self._spacing = max(self.budget, 40 * d) ** (-1 / d)
-        self._margins = None
+        self.nu = max(confidence(self.delta, self.budget * len(plant.limits)), 1.0)
+        self._spacing: float = max(self.budget, 40 * d) ** (-1 / d)  # a small budget must not buy long steps
+        self._margins: MarginModels | None = None
+        self._start_asked_at: set[int] = set()
 
-    def _models(self):
-        rows = start_rows(self, _START_READINGS)
-        margins = start_margins(self, rows)
-        if len(rows) < _START_READINGS:
-            return None
+    def _current_margins(self) -> MarginModels | None:
+        """None until the start has shown room to every limit."""
         if self._margins is None:
-            self._margins = MarginModels(self, margins, self._spacing)
-        self._margins.refresh(rows[-1] + 1)
+            rows = start_rows(self, _START_READINGS)
+            margins = self.plant.margins(self.history.responses[rows])
+            if len(rows) < _START_READINGS or not self.plant.limits or not np.all(margins.mean(axis=0) > 0):
+                return None
+            self._margins = MarginModels(self, margins, int(rows[-1]) + 1, self._spacing)
+        self._margins.catch_up()
         return self._margins
-
-    def _caution(self):
-        s = self.history.surprises
-        return 1 + P["grow"] * np.minimum(s[s > P["surprise"]] - P["surprise"] + 1, 5).sum()
-
-    def _bound(self, models, mean, std, w):
-        return mean - self.nu * (std + (w - 1) * np.maximum(std - P["free"] * models.noise, 0))
 
     @threads.single_thread
     def plan(self) -> Array:
-        models = self._models()
-        if models is None:
+        if not self.plant.limits:
+            return self._farthest_point()
+        start_margins(self, start_rows(self, _START_READINGS))
+        if (margins := self._current_margins()) is None or not self.history.healthy.any():
+            return self._start_again()
+        measured = margins.measured()
+        steps = self._spacing * np.clip(_STEP * measured.min(axis=1), _SHORT_STEP, _STEP)
+        U = self._candidates(steps)
+        distance, nearest, clear = self._neighbours(U)
+        near = clear & (distance <= steps[nearest])
+        U, neighbour = U[near], measured[nearest[near]]
+        if not len(U):
+            return self._start_again()
+
+        mean, std = margins.predict(U)
+        fall = np.maximum(neighbour - 2 * margins.noise - mean, 0.0)  # it may be twice what is predicted
+        bound = mean - self.nu * self._widened(std, margins.noise) - fall
+        floor = np.maximum(np.maximum(_BUFFER, _BUFFER_IN_NOISE * margins.noise), _KEPT * np.minimum(neighbour, 1.0))
+        admitted = np.flatnonzero(np.all((bound >= floor) & (std >= 0), axis=1))
+        if not len(admitted):
+            return self._start_again()
+        interest = std[admitted] / (mean[admitted] + 0.3)  # unsure, and near a limit
+        return self.plant.from_unit(U[[admitted[np.argmax(interest.max(axis=1))]]])
+
+    def _candidates(self, steps: Array) -> Array:
+        """Points around the healthy measurements: most nearly a whole step away, and some much nearer."""
+        random = self.random()
+        anchors = random.choice(np.flatnonzero(self.history.healthy), _CANDIDATES)
+        directions = random.normal(size=(_CANDIDATES, len(self.plant.inputs)))
+        lengths = steps[anchors] * 0.03 ** (random.random(_CANDIDATES) ** 3) / np.linalg.norm(directions, axis=1)
+        return np.clip(self.plant.to_unit(self.history.inputs[anchors]) + lengths[:, None] * directions, 0.0, 1.0)
+
+    def _neighbours(self, U: Array) -> tuple[Array, Indices, Mask]:
+        """The distance to the nearest measurement that has a verdict, its row, and whether it clears the point.
+
+        It does if it is healthy, unless two missing ones are nearer: one may be chance, and is tried again.
+        """
+        history, known = self.history, self.plant.to_unit(self.history.inputs)
+        margins = self.plant.margins(history.responses)
+        judged = history.healthy | (history.labels < 0) | np.any(margins < 0, axis=1)
+        distance, nearest = KDTree(known[judged]).query(U)
+        nearest = np.flatnonzero(judged)[nearest]
+        clear = history.healthy[nearest]
+        if not judged.all():
+            clear &= distance <= KDTree(known[~judged]).query(U, k=2)[0][:, 1]
+        return distance, nearest, clear
+
+    def _widened(self, std: Array, noise: Array) -> Array:
+        """Only the part above the noise is widened: that part rests on the hyperparameters."""
+        shocks = self.history.surprises[self.history.surprises > _SURPRISE]
+        widening = _WIDENING * (1 + 0.1 * np.minimum(1 + shocks - _SURPRISE, 5.0).sum())
+        return np.asarray(std + (widening - 1) * np.maximum(std - noise, 0.0))
+
+    def _start_again(self) -> Array:
+        """The one point that is known to be safe. Each reading there makes the models a little surer."""
+        self._start_asked_at.add(len(self.history))
+        readings = len(start_rows(self, _START_TRIES))
+        if len(self._start_asked_at) <= _START_TRIES:
             return np.array([self.plant.safe_start])
-        t = len(self.history) / self.budget
-        w = (P["w0"] + (P["w1"] - P["w0"]) * t) * self._caution()
-        gamma = P["g0"] + (P["g1"] - P["g0"]) * t
-        known, measured = self.plant.to_unit(self.history.inputs), models.measured()
-        worst = measured.min(axis=1)
-        steps = P["step"] * self._spacing * np.clip(worst, P["smin"], 1)
-        random, n = self.random(), P["cands"]
-        anchors = random.choice(np.flatnonzero(worst > 0), n)
-        directions = random.normal(size=(n, known.shape[1]))
-        lengths = steps[anchors] * 0.03 ** (random.random(n) ** 3) / np.linalg.norm(directions, axis=1)
-        U = np.clip(known[anchors] + lengths[:, None] * directions, 0, 1)
-        gaps = distance.cdist(U, known)
-        nearest = gaps.argmin(axis=1)
-        keep = gaps.min(axis=1) <= steps[nearest]
-        U, gaps, nearest = U[keep], gaps[keep], nearest[keep]
-        mean, std = models.predict(U)
-        bound = self._bound(models, mean, std, w)
-        floor = np.maximum(np.maximum(P["buffer"], P["nbuf"] * models.noise), gamma * warp(np.minimum(measured[nearest], 1), models.bends))
-        ok = (gaps.min(axis=1) <= steps[nearest]) & np.all(bound >= floor, axis=1) & (worst[nearest] > 0)
-        if not ok.any():
+        if readings < _START_READINGS:
+            return self.stop(
+                f"start not measured: {_START_TRIES} tries gave {readings} complete readings at the safe start. "
+                "Check the sensors, and that the plant reaches that setting."
+            )
+        return self.stop(
+            f"no safe point: no step is safe with probability {special.ndtr(self.nu):.4g}, even after measuring the "
+            "start again. Choose a start farther from the limits, average out some noise, or raise delta."
+        )
+
+    def _farthest_point(self) -> Array:
+        """With no limit to keep, it fills the box."""
+        if not len(self.history):
             return np.array([self.plant.safe_start])
-        score = (std / (np.maximum(mean, 0) + P["acq"])).max(axis=1)
-        return self.plant.from_unit(U[[np.argmax(np.where(ok, score, -1))]])
+        U = self.random().random((_CANDIDATES, len(self.plant.inputs)))
+        distance, _ = KDTree(self.plant.to_unit(self.history.inputs)).query(U)
+        return self.plant.from_unit(U[[np.argmax(distance)]])
 
     @threads.single_thread
-    def forecast(self, action):
-        if (models := self._models()) is None:
+    def forecast(self, action: Array) -> Array | None:
+        """Its std holds all that the guards allow for: the widened std, the noise and the buffer."""
+        if (margins := self._current_margins()) is None:
             return None
-        mean, std = models.predict(self.plant.to_unit(action[None]))
-        w = (P["w0"] + (P["w1"] - P["w0"]) * len(self.history) / self.budget) * self._caution()
-        std = np.hypot((mean - self._bound(models, mean, std, w)) / self.nu, P["buffer"] / self.nu)
-        centre, low = unwarp(mean[0], models.bends), unwarp(mean[0] - 2.5 * np.hypot(std[0], models.noise), models.bends)
-        return np.array([centre, (centre - low) / 2.5]) * models.scales
+        (mean,), (std,) = margins.predict(self.plant.to_unit(action[None]))
+        spread = np.sqrt(self._widened(std, margins.noise) ** 2 + margins.noise**2 + (_BUFFER / self.nu) ** 2)
+        centre = margins.unscaled(mean)
+        return np.array([centre, (centre - margins.unscaled(mean - _SURPRISE * spread)) / _SURPRISE])
 
-    def holds_safe(self, X):
-        models = self._models()
+    @threads.single_thread
+    def holds_safe(self, X: Array) -> Mask:
+        if (margins := self._current_margins()) is None:
+            return np.full(len(X), not self.plant.limits)
         U = self.plant.to_unit(X)
-        gaps = distance.cdist(U, self.plant.to_unit(self.history.inputs))
-        mean, std = models.predict(U)
-        return self.history.healthy[gaps.argmin(axis=1)] & (gaps.min(axis=1) <= P["reach"] * self._spacing) & np.all(self._bound(models, mean, std, P["mapw"]) >= P["mapb"], axis=1)
+        (mean, std), (distance, _, clear) = margins.predict(U), self._neighbours(U)
+        return np.asarray(clear & (distance <= _REACH * self._spacing) & np.all(mean >= self.nu * std, axis=1))

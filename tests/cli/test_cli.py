@@ -1,0 +1,142 @@
+import json
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from numpy.testing import assert_allclose
+
+import gpenv
+from gpenv.cli import main
+
+OWN = """
+import numpy as np, gpenv
+
+def bench():
+    plant = gpenv.Plant([gpenv.Input("x", 0, 1)], [gpenv.Response("y", high=2)], [0])
+    calls = []
+
+    def measure(x):
+        calls.append(x)
+        if len(calls) == 8:
+            print("waiting", flush=True)
+            input()
+        return x
+
+    return gpenv.FunctionEnv(plant, measure)
+
+class Level(gpenv.Model):
+    def fit(self, X, y):
+        self.y = y
+    def predict(self, X, return_std=False):
+        mean = np.full(len(X), self.y.mean())
+        return (mean, mean * 0 + 1) if return_std else mean
+"""
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch, random):
+    monkeypatch.chdir(tmp_path)
+    X = random.uniform(-2, 2, (160, 2))
+    rows = np.column_stack([X, np.sin(X[:, 0]) + X[:, 1], np.sign(X[:, 0])])
+    np.savetxt("train.csv", rows[:100], delimiter=",", header="a,b,y,side", comments="")
+    np.savetxt("test.csv", rows[100:, ::-1], delimiter=",", header="side,y,b,a", comments="")
+    Path("own.py").write_text(OWN)
+    Path("empty.csv").touch()
+    return rows
+
+
+def output(line, status=0):
+    result = CliRunner().invoke(main, line, prog_name="gpenv")
+    assert result.exit_code == status, result.output or result.exception
+    return result.stdout if status == 0 else result.stderr
+
+
+def test_run_reports_and_writes_a_journal_and_a_plot():
+    report = json.loads(output("run sinc --budget 15 --seed 2 --delta 0.2 --out run --plot run.png --json"))
+    stored = gpenv.load_run("run")
+    assert (report["steps"], report["violations"], report["stop_reason"]) == (15, 0, stored.stop_reason)
+    assert 0 < report["safe_set"]["accepted"] < 1 and Path("run.png").stat().st_size
+    assert (stored.rebuild_agent().delta, stored.rebuild_agent().seed) == (0.2, 2)
+
+
+def test_run_shows_progress_on_standard_error_and_passes_options_on():
+    line = "run gpenv/Sinc-v0 --agent safe-al-classic --budget 20 --option 'health_kernel=SE(lengthscale=300)' --option n0=2"
+    result = CliRunner().invoke(main, line)
+    assert "20/20" in result.stderr and "20/20" not in result.stdout
+    assert "miscalibrated" in result.stdout
+
+
+@pytest.mark.parametrize(("flags", "model"), [("", "exact"), ("--size 30 --option mean=linear", "dtc-me")])
+def test_fit_and_predict_match_columns_by_name(flags, model, files):
+    report = json.loads(output(f"fit train.csv --target Y --inputs 'a, b' --test test.csv --out model.gp --json {flags}"))
+    assert (report["rows"], report["model"]) == (100, model) and report["train"]["nmse"] < 1e-5
+    header, *lines = output("predict model.gp test.csv").splitlines()
+    predicted = np.loadtxt(lines, delimiter=",")
+    assert header == "mean,std"
+    assert_allclose(predicted.T, gpenv.load("model.gp").predict(files[100:, :2], return_std=True))
+    assert report["test"]["rmse"] == pytest.approx(gpenv.metrics.rmse(files[100:, 2], predicted[:, 0]), rel=1e-3)
+
+
+def test_a_classifier_reports_its_own_measures():
+    assert "classification_error 0 " in output("fit train.csv --target side --inputs a --model laplace --out model.gp")
+    assert output("predict model.gp test.csv").startswith("mean,std,probability\n")
+
+
+def test_a_model_from_a_file_fits_and_predicts_in_another_process(files):
+    output("fit train.csv --target y --model own.py:Level --out model.gp")
+    command = [sys.executable, "-m", "gpenv", "predict", "model.gp", "test.csv"]
+    assert "--model file.py:Class" in subprocess.run(command, capture_output=True, text=True).stderr
+    printed = subprocess.run([*command, "--model", "own.py:Level"], capture_output=True, text=True).stdout
+    assert float(printed.splitlines()[1].split(",")[0]) == pytest.approx(files[:100, 2].mean())
+
+
+def test_list_names_what_is_installed():
+    listed = json.loads(output("list --json"))
+    assert {"sinc", "cartpole", "gpenv/Sinc-v0"} <= set(listed["envs"]) and not listed["failed"]
+    assert {"safe-al", "safe-al-classic", "sobol", "exact", "dtc-me", "laplace", "prior-mixture"} <= {*listed["agents"], *listed["models"]}
+    assert "cartpole (gpenv/CartPolePolicy-v0)" in output("list")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("run snic", "Did you mean 'sinc'"),
+        ("run CartPole-v1", "FunctionEnv"),
+        ("run own.py:bnech", "Did you mean 'bench'"),
+        ("run own.py:Level", "own.py:Level"),
+        ("run sinc --option detla=0.01", "Did you mean 'delta'"),
+        ("run sinc --option delta", "KEY=VALUE"),
+        ("run sinc --delta 0.1 --option delta=0.5", "Give it once"),
+        ("run sinc --delta nan", "finite"),
+        ("run sinc --out .", "never overwritten"),
+        ("run sinc --plot run.txt", ".png"),
+        ("fit absent.csv --target y", "does not exist"),
+        ("fit empty.csv --target y", "empty"),
+        ("fit train.csv --target yy", "Did you mean 'y'"),
+        ("fit train.csv --target y --inputs a,y", "not the target"),
+        ("fit train.csv --target y --model exact --size 5", "'size'"),
+        ("fit train.csv --target y --out train.csv", "holds your data"),
+        ("fit train.csv --target y --out absent/model.gp", "not a folder"),
+        ("predict train.csv test.csv", "no gpenv model file"),
+    ],
+)
+def test_a_mistake_gives_status_2_and_its_cause(line, message):
+    assert message in output(line, status=2)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it sends a POSIX signal")
+def test_ctrl_c_keeps_the_measurements_so_far():
+    command = [sys.executable, "-m", "gpenv", "run", "own.py:bench", "--out", "run"]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    # A shell starts a background job with SIGINT ignored, and a child would inherit that.
+    with subprocess.Popen(command, text=True, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL), **pipes) as process:
+        assert process.stdout.readline() == "waiting\n"
+        process.send_signal(signal.SIGINT)
+        process.wait(timeout=60)
+        errors = process.stderr.read()
+    assert process.returncode == 130 and "The 6 measurements so far are in run" in errors and "Traceback" not in errors
+    assert gpenv.load_run("run").steps == 6

@@ -1,0 +1,12 @@
+def test_the_help_loads_no_heavy_library_and_no_plugin(python):
+    code = """
+import sys, gymnasium, gpenv.cli
+gpenv.cli.main(["--help"], standalone_mode=False)
+assert "gpenv/Sinc-v0" in gymnasium.registry
+print({"numba", "scipy", "matplotlib", "pandas", "gpenv_envs", "gpenv_models", "gpenv_agents"} & set(sys.modules))
+"""
+    assert python(code).endswith("set()")
+
+
+def test_gymnasium_finds_an_env_in_a_fresh_process(python):
+    assert python('import gymnasium\nprint(gymnasium.make("gpenv:gpenv/Sinc-v0").reset(seed=0)[1]["label"])') == "1.0"
