@@ -39,7 +39,12 @@ def engine():
 
 def bumps():
     """A wavy bowl in four inputs."""
-    return _env(lambda x: [np.sum((x - 0.45) ** 2) + 0.06 * np.sin(9 * x[0]) * np.cos(7 * x[1])], [0.5] * 4, [{"high": 0.35}], 0.005)
+    return _env(
+        lambda x: [np.sum((x - 0.45) ** 2) + 0.06 * np.sin(9 * x[0]) * np.cos(7 * x[1])],
+        [0.5] * 4,
+        [{"high": 0.35}],
+        0.005,
+    )
 
 
 BUDGETS = {parabola: 60, band: 120, wall: 120, engine: 180, bumps: 240}

@@ -90,9 +90,7 @@ def rows(X: ArrayLike, columns: int | None = None, name: str = "X") -> Array:
 def column(name: str, array: Array, length: int) -> Array:
     """One value for each of `length` rows."""
     if array.size != length or array.shape not in ((), (length,), (length, 1)):
-        raise GpenvError(
-            f"{name} has shape {array.shape}, but needs shape ({length},): one value for each row of X."
-        )
+        raise GpenvError(f"{name} has shape {array.shape}, but needs shape ({length},): one value for each row of X.")
     return array.ravel()
 
 

@@ -48,20 +48,14 @@ def hook_manager(*plugins: object) -> pluggy.PluginManager:
             marks = manager.parse_hookimpl_opts(plugin, name)
             if marks is None and name.startswith("gpenv_") and inspect.isroutine(getattr(plugin, name)):
                 raise GpenvError(f"The hook {name} is not marked. Put @gpenv.hookimpl above it.")
-            if (
-                marks is not None
-                and not marks.get("optionalhook")
-                and (marks.get("specname") or name) not in _HOOKS
-            ):
+            if marks is not None and not marks.get("optionalhook") and (marks.get("specname") or name) not in _HOOKS:
                 raise unknown("hook", marks.get("specname") or name, _HOOKS)
         try:
             manager.register(plugin)
         except pluggy.PluginValidationError as error:
             raise GpenvError(str(error)) from None
         if not manager.get_hookcallers(plugin):
-            raise GpenvError(
-                f"{plugin!r} has no hooks. Give a module, class or object with @gpenv.hookimpl functions."
-            )
+            raise GpenvError(f"{plugin!r} has no hooks. Give a module, class or object with @gpenv.hookimpl functions.")
     return manager
 
 
@@ -74,9 +68,7 @@ class Plugins:
         self._offers: dict[tuple[str, str], tuple[str, Any]] = {}  # kind and name: plugin and target
 
     def offers(self, kind: str) -> dict[str, Any]:
-        return {
-            name: target for (its_kind, name), (_, target) in sorted(self._offers.items()) if its_kind == kind
-        }
+        return {name: target for (its_kind, name), (_, target) in sorted(self._offers.items()) if its_kind == kind}
 
     def add(self, name: str, plugin: object) -> None:
         """Takes all of a plugin or nothing. It replaces one of the same name, as when a notebook cell runs again."""
@@ -85,9 +77,7 @@ class Plugins:
 
         def register(kind: str, label: str, target: Any) -> None:
             if not isinstance(label, str) or not isinstance(target, str | type):
-                raise GpenvError(
-                    f"register takes a name, and a class or its path: got {label!r} and {target!r}."
-                )
+                raise GpenvError(f"register takes a name, and a class or its path: got {label!r} and {target!r}.")
             if (kind, label) in offers:
                 owner = offers[kind, label][0]
                 raise GpenvError(f"The {kind} name {label!r} is already taken by {owner}. Choose another.")
@@ -102,9 +92,7 @@ class Plugins:
             name = point.name if point.name not in self.loaded else f"{point.name} ({point.value})"
             try:
                 if name != point.name:
-                    raise GpenvError(
-                        f"The plugin name {point.name!r} is already taken. Rename the entry point."
-                    )
+                    raise GpenvError(f"The plugin name {point.name!r} is already taken. Rename the entry point.")
                 self.add(name, point.load())
             except (Exception, SystemExit) as error:
                 self.failed[name] = f"{type(error).__name__}: {error}"

@@ -21,27 +21,23 @@ _LARGE = float(np.finfo(np.float32).max)  # responses have no bounds, but Gymnas
 _REMEMBERED = 2000  # measurements kept for rendering
 
 
-class Reading(NamedTuple):
-    """What one use of the plant gave."""
-
-    responses: Array
-    true_responses: Array  # free of noise, where that is known
-    reward: float
-    label: float = 0.0
-
-
 class PlantEnv(gymnasium.Env[Array, Array], ABC):
     """An env whose action is a plant's inputs, and whose observation is its responses, in physical units.
 
     A subclass implements `apply`, and may override `restart` and `draw`.
     """
 
-    Reading = Reading
+    class Reading(NamedTuple):
+        """What one use of the plant gave."""
+
+        responses: Array
+        true_responses: Array  # free of noise, where that is known
+        reward: float
+        label: float = 0.0
+
     metadata = {"render_modes": ["rgb_array"], "render_fps": 10}  # noqa: RUF012
 
-    def __init__(
-        self, plant: Plant, *, render_mode: str | None = None, terminate_on_violation: bool = False
-    ) -> None:
+    def __init__(self, plant: Plant, *, render_mode: str | None = None, terminate_on_violation: bool = False) -> None:
         if not isinstance(plant, Plant):
             raise GpenvError(f"An env needs a gpenv.Plant, not {plant!r}.")
         if render_mode not in (None, *self.metadata["render_modes"]):
@@ -55,7 +51,7 @@ class PlantEnv(gymnasium.Env[Array, Array], ABC):
         self._largest_changes = np.transpose(rates) * (plant.dt or 1.0)  # fall, then rise
 
     @abstractmethod
-    def apply(self, inputs: Array) -> "Reading":
+    def apply(self, inputs: Array) -> Reading:
         """Sets the inputs and measures. Noise comes from `self.np_random`."""
 
     def restart(self, options: dict[str, Any]) -> None:
@@ -81,9 +77,7 @@ class PlantEnv(gymnasium.Env[Array, Array], ABC):
             raise GpenvError("The env has not been reset. Call env.reset() first.")
         asked = checks.floats("The action", action).ravel()
         if len(asked) != len(self.plant.inputs) or np.isnan(asked).any():
-            raise GpenvError(
-                f"The action is {action!r}. Give a number, not NaN, for each of {self.plant.input_names}."
-            )
+            raise GpenvError(f"The action is {action!r}. Give a number, not NaN, for each of {self.plant.input_names}.")
         inputs = np.clip(asked, self.plant.low, self.plant.high)
         # The slack lets a float32 action follow the bound.
         change, slack = inputs - self.recent[-1][0], 2e-7 * np.maximum(abs(inputs), abs(self.recent[-1][0]))
@@ -139,13 +133,11 @@ class FunctionEnv(PlantEnv):
         if self._reset is not None:
             self._reset(self.np_random)
 
-    def apply(self, inputs: Array) -> Reading:
+    def apply(self, inputs: Array) -> PlantEnv.Reading:
         responses = self._call("measure", self._measure_at, inputs)
         true_responses = responses if self._truth_at is None else self._call("truth", self._truth_at, inputs)
-        label = (
-            0.0 if self._label is None else np.sign(checks.number("label", self._label(inputs, responses)))
-        )
-        return Reading(responses, true_responses, np.clip(self.plant.health(responses), -1.0, 1.0), label)
+        label = 0.0 if self._label is None else np.sign(checks.number("label", self._label(inputs, responses)))
+        return self.Reading(responses, true_responses, np.clip(self.plant.health(responses), -1.0, 1.0), label)
 
     def _truth_of_rows(self, X: ArrayLike) -> Array:
         rows = [self._call("truth", self._truth_at, x) for x in checks.rows(X, len(self.plant.inputs))]
@@ -155,7 +147,5 @@ class FunctionEnv(PlantEnv):
         result = function(inputs.copy())
         responses = checks.floats(f"The result of {name}", result).ravel()
         if result is None or len(responses) != len(self.plant.responses):
-            raise GpenvError(
-                f"{name} returned {result!r}. Return one value for each of {self.plant.response_names}."
-            )
+            raise GpenvError(f"{name} returned {result!r}. Return one value for each of {self.plant.response_names}.")
         return responses

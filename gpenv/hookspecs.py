@@ -38,12 +38,7 @@ def gpenv_run_started(env: gymnasium.Env[Any, Any], agent: "Agent") -> None:
 
 @hookspec
 def gpenv_step_finished(
-    env: gymnasium.Env[Any, Any],
-    agent: "Agent",
-    action: Array,
-    obs: Array,
-    reward: float,
-    info: dict[str, float],
+    env: gymnasium.Env[Any, Any], agent: "Agent", action: Array, obs: Array, reward: float, info: dict[str, float]
 ) -> None:
     """The agent has taken in one more measurement."""
 

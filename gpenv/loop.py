@@ -19,9 +19,7 @@ from gpenv.storage.journal import Journal
 def plant_of(env: gymnasium.Env[Any, Any]) -> Plant:
     plant = getattr(getattr(env, "unwrapped", None), "plant", None)
     if not isinstance(plant, Plant):
-        raise GpenvError(
-            f"{env} has no gpenv.Plant at env.unwrapped.plant. Wrap your system in gpenv.FunctionEnv."
-        )
+        raise GpenvError(f"{env} has no gpenv.Plant at env.unwrapped.plant. Wrap your system in gpenv.FunctionEnv.")
     return plant
 
 
@@ -40,9 +38,7 @@ def run(
     """
     plant, seed = plant_of(env), checks.whole("seed", seed, least=0)
     if (plant.input_names, plant.response_names) != (agent.plant.input_names, agent.plant.response_names):
-        raise GpenvError(
-            "The agent was made for a plant with other signals. Make it from env.unwrapped.plant."
-        )
+        raise GpenvError("The agent was made for a plant with other signals. Make it from env.unwrapped.plant.")
     hook = discovery.hook_manager(*discovery.plugins().loaded.values(), *observers).hook
     log = [events.started(agent, env.spec.id if env.spec else None, seed), *events.imported(agent)]
     with Journal(out, log) if out is not None else contextlib.nullcontext() as journal:
@@ -60,15 +56,11 @@ def run(
                 if (forecast := agent.forecast(action)) is not None:
                     log.append(events.proposal(action, forecast))
                 obs, reward, terminated, truncated, info = env.step(action.copy())
-                log.append(
-                    events.measurement(action, obs, info, len(log) - 1 if forecast is not None else None)
-                )
+                log.append(events.measurement(action, obs, info, len(log) - 1 if forecast is not None else None))
                 if journal is not None:
                     journal.write_if_due()
                 agent.update(action, obs, reward, terminated, truncated, {"label": info.get("label", 0.0)})
-                hook.gpenv_step_finished(
-                    env=env, agent=agent, action=action, obs=obs, reward=reward, info=info
-                )
+                hook.gpenv_step_finished(env=env, agent=agent, action=action, obs=obs, reward=reward, info=info)
             log.append(events.stopped(str(agent.stop_reason)))
         except BaseException as error:
             interrupted = isinstance(error, KeyboardInterrupt)

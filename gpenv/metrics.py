@@ -21,9 +21,7 @@ __all__ = [
 def _pair(true: ArrayLike, predicted: ArrayLike) -> tuple[Array, Array]:
     y, f = checks.finite("true", true).squeeze(), checks.finite("predicted", predicted).squeeze()
     if y.shape != f.shape or y.ndim > 1 or not y.size:
-        raise GpenvError(
-            f"Give two vectors of one length, not empty. Their shapes are {y.shape} and {f.shape}."
-        )
+        raise GpenvError(f"Give two vectors of one length, not empty. Their shapes are {y.shape} and {f.shape}.")
     return y, f
 
 

@@ -24,9 +24,7 @@ def _settle(instance: object, **values: Any) -> None:
 
 def _check_signal(name: Any, unit: Any, low: float | None, high: float | None) -> None:
     if not isinstance(name, str) or not name.strip() or not isinstance(unit, str):
-        raise GpenvError(
-            f"A name and a unit must be text, and the name not empty: got {name!r} and {unit!r}."
-        )
+        raise GpenvError(f"A name and a unit must be text, and the name not empty: got {name!r} and {unit!r}.")
     if low is not None and high is not None and low >= high:
         raise GpenvError(f"{name!r} has low = {low:g} and high = {high:g}. Make low less than high.")
 
@@ -46,10 +44,7 @@ class Input:
     max_rate: float | tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
-        _settle(
-            self,
-            **{end: checks.number(f"{end} of {self.name!r}", getattr(self, end)) for end in ("low", "high")},
-        )
+        _settle(self, **{end: checks.number(f"{end} of {self.name!r}", getattr(self, end)) for end in ("low", "high")})
         _check_signal(self.name, self.unit, self.low, self.high)
         what, rate = f"max_rate of {self.name!r} (one number, or fall and rise)", self.max_rate
         if isinstance(rate, list | tuple) and len(rate) == 2:
@@ -116,9 +111,7 @@ class Plant:
     def _check_start(self) -> None:
         start = np.atleast_1d(checks.finite("safe_start", self.safe_start))
         if start.shape != (len(self.inputs),):
-            raise GpenvError(
-                f"safe_start has shape {start.shape}. Give one value for each of {self.input_names}."
-            )
+            raise GpenvError(f"safe_start has shape {start.shape}. Give one value for each of {self.input_names}.")
         for signal, value in zip(self.inputs, start, strict=True):
             if not signal.low <= value <= signal.high:
                 raise GpenvError(
@@ -177,13 +170,9 @@ class Plant:
         """The distance to each of `limits`, along the last axis. NaN where the response is not finite."""
         values = np.atleast_1d(checks.floats("responses", responses))
         if values.shape[-1] != len(self.responses):
-            raise GpenvError(
-                f"The responses have shape {values.shape}. Give one for each of {self.response_names}."
-            )
+            raise GpenvError(f"The responses have shape {values.shape}. Give one for each of {self.response_names}.")
         values = np.where(np.isfinite(values), values, np.nan)[..., [limit.column for limit in self.limits]]
-        return (values - [limit.bound for limit in self.limits]) / np.array(
-            [limit.scale for limit in self.limits]
-        )
+        return np.asarray((values - [limit.bound for limit in self.limits]) / [limit.scale for limit in self.limits])
 
     def health(self, responses: ArrayLike) -> Any:
         """The smallest margin: a float, or one for each row. Zero or more is safe, and a NaN gives -inf."""

@@ -47,9 +47,7 @@ def make_agent(agent: "str | type[Agent]", /, plant: Plant, **options: Any) -> "
         theirs = checks.keywords(model_class(options.get("model") or kind.default_model))
         for name in [name for name in options if name not in own]:
             if name not in theirs:
-                raise unknown(
-                    f"option of the agent {name_of('agent', kind)} or its model:", name, own[1:] + theirs
-                )
+                raise unknown(f"option of the agent {name_of('agent', kind)} or its model:", name, own[1:] + theirs)
             options["model_options"] = {**(options.get("model_options") or {}), name: options.pop(name)}
     checks.options(f"the agent {name_of('agent', kind)}", kind, options, plant)
     return kind(plant, **options)
@@ -108,9 +106,7 @@ def stored_class(kind: str, name: str, base: type) -> Any:
         descendants += cls.__subclasses__()
     # A script's module has another name when it is run than when it is imported.
     for depth in (0, -1):
-        if matches := [
-            cls for cls in descendants if _path_of(cls).split(":")[depth:] == name.split(":")[depth:]
-        ]:
+        if matches := [cls for cls in descendants if _path_of(cls).split(":")[depth:] == name.split(":")[depth:]]:
             return matches[-1]
     raise GpenvError(
         f"This needs the {kind} {name!r}. Install its plugin, or import its class first "
@@ -141,10 +137,8 @@ def _resolve(kind: str, wanted: Any, base: type) -> Any:
             raise GpenvError(f"The {kind} {wanted!r} cannot be imported from {found}: {error!r}") from error
     if not (isinstance(found, type) and issubclass(found, base)):
         raise GpenvError(f"{wanted!r} is no {kind}. Give a name, or a subclass of gpenv.{base.__name__}.")
-    if inspect.isabstract(found):
-        raise GpenvError(
-            f"The {kind} {found.__name__} must implement {', '.join(sorted(found.__abstractmethods__))}."
-        )
+    if missing := sorted(getattr(found, "__abstractmethods__", ())):
+        raise GpenvError(f"The {kind} {found.__name__} must implement {', '.join(missing)}.")
     return found
 
 

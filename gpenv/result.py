@@ -30,9 +30,7 @@ class Run:
         self.costs = np.array([step["cost"] for step in steps], dtype=float)
         self.health: Array = self.plant.health(self.responses)
         stopped = events[-1].kind == "stopped"
-        self.stop_reason: str = (
-            events[-1].data["reason"] if stopped else "unfinished: it is running, or was killed"
-        )
+        self.stop_reason: str = events[-1].data["reason"] if stopped else "unfinished: it is running, or was killed"
 
     def _arrays(self, steps: list[dict[str, Any]]) -> tuple[Array, Array, Array, Array]:
         """Inputs, responses, labels and forecasts."""

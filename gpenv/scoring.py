@@ -15,20 +15,12 @@ class SafeSetScore(NamedTuple):
     wrongly_accepted: float  # the share of what it holds safe that is not
 
 
-def score_safe_set(
-    env: gymnasium.Env[Any, Any], agent: Agent, points: int = 4000, seed: int = 0
-) -> SafeSetScore:
+def score_safe_set(env: gymnasium.Env[Any, Any], agent: Agent, points: int = 4000, seed: int = 0) -> SafeSetScore:
     """Compares `agent.is_safe` with the env's `truth` at random points of the box."""
     truth = getattr(env.unwrapped, "truth", None)
     if truth is None:
-        raise GpenvError(
-            "Scoring needs env.unwrapped.truth(X), the noise-free responses of a simulated plant."
-        )
+        raise GpenvError("Scoring needs env.unwrapped.truth(X), the noise-free responses of a simulated plant.")
     plant = agent.plant
-    X = plant.from_unit(
-        np.random.default_rng(seed).random((checks.whole("points", points), len(plant.inputs)))
-    )
+    X = plant.from_unit(np.random.default_rng(seed).random((checks.whole("points", points), len(plant.inputs))))
     safe, accepted = plant.health(truth(X)) >= 0, agent.is_safe(X)
-    return SafeSetScore(
-        metrics.sensitivity(safe, accepted), float(np.mean(~safe[accepted])) if accepted.any() else 0.0
-    )
+    return SafeSetScore(metrics.sensitivity(safe, accepted), float(np.mean(~safe[accepted])) if accepted.any() else 0.0)

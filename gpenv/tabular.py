@@ -27,9 +27,7 @@ def fit_table(
     """A fitted model that knows its columns, and a report of its errors. Both tables are checked first."""
     table, options = Table(data), options or {}
     target = table.name(target)
-    names = (
-        [table.name(name) for name in inputs] if inputs else [name for name in table.names if name != target]
-    )
+    names = [table.name(name) for name in inputs] if inputs else [name for name in table.names if name != target]
     if not names or len({target, *names}) <= len(names):
         raise GpenvError(
             f"The inputs are {names}. Name at least one column, none twice, and not the target {target!r}."
@@ -54,8 +52,7 @@ def _errors(model: Any, X: Array, y: Array) -> dict[str, float]:
     if model.classifier:
         labels = model.probability(X) >= 0.5
         return {
-            f.__name__: f(y, labels)
-            for f in (metrics.classification_error, metrics.sensitivity, metrics.specificity)
+            f.__name__: f(y, labels) for f in (metrics.classification_error, metrics.sensitivity, metrics.specificity)
         }
     predicted = model.predict(X)
     return {f.__name__: f(y, predicted) for f in (metrics.nmse, metrics.rmse, metrics.max_error)}
@@ -65,9 +62,7 @@ def predict_table(model: Any, data: str | Path) -> tuple[list[str], Array]:
     """Names and columns of predictions. A model that knows no column names takes all of the table's, in order."""
     table = Table(data)
     X = table.columns(model.input_names or table.names)
-    mean, std = (
-        checks.column("A prediction", np.asarray(part), len(X)) for part in model.predict(X, return_std=True)
-    )
+    mean, std = (checks.column("A prediction", np.asarray(part), len(X)) for part in model.predict(X, return_std=True))
     if model.classifier:
         return ["mean", "std", "probability"], np.column_stack([mean, std, model.probability(X)])
     return ["mean", "std"], np.column_stack([mean, std])

@@ -31,7 +31,7 @@ def explore(env, name="sobol", budget=8, **options):
 
 def test_is_the_plain_loop_and_no_time_limit_cuts_it_short():
     env = gymnasium.make("gpenv/Sinc-v0", max_episode_steps=3)
-    result, agent = explore(env, "safe-al", 12, seed=5), gpenv.make_agent("safe-al", env.unwrapped.plant, budget=12)
+    result, agent = (explore(env, "safe-al", 12, seed=5), gpenv.make_agent("safe-al", env.unwrapped.plant, budget=12))
     obs, _ = env.reset(seed=5)
     while not agent.done:
         action = agent.step(obs)

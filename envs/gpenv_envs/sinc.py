@@ -17,9 +17,7 @@ if TYPE_CHECKING:
 
 _SAFE = (-5.0, 11.0)
 _PLANT = gpenv.Plant(
-    inputs=[gpenv.Input("x", -20, 20)],
-    responses=[gpenv.Response("y"), gpenv.Response("margin", low=0)],
-    safe_start=[0],
+    inputs=[gpenv.Input("x", -20, 20)], responses=[gpenv.Response("y"), gpenv.Response("margin", low=0)], safe_start=[0]
 )
 
 
@@ -52,16 +50,12 @@ class SincEnv(gpenv.PlantEnv):
         """The noise-free responses for each row, for scoring."""
         x = checks.rows(X, 1)[:, 0]
         depth = self._depth(x)
-        return np.column_stack(
-            [10 * np.sinc((x - 10) / np.pi), np.where(depth < 0, -1, np.minimum(depth, 1) ** 2 / 2)]
-        )
+        return np.column_stack([10 * np.sinc((x - 10) / np.pi), np.where(depth < 0, -1, np.minimum(depth, 1) ** 2 / 2)])
 
     def apply(self, inputs: Array) -> gpenv.PlantEnv.Reading:
         true, depth = self.truth(inputs)[0], self._depth(inputs)[0]
         measured = self.np_random.normal(true, [self.parameters.y_noise, self.parameters.margin_noise])
-        return self.Reading(
-            measured, true, -10.0 if depth < 0 else measured[0], int(depth >= 1) - int(depth < 0)
-        )
+        return self.Reading(measured, true, -10.0 if depth < 0 else measured[0], int(depth >= 1) - int(depth < 0))
 
     def draw(self, figure: "Figure") -> None:
         x = np.linspace(self.plant.low[0], self.plant.high[0], 801)

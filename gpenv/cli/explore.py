@@ -22,12 +22,8 @@ _PLOT_FORMATS = (".png", ".svg", ".pdf")
 @click.option("--budget", type=int, help="The number of measurements.  [default: 100]")
 @click.option("--delta", type=float, help="The accepted chance of any violation in the run.  [default: 0.1]")
 @common.seed_flag
-@click.option(
-    "--out", type=click.Path(path_type=Path), metavar="DIR", help="A new directory for the journal."
-)
-@click.option(
-    "--plot", type=common.OUTPUT_FILE, callback=common.writable, help="A .png, .svg or .pdf file for a plot."
-)
+@click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="A new directory for the journal.")
+@click.option("--plot", type=common.OUTPUT_FILE, callback=common.writable, help="A .png, .svg or .pdf file for a plot.")
 @common.option_flag
 @click.option("--quiet", is_flag=True, help="Show no progress bar.")
 @common.json_flag
@@ -80,7 +76,5 @@ def _print(summary: dict[str, Any], files: dict[str, Path | None]) -> None:
             f"{score['accepted']:.0%} accepted; {score['wrongly_accepted']:.1%} of what is accepted is unsafe"
         )
     if summary["miscalibrated"]:
-        rows["miscalibrated"] = (
-            "a measurement was far worse than predicted, so do not rely on delta for this plant"
-        )
+        rows["miscalibrated"] = "a measurement was far worse than predicted, so do not rely on delta for this plant"
     common.print_rows({**rows, **{name: path for name, path in files.items() if path is not None}})

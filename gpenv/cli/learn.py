@@ -20,8 +20,7 @@ _INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.option("--target", required=True, metavar="COL", help="The column to learn.")
 @click.option("--inputs", metavar="A,B", help="The columns to learn it from.  [default: all others]")
 @click.option(
-    "--model",
-    help=f"A name, or file.py:Class.  [default: exact up to {tabular.EXACT_ROWS:,} rows, else dtc-me]",
+    "--model", help=f"A name, or file.py:Class.  [default: exact up to {tabular.EXACT_ROWS:,} rows, else dtc-me]"
 )
 @click.option("--size", type=int, help="The most active points of a sparse model.  [default: 500]")
 @common.seed_flag

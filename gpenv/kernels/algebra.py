@@ -61,9 +61,7 @@ class Kernel(ABC):
 
     @property
     def log_parameters(self) -> Array:
-        return np.log(
-            np.concatenate([values for factor in self.factors for values in factor.learned().values()])
-        )
+        return np.concatenate([np.log(values) for factor in self.factors for values in factor.learned().values()])
 
     def with_log_parameters(self, logarithms: ArrayLike) -> Self:
         values = iter(np.exp(checks.column("logarithms", np.asarray(logarithms), len(self.parameter_names))))
@@ -99,7 +97,7 @@ class Kernel(ABC):
     def gradients(self, X: ArrayLike, Z: ArrayLike | None, weights: ArrayLike) -> tuple[Array, Array]:
         """Of Σ weights × self(X, Z): by `log_parameters`, and by X as the first argument."""
         X, centres = _operands(X, Z)
-        arrays, pull = self.arrays(X.shape[1]), np.require(weights, np.float64, "CW")
+        arrays, pull = self.arrays(X.shape[1]), np.require(weights, np.float64, ["C", "W"])
         if pull.shape != (len(X), centres.shape[1]) or not len(X):
             raise GpenvError(f"weights has shape {pull.shape}. Give one weight for each covariance.")
 
@@ -133,9 +131,7 @@ def _rows_in_chunk(centres: Array) -> int:
 class _Pair(Kernel):
     def __init__(self, left: Kernel, right: Kernel) -> None:
         if not isinstance(left, Kernel) or not isinstance(right, Kernel):
-            raise GpenvError(
-                "Only kernels add and multiply. For a number, use gpenv.kernels.Constant(variance)."
-            )
+            raise GpenvError("Only kernels add and multiply. For a number, use gpenv.kernels.Constant(variance).")
         self.left, self.right = left, right
 
     @property
@@ -156,9 +152,7 @@ class Sum(_Pair):
         return self.left._terms() + self._right_terms()
 
     def scaled_to(self, centre: Array, spread: Array, variance: float, keep: bool = True) -> Self:
-        return type(self)(
-            *(part.scaled_to(centre, spread, variance / 2, keep) for part in (self.left, self.right))
-        )
+        return type(self)(*(part.scaled_to(centre, spread, variance / 2, keep) for part in (self.left, self.right)))
 
     def __repr__(self) -> str:
         return f"{self.left!r} + {_bracketed(self.right, Sum)}"

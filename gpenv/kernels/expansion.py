@@ -36,9 +36,7 @@ class Expansion:
         arrays = self.arrays
         X = checks.rows(X, len(arrays[2]))
         size = 1 + 2**19 // (len(self.weights) + 20)
-        return np.concatenate(
-            [[], *threads.map_chunks(lambda rows: expansion.values(X[rows], *arrays), len(X), size)]
-        )
+        return np.concatenate([[], *threads.map_chunks(lambda rows: expansion.values(X[rows], *arrays), len(X), size)])
 
     def step(self, x: ArrayLike) -> float:
         """The value at one point, with the least overhead."""
@@ -48,9 +46,7 @@ class Expansion:
         except (TypeError, ValueError):
             point = checks.floats("x", x)
         if len(point) != len(arrays[2]):
-            raise GpenvError(
-                f"step takes one point of {len(arrays[2])} values, but x has shape {np.shape(x)}."
-            )
+            raise GpenvError(f"step takes one point of {len(arrays[2])} values, but x has shape {np.shape(x)}.")
         value = expansion.value(point, *arrays)
         if not math.isfinite(value):
             checks.finite("x", point)

@@ -30,9 +30,7 @@ class Factor(Kernel):
         if self.columns is not None:
             columns = tuple(checks.whole("A column", c, least=0) for c in np.ravel(self.columns).tolist())
             if not columns or len(set(columns)) < len(columns):
-                raise GpenvError(
-                    f"columns must name at least one column, and none twice: got {self.columns}."
-                )
+                raise GpenvError(f"columns must name at least one column, and none twice: got {self.columns}.")
             object.__setattr__(self, "columns", columns)
         for name, value in self._values().items():
             if value is not None:
@@ -43,9 +41,7 @@ class Factor(Kernel):
 
     def __repr__(self) -> str:
         given = {**self._values(), "columns": self.columns}
-        listed = (
-            f"{name}={np.asarray(value).tolist()!r}" for name, value in given.items() if value is not None
-        )
+        listed = (f"{name}={np.asarray(value).tolist()!r}" for name, value in given.items() if value is not None)
         return f"{type(self).__name__}({', '.join(listed)})"
 
     @property
@@ -62,9 +58,7 @@ class Factor(Kernel):
     def learned(self) -> dict[str, Array]:
         """The hyperparameters that a model learns: all but the centre."""
         values = self._values()
-        return {
-            name: np.atleast_1d(1.0 if v is None else v) for name, v in values.items() if name != "centre"
-        }
+        return {name: np.atleast_1d(1.0 if v is None else v) for name, v in values.items() if name != "centre"}
 
     def with_learned(self, values: Iterator[float]) -> Self:
         changes: dict[str, Any] = {
@@ -76,9 +70,7 @@ class Factor(Kernel):
     def _columns(self, dimensions: int) -> list[int]:
         columns = list(range(dimensions) if self.columns is None else self.columns)
         if max(columns) >= dimensions:
-            raise GpenvError(
-                f"{self!r} uses column {max(columns)}, but X has only columns 0 to {dimensions - 1}."
-            )
+            raise GpenvError(f"{self!r} uses column {max(columns)}, but X has only columns 0 to {dimensions - 1}.")
         for name, value in self._values().items():
             if np.ndim(value) and len(value) != len(columns):
                 raise GpenvError(
@@ -89,12 +81,7 @@ class Factor(Kernel):
 
     def _natural(self, centre: Array, spread: Array, variance: float) -> dict[str, Any]:
         # Two typical points are then about 1.4 length scales apart, in any number of dimensions.
-        return {
-            "lengthscale": spread * np.sqrt(len(spread)),
-            "variance": variance,
-            "alpha": 1.0,
-            "centre": centre,
-        }
+        return {"lengthscale": spread * np.sqrt(len(spread)), "variance": variance, "alpha": 1.0, "centre": centre}
 
     def scaled_to(self, centre: Array, spread: Array, variance: float, keep: bool = True) -> Self:
         columns = self._columns(len(spread))

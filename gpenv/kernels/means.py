@@ -55,9 +55,7 @@ class Mean:
     @property
     def coefficients(self) -> Array:
         """The offset, the slopes and the curvatures, as one vector."""
-        return np.hstack(
-            [np.ravel(part) for part in (self.offset, self.slope, self.curvature) if part is not None]
-        )
+        return np.hstack([np.ravel(part) for part in (self.offset, self.slope, self.curvature) if part is not None])
 
     def with_coefficients(self, coefficients: Array) -> Self:
         if self.slope is None:
@@ -79,9 +77,7 @@ class Mean:
     def input_gradient(self, X: ArrayLike) -> Array:
         shifted = self._shifted(X)
         gradient = np.zeros_like(shifted) + (0.0 if self.slope is None else self.slope)
-        return (
-            gradient if self.curvature is None else gradient + shifted @ (self.curvature + self.curvature.T)
-        )
+        return gradient if self.curvature is None else gradient + shifted @ (self.curvature + self.curvature.T)
 
     def array(self, dimensions: int) -> Array:
         """As the `polynomial` of `gpenv.numerics.expansion`."""

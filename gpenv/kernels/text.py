@@ -8,9 +8,7 @@ from gpenv.kernels import standard
 from gpenv.kernels.algebra import Kernel
 from gpenv.kernels.factor import Factor
 
-_STANDARD = {
-    name: kind for name, kind in vars(standard).items() if hasattr(kind, "kind") and issubclass(kind, Factor)
-}
+_STANDARD = {name: kind for name, kind in vars(standard).items() if hasattr(kind, "kind") and issubclass(kind, Factor)}
 
 
 def parse(text: str | Kernel) -> Kernel:

@@ -10,6 +10,7 @@ serves every kernel and its inner loops vectorise. `centres` has shape (d, m), a
 """
 
 import math
+from typing import cast
 
 import numpy as np
 
@@ -38,21 +39,11 @@ def scratch_for(factors: Array) -> Array:
 def _distances(weights: Array, x: Array, centres: Array, start: int, u: Array) -> None:
     """Four dimensions in a pass, which saves three loads and stores of u in four."""
     for k in range(0, len(x) - 3, 4):
-        z0, z1, z2, z3 = (
-            centres[k, start:],
-            centres[k + 1, start:],
-            centres[k + 2, start:],
-            centres[k + 3, start:],
-        )
+        z0, z1, z2, z3 = (centres[k, start:], centres[k + 1, start:], centres[k + 2, start:], centres[k + 3, start:])
         x0, x1, x2, x3 = x[k], x[k + 1], x[k + 2], x[k + 3]
         w0, w1, w2, w3 = weights[k], weights[k + 1], weights[k + 2], weights[k + 3]
         for j in range(len(u)):
-            u[j] += (
-                w0 * (x0 - z0[j]) ** 2
-                + w1 * (x1 - z1[j]) ** 2
-                + w2 * (x2 - z2[j]) ** 2
-                + w3 * (x3 - z3[j]) ** 2
-            )
+            u[j] += w0 * (x0 - z0[j]) ** 2 + w1 * (x1 - z1[j]) ** 2 + w2 * (x2 - z2[j]) ** 2 + w3 * (x3 - z3[j]) ** 2
     for k in range(len(x) // 4 * 4, len(x)):
         z0, x0, w0 = centres[k, start:], x[k], weights[k]
         for j in range(len(u)):
@@ -68,9 +59,7 @@ def _phases(weights: Array, frequencies: Array, x: Array, centres: Array, start:
 
 
 @in_place
-def _dot_products(
-    weights: Array, origin: Array, x: Array, centres: Array, start: int, u: Array, norm: Array
-) -> float:
+def _dot_products(weights: Array, origin: Array, x: Array, centres: Array, start: int, u: Array, norm: Array) -> float:
     """Also gives the squared norms: those of the centres in `norm`, and x's as the result."""
     own_norm = 0.0
     for j in range(len(u)):
@@ -164,7 +153,7 @@ def combine(terms: Mask, scratch: Array, without: int, out: Array) -> None:
             out[j] += product[j]
 
 
-NONE = np.int64(-1)  # not a literal, for which Numba would compile each callee again
+NONE = cast(int, np.int64(-1))  # not a literal, for which Numba would compile each callee again
 
 
 @jit

@@ -87,9 +87,7 @@ def _through_arguments(
             for j in range(count):
                 other = z[j] - location
                 scaled = other * norm[j]
-                by_weight += pull[j] * (
-                    own * scaled - 0.5 * u[j] * (own * share + own_norm * scaled * scaled)
-                )
+                by_weight += pull[j] * (own * scaled - 0.5 * u[j] * (own * share + own_norm * scaled * scaled))
                 by_own += pull[j] * (scaled - u[j] * share)
         by_factor[WEIGHTS + k] -= 2.0 * weight * by_weight
         by_factor[WEIGHTS + d + k] += weight * by_period
@@ -111,9 +109,7 @@ def pull_back(
         pull = buffer[:count]
         for i in range(len(X)):
             start, weight = i if paired else column, weights[i, column:]
-            cov.evaluate_factors(
-                factors, X[i], centres, start, count, first + i if first >= 0 else -1, scratch
-            )
+            cov.evaluate_factors(factors, X[i], centres, start, count, first + i if first >= 0 else -1, scratch)
             for f in range(len(factors)):
                 u, norm = scratch[3 * f + cov.ARGUMENT], scratch[3 * f + cov.NORM]
                 cov.combine(terms, scratch, f, pull)

@@ -103,7 +103,7 @@ def add_outer(factor: Array, vector: Array) -> None:
 
 def pack(factor: Array) -> Array:
     """The lower triangle, row by row."""
-    return factor[np.tri(len(factor), dtype=bool)]
+    return np.asarray(factor[np.tri(len(factor), dtype=bool)])
 
 
 def unpack(triangle: Array) -> Array:

@@ -62,9 +62,7 @@ class Agent(Remembered, ABC):
     def _check_model(self) -> None:
         name = registry.name_of("model", self.model_class)
         if self.model_class.classifier:
-            raise GpenvError(
-                f"The model {name} is a classifier, and cannot predict a response. Choose 'exact'."
-            )
+            raise GpenvError(f"The model {name} is a classifier, and cannot predict a response. Choose 'exact'.")
         if lacking := [str(need) for need in self.model_abilities if need not in self.model_class.abilities]:
             raise GpenvError(
                 f"The agent {self.name} needs a model with the abilities {lacking}, and {name} does not list them "
@@ -128,17 +126,13 @@ class Agent(Remembered, ABC):
             return actions[:0]
         actions = checks.rows(actions, len(self.plant.inputs), f"The plan of {self.name}")
         if np.any(actions < self.plant.low) or np.any(actions > self.plant.high):
-            raise GpenvError(
-                f"The plan of {self.name} leaves the box, so it is not played: {actions.tolist()}"
-            )
+            raise GpenvError(f"The plan of {self.name} leaves the box, so it is not played: {actions.tolist()}")
         return actions
 
     def step(self, obs: ArrayLike | None = None) -> Array:
         """The next action. It only watches `obs`: data come through `update`."""
         if self.done:
-            raise GpenvError(
-                f"The agent is done, and has no action ({self.stop_reason}). Check agent.done first."
-            )
+            raise GpenvError(f"The agent is done, and has no action ({self.stop_reason}). Check agent.done first.")
         return self._pending[0].copy()
 
     def update(
@@ -161,9 +155,7 @@ class Agent(Remembered, ABC):
                 f"action has {len(inputs)} rows and obs has {len(responses)}. Give one of each for a measurement."
             )
         if np.isinf(responses).any():
-            raise GpenvError(
-                "obs holds infinity. Give NaN for a missing value, and the label -1 for a failure."
-            )
+            raise GpenvError("obs holds infinity. Give NaN for a missing value, and the label -1 for a failure.")
         info = info or {}
         labels = checks.finite("label", info.get("label", 0.0))
         labels = checks.column("label", labels, len(inputs)) if labels.ndim else np.full(len(inputs), labels)
@@ -189,7 +181,7 @@ class Agent(Remembered, ABC):
 
     @property
     def maps_safety(self) -> bool:
-        """Whether `is_safe` can answer: the plant is stationary, and the rule is its own or its model suits the base's."""
+        """Whether `is_safe` can answer: on a stationary plant, by its own rule or with a model fit for the base's."""
         own_rule = type(self).holds_safe is not Agent.holds_safe or type(self).is_safe is not Agent.is_safe
         return self.plant.dt is None and (own_rule or Ability.SAFE_STD in self.model_class.abilities)
 
@@ -200,7 +192,7 @@ class Agent(Remembered, ABC):
                 "Only a stationary plant has a safe set, and it needs a model with a std that is fit for safety."
             )
         X = checks.shaped("X", checks.floats("X", X), len(self.plant.inputs))
-        safe = np.all((self.plant.low <= X) & (self.plant.high >= X), axis=1)
+        safe: Mask = np.all((self.plant.low <= X) & (self.plant.high >= X), axis=1)
         if self.plant.limits and not self.history.healthy.any():
             return np.zeros_like(safe)
         if safe.any():
@@ -217,7 +209,5 @@ class Agent(Remembered, ABC):
         """The inputs that it holds safe with the best predicted response. `at` fixes inputs, by name."""
         if (minimize is None) == (maximize is None):
             raise GpenvError("Name one response, with either minimize= or maximize=.")
-        model, sign = (
-            (self.models[minimize], 1.0) if minimize is not None else (self.models[str(maximize)], -1.0)
-        )
+        model, sign = (self.models[minimize], 1.0) if minimize is not None else (self.models[str(maximize)], -1.0)
         return safe_set.minimum(self, lambda X: sign * np.ravel(model.predict(X)), at or {})

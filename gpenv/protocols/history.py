@@ -68,9 +68,7 @@ class History:
         checked = self.surprises[~np.isnan(self.surprises)]
         if not len(checked):
             return False
-        return bool(
-            checked.max() > -NormalDist().inv_cdf(_FALSE_ALARM / (len(checked) * len(self._plant.limits)))
-        )
+        return bool(checked.max() > -NormalDist().inv_cdf(_FALSE_ALARM / (len(checked) * len(self._plant.limits))))
 
 
 class ResponseModels(Mapping[str, Model]):

@@ -72,9 +72,7 @@ class Model(Remembered, ABC):
     def step(self, x: ArrayLike) -> float:
         """The mean at one point."""
         columns = None if self._training_data is None else self._training_data[0].shape[1]
-        return float(
-            np.ravel(self.predict(checks.rows(checks.floats("x", x).reshape(1, -1), columns, "x")))[0]
-        )
+        return float(np.ravel(self.predict(checks.rows(checks.floats("x", x).reshape(1, -1), columns, "x")))[0])
 
     def log_evidence(self) -> float:
         """The log probability density of the targets so far, in their own units."""

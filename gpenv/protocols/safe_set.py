@@ -53,9 +53,7 @@ def minimum(agent: "Agent", objective: Callable[[Array], Array], at: Mapping[str
             raise GpenvError(f"The agent holds no point safe{where}. Measure more, or fix other values.")
         return np.asarray(X[np.nanargmin(objective(X))])
 
-    best = best_of(
-        np.vstack([agent.history.inputs, plant.from_unit(random.random((4 * _SAMPLES, len(plant.inputs))))])
-    )
+    best = best_of(np.vstack([agent.history.inputs, plant.from_unit(random.random((4 * _SAMPLES, len(plant.inputs))))]))
     for radius in _RADII:
         around = plant.to_unit(best) + radius * random.normal(size=(_SAMPLES // 4, len(best)))
         best = best_of(np.vstack([best, plant.from_unit(around)]))

@@ -32,9 +32,7 @@ def draw_responses(figure: FigureBase, plant: Plant, responses: Array, violated:
         for bound in (response.low, response.high):
             if bound is not None:
                 axes.axhline(bound, color=_LIMIT, linestyle="--", linewidth=1)
-                axes.annotate(
-                    " limit", (1, bound), xycoords=("axes fraction", "data"), color=_LIMIT, va="center"
-                )
+                axes.annotate(" limit", (1, bound), xycoords=("axes fraction", "data"), color=_LIMIT, va="center")
         axes.set_ylabel(_label(response))
     panels[-1].set_xlabel("step")
     panels[-1].xaxis.set_major_locator(MaxNLocator(integer=True))
@@ -46,10 +44,7 @@ def _draw_inputs(figure: FigureBase, run: "Run") -> None:
     signals, columns = list(plant.inputs[:_MOST_INPUTS]), list(run.inputs.T)
     start = list(plant.safe_start)
     if len(signals) == 1:
-        signals, columns = (
-            [Input("step", 0, run.steps + 1), *signals],
-            [np.arange(1, run.steps + 1), *columns],
-        )
+        signals, columns = [Input("step", 0, run.steps + 1), *signals], [np.arange(1, run.steps + 1), *columns]
         start = [0, *start]
     size = len(signals) - 1
     panels = figure.subplots(size, size, sharex="col", sharey="row", squeeze=False)
@@ -63,24 +58,8 @@ def _draw_inputs(figure: FigureBase, run: "Run") -> None:
         dots = axes.scatter(
             columns[across], columns[up], c=colours, vmin=0, vmax=top, s=9, cmap="viridis", clip_on=False
         )
-        axes.plot(
-            columns[across][violated],
-            columns[up][violated],
-            "x",
-            color=_LIMIT,
-            label="violation",
-            clip_on=False,
-        )
-        axes.plot(
-            start[across],
-            start[up],
-            "*",
-            color="white",
-            mec="black",
-            ms=10,
-            label="safe start",
-            clip_on=False,
-        )
+        axes.plot(columns[across][violated], columns[up][violated], "x", color=_LIMIT, label="violation")
+        axes.plot(start[across], start[up], "*", color="white", mec="black", ms=10, label="safe start", clip_on=False)
         axes.set(xlim=(signals[across].low, signals[across].high), xlabel=_label(signals[across]))
         axes.set(ylim=(signals[up].low, signals[up].high), ylabel=_label(signals[up]))
         axes.label_outer()

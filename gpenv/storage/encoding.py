@@ -49,9 +49,7 @@ def encode(value: Any, arrays: Arrays | None = None) -> Any:
     if isinstance(value, kernels.Kernel):
         return _tagged("kernel", repr(value))
     if isinstance(value, kernels.Mean | kernels.LogNormal):
-        return _tagged(
-            "mean" if isinstance(value, kernels.Mean) else "log-normal", encode(dataclasses.asdict(value))
-        )
+        return _tagged("mean" if isinstance(value, kernels.Mean) else "log-normal", encode(dataclasses.asdict(value)))
     raise GpenvError(
         f"Cannot store {value!r}: files hold only JSON values, arrays, kernels, means and models. "
         "Give it as one of those, or override state() and from_state()."

@@ -23,13 +23,10 @@ def _numbers(values: ArrayLike) -> list[float | None]:
 
 
 def started(agent: "Agent", env: str | None, seed: int) -> Event:
-    options = {
-        name: value for name, value in agent.given_options.items() if not isinstance(value, type(agent.plant))
-    }
+    options = {name: value for name, value in agent.given_options.items() if not isinstance(value, type(agent.plant))}
     stored = {name: encoding.encode_or_describe(value) for name, value in options.items()}
     return Event(
-        "started",
-        {"plant": agent.plant.to_dict(), "agent": agent.name, "options": stored, "env": env, "seed": seed},
+        "started", {"plant": agent.plant.to_dict(), "agent": agent.name, "options": stored, "env": env, "seed": seed}
     )
 
 
@@ -38,19 +35,10 @@ def proposal(inputs: ArrayLike, forecast: Any) -> Event:
 
 
 def measurement(
-    inputs: ArrayLike,
-    responses: ArrayLike,
-    info: Mapping[str, Any],
-    proposal: int | None,
-    imported: bool = False,
+    inputs: ArrayLike, responses: ArrayLike, info: Mapping[str, Any], proposal: int | None, imported: bool = False
 ) -> Event:
     """`proposal` is the id of the event that it answers. A run is a single recording."""
-    data = {
-        "inputs": _numbers(inputs),
-        "responses": _numbers(responses),
-        "proposal": proposal,
-        "recording": 0,
-    }
+    data = {"inputs": _numbers(inputs), "responses": _numbers(responses), "proposal": proposal, "recording": 0}
     marks = {name: float(info.get(name, 0.0)) for name in ("label", "cost")}
     return Event("measurement", {**data, **marks, "imported": imported})
 
@@ -58,10 +46,7 @@ def measurement(
 def imported(agent: "Agent") -> list[Event]:
     """What the agent was given before the run."""
     rows = zip(agent.history.inputs, agent.history.responses, agent.history.labels, strict=True)
-    return [
-        measurement(inputs, responses, {"label": label}, None, imported=True)
-        for inputs, responses, label in rows
-    ]
+    return [measurement(inputs, responses, {"label": label}, None, imported=True) for inputs, responses, label in rows]
 
 
 def stopped(reason: str) -> Event:

@@ -34,9 +34,7 @@ class Journal:
         with self._explained():
             self._path.parent.mkdir(parents=True, exist_ok=True)
             if any(self._path.parent.iterdir()):
-                raise GpenvError(
-                    f"{directory} already exists, and is never overwritten. Name a new directory."
-                )
+                raise GpenvError(f"{directory} already exists, and is never overwritten. Name a new directory.")
             self._path.touch(exist_ok=False)  # of two runs that got this far, only one goes on
             self._connection = sqlite3.connect(self._path)
             self._connection.executescript(_SCHEMA)  # it is committed with the first events
@@ -60,9 +58,7 @@ class Journal:
         # The file says where to go on, so that an interrupt in here neither loses nor doubles an event.
         with self._explained(), self._connection:
             (first,) = self._connection.execute("SELECT coalesce(max(id) + 1, 0) FROM events").fetchone()
-            rows = [
-                (id, kind, json.dumps(data)) for id, (kind, data) in enumerate(self._events[first:], first)
-            ]
+            rows = [(id, kind, json.dumps(data)) for id, (kind, data) in enumerate(self._events[first:], first)]
             self._connection.executemany("INSERT INTO events VALUES (?, ?, ?)", rows)
         self._written_at = time.monotonic()
 
@@ -85,9 +81,7 @@ def read(directory: str | Path) -> list[Event]:
             if connection.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
                 raise sqlite3.DatabaseError("gpenv did not write it")
             if (version := connection.execute("PRAGMA user_version").fetchone()[0]) > FORMAT_VERSION:
-                raise GpenvError(
-                    f"{path} has the newer format {version}; this reads {FORMAT_VERSION}. Upgrade gpenv."
-                )
+                raise GpenvError(f"{path} has the newer format {version}; this reads {FORMAT_VERSION}. Upgrade gpenv.")
             rows = connection.execute("SELECT kind, data FROM events ORDER BY id")
             return [Event(kind, json.loads(data)) for kind, data in rows]
     except (sqlite3.Error, json.JSONDecodeError) as error:

@@ -19,11 +19,7 @@ _HEADER = "model.json"
 def save(model: Model, path: str | Path) -> None:
     """Replaces `path` only once the new file is whole."""
     arrays: encoding.Arrays = {}
-    header = {
-        "format": "gpenv model",
-        "format_version": FORMAT_VERSION,
-        "model": encoding.encode(model, arrays),
-    }
+    header = {"format": "gpenv model", "format_version": FORMAT_VERSION, "model": encoding.encode(model, arrays)}
     partial = Path(path).parent / f".{uuid.uuid4().hex}.partial"
     try:
         with zipfile.ZipFile(partial, "x") as archive:

@@ -54,7 +54,7 @@ class Table:
                 cells = pandas.read_csv(
                     file, sep=r"\s+" if separator == " " else separator, decimal=self._decimal, skiprows=skipped,
                     header=None, names=range(len(self._names) + 1), index_col=False, skipinitialspace=True,
-                    skip_blank_lines=False, keep_default_na=False, na_values=[""], float_precision="round_trip",
+                    skip_blank_lines=False, keep_default_na=False, na_values=[""],
                 )  # fmt: skip
             if cells.pop(len(self._names)).notna().any():
                 raise pandas.errors.ParserError
@@ -65,9 +65,7 @@ class Table:
             ) from None
         self._cells = cells.set_axis(cells.index + skipped + 1).dropna(how="all")  # indexed by line
         if self._cells.empty:
-            raise GpenvError(
-                f"{self.path} is empty: it has no rows of numbers. Give a row of names, then the data."
-            )
+            raise GpenvError(f"{self.path} is empty: it has no rows of numbers. Give a row of names, then the data.")
 
     def _parse_names(self, header: str, separator: str) -> list[str]:
         cells = next(csv.reader([header.strip(" \n")], delimiter=separator, skipinitialspace=True), [])
@@ -81,11 +79,7 @@ class Table:
 
     def _decimal_mark(self, sample: str, separator: str) -> str:
         with_commas = [] if separator == "," else re.findall(r"[\d.]+,\d+", sample)
-        if (
-            separator != ";"
-            and with_commas
-            and all(re.fullmatch(r"[1-9]\d{0,2},\d{3}", n) for n in with_commas)
-        ):
+        if separator != ";" and with_commas and all(re.fullmatch(r"[1-9]\d{0,2},\d{3}", n) for n in with_commas):
             raise GpenvError(
                 f"In {self.path} the comma of {with_commas[0]} may mark decimals or thousands. "
                 "Save it with decimal points and no thousands separators."
@@ -125,9 +119,7 @@ class Table:
         numbers: Array = values.to_numpy(dtype=np.float64)
         if len(bad := np.flatnonzero(~np.isfinite(numbers))):
             cell = cells.iloc[bad[0]]
-            found = (
-                "has no value" if pandas.isna(cell) else f"holds {str(cell)!r}, which is not a finite number"
-            )
+            found = "has no value" if pandas.isna(cell) else f"holds {str(cell)!r}, which is not a finite number"
             raise GpenvError(
                 f"{self.path}, line {cells.index[bad[0]]}: the column {name!r} {found} ({len(bad)} of {len(self)} rows "
                 "are NaN, infinite or text). Correct or delete those rows, or leave the column out."

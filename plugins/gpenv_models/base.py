@@ -21,7 +21,7 @@ _CHUNK = 2**21  # covariances held at a time while predicting
 
 
 class Posterior(Protocol):
-    """Its mean is a weighted sum of kernels at `centres`, and its covariance k(x, z) - k(x, centres) Q k(centres, z)."""
+    """Its mean is k(x, centres) weights, and its covariance k(x, z) - k(x, centres) Q k(centres, z)."""
 
     @property
     def prior(self) -> Hyperparameters: ...
@@ -122,9 +122,7 @@ class GaussianProcess(gpenv.Model, Generic[P]):
     def step(self, x: ArrayLike) -> float:
         return self._expansion.step(x)
 
-    def predict(
-        self, X: ArrayLike, return_std: bool = False, return_cov: bool = False, noisy: bool = False
-    ) -> Any:
+    def predict(self, X: ArrayLike, return_std: bool = False, return_cov: bool = False, noisy: bool = False) -> Any:
         """The mean, alone or with the std or the covariance: of the latent function, or if `noisy` of a measurement."""
         if return_std and return_cov:
             raise gpenv.GpenvError("Ask for return_std or for return_cov, not for both.")
@@ -143,9 +141,9 @@ class GaussianProcess(gpenv.Model, Generic[P]):
             cross = self.kernel(X[rows], posterior.centres)
             mean[rows] += np.einsum("ij,j->i", cross, posterior.weights)
             lost, regained = posterior.roots(cross)
-            variance[rows] = np.maximum(
-                variance[rows] - linalg.squared_norms(lost), 0.0
-            ) + linalg.squared_norms(regained)
+            variance[rows] = np.maximum(variance[rows] - linalg.squared_norms(lost), 0.0) + linalg.squared_norms(
+                regained
+            )
         return mean, np.sqrt(variance + noise)
 
     def input_gradients(self, X: ArrayLike) -> tuple[Array, Array]:
@@ -174,7 +172,8 @@ def require_memory(size: int, matrices: int, what: str, remedy: str) -> None:
     needed = 8 * matrices * size**2
     if needed > 2**27 and needed > (free := psutil.virtual_memory().available):
         raise gpenv.GpenvError(
-            f"{what} of {size:,} points needs {needed / 1e9:,.1f} GB of memory, and {free / 1e9:.1f} GB are free. {remedy}"
+            f"{what} of {size:,} points needs {needed / 1e9:,.1f} GB of memory, "
+            f"and {free / 1e9:.1f} GB are free. {remedy}"
         )
 
 

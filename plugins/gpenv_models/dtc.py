@@ -23,13 +23,7 @@ class MaximumErrorDTC(GaussianProcess[Projection]):
     """
 
     def __init__(
-        self,
-        *,
-        size: int = 500,
-        block: int | None = None,
-        sample: int = 1500,
-        memory: float = 2e9,
-        **options: Any,
+        self, *, size: int = 500, block: int | None = None, sample: int = 1500, memory: float = 2e9, **options: Any
     ) -> None:
         super().__init__(**options)
         self.size, self._sample = checks.whole("size", size), checks.whole("sample", sample, least=2)
@@ -46,9 +40,7 @@ class MaximumErrorDTC(GaussianProcess[Projection]):
         X, y = checks.data(X, y)
         require_memory(min(self.size, len(X)), 6, "An active set", "Give a smaller size.")
         require_memory(min(self._sample, len(X)), 3, "A sample", "Give a smaller sample.")
-        rows = np.sort(
-            np.random.default_rng(self.seed).choice(len(X), min(self._sample, len(X)), replace=False)
-        )
+        rows = np.sort(np.random.default_rng(self.seed).choice(len(X), min(self._sample, len(X)), replace=False))
         prior = self._learn(exact.evidence, Space(self._wishes, X, y), X[rows], y[rows])
         return self._adopt(selection.grow(Projection.of(prior, X, y), self.size, self._block, self._memory))
 
@@ -58,9 +50,7 @@ class MaximumErrorDTC(GaussianProcess[Projection]):
         if self._posterior is None:
             return self.fit(X, y)
         X, y = checks.data(X, y, self._posterior.inputs.shape[1])
-        return self._adopt(
-            selection.grow(self._posterior.with_rows(X, y), self.size, self._block, self._memory)
-        )
+        return self._adopt(selection.grow(self._posterior.with_rows(X, y), self.size, self._block, self._memory))
 
     def _restore(self, prior: Hyperparameters, arrays: dict[str, Any]) -> Projection:
         factors: dict[str, Array] = {name: linalg.unpack(arrays[name]) for name in ("factor", "inner_factor")}

@@ -34,9 +34,7 @@ class ExactPosterior:
         return cls(prior, X, y - prior.mean(X), linalg.cholesky(_noisy_covariance(prior, X)))
 
     def with_rows(self, X: Array, y: Array) -> Self:
-        factor = linalg.extend(
-            self.factor, self.prior.kernel(X, self.centres), _noisy_covariance(self.prior, X)
-        )
+        factor = linalg.extend(self.factor, self.prior.kernel(X, self.centres), _noisy_covariance(self.prior, X))
         residuals = np.concatenate([self.residuals, y - self.prior.mean(X)])
         return type(self)(self.prior, np.vstack([self.centres, X]), residuals, factor)
 
@@ -47,9 +45,7 @@ class ExactPosterior:
     @property
     def log_evidence(self) -> float:
         misfit = float(self.residuals @ self.weights)
-        return -0.5 * (
-            misfit + linalg.log_determinant(self.factor) + len(self.centres) * math.log(2 * math.pi)
-        )
+        return -0.5 * (misfit + linalg.log_determinant(self.factor) + len(self.centres) * math.log(2 * math.pi))
 
     def roots(self, cross: Array) -> tuple[Array, Array]:
         return linalg.whiten(self.factor, cross), cross[:, :0]

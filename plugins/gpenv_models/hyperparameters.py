@@ -56,9 +56,7 @@ class Wishes:
         if noise_variance is not None:
             noise_variance = checks.positive("noise_variance", noise_variance)
         priors = {} if priors is None else priors
-        if not isinstance(priors, Mapping) or not all(
-            isinstance(prior, LogNormal) for prior in priors.values()
-        ):
+        if not isinstance(priors, Mapping) or not all(isinstance(prior, LogNormal) for prior in priors.values()):
             raise gpenv.GpenvError(f"priors must map names to gpenv.kernels.LogNormal, not {priors!r}.")
         for name in priors:
             checks.choice("hyperparameter", name, [*kernel.parameter_names, "noise_variance"])
@@ -96,9 +94,7 @@ class Space:
             self._impose(self.names == name, prior)
 
     def _vector(self, kernel: Kernel, noise_variance: float) -> Array:
-        return np.concatenate(
-            [kernel.log_parameters, [np.log(noise_variance)], np.zeros(self._basis.shape[1])]
-        )
+        return np.concatenate([kernel.log_parameters, [np.log(noise_variance)], np.zeros(self._basis.shape[1])])
 
     def _impose(self, places: Any, prior: LogNormal) -> None:
         median = np.log(prior.median)
@@ -133,10 +129,7 @@ def _least_squares(wish: str | Mean, X: Array, y: Array, centre: Array) -> tuple
         return mean, np.zeros((len(mean.coefficients), 0))
     d = len(centre)
     mean = Mean(
-        y.mean(),
-        None if wish == "constant" else np.zeros(d),
-        np.zeros((d, d)) if wish == "quadratic" else None,
-        centre,
+        y.mean(), None if wish == "constant" else np.zeros(d), np.zeros((d, d)) if wish == "quadratic" else None, centre
     )
     count = len(mean.coefficients)
     gram, moments = np.zeros((count, count)), np.zeros(count)

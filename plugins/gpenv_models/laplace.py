@@ -70,15 +70,7 @@ class LaplacePosterior:
             root = likelihood.root_curvature
             factor = linalg.cholesky(np.eye(len(X)) + root[:, None] * covariance * root)
             if gain <= 1e-12 * (1 + abs(value)):
-                return cls(
-                    prior,
-                    X,
-                    targets,
-                    weights,
-                    likelihood,
-                    factor,
-                    value - 0.5 * linalg.log_determinant(factor),
-                )
+                return cls(prior, X, targets, weights, likelihood, factor, value - 0.5 * linalg.log_determinant(factor))
             step = root * linalg.solve(factor, root * offset + likelihood.slope / root) - weights
             while (gain := height(weights + step)[0] - value) < -1e-9 * (1 + abs(value)):
                 step /= 2
@@ -125,7 +117,7 @@ class Laplace(GaussianProcess[LaplacePosterior]):
         """`values` is NaN where a row has none. Where it has one, its label is ignored."""
         X, targets = _data(X, labels, values, None)
         _require_memory(len(X))
-        space = Space(self._wishes, X, np.where(np.isnan(targets[:, 1]), *targets.T))
+        space = Space(self._wishes, X, np.where(np.isnan(targets[:, 1]), targets[:, 0], targets[:, 1]))
         return self._adopt(LaplacePosterior.of(self._learn(evidence, space, X, targets), X, targets))
 
     @explaining_failure()
@@ -151,15 +143,11 @@ def _require_memory(rows: int) -> None:
     require_memory(rows, 6, "The Laplace classifier", "Fit it to fewer rows.")
 
 
-def _data(
-    X: ArrayLike, labels: ArrayLike, values: ArrayLike | None, columns: int | None
-) -> tuple[Array, Array]:
+def _data(X: ArrayLike, labels: ArrayLike, values: ArrayLike | None, columns: int | None) -> tuple[Array, Array]:
     labels = checks.floats("labels", labels)
     X, _ = checks.data(X, np.zeros(labels.shape), columns)
     values = (
-        np.full(len(X), np.nan)
-        if values is None
-        else checks.column("values", checks.floats("values", values), len(X))
+        np.full(len(X), np.nan) if values is None else checks.column("values", checks.floats("values", values), len(X))
     )
     checks.finite("values", np.where(np.isnan(values), 0.0, values))
     labels = np.where(np.isnan(values), labels.ravel(), 1.0)

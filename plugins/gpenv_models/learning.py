@@ -52,9 +52,7 @@ def _starts(space: Space, count: int, random: np.random.Generator) -> list[Array
     centre = np.where(space.names == "period", space.first, space.natural)  # only the user can guess a period
     vectors = [space.first, centre + np.log(0.2) * lengths + np.log(0.1) * noise]
     while len(vectors) < count:
-        vectors.append(
-            centre + random.normal(size=len(centre)) * (space.names != "mean") + random.normal() * lengths
-        )
+        vectors.append(centre + random.normal(size=len(centre)) * (space.names != "mean") + random.normal() * lengths)
     return vectors[:count]
 
 
@@ -69,9 +67,7 @@ def _floored(values: Hyperparameters, X: Array) -> Hyperparameters:
     return values._replace(noise_variance=values.noise_variance + floor)
 
 
-def log_posterior(
-    evidence: Evidence, space: Space, X: Array, targets: Array, vector: Array
-) -> tuple[float, Array]:
+def log_posterior(evidence: Evidence, space: Space, X: Array, targets: Array, vector: Array) -> tuple[float, Array]:
     """What is maximised, and its gradient."""
     values = space.at(vector)
     value, gradient = evidence(_floored(values, X), X, targets)
@@ -81,19 +77,13 @@ def log_posterior(
     return value + prior, space.by_vector(gradient, values.noise_variance, X) + by_prior
 
 
-def _highest(
-    evidence: Evidence, space: Space, X: Array, targets: Array, starts: list[Array]
-) -> _Summit | None:
+def _highest(evidence: Evidence, space: Space, X: Array, targets: Array, starts: list[Array]) -> _Summit | None:
     with threads.single_thread if len(X) < _SMALL else contextlib.nullcontext():
-        summits = [
-            _climb(lambda v: log_posterior(evidence, space, X, targets, v), space, s, len(X)) for s in starts
-        ]
+        summits = [_climb(lambda v: log_posterior(evidence, space, X, targets, v), space, s, len(X)) for s in starts]
     return max(filter(None, summits), key=lambda summit: summit.value, default=None)
 
 
-def _climb(
-    objective: Callable[[Array], tuple[float, Array]], space: Space, start: Array, rows: int
-) -> _Summit | None:
+def _climb(objective: Callable[[Array], tuple[float, Array]], space: Space, start: Array, rows: int) -> _Summit | None:
     """L-BFGS. It sees the gain over the start, for each row, so that its steps and its end depend on no unit."""
     visited: list[_Summit] = []
 
@@ -110,11 +100,6 @@ def _climb(
     options = {"maxiter": 200, "maxcor": 30, "ftol": 1e-6, "gtol": 1e-5}
     bounds = optimize.Bounds(space.low, space.high)
     optimize.minimize(
-        loss,
-        np.clip(start, space.low, space.high),
-        jac=True,
-        method="L-BFGS-B",
-        bounds=bounds,
-        options=options,
+        loss, np.clip(start, space.low, space.high), jac=True, method="L-BFGS-B", bounds=bounds, options=options
     )
     return max(visited, key=lambda summit: summit.value, default=None)

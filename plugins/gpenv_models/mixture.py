@@ -40,16 +40,10 @@ class PriorMixture(gpenv.Model):
         seed: int = 0,
     ) -> None:
         super().__init__(seed=seed)
-        if kernels is not None and (
-            not isinstance(kernels, list | tuple) or not kernels or kernel is not None
-        ):
+        if kernels is not None and (not isinstance(kernels, list | tuple) or not kernels or kernel is not None):
             raise gpenv.GpenvError("Give kernels as a list of at least one, or give kernel, and not both.")
         self._kernels = [parse(each) for each in kernels or ()]
-        self._shared: dict[str, Any] = {
-            "mean": mean,
-            "noise_variance": noise_variance,
-            "normalize": normalize,
-        }
+        self._shared: dict[str, Any] = {"mean": mean, "noise_variance": noise_variance, "normalize": normalize}
         self._centre = Exact(kernel=kernel or SE(), optimize=optimize, seed=seed, **self._shared)
         self._components: list[Exact] = []
 
@@ -86,16 +80,13 @@ class PriorMixture(gpenv.Model):
     def log_evidence(self) -> float:
         """With the components equally likely beforehand."""
         return float(
-            special.logsumexp([each.log_evidence() for each in self.components])
-            - math.log(len(self.components))
+            special.logsumexp([each.log_evidence() for each in self.components]) - math.log(len(self.components))
         )
 
     def step(self, x: ArrayLike) -> float:
         return float(self.weights @ [component.step(x) for component in self.components])
 
-    def predict(
-        self, X: ArrayLike, return_std: bool = False, return_cov: bool = False, noisy: bool = False
-    ) -> Any:
+    def predict(self, X: ArrayLike, return_std: bool = False, return_cov: bool = False, noisy: bool = False) -> Any:
         """The mixture's moments: its spread is the components' own, plus their disagreement (4.11)."""
         weights = self.weights
         parts = [component.predict(X, return_std, return_cov, noisy) for component in self.components]
@@ -109,9 +100,7 @@ class PriorMixture(gpenv.Model):
 
     def input_gradients(self, X: ArrayLike) -> tuple[Array, Array]:
         weights, means = self.weights, np.array([component.predict(X) for component in self.components])
-        by_mean, by_variance = map(
-            np.array, zip(*(each.input_gradients(X) for each in self.components), strict=True)
-        )
+        by_mean, by_variance = map(np.array, zip(*(each.input_gradients(X) for each in self.components), strict=True))
         gaps = (means - weights @ means)[..., None]
         return np.tensordot(weights, by_mean, 1), np.tensordot(weights, by_variance + 2 * gaps * by_mean, 1)
 

@@ -7,7 +7,7 @@ and V Λ⁻¹ y. Both are sums over rows, so V is computed a chunk at a time and
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -89,14 +89,14 @@ class Projection:
             moments += np.einsum("i,ij->j", new.residuals[rows] / new.noise[rows], projected)
             for vector in projected / np.sqrt(new.noise[rows, None]):
                 linalg.add_outer(inner_factor, vector)
-        joined = {name: np.concatenate([getattr(self, name), getattr(new, name)]) for name in _BY_ROW}
+        joined: dict[str, Any] = {name: np.concatenate([getattr(self, name), getattr(new, name)]) for name in _BY_ROW}
         return replace(self, inner_factor=inner_factor, moments=moments, **joined)
 
     def errors(self, cross: CrossCovariance) -> Array:
         """The targets less the posterior mean, at every row."""
         weights = self.weights
-        return self.residuals - np.concatenate(
-            list(cross.map(lambda _, block: weights @ block, self.centres))
+        return np.asarray(
+            self.residuals - np.concatenate(list(cross.map(lambda _, block: weights @ block, self.centres)))
         )
 
     def with_active(self, picks: Indices, below: Array, corner: Array, cross: CrossCovariance) -> Self:
@@ -109,9 +109,7 @@ class Projection:
             projected = inverse_rows @ block  # the new rows of V
             novelty[rows] -= linalg.squared_norms(projected.T)
             weighted = projected / self.noise[rows]
-            return np.column_stack(
-                [weighted @ block[:old].T, weighted @ projected.T, weighted @ self.residuals[rows]]
-            )
+            return np.column_stack([weighted @ block[:old].T, weighted @ projected.T, weighted @ self.residuals[rows]])
 
         with_old, with_new, moments = np.hsplit(
             np.asarray(sum(cross.map(sums, self.inputs[active]))), [old, len(active)]
@@ -121,6 +119,4 @@ class Projection:
         )
         novelty[picks] = 0.0
         moments = np.concatenate([self.moments, moments[:, 0]])
-        return replace(
-            self, novelty=novelty, active=active, factor=factor, inner_factor=inner_factor, moments=moments
-        )
+        return replace(self, novelty=novelty, active=active, factor=factor, inner_factor=inner_factor, moments=moments)

@@ -44,7 +44,7 @@ def grow(projection: Projection, size: int, block: int | None, memory: float) ->
 
 def _stable(novelty: Array, variances: Array) -> Mask:
     """The rows that may be picked. A tiny pivot waits until the others are as small, or L⁻¹ would blow up."""
-    return novelty > np.clip(0.1 * novelty.max(), 0.0, _SMALL_PIVOT * variances)
+    return np.asarray(novelty > np.clip(0.1 * novelty.max(), 0.0, _SMALL_PIVOT * variances))
 
 
 def _add_best(
@@ -56,9 +56,7 @@ def _add_best(
     covariance -= linalg.inner(projected, projected)
     picks, columns = _pivot(covariance, variances, errors, count)
     if picks:
-        return projection.with_active(
-            candidates[picks], projected[picks], np.tril(columns[:, picks].T), cross
-        )
+        return projection.with_active(candidates[picks], projected[picks], np.tril(columns[:, picks].T), cross)
     novelty = projection.novelty.copy()
     novelty[candidates] = 0.0  # what seemed new in them was rounding error
     return replace(projection, novelty=novelty)

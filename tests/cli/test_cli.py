@@ -64,7 +64,7 @@ def test_run_reports_and_writes_a_journal_and_a_plot():
 
 
 def test_run_shows_progress_on_standard_error_and_passes_options_on():
-    line = "run gpenv/Sinc-v0 --agent safe-al-classic --budget 20 --option 'health_kernel=SE(lengthscale=300)' --option n0=2"
+    line = "run gpenv/Sinc-v0 --agent safe-al-classic --budget 20 --option 'health_kernel=SE(300)' --option n0=2"
     result = CliRunner().invoke(main, line)
     assert "20/20" in result.stderr and "20/20" not in result.stdout
     assert "miscalibrated" in result.stdout
@@ -72,7 +72,9 @@ def test_run_shows_progress_on_standard_error_and_passes_options_on():
 
 @pytest.mark.parametrize(("flags", "model"), [("", "exact"), ("--size 30 --option mean=linear", "dtc-me")])
 def test_fit_and_predict_match_columns_by_name(flags, model, files):
-    report = json.loads(output(f"fit train.csv --target Y --inputs 'a, b' --test test.csv --out model.gp --json {flags}"))
+    report = json.loads(
+        output(f"fit train.csv --target Y --inputs 'a, b' --test test.csv --out model.gp --json {flags}")
+    )
     assert (report["rows"], report["model"]) == (100, model) and report["train"]["nmse"] < 1e-5
     header, *lines = output("predict model.gp test.csv").splitlines()
     predicted = np.loadtxt(lines, delimiter=",")
@@ -97,7 +99,10 @@ def test_a_model_from_a_file_fits_and_predicts_in_another_process(files):
 def test_list_names_what_is_installed():
     listed = json.loads(output("list --json"))
     assert {"sinc", "cartpole", "gpenv/Sinc-v0"} <= set(listed["envs"]) and not listed["failed"]
-    assert {"safe-al", "safe-al-classic", "sobol", "exact", "dtc-me", "laplace", "prior-mixture"} <= {*listed["agents"], *listed["models"]}
+    assert {"safe-al", "safe-al-classic", "sobol", "exact", "dtc-me", "laplace", "prior-mixture"} <= {
+        *listed["agents"],
+        *listed["models"],
+    }
     assert "cartpole (gpenv/CartPolePolicy-v0)" in output("list")
 
 
@@ -133,7 +138,9 @@ def test_ctrl_c_keeps_the_measurements_so_far():
     command = [sys.executable, "-m", "gpenv", "run", "own.py:bench", "--out", "run"]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     # A shell starts a background job with SIGINT ignored, and a child would inherit that.
-    with subprocess.Popen(command, text=True, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL), **pipes) as process:
+    with subprocess.Popen(
+        command, text=True, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL), **pipes
+    ) as process:
         assert process.stdout.readline() == "waiting\n"
         process.send_signal(signal.SIGINT)
         process.wait(timeout=60)

@@ -15,7 +15,9 @@ def costs(env, actions):
 @pytest.mark.filterwarnings("ignore:.*(symmetric and normalized|not having a spec)")
 def test_passes_check_env_and_renders():
     state = {}
-    env = gpenv.FunctionEnv(PLANT, lambda u: state["rng"].normal(u), lambda rng: state.update(rng=rng), render_mode="rgb_array")
+    env = gpenv.FunctionEnv(
+        PLANT, lambda u: state["rng"].normal(u), lambda rng: state.update(rng=rng), render_mode="rgb_array"
+    )
     check_env(env)
     assert env.render().shape == (480, 640, 3)
 

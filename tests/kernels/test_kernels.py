@@ -56,9 +56,7 @@ def test_equals_scikit_learn_across_tiles_and_threads(ours, theirs, random):
 
 def test_periodic_on_one_column_equals_scikit_learn(points):
     X, Z = points
-    assert_allclose(
-        k.Periodic(1.1, period=1.7, columns=[2])(X, Z), peer.ExpSineSquared(1.1, 1.7)(X[:, [2]], Z[:, [2]])
-    )
+    assert_allclose(k.Periodic(1.1, period=1.7, columns=[2])(X, Z), peer.ExpSineSquared(1.1, 1.7)(X[:, [2]], Z[:, [2]]))
 
 
 def test_neural_network_is_the_printed_formula(points):
@@ -89,22 +87,14 @@ def test_gradients_equal_finite_differences(kernel, points, random, numeric_grad
 
 
 def test_gradients_hold_across_tiles_and_threads(random, numeric_gradient):
-    X, weights, kernel = (
-        random.normal(size=(1100, 2)),
-        random.normal(size=(1100, 1100)),
-        k.SE(0.8) + k.White(0.3),
-    )
-    expected = numeric_gradient(
-        lambda p: np.sum(weights * kernel.with_log_parameters(p)(X)), kernel.log_parameters
-    )
+    X, weights, kernel = (random.normal(size=(1100, 2)), random.normal(size=(1100, 1100)), k.SE(0.8) + k.White(0.3))
+    expected = numeric_gradient(lambda p: np.sum(weights * kernel.with_log_parameters(p)(X)), kernel.log_parameters)
     assert_allclose(kernel.gradients(X, None, weights)[0], expected, rtol=1e-5)
 
 
 def plainly(kernel, X):
     if isinstance(kernel, k.Sum | k.Product):
-        return (np.add if isinstance(kernel, k.Sum) else np.multiply)(
-            plainly(kernel.left, X), plainly(kernel.right, X)
-        )
+        return (np.add if isinstance(kernel, k.Sum) else np.multiply)(plainly(kernel.left, X), plainly(kernel.right, X))
     return kernel(X)
 
 

@@ -6,12 +6,7 @@ import gpenv
 from gpenv.kernels import SE, Expansion, Linear, Mean
 
 CURVATURE = [[1.0, 0.5], [0.0, -2.0]]
-MEANS = [
-    Mean(),
-    Mean(2.0),
-    Mean(1.0, [2.0, -1.0], centre=[0.5, 1.0]),
-    Mean(1.0, [2.0, -1.0], CURVATURE, centre=1.0),
-]
+MEANS = [Mean(), Mean(2.0), Mean(1.0, [2.0, -1.0], centre=[0.5, 1.0]), Mean(1.0, [2.0, -1.0], CURVATURE, centre=1.0)]
 
 
 def test_values():

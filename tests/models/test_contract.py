@@ -39,11 +39,7 @@ def test_its_ways_of_predicting_agree(name, data):
     noisy = model.predict(X, return_std=True, noisy=True)[1]
     assert_allclose(np.sqrt(noisy**2 - std**2), 0.05, rtol=0.4)
     assert_allclose(model.predict(X, return_cov=True, noisy=True)[1].diagonal(), noisy**2, rtol=1e-5)
-    assert (
-        model.predict(np.empty((0, 2)), return_std=True)[1].shape
-        == model.predict(np.empty((0, 2))).shape
-        == (0,)
-    )
+    assert model.predict(np.empty((0, 2)), return_std=True)[1].shape == model.predict(np.empty((0, 2))).shape == (0,)
 
 
 @every_model
@@ -52,18 +48,14 @@ def test_input_gradients_equal_finite_differences(name, data, numeric_gradient):
     X = data[0][:3] + 0.2
     by_mean, by_variance = model.input_gradients(X)
     assert_allclose(by_mean, numeric_gradient(lambda X: model.predict(X).sum(), X), atol=1e-5)
-    assert_allclose(
-        by_variance, numeric_gradient(lambda X: np.sum(model.predict(X, True)[1] ** 2), X), atol=1e-6
-    )
+    assert_allclose(by_variance, numeric_gradient(lambda X: np.sum(model.predict(X, True)[1] ** 2), X), atol=1e-6)
 
 
 @every_model
 @pytest.mark.parametrize("X", [[[1.0, 2.0]], [[0.1, 7.0], [0.2, 7.0], [0.4, 7.0]], [[0.1, 0.1]] * 3])
 @pytest.mark.parametrize("mean", ["constant", "quadratic"])
 def test_one_row_a_constant_target_and_a_constant_column_give_a_sound_model(name, X, mean):
-    value, std = (
-        gpenv.make_model(name, mean=mean).fit(X, [5] * len(X)).predict([*X, [0.3, 7.0]], return_std=True)
-    )
+    value, std = gpenv.make_model(name, mean=mean).fit(X, [5] * len(X)).predict([*X, [0.3, 7.0]], return_std=True)
     assert_allclose(value, 5)
     assert np.all((std > 0) & np.isfinite(std))
 
@@ -73,9 +65,7 @@ def test_a_constant_column_changes_nothing(name, data):
     X, y = data
     padded = np.column_stack([X, np.full(len(X), 0.1)])
     assert_allclose(
-        gpenv.make_model(name).fit(padded, y).predict(padded),
-        gpenv.make_model(name).fit(X, y).predict(X),
-        atol=5e-3,
+        gpenv.make_model(name).fit(padded, y).predict(padded), gpenv.make_model(name).fit(X, y).predict(X), atol=5e-3
     )
 
 
@@ -123,9 +113,7 @@ def test_updates_equal_a_refit_and_factorise_only_the_new_row(name, base_gp, dat
     for row, value in zip(X[1:], y[1:], strict=True):
         assert model.update(row, value) is model
     assert set(sizes) == {1}
-    assert_allclose(
-        model.predict(X + 0.3, return_std=True), whole.predict(X + 0.3, return_std=True), atol=1e-8
-    )
+    assert_allclose(model.predict(X + 0.3, return_std=True), whole.predict(X + 0.3, return_std=True), atol=1e-8)
     assert model.step(X[0]) == pytest.approx(whole.step(X[0]), abs=1e-8)
     assert model.log_evidence() == pytest.approx(whole.log_evidence(), abs=1e-8)
 
@@ -152,10 +140,7 @@ def test_integers_give_the_same_floats_and_nothing_is_changed(name):
 @every_model
 def test_a_refit_starts_afresh_and_copies_agree(name, data):
     X, y = data
-    model, expected = (
-        gpenv.make_model(name).fit(100 * X[:, :1], y),
-        gpenv.make_model(name).fit(X, y).predict(X),
-    )
+    model, expected = (gpenv.make_model(name).fit(100 * X[:, :1], y), gpenv.make_model(name).fit(X, y).predict(X))
     model.fit(X, y)
     for each in (model, copy.deepcopy(model), pickle.loads(pickle.dumps(model))):
         assert_array_equal(each.predict(X), expected)

@@ -32,14 +32,9 @@ def test_with_every_point_active_it_is_the_exact_model(kernel, base_gp, random):
     (X, y), points = sample(random, 150), random.normal(size=(20, 4))
     sparse, exact = base_gp("dtc-me", kernel=kernel).fit(X, y), base_gp(kernel=kernel).fit(X, y)
     assert len(sparse.active) == 150
+    assert_allclose(sparse.predict(points, return_std=True), exact.predict(points, return_std=True), rtol=0, atol=1e-8)
     assert_allclose(
-        sparse.predict(points, return_std=True), exact.predict(points, return_std=True), rtol=0, atol=1e-8
-    )
-    assert_allclose(
-        sparse.predict(points, return_cov=True)[1],
-        exact.predict(points, return_cov=True)[1],
-        rtol=0,
-        atol=1e-8,
+        sparse.predict(points, return_cov=True)[1], exact.predict(points, return_cov=True)[1], rtol=0, atol=1e-8
     )
     assert sparse.log_evidence() == pytest.approx(exact.log_evidence(), abs=1e-7)
 
@@ -47,9 +42,7 @@ def test_with_every_point_active_it_is_the_exact_model(kernel, base_gp, random):
 def test_with_every_point_active_it_learns_the_exact_model(random):
     X, y = sample(random, 60)
     sparse, exact = gpenv.make_model("dtc-me").fit(X, y), gpenv.make_model("exact").fit(X, y)
-    assert_allclose(
-        sparse.predict(X + 0.1, return_std=True), exact.predict(X + 0.1, return_std=True), atol=1e-6
-    )
+    assert_allclose(sparse.predict(X + 0.1, return_std=True), exact.predict(X + 0.1, return_std=True), atol=1e-6)
 
 
 def test_a_block_of_one_is_sequential_selection(base_gp, random):
@@ -77,9 +70,7 @@ def test_is_the_plain_formula_on_its_active_set_after_a_fit_or_updates(first, ba
 
 def test_blocks_are_as_accurate_as_single_points(base_gp, random):
     (X, y), test = sample(random, 2000), sample(random, 2000)
-    blocked, single = (
-        base_gp("dtc-me", size=120, block=block).fit(X, y).predict(test[0]) for block in (None, 1)
-    )
+    blocked, single = (base_gp("dtc-me", size=120, block=block).fit(X, y).predict(test[0]) for block in (None, 1))
     assert gpenv.metrics.mse(test[1], blocked) < 1.1 * gpenv.metrics.mse(test[1], single)
 
 

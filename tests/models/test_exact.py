@@ -19,20 +19,13 @@ def data(random):
 @pytest.mark.parametrize("normalize", [False, True])
 @pytest.mark.parametrize(
     ("ours", "theirs"),
-    [
-        (SE([0.8, 2, 3], 1.7), 1.7 * peer.RBF([0.8, 2, 3])),
-        (Matern52(1.2, 0.5), 0.5 * peer.Matern(1.2, nu=2.5)),
-    ],
+    [(SE([0.8, 2, 3], 1.7), 1.7 * peer.RBF([0.8, 2, 3])), (Matern52(1.2, 0.5), 0.5 * peer.Matern(1.2, nu=2.5))],
 )
 def test_equals_scikit_learn(ours, theirs, normalize, base_gp, data, random):
     model, X = base_gp(kernel=ours, normalize=normalize).fit(*data), random.normal(size=(30, 3))
     reference = GaussianProcessRegressor(theirs, alpha=0.01, optimizer=None).fit(*data)
-    assert_allclose(
-        model.predict(X, return_std=True), reference.predict(X, return_std=True), rtol=0, atol=1e-8
-    )
-    assert_allclose(
-        model.predict(X, return_cov=True)[1], reference.predict(X, return_cov=True)[1], rtol=0, atol=1e-8
-    )
+    assert_allclose(model.predict(X, return_std=True), reference.predict(X, return_std=True), rtol=0, atol=1e-8)
+    assert_allclose(model.predict(X, return_cov=True)[1], reference.predict(X, return_cov=True)[1], rtol=0, atol=1e-8)
     assert model.log_evidence() == pytest.approx(reference.log_marginal_likelihood_value_, abs=1e-8)
 
 
@@ -45,17 +38,13 @@ def test_learns_an_evidence_as_high_as_scikit_learn(data):
     assert model.noise_variance == pytest.approx(0.01, rel=0.5)
 
 
-def test_the_objective_has_the_gradient_of_its_finite_differences(
-    data, random, numeric_gradient, monkeypatch
-):
+def test_the_objective_has_the_gradient_of_its_finite_differences(data, random, numeric_gradient, monkeypatch):
     monkeypatch.setattr(learning, "_NOISE_FLOOR", 0.01)  # large enough to show in the gradient
     priors = {"lengthscale": LogNormal(2.0, 0.5), "noise_variance": LogNormal(0.1)}
     space = Space(Wishes.checked("Matern32 + Linear", "quadratic", None, True, priors), *data)
     vector = space.first + 0.3 * random.normal(size=len(space.first))
     expected = numeric_gradient(lambda v: learning.log_posterior(exact.evidence, space, *data, v)[0], vector)
-    assert_allclose(
-        learning.log_posterior(exact.evidence, space, *data, vector)[1], expected, rtol=1e-5, atol=1e-5
-    )
+    assert_allclose(learning.log_posterior(exact.evidence, space, *data, vector)[1], expected, rtol=1e-5, atol=1e-5)
 
 
 def test_priors_pull_and_bound(data):
@@ -66,18 +55,13 @@ def test_priors_pull_and_bound(data):
     }
     model = gpenv.make_model("exact", priors=priors).fit(*data)
     assert_allclose(
-        [*model.kernel.lengthscale, model.kernel.variance, model.noise_variance],
-        [0.5, 0.5, 0.5, 9, 0.2],
-        rtol=1e-3,
+        [*model.kernel.lengthscale, model.kernel.variance, model.noise_variance], [0.5, 0.5, 0.5, 9, 0.2], rtol=1e-3
     )
 
 
 def test_further_starts_escape_a_poor_first_one(random):
     x = random.uniform(0, 10, 80)
-    y, poor = (
-        np.sin(4 * x) + 0.05 * random.normal(size=80),
-        {"kernel": SE(300.0, 1e-4), "noise_variance": 0.5},
-    )
+    y, poor = (np.sin(4 * x) + 0.05 * random.normal(size=80), {"kernel": SE(300.0, 1e-4), "noise_variance": 0.5})
     assert gpenv.make_model("exact", starts=1, **poor).fit(x, y).noise_variance > 0.3
     assert gpenv.make_model("exact", **poor).fit(x, y).noise_variance < 0.01
 
@@ -134,10 +118,7 @@ def test_a_fitted_mean_extrapolates(mean, expected, random):
 
 @pytest.mark.parametrize(("mean", "far"), [("zero", 0), (7, 7), (Mean(1, [2]), 2e6 + 1)])
 def test_a_given_mean_is_kept(mean, far):
-    assert (
-        gpenv.make_model("exact", kernel=SE(1.0), mean=mean, optimize=False).fit([0, 1], [50, 60]).step(1e6)
-        == far
-    )
+    assert gpenv.make_model("exact", kernel=SE(1.0), mean=mean, optimize=False).fit([0, 1], [50, 60]).step(1e6) == far
 
 
 def test_too_many_rows_for_memory_are_refused_before_any_work(monkeypatch):

@@ -21,18 +21,14 @@ def test_equals_a_plain_laplace_approximation(base_gp, mixed):
     known, inverse = ~np.isnan(values), np.linalg.inv(SE()(X))
 
     def log_likelihoods(g):
-        return np.where(
-            known, stats.norm.logpdf(np.nan_to_num(values), g, 0.1), stats.norm.logcdf(labels * g)
-        )
+        return np.where(known, stats.norm.logpdf(np.nan_to_num(values), g, 0.1), stats.norm.logcdf(labels * g))
 
     def slopes(g):
         return (log_likelihoods(g + 1e-4) - log_likelihoods(g - 1e-4)) / 2e-4
 
     mode = optimize.root(lambda g: slopes(g) - inverse @ g, np.zeros(25)).x
     precision = inverse + np.diag((slopes(mode - 1e-3) - slopes(mode + 1e-3)) / 2e-3)
-    evidence = log_likelihoods(mode).sum() - 0.5 * (
-        mode @ inverse @ mode + np.linalg.slogdet(SE()(X) @ precision)[1]
-    )
+    evidence = log_likelihoods(mode).sum() - 0.5 * (mode @ inverse @ mode + np.linalg.slogdet(SE()(X) @ precision)[1])
     model = base_gp("laplace").fit(X, labels, values)
     mean, covariance = model.predict(X, return_cov=True)
     assert_allclose(mean, mode, atol=1e-6)
@@ -43,18 +39,14 @@ def test_equals_a_plain_laplace_approximation(base_gp, mixed):
 def test_with_values_alone_it_is_the_exact_model(base_gp, random):
     X, y = random.normal(size=(20, 2)), random.normal(size=20)
     model, exact = base_gp("laplace").fit(X, np.zeros(20), y), base_gp().fit(X, y)
-    assert_allclose(
-        model.predict(X + 0.3, return_std=True), exact.predict(X + 0.3, return_std=True), atol=1e-9
-    )
+    assert_allclose(model.predict(X + 0.3, return_std=True), exact.predict(X + 0.3, return_std=True), atol=1e-9)
     assert model.log_evidence() == pytest.approx(exact.log_evidence())
 
 
 def test_the_probability_is_the_expected_probit(base_gp, mixed):
     model = base_gp("laplace").fit(*mixed)
     (mean,), (std,) = model.predict([[1.5, 1.9]], return_std=True)
-    expected, _ = integrate.quad(
-        lambda g: stats.norm.cdf(g) * stats.norm.pdf(g, mean, std), -20, 20, points=[mean]
-    )
+    expected, _ = integrate.quad(lambda g: stats.norm.cdf(g) * stats.norm.pdf(g, mean, std), -20, 20, points=[mean])
     assert model.probability([[1.5, 1.9]])[0] == pytest.approx(expected)
 
 
@@ -83,12 +75,8 @@ def test_learning_finds_the_input_that_decides(random):
     X, points = random.normal(size=(120, 2)), random.normal(size=(500, 2))
     labels = np.sign(np.sin(3 * X[:, 0]))
     model = gpenv.make_model("laplace").fit(X, labels)
-    assert (
-        model.log_evidence() > gpenv.make_model("laplace", optimize=False).fit(X, labels).log_evidence() + 20
-    )
-    assert (
-        gpenv.metrics.classification_error(np.sin(3 * points[:, 0]), model.probability(points) - 0.5) < 0.08
-    )
+    assert model.log_evidence() > gpenv.make_model("laplace", optimize=False).fit(X, labels).log_evidence() + 20
+    assert gpenv.metrics.classification_error(np.sin(3 * points[:, 0]), model.probability(points) - 0.5) < 0.08
 
 
 def test_an_update_equals_a_refit(base_gp, mixed):
@@ -98,9 +86,7 @@ def test_an_update_equals_a_refit(base_gp, mixed):
 
 def test_survives_one_class_and_a_label_that_contradicts_a_sure_prior(base_gp):
     assert np.all(gpenv.make_model("laplace").fit([0, 1, 2], [1, 1, 1]).probability([0, 1]) > 0.7)
-    assert base_gp("laplace", mean=60).fit([0, 9], [-1, 1]).predict([0, 9]) == pytest.approx(
-        [30, 60], abs=0.1
-    )
+    assert base_gp("laplace", mean=60).fit([0, 9], [-1, 1]).predict([0, 9]) == pytest.approx([30, 60], abs=0.1)
 
 
 @pytest.mark.parametrize(

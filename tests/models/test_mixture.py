@@ -29,9 +29,7 @@ def test_the_weight_goes_to_the_prior_that_made_the_data(base_gp, random):
     assert base_gp("prior-mixture", kernel=None, kernels=KERNELS).fit(x, y).weights[2] > 0.99
 
 
-@pytest.mark.parametrize(
-    "options", [{"kernels": []}, {"kernels": SE()}, {"kernels": KERNELS, "kernel": SE()}]
-)
+@pytest.mark.parametrize("options", [{"kernels": []}, {"kernels": SE()}, {"kernels": KERNELS, "kernel": SE()}])
 def test_needs_one_list_of_kernels(options):
     with pytest.raises(gpenv.GpenvError, match="list of at least one"):
         gpenv.make_model("prior-mixture", **options)

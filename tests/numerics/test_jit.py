@@ -11,9 +11,7 @@ CALLER = "from gpenv.numerics.jit import jit\n{}\n\n@jit\ndef caller():\n    ret
 REPORT = "from caller import caller\nprint(caller(), sum(caller.stats.cache_hits.values()))"
 
 
-@pytest.mark.parametrize(
-    "imported", [("from helper import helper", "helper"), ("import helper", "helper.helper")]
-)
+@pytest.mark.parametrize("imported", [("from helper import helper", "helper"), ("import helper", "helper.helper")])
 def test_a_second_start_uses_the_cache_until_a_helper_in_another_file_changes(tmp_path, python, imported):
     (tmp_path / "caller.py").write_text(CALLER.format(*imported))
     (tmp_path / "helper.py").write_text(HELPER.format(1))
@@ -28,9 +26,7 @@ def test_works_with_nowhere_to_write_a_cache(tmp_path, python):
     blocker = tmp_path / "__pycache__"
     blocker.touch()
     nowhere = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(blocker))
-    assert (
-        python("from helper import helper\nprint(helper(), helper.stats.cache_path)", **nowhere) == "7 None"
-    )
+    assert python("from helper import helper\nprint(helper(), helper.stats.cache_path)", **nowhere) == "7 None"
 
 
 def test_the_profiles_vectorise_and_call_no_scalar_function():

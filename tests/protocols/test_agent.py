@@ -44,7 +44,10 @@ def test_only_update_adds_data_and_a_plan_is_made_once():
         agent.step(None)
 
 
-@pytest.mark.parametrize(("rows", "message"), [([[np.nan, 20]], "NaN"), ([[999, 20]], "leaves the box"), ([[1, 2, 3]], "shape"), ([], "no plan"), (None, "NaN")])
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [([[np.nan, 20]], "NaN"), ([[999, 20]], "leaves the box"), ([[1, 2, 3]], "shape"), ([], "no plan"), (None, "NaN")],
+)
 def test_a_bad_plan_never_becomes_an_action(rows, message):
     with pytest.raises(gpenv.GpenvError, match=message):
         gpenv.make_agent(Scripted, ENGINE, rows=rows).step(None)
@@ -52,7 +55,13 @@ def test_a_bad_plan_never_becomes_an_action(rows, message):
 
 @pytest.mark.parametrize(
     ("action", "obs", "message"),
-    [([1], [1, 2], "action has shape"), ([1, np.nan], [1, 2], "NaN"), ([1, 2], [1], "obs has shape"), ([1, 2], [1, np.inf], "infinity"), ([[1, 2]] * 2, [1, 2], "2 rows")],
+    [
+        ([1], [1, 2], "action has shape"),
+        ([1, np.nan], [1, 2], "NaN"),
+        ([1, 2], [1], "obs has shape"),
+        ([1, 2], [1, np.inf], "infinity"),
+        ([[1, 2]] * 2, [1, 2], "2 rows"),
+    ],
 )
 def test_a_bad_update_is_named_and_adds_nothing(action, obs, message):
     agent = gpenv.make_agent(Scripted, ENGINE)
@@ -63,7 +72,9 @@ def test_a_bad_update_is_named_and_adds_nothing(action, obs, message):
 
 def test_on_a_dynamic_plant_a_plan_is_played_sample_by_sample_and_the_budget_counts_plans():
     plant = gpenv.Plant([gpenv.Input("u", 0, 9, max_rate=20)], [gpenv.Response("y")], [0], dt=0.1)
-    result = gpenv.run(gpenv.FunctionEnv(plant, lambda u: u), gpenv.make_agent(Scripted, plant, rows=[[1], [2], [0]], budget=2))
+    result = gpenv.run(
+        gpenv.FunctionEnv(plant, lambda u: u), gpenv.make_agent(Scripted, plant, rows=[[1], [2], [0]], budget=2)
+    )
     assert (result.inputs[:, 0].tolist(), result.violations) == ([1, 2, 0] * 2, 0)
     with pytest.raises(gpenv.GpenvError, match="serves stationary plants"):
         gpenv.make_agent("safe-al", plant)
@@ -89,6 +100,10 @@ def test_the_best_point_is_safe_and_keeps_fixed_inputs(informed):
     free, fixed = informed.best(minimize="fuel"), informed.best(maximize="exhaust", at={"speed": 2000})
     assert_allclose(free, [4000, 59], rtol=0.08)
     assert fixed[0] == 2000 and 52 < fixed[1] < 60 and free[1] < 60
-    for options, message in [({}, "either"), ({"minimize": "fuel", "at": {"load": 90}}, "no point safe"), ({"minimize": "fuel", "at": {"sped": 1}}, "'speed'")]:
+    for options, message in [
+        ({}, "either"),
+        ({"minimize": "fuel", "at": {"load": 90}}, "no point safe"),
+        ({"minimize": "fuel", "at": {"sped": 1}}, "'speed'"),
+    ]:
         with pytest.raises(gpenv.GpenvError, match=message):
             informed.best(**options)

@@ -12,7 +12,9 @@ from gpenv.storage import journal
 @pytest.fixture
 def stored(tmp_path):
     env = gpenv.make_env("sinc")
-    agent = gpenv.make_agent("safe-al", env.unwrapped.plant, budget=12, delta=0.2, seed=3, kernel=gpenv.kernels.Matern32())
+    agent = gpenv.make_agent(
+        "safe-al", env.unwrapped.plant, budget=12, delta=0.2, seed=3, kernel=gpenv.kernels.Matern32()
+    )
     agent.update([[0.5], [-0.5]], [[np.nan, 0.5], [-1, 0.4]])
     return gpenv.run(env, agent, out=tmp_path / "run"), agent, tmp_path / "run"
 
@@ -70,7 +72,7 @@ def test_a_newer_a_damaged_and_a_missing_journal_are_named(stored):
 
 def test_batches_reach_the_disk_during_the_run_and_names_stay_text(tmp_path, monkeypatch):
     monkeypatch.setattr(journal, "_SECONDS_IN_BATCH", 0)
-    plant, seen = gpenv.Plant([gpenv.Input("'); DROP TABLE events; --", 0, 1)], [gpenv.Response("y")], [0]), []
+    plant, seen = (gpenv.Plant([gpenv.Input("'); DROP TABLE events; --", 0, 1)], [gpenv.Response("y")], [0]), [])
     env = gpenv.FunctionEnv(plant, lambda x: seen.append(gpenv.load_run(tmp_path)) or x)
     gpenv.run(env, gpenv.make_agent("sobol", plant, budget=3), out=tmp_path)
     assert [run.steps for run in seen] == [0, 0, 1, 2]

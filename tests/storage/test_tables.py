@@ -1,6 +1,5 @@
 import gzip
 
-import numpy as np
 import pytest
 
 import gpenv
@@ -28,7 +27,11 @@ def read(tmp_path, content, names=("x", "y"), file="table.csv"):
     ],
 )
 def test_a_file_as_users_save_it_reads_as_a_clean_one(tmp_path, text):
-    assert read(tmp_path, text) == read(tmp_path, gzip.compress(text.encode()), file="table.csv.gz") == [[1.5, 2], [-3, 0.4]]
+    assert (
+        read(tmp_path, text)
+        == read(tmp_path, gzip.compress(text.encode()), file="table.csv.gz")
+        == [[1.5, 2], [-3, 0.4]]
+    )
 
 
 @pytest.mark.parametrize(
@@ -59,3 +62,11 @@ def test_what_is_wrong_or_ambiguous_is_named(tmp_path, content, message):
 def test_a_truncated_archive_is_named(tmp_path):
     with pytest.raises(gpenv.GpenvError, match="Cannot read"):
         read(tmp_path, gzip.compress(b"x,y\n1,2\n" * 99)[:-9], file="table.csv.gz")
+
+
+def test_what_is_written_reads_back_and_no_name_runs_as_a_formula(tmp_path):
+    names, rows = ["=1+1", "a, b", "'@c"], np.array([[0.1, 1 / 3, -2e-30]])
+    with (tmp_path / "out.csv").open("w") as file:
+        tables.write(file, names, rows)
+    assert (tmp_path / "out.csv").read_text().startswith("'=1+1,")
+    np.testing.assert_allclose(Table(tmp_path / "out.csv").columns(names), rows, rtol=1e-15)

@@ -64,9 +64,7 @@ class CartPolePolicyEnv(gpenv.PlantEnv):
     1.6 or less, and saturate at 4. The label is -1 if a pole fell, and else 0. The reward is minus the loss.
     """
 
-    def __init__(
-        self, parameters: CartPoleParameters | Mapping[str, Any] | None = None, **options: Any
-    ) -> None:
+    def __init__(self, parameters: CartPoleParameters | Mapping[str, Any] | None = None, **options: Any) -> None:
         super().__init__(_PLANT, **options)
         self.parameters = CartPoleParameters.given(parameters)
 
@@ -78,7 +76,7 @@ class CartPolePolicyEnv(gpenv.PlantEnv):
         parts = threads.map_chunks(
             lambda rows: physics.summarise(self._roll_out(policies[rows])), len(policies), _POLICIES_IN_CHUNK
         )
-        return np.minimum(np.concatenate([np.empty((0, 4)), *parts]), _SATURATION)
+        return np.asarray(np.minimum(np.concatenate([np.empty((0, 4)), *parts]), _SATURATION))
 
     def truth(self, X: ArrayLike) -> Array:
         """The noise-free responses for each row, for scoring."""
@@ -86,9 +84,7 @@ class CartPolePolicyEnv(gpenv.PlantEnv):
 
     def apply(self, inputs: Array) -> gpenv.PlantEnv.Reading:
         summary, noise = self._summary(inputs)[0], self.parameters
-        measured = self.np_random.normal(
-            summary[:3], [noise.loss_noise, noise.health_noise, noise.health_noise]
-        )
+        measured = self.np_random.normal(summary[:3], [noise.loss_noise, noise.health_noise, noise.health_noise])
         return self.Reading(measured, summary[:3], -measured[0], -1.0 if summary[3] else 0.0)
 
     def draw(self, figure: "Figure") -> None:

@@ -72,16 +72,9 @@ def roll_out(policies: Array, body: Body, max_force: float) -> Array:
         for _ in range(SUBSTEPS):
             for j in range(lanes):
                 time = CONTROL_TIME / SUBSTEPS if abs(angle[j]) <= UPRIGHT else 0.0
-                z[j], speed[j], angle[j], spin[j] = advance(
-                    (z[j], speed[j], angle[j], spin[j]), push[j], body, time
-                )
+                z[j], speed[j], angle[j], spin[j] = advance((z[j], speed[j], angle[j], spin[j]), push[j], body, time)
         for j in range(lanes):
-            path[step, 0, j], path[step, 1, j], path[step, 2, j], path[step, 3, j] = (
-                z[j],
-                speed[j],
-                angle[j],
-                spin[j],
-            )
+            path[step, 0, j], path[step, 1, j], path[step, 2, j], path[step, 3, j] = (z[j], speed[j], angle[j], spin[j])
     return path
 
 

@@ -46,7 +46,9 @@ class ClassicSafeActiveLearner(gpenv.Agent):
         super().__init__(plant, **options)
         width, d = plant.high - plant.low, len(plant.inputs)
         # `scaled_to` fills in what is unset, with length scales of √d times these spreads.
-        self._health_kernel = kernels.parse(health_kernel or kernels.SE()).scaled_to(plant.low + width / 2, width / 4, 1.0)
+        self._health_kernel = kernels.parse(health_kernel or kernels.SE()).scaled_to(
+            plant.low + width / 2, width / 4, 1.0
+        )
         self._health_noise = checks.positive("health_noise_variance", health_noise_variance)
         free = [r.name for r in plant.responses if r.low is None and r.high is None]
         target = checks.choice("target", target or [*free, *plant.response_names][0], plant.response_names)
@@ -93,7 +95,7 @@ class ClassicSafeActiveLearner(gpenv.Agent):
         return np.asarray(mean - self.nu * std)
 
     def _variance(self, X: Array) -> Array:
-        return np.asarray(self._cached("explorer", self._fit_explorer).predict(X, return_std=True)[1]) ** 2
+        return np.asarray(self._cached("explorer", self._fit_explorer).predict(X, return_std=True)[1] ** 2)
 
     @threads.single_thread
     def holds_safe(self, X: Array) -> Mask:
@@ -125,7 +127,9 @@ class ClassicSafeActiveLearner(gpenv.Agent):
         """The measured points, points around them at all distances, and points anywhere."""
         random, known = self.random(), self.plant.to_unit(self.history.inputs)
         shape = (_CANDIDATES, known.shape[1])
-        around = random.choice(known, _CANDIDATES) + random.normal(size=shape) * 0.01 ** random.random((_CANDIDATES, 1)) / 3
+        around = (
+            random.choice(known, _CANDIDATES) + random.normal(size=shape) * 0.01 ** random.random((_CANDIDATES, 1)) / 3
+        )
         return self.plant.from_unit(np.vstack([known, around, random.random(shape)]))
 
     def _search(self, start: Array) -> Array:
@@ -152,12 +156,17 @@ class ClassicSafeActiveLearner(gpenv.Agent):
             constraints=[constraint] if plant.limits else [],
             options={"maxiter": 15, "ftol": 1e-7},
         )
-        return point(result.x)[0]
+        return plant.from_unit(result.x)
 
     def _start_again(self) -> Array:
         """Each plainly safe label at the start makes the classifier surer. Without labels it gets one more try."""
         at_start = start_rows(self, len(self.history))
-        if not len(at_start) or at_start[-1] != len(self.history) - 1 or len(at_start) <= self.n0 or self.history.labels[-1] > 0:
+        if (
+            not len(at_start)
+            or at_start[-1] != len(self.history) - 1
+            or len(at_start) <= self.n0
+            or self.history.labels[-1] > 0
+        ):
             return np.array([self.plant.safe_start])
         return self.stop(
             f"no safe point: not even the start is safe with probability {special.ndtr(self.nu):.4g}. "

@@ -50,13 +50,13 @@ class MarginModels:
 
     def unscaled(self, margins: Array) -> Array:
         """As the plant counts them."""
-        return _unbend(margins) * self._scales
+        return np.asarray(_unbend(margins) * self._scales)
 
     def catch_up(self) -> None:
         history = self._agent.history
         if self._seen_rows == len(history):
             return
-        U, margins, rows = self._agent.plant.to_unit(history.inputs), self.measured().T, np.arange(len(history))
+        U, margins, rows = (self._agent.plant.to_unit(history.inputs), self.measured().T, np.arange(len(history)))
         models, self._models = self._models, []  # so that a failure leaves no half-updated model in use
         seen, self._seen_rows = self._seen_rows, 0
         while (due := int(np.ceil(_REFIT_GROWTH * self._learned_rows))) <= len(history):
@@ -81,15 +81,22 @@ class MarginModels:
             "variance": LogNormal(1.0, low=1.0),
             "noise_variance": LogNormal(noise**2),
         }
-        own = {"kernel": Matern52(np.full(d, 2 * self._spacing), 1.0), "mean": "zero", "noise_variance": noise**2, "priors": priors}
+        own = {
+            "kernel": Matern52(np.full(d, 2 * self._spacing), 1.0),
+            "mean": "zero",
+            "noise_variance": noise**2,
+            "priors": priors,
+        }
         search = {"optimize": True, "starts": 1}
-        return self._agent.new_model(**own, **{k: v for k, v in search.items() if k in checks.keywords(self._agent.model_class)})
+        return self._agent.new_model(
+            **own, **{k: v for k, v in search.items() if k in checks.keywords(self._agent.model_class)}
+        )
 
     @property
     def noise(self) -> Array:
         """The standard deviation of one measurement of each margin."""
         learned = [getattr(model, "noise_variance", None) if self._takes_priors else None for model in self._models]
-        return self._start_noise if None in learned else np.sqrt(np.array(learned))
+        return np.asarray(self._start_noise if None in learned else np.sqrt(np.array(learned)))
 
     def predict(self, U: Array) -> tuple[Array, Array]:
         """The mean and the latent std, each with a row for each point and a column for each limit."""

@@ -38,7 +38,9 @@ class SafeActiveLearner(gpenv.Agent):
     def __init__(self, plant: gpenv.Plant, **options: Any) -> None:
         super().__init__(plant, **options)
         if gpenv.Ability.PRIORS not in self.model_class.abilities:
-            message = f"{self.model_class.__name__} cannot take priors, so the agent may not keep delta. Prefer 'exact'."
+            message = (
+                f"{self.model_class.__name__} cannot take priors, so the agent may not keep delta. Prefer 'exact'."
+            )
             warnings.warn(message, gpenv.GpenvWarning, stacklevel=3)
         d = len(plant.inputs)
         self.nu = max(confidence(self.delta, self.budget * len(plant.limits)), 1.0)
@@ -89,7 +91,8 @@ class SafeActiveLearner(gpenv.Agent):
         anchors = random.choice(np.flatnonzero(self.history.healthy), _CANDIDATES)
         directions = random.normal(size=(_CANDIDATES, len(self.plant.inputs)))
         lengths = steps[anchors] * 0.03 ** (random.random(_CANDIDATES) ** 3) / np.linalg.norm(directions, axis=1)
-        return np.clip(self.plant.to_unit(self.history.inputs[anchors]) + lengths[:, None] * directions, 0.0, 1.0)
+        points: Array = self.plant.to_unit(self.history.inputs[anchors]) + lengths[:, None] * directions
+        return points.clip(0.0, 1.0)
 
     def _neighbours(self, U: Array) -> tuple[Array, Indices, Mask]:
         """The distance to the nearest measurement that has a verdict, its row, and whether it clears the point.

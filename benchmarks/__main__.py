@@ -1,0 +1,48 @@
+"""Runs benchmarks, and puts each one's table between its two marks in docs/."""
+
+import inspect
+import re
+from pathlib import Path
+
+import click
+
+from benchmarks import machine, speed, stationary
+
+DOCS = Path(__file__).parents[1] / "docs"
+BENCHMARKS = {
+    "stationary": stationary.default_agent,
+    "classic": stationary.classic_agent,
+    "scikit-learn": speed.beside_scikit_learn,
+    "sarcos": speed.sarcos,
+}
+
+
+def table(rows):
+    lines = [rows[0].keys(), ["---"] * len(rows[0]), *(row.values() for row in rows)]
+    return "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
+
+
+def publish(name, text):
+    marks = re.compile(rf"(<!-- benchmark {name} -->\n).*?(<!-- end -->)", re.DOTALL)
+    (page,) = [page for page in DOCS.glob("*.md") if marks.search(page.read_text(encoding="utf-8"))]
+    content = marks.sub(lambda found: found[1] + text + found[2], page.read_text(encoding="utf-8"))
+    page.write_text(content, encoding="utf-8")
+
+
+@click.command(help=__doc__)
+@click.argument("names", nargs=-1, type=click.Choice(list(BENCHMARKS)))
+@click.option("--data", type=click.Path(exists=True, file_okay=False, path_type=Path), help="The public data sets.")
+def main(names, data):
+    for name in names or BENCHMARKS:
+        needs_data = "data" in inspect.signature(BENCHMARKS[name]).parameters
+        if needs_data and data is None:
+            click.echo(f"{name}: skipped, because it needs --data\n")
+            continue
+        rows = BENCHMARKS[name](data) if needs_data else BENCHMARKS[name]()
+        text = f"\n{table(rows)}\nFrom `make benchmarks ONLY={name}`, on {machine.description()}.\n"
+        click.echo(f"{name}:\n{text}")
+        publish(name, text)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,59 @@
+"""What the benchmarks share: the machine, its clocks and its cores."""
+
+import multiprocessing
+import os
+import platform
+import re
+import subprocess
+import time
+import timeit
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import threadpoolctl
+from scipy.linalg import blas
+
+
+def description():
+    cpus = Path("/proc/cpuinfo")
+    name = re.search(r"model name\s*: (.*)", cpus.read_text()) if cpus.exists() else None
+    return f"{os.cpu_count()} cores of {name[1] if name else platform.machine()}"
+
+
+def timed(function):
+    """Its result, and the seconds that it took."""
+    started = time.perf_counter()
+    return function(), time.perf_counter() - started
+
+
+def seconds_a_call(function, calls):
+    return float(np.median(timeit.repeat(function, number=calls, repeat=9))) / calls
+
+
+def flops_a_second():
+    """Of a large matrix product, on all BLAS threads."""
+    matrix = np.asfortranarray(np.random.default_rng(0).random((2000, 2000)))
+    return 2 * len(matrix) ** 3 / min(timeit.repeat(lambda: blas.dgemm(1.0, matrix, matrix), number=1, repeat=7))
+
+
+def command(arguments):
+    """What a command printed, its seconds, and its peak memory in bytes (Linux counts that in KiB)."""
+    started = time.perf_counter()
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True) as process:
+        printed = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise subprocess.CalledProcessError(status, arguments)
+    return printed, time.perf_counter() - started, usage.ru_maxrss * (1 if platform.system() == "Darwin" else 1024)
+
+
+def on_all_cores(function, items):
+    """`map`, in a process for each core, each with one thread."""
+    spawn = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(mp_context=spawn, initializer=_one_thread) as pool:
+        return list(pool.map(function, items))
+
+
+def _one_thread():
+    threadpoolctl.threadpool_limits(1)

@@ -1,0 +1,86 @@
+"""The models' speed, beside scikit-learn and beside the machine's matrix products."""
+
+import json
+import sys
+import warnings
+
+import numpy as np
+import threadpoolctl
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
+
+import gpenv
+from benchmarks import machine
+from gpenv.kernels import SE
+
+
+def _data(rows, columns):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(rows, columns))
+    y = np.sin(X @ np.geomspace(1.0, 0.05, columns)) + 0.5 * X[:, 0] * X[:, 1] + random.normal(0, 0.1, rows)
+    return X, (y - y.mean()) / y.std()
+
+
+def _at_its_best(measure):
+    """The peer's best seconds and its result, with BLAS on one thread and on all."""
+    with threadpoolctl.threadpool_limits(1):
+        alone = measure()
+    return min(alone, measure())
+
+
+def _step():
+    X, y = _data(1000, 21)
+    scales, x = np.full(21, 4.0), X[0] + 0.1
+    ours = gpenv.make_model("exact", kernel=SE(scales, 1.0), noise_variance=0.01, mean="zero", optimize=False)
+    peer = GaussianProcessRegressor(RBF(scales), alpha=0.01, optimizer=None).fit(X, y)
+    np.testing.assert_allclose(ours.fit(X, y).step(x), peer.predict(x[None])[0], rtol=1e-8)
+    own = machine.seconds_a_call(lambda: ours.step(x), 5000)
+    theirs = _at_its_best(lambda: machine.seconds_a_call(lambda: peer.predict(x[None]), 300))
+    return f"{own * 1e6:.1f} µs", f"{theirs * 1e6:.0f} µs", f"{theirs / own:.0f}"
+
+
+def _fit():
+    X, y = _data(2000, 8)
+    gpenv.make_model("exact").fit(X[:50], y[:50])  # loads the compiled code
+
+    def fit_peer():
+        kernel = ConstantKernel(1.0) * RBF(np.full(8, np.sqrt(8))) + WhiteKernel(0.1)
+        with warnings.catch_warnings(action="ignore"):
+            peer, seconds = machine.timed(lambda: GaussianProcessRegressor(kernel).fit(X, y))
+        return seconds, peer.log_marginal_likelihood_value_
+
+    ours, own = machine.timed(lambda: gpenv.make_model("exact", mean="zero").fit(X, y))
+    theirs, evidence = _at_its_best(fit_peer)
+    return (
+        f"{own:.1f} s, log evidence {ours.log_evidence():.2f}",
+        f"{theirs:.1f} s, log evidence {evidence:.2f}",
+        f"{theirs / own:.1f}",
+    )
+
+
+def beside_scikit_learn():
+    jobs = {"one prediction, 1,000 points of 21 inputs": _step, "exact fit with ARD, 2,000 points of 8 inputs": _fit}
+    return [
+        dict(zip(["job", "gpenv", "scikit-learn", "times faster"], [name, *job()], strict=True))
+        for name, job in jobs.items()
+    ]
+
+
+def sarcos(data):
+    rows = []
+    for seed in range(3):
+        options = f"--target tau1 --model dtc-me --size 1000 --seed {seed} --json".split()
+        fit = ["fit", data / "sarcos_train.csv.gz", "--test", data / "sarcos_test.csv.gz", *options]
+        printed, seconds, memory = machine.command([sys.executable, "-m", "gpenv", *fit])
+        report = json.loads(printed)
+        floor = 2 * report["rows"] * 1000**2 / machine.flops_a_second()
+        rows.append(
+            {
+                "seed": seed,
+                "test NMSE": f"{report['test']['nmse']:.4f}",
+                "whole command": f"{seconds:.1f} s",
+                "in floors": f"{seconds / floor:.0f}",
+                "peak memory": f"{memory / 1e6:.0f} MB",
+            }
+        )
+    return rows

@@ -1,0 +1,32 @@
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture
+def example(python):
+    return lambda name: python((ROOT / "examples" / name).read_text(encoding="utf-8"))
+
+
+def number_after(words, text):
+    return float(re.search(rf"{words} (-?[\d.]+)", text)[1])
+
+
+def test_the_agent_loop_spends_its_budget_safely(example):
+    printed = example("agent_loop.py")
+    assert "100 of 100, with 0 violations" in printed and number_after("predicted loss", printed) < 0.15
+
+
+def test_the_fit_finds_the_torque_and_the_noise(example):
+    printed = example("fit_model.py")
+    assert number_after("NMSE", printed) < 0.001
+    assert number_after("noise std", printed) == pytest.approx(0.05, abs=0.01)
+    assert number_after("at rest:", printed) == pytest.approx(4.12, abs=0.05)
+
+
+def test_the_readmes_code_runs(python):
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(encoding="utf-8"), re.DOTALL)
+    assert python("".join(blocks) + "print(agent.stop_reason)").endswith("budget spent: 300 of 300")
