@@ -5,6 +5,7 @@ import os
 import platform
 import re
 import subprocess
+import sys
 import time
 import timeit
 from concurrent.futures import ProcessPoolExecutor
@@ -37,15 +38,19 @@ def flops_a_second():
     return 2 * len(matrix) ** 3 / min(timeit.repeat(lambda: blas.dgemm(1.0, matrix, matrix), number=1, repeat=7))
 
 
+# A child's peak memory starts at its parent's, so a small process stands between. Linux counts in KiB.
+_WATCHER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+"""
+
+
 def command(arguments):
-    """What a command printed, its seconds, and its peak memory in bytes (Linux counts that in KiB)."""
-    started = time.perf_counter()
-    with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True) as process:
-        printed = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise subprocess.CalledProcessError(status, arguments)
-    return printed, time.perf_counter() - started, usage.ru_maxrss * (1 if platform.system() == "Darwin" else 1024)
+    """What a command printed, its seconds, and its peak memory in bytes."""
+    output, seconds = timed(lambda: subprocess.check_output([sys.executable, "-c", _WATCHER, *arguments], text=True))
+    printed, _, memory = output.rstrip().rpartition("\n")
+    return printed, seconds, int(memory)
 
 
 def on_all_cores(function, items):

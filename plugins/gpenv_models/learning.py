@@ -97,7 +97,7 @@ def _climb(objective: Callable[[Array], tuple[float, Array]], space: Space, star
         visited.append(_Summit(value, vector.copy()))
         return (visited[0].value - value) / rows, -gradient / rows
 
-    options = {"maxiter": 200, "maxcor": 30, "ftol": 1e-6, "gtol": 1e-5}
+    options = {"maxiter": 200, "maxcor": 30, "ftol": 1e-7, "gtol": 1e-5}
     bounds = optimize.Bounds(space.low, space.high)
     optimize.minimize(
         loss, np.clip(start, space.low, space.high), jac=True, method="L-BFGS-B", bounds=bounds, options=options

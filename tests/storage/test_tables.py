@@ -1,5 +1,6 @@
 import gzip
 
+import numpy as np
 import pytest
 
 import gpenv
@@ -69,4 +70,4 @@ def test_what_is_written_reads_back_and_no_name_runs_as_a_formula(tmp_path):
     with (tmp_path / "out.csv").open("w") as file:
         tables.write(file, names, rows)
     assert (tmp_path / "out.csv").read_text().startswith("'=1+1,")
-    np.testing.assert_allclose(Table(tmp_path / "out.csv").columns(names), rows, rtol=1e-15)
+    np.testing.assert_allclose(tables.Table(tmp_path / "out.csv").columns(names), rows, rtol=1e-15)
