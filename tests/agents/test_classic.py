@@ -82,6 +82,14 @@ def test_seldom_fails_if_health_is_drawn_from_its_prior():
     assert np.median([np.ptp(result.inputs) for result in results]) > 1
 
 
+@pytest.mark.parametrize(("health", "low", "high"), [(2.5, 2.4, 2.5), (200.0, 0.3, 1.0)])
+def test_a_health_counts_as_measured_unless_the_prior_cannot_reach_it(health, low, high):
+    plant = gpenv.Plant([gpenv.Input("x", -6, 6)], [gpenv.Response("h", low=0)], [0])
+    agent = gpenv.make_agent("safe-al-classic", plant)
+    agent.update([0], [health])
+    assert low < agent.forecast(np.zeros(1))[0, 0] < high
+
+
 @pytest.mark.parametrize(
     "options", [{}, {"model": "prior-mixture", "kernels": [SE(scale, 4.0) for scale in (1, 3, 9)]}]
 )

@@ -61,6 +61,7 @@ class ClassicSafeActiveLearner(gpenv.Agent):
         self._explorer_options = {k: v for k, v in {**defaults, "noise_variance": 0.0625}.items() if k in takes}
 
         magnitude = float(np.sqrt(self._health_kernel.diagonal([plant.safe_start])[0]))
+        self._reach = 4 * magnitude
         self.nu, self.n0 = confidence.confidence_and_start_points(self.delta, self.budget, magnitude)
         if probability is not None:
             self.nu = float(special.ndtri(checks.probability("probability", probability)))
@@ -76,13 +77,13 @@ class ClassicSafeActiveLearner(gpenv.Agent):
         return self._fitted[name][1]
 
     def _fit_classifier(self) -> Any:
-        """A limit that went unmeasured is never safe, so it counts as a failure."""
+        """A health beyond the prior's reach counts as a label. So does an unmeasured limit, which is never safe."""
         health, labels = self.plant.health(self.history.responses), self.history.labels
-        labels = np.where((health == -np.inf) & (labels == 0), -1.0, labels)
+        labels = np.where((abs(health) > self._reach) & (labels == 0), np.sign(health), labels)
         classifier: Any = gpenv.make_model(
             "laplace", kernel=self._health_kernel, noise_variance=self._health_noise, normalize=False, optimize=False
         )
-        return classifier.fit(self.history.inputs, labels, np.where(labels == 0, np.clip(health, -1, 1), np.nan))
+        return classifier.fit(self.history.inputs, labels, np.where(labels == 0, health, np.nan))
 
     def _fit_explorer(self) -> gpenv.Model:
         values = self.history.responses[:, self._target]
@@ -107,7 +108,7 @@ class ClassicSafeActiveLearner(gpenv.Agent):
         if not len(self.history):
             return None
         mean, std = self._cached("classifier", self._fit_classifier).predict(action[None], return_std=True, noisy=True)
-        return np.repeat([np.minimum(mean, 1.0), std], len(self.plant.limits), axis=1)
+        return np.repeat([mean, std], len(self.plant.limits), axis=1)
 
     @threads.single_thread
     def plan(self) -> Array:
