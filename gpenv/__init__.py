@@ -5,13 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 from gpenv import metrics
 from gpenv.discovery import register_envs as _register_envs
+from gpenv.dynamics.narx import Narx
 from gpenv.env import FunctionEnv, PlantEnv
-from gpenv.errors import GpenvError, GpenvWarning
+from gpenv.errors import DivergenceError, GpenvError, GpenvWarning
 from gpenv.hookspecs import hookimpl
 from gpenv.loop import run
 from gpenv.plant import Input, Plant, Response
 from gpenv.protocols.agent import Agent
 from gpenv.protocols.model import Ability, Model
+from gpenv.protocols.targets import Targets
 from gpenv.registry import make_agent, make_env, make_model, register_plugin
 from gpenv.result import Run, load_run
 from gpenv.scoring import score_safe_set
@@ -19,17 +21,20 @@ from gpenv.storage.model_file import load
 
 if TYPE_CHECKING:
     from gpenv import kernels
+    from gpenv.dynamics.filters import Filters
 
 __all__ = [
-    "Ability", "Agent", "FunctionEnv", "GpenvError", "GpenvWarning", "Input", "Model", "Plant", "PlantEnv",
-    "Response", "Run", "hookimpl", "kernels", "load", "load_run", "make_agent", "make_env", "make_model",
-    "metrics", "register_plugin", "run", "score_safe_set",
+    "Ability", "Agent", "DivergenceError", "Filters", "FunctionEnv", "GpenvError", "GpenvWarning", "Input", "Model",
+    "Narx", "Plant", "PlantEnv", "Response", "Run", "Targets", "hookimpl", "kernels", "load", "load_run", "make_agent",
+    "make_env", "make_model", "metrics", "register_plugin", "run", "score_safe_set",
 ]  # fmt: skip
 
 
 def __getattr__(name: str) -> Any:
-    if name == "kernels":  # it loads Numba and SciPy
+    if name == "kernels":  # these two load Numba and SciPy
         return importlib.import_module("gpenv.kernels")
+    if name == "Filters":
+        return importlib.import_module("gpenv.dynamics.filters").Filters
     if name == "__version__":
         return importlib.import_module("importlib.metadata").version("gpenv")
     raise AttributeError(f"module 'gpenv' has no attribute {name!r}")

@@ -127,3 +127,8 @@ def options(what: str, function: Callable[..., Any], given: Mapping[str, Any], *
         )
     except TypeError as error:
         raise GpenvError(f"Cannot make {what}: {error}.") from None
+
+
+def taken_by(kind: type, **options: Any) -> dict[str, Any]:
+    """Those of the options that a class takes."""
+    return {name: options[name] for name in keywords(kind) if name in options}

@@ -12,7 +12,7 @@ import pluggy
 from gpenv import hookspecs
 from gpenv.errors import GpenvError, unknown
 
-EPISODE_STEPS = 1000  # so that RL tools finish an episode
+EPISODE_STEPS = 20_000  # so that RL tools finish an episode, and a campaign still fits in one
 KINDS = ("model", "agent", "env")
 _HOOKS = [name for name in vars(hookspecs) if name.startswith("gpenv_")]
 

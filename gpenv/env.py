@@ -47,8 +47,8 @@ class PlantEnv(gymnasium.Env[Array, Array], ABC):
         self.action_space = gymnasium.spaces.Box(plant.low, plant.high, dtype=np.float64)
         self.observation_space = gymnasium.spaces.Box(-_LARGE, _LARGE, (len(plant.responses),), np.float64)
         self.recent: deque[tuple[Array, Array]] = deque(maxlen=_REMEMBERED)  # inputs and responses
-        rates = [np.broadcast_to(signal.max_rate or np.inf, 2) for signal in plant.inputs]
-        self._largest_changes = np.transpose(rates) * (plant.dt or 1.0)  # fall, then rise
+        self._low, self._high, (self._fall, self._rise) = plant.low, plant.high, plant.max_changes
+        self._slack = 2e-7 * np.maximum(abs(plant.low), abs(plant.high))  # lets a float32 action follow a rate bound
 
     @abstractmethod
     def apply(self, inputs: Array) -> Reading:
@@ -78,19 +78,17 @@ class PlantEnv(gymnasium.Env[Array, Array], ABC):
         asked = checks.floats("The action", action).ravel()
         if len(asked) != len(self.plant.inputs) or np.isnan(asked).any():
             raise GpenvError(f"The action is {action!r}. Give a number, not NaN, for each of {self.plant.input_names}.")
-        inputs = np.clip(asked, self.plant.low, self.plant.high)
-        # The slack lets a float32 action follow the bound.
-        change, slack = inputs - self.recent[-1][0], 2e-7 * np.maximum(abs(inputs), abs(self.recent[-1][0]))
-        too_fast = bool(np.any(np.array([-change, change]) > self._largest_changes + slack))
+        inputs = asked.clip(self._low, self._high)
+        change = inputs - self.recent[-1][0]
+        too_fast = bool((np.maximum(-change - self._fall, change - self._rise) > self._slack).any())
         obs, reward, info = self._measure(inputs, too_fast)
         return obs, reward, self.terminate_on_violation and info["cost"] > 0, False, info
 
     def _measure(self, inputs: Array, too_fast: bool) -> tuple[Array, float, dict[str, float]]:
         reading = self.apply(inputs.copy())
         self.recent.append((inputs, reading.responses.copy()))
-        broken = too_fast or self.plant.health(reading.true_responses) < 0
-        health = self.plant.health(reading.responses)
-        info = {"health": float(health), "cost": float(broken), "label": float(reading.label)}
+        health, true_health = self.plant.health([reading.responses, reading.true_responses]).tolist()
+        info = {"health": health, "cost": float(too_fast or true_health < 0), "label": float(reading.label)}
         return reading.responses, float(reading.reward), info
 
     def render(self) -> Any:

@@ -8,6 +8,10 @@ class GpenvError(ValueError):
     """A mistake in the data, the options or a file. The message names the cause and the remedy."""
 
 
+class DivergenceError(GpenvError):
+    """A dynamic model's free run grew without bound."""
+
+
 class GpenvWarning(UserWarning):
     """Work goes on, but not as well as it could."""
 

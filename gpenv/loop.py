@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import gymnasium
+import numpy as np
 
 from gpenv import checks, discovery
 from gpenv.errors import GpenvError
@@ -39,8 +40,13 @@ def run(
     plant, seed = plant_of(env), checks.whole("seed", seed, least=0)
     if (plant.input_names, plant.response_names) != (agent.plant.input_names, agent.plant.response_names):
         raise GpenvError("The agent was made for a plant with other signals. Make it from env.unwrapped.plant.")
+    if plant.dt is not None:
+        agent.playback.end_recording()  # the env is about to be reset
     hook = discovery.hook_manager(*discovery.plugins().loaded.values(), *observers).hook
     log = [events.started(agent, env.spec.id if env.spec else None, seed), *events.imported(agent)]
+    targets, logged = agent.targets, set[int]()
+    if targets is not None:
+        log.append(events.targets(targets))
     with Journal(out, log) if out is not None else contextlib.nullcontext() as journal:
         try:
             obs, info = env.reset(seed=seed)
@@ -56,10 +62,14 @@ def run(
                 if (forecast := agent.forecast(action)) is not None:
                     log.append(events.proposal(action, forecast))
                 obs, reward, terminated, truncated, info = env.step(action.copy())
-                log.append(events.measurement(action, obs, info, len(log) - 1 if forecast is not None else None))
+                proposal = len(log) - 1 if forecast is not None else None
+                log.append(events.measurement(action, obs, info, agent.playback.recording, proposal))
                 if journal is not None:
                     journal.write_if_due()
                 agent.update(action, obs, reward, terminated, truncated, {"label": info.get("label", 0.0)})
+                if targets is not None and np.count_nonzero(targets.reached) > len(logged):
+                    log.append(events.reached(new := sorted(set(np.flatnonzero(targets.reached).tolist()) - logged)))
+                    logged.update(new)
                 hook.gpenv_step_finished(env=env, agent=agent, action=action, obs=obs, reward=reward, info=info)
             log.append(events.stopped(str(agent.stop_reason)))
         except BaseException as error:

@@ -11,10 +11,11 @@ from numpy.typing import ArrayLike
 from gpenv import checks
 from gpenv.errors import GpenvError
 from gpenv.numerics import Array
+from gpenv.plant import Plant
 
 __all__ = [
-    "classification_error", "max_error", "mse", "nmse", "normalized_max_error", "nrmse", "rmse",
-    "sensitivity", "specificity",
+    "classification_error", "max_error", "mse", "nmse", "normalized_max_error", "nrmse",
+    "phase_space_coverage", "rmse", "sensitivity", "specificity",
 ]  # fmt: skip
 
 
@@ -78,3 +79,14 @@ def specificity(true: ArrayLike, predicted: ArrayLike) -> float:
 def classification_error(true: ArrayLike, predicted: ArrayLike) -> float:
     y, f = _pair(true, predicted)
     return float(np.mean((y > 0) != (f > 0)))
+
+
+def phase_space_coverage(plant: Plant, inputs: ArrayLike) -> float:
+    """The share of a 20 × 20 grid over an input and its rate that a recording visits, as a mean over the inputs."""
+    if not np.isfinite(plant.max_changes).all():
+        raise GpenvError("A phase space needs a plant with dt, and with a max_rate for every input.")
+    rows, shares = checks.rows(inputs, len(plant.inputs), "inputs"), []
+    for values, low, high, fall, rise in zip(rows.T, plant.low, plant.high, *plant.max_changes, strict=True):
+        changes = np.diff(values, prepend=values[:1]).clip(-fall, rise)
+        shares.append(np.mean(np.histogram2d(values, changes, 20, [(low, high), (-fall, rise)])[0] > 0))
+    return float(np.mean(shares))

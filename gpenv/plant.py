@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from gpenv import checks
 from gpenv.errors import GpenvError
-from gpenv.numerics import Array
+from gpenv.numerics import Array, Indices
 
 Part = TypeVar("Part")
 
@@ -157,6 +157,12 @@ class Plant:
     def high(self) -> Array:
         return np.array([signal.high for signal in self.inputs])
 
+    @property
+    def max_changes(self) -> Array:
+        """How far each input may fall and rise in one step, as two rows. Infinite without a `max_rate`."""
+        rates = [np.broadcast_to(signal.max_rate or np.inf, 2) for signal in self.inputs]
+        return np.asarray(np.transpose(rates) * (self.dt or 1.0))
+
     @cached_property
     def limits(self) -> tuple[Limit, ...]:
         return tuple(
@@ -171,8 +177,15 @@ class Plant:
         values = np.atleast_1d(checks.floats("responses", responses))
         if values.shape[-1] != len(self.responses):
             raise GpenvError(f"The responses have shape {values.shape}. Give one for each of {self.response_names}.")
-        values = np.where(np.isfinite(values), values, np.nan)[..., [limit.column for limit in self.limits]]
-        return np.asarray((values - [limit.bound for limit in self.limits]) / [limit.scale for limit in self.limits])
+        columns, bounds, scales = self._limit_arrays
+        margins: Array = (values[..., columns] - bounds) / scales
+        margins[np.isinf(margins)] = np.nan
+        return margins
+
+    @cached_property
+    def _limit_arrays(self) -> tuple[Indices, Array, Array]:
+        columns, bounds, scales = np.reshape([limit[1:] for limit in self.limits], (-1, 3)).T
+        return columns.astype(np.intp), bounds, scales
 
     def health(self, responses: ArrayLike) -> Any:
         """The smallest margin: a float, or one for each row. Zero or more is safe, and a NaN gives -inf."""

@@ -1,16 +1,19 @@
 """The record of a run. All of it follows from the run's events."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpenv import registry
+from gpenv import metrics, registry
+from gpenv.errors import GpenvError
 from gpenv.numerics import Array
 from gpenv.plant import Plant
 from gpenv.protocols.agent import Agent
 from gpenv.protocols.history import History
+from gpenv.protocols.targets import Targets
 from gpenv.storage import encoding, journal
 from gpenv.storage.events import Event
 
@@ -26,14 +29,14 @@ class Run:
         self._start = events[0].data
         self.plant = Plant.from_dict(self._start["plant"])
         steps = [event.data for event in events if event.kind == "measurement" and not event.data["imported"]]
-        self.inputs, self.responses, self.labels, _ = self._arrays(steps)
+        self.inputs, self.responses, self.labels, *_ = self._arrays(steps)
         self.costs = np.array([step["cost"] for step in steps], dtype=float)
         self.health: Array = self.plant.health(self.responses)
         stopped = events[-1].kind == "stopped"
         self.stop_reason: str = events[-1].data["reason"] if stopped else "unfinished: it is running, or was killed"
 
-    def _arrays(self, steps: list[dict[str, Any]]) -> tuple[Array, Array, Array, Array]:
-        """Inputs, responses, labels and forecasts."""
+    def _arrays(self, steps: list[dict[str, Any]]) -> tuple[Array, Array, Array, Array, Array]:
+        """Inputs, responses, labels, forecasts and recordings."""
         plant = self.plant
         forecasts = np.full((len(steps), 2, len(plant.limits)), np.nan)
         for row, step in enumerate(steps):
@@ -44,9 +47,10 @@ class Run:
             np.array([step["responses"] for step in steps], dtype=float).reshape(-1, len(plant.responses)),
             np.array([step["label"] for step in steps], dtype=float),
             forecasts,
+            np.array([step["recording"] for step in steps], dtype=float),
         )
 
-    def _all_measurements(self) -> tuple[Array, Array, Array, Array]:
+    def _all_measurements(self) -> tuple[Array, Array, Array, Array, Array]:
         return self._arrays([event.data for event in self._events if event.kind == "measurement"])
 
     def __repr__(self) -> str:
@@ -61,6 +65,28 @@ class Run:
         """The number of steps with a cost."""
         return int(np.count_nonzero(self.costs))
 
+    @cached_property
+    def targets(self) -> Targets | None:
+        """The points of the phase space that a transient agent aimed at, and which of them it reached."""
+        designs = [event.data for event in self._events if event.kind == "targets"]
+        if not designs:
+            return None
+        targets = Targets(np.array(designs[0]["inputs"]), np.array(designs[0]["rates"]))
+        targets.reached[[k for event in self._events if event.kind == "reached" for k in event.data["targets"]]] = True
+        return targets
+
+    @property
+    def rates(self) -> Array:
+        """How fast the inputs changed at each step, in units a second."""
+        if self.plant.dt is None:
+            raise GpenvError("Only a dynamic plant has rates, and this one has no dt.")
+        return np.diff(self.inputs, axis=0, prepend=[self.plant.safe_start]) / self.plant.dt
+
+    @property
+    def coverage(self) -> float:
+        """The share of the phase space that was visited: see `metrics.phase_space_coverage`."""
+        return metrics.phase_space_coverage(self.plant, self.inputs)
+
     @property
     def miscalibrated(self) -> bool:
         """Whether a measurement was so much worse than its forecast that `delta` cannot be trusted."""
@@ -73,9 +99,11 @@ class Run:
         kept = {name: value for name, value in self._start["options"].items() if name not in changes}
         kind = registry.stored_class("agent", self._start["agent"], Agent)
         agent = registry.make_agent(kind, self.plant, **encoding.decode(kept), **changes)
-        inputs, responses, labels, forecasts = self._all_measurements()
+        inputs, responses, labels, forecasts, recordings = self._all_measurements()
         if len(inputs):
-            agent.update(inputs, responses, info={"label": labels, "forecast": forecasts})
+            agent.update(inputs, responses, info={"label": labels, "forecast": forecasts, "recording": recordings})
+        if agent.targets is not None and self.targets is not None:
+            agent.targets.carry_over(self.targets)
         return agent
 
     def save(self, directory: str | Path) -> None:

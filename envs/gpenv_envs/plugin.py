@@ -9,3 +9,4 @@ import gpenv
 def gpenv_register_envs(register: Callable[[str, str], None]) -> None:
     register("cartpole", "gpenv/CartPolePolicy-v0")
     register("sinc", "gpenv/Sinc-v0")
+    register("valve", "gpenv/Valve-v0")

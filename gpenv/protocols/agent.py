@@ -1,7 +1,6 @@
 """The contract of an agent: it chooses the next measurement, and learns from it."""
 
 from abc import ABC, abstractmethod
-from collections import deque
 from collections.abc import Collection, Mapping
 from typing import Any, ClassVar
 
@@ -13,9 +12,12 @@ from gpenv.errors import GpenvError
 from gpenv.numerics import Array, Mask
 from gpenv.plant import Plant
 from gpenv.protocols import safe_set
-from gpenv.protocols.history import History, ResponseModels
+from gpenv.protocols.history import History
 from gpenv.protocols.model import Ability, Model
 from gpenv.protocols.options import Remembered
+from gpenv.protocols.playback import Playback
+from gpenv.protocols.response_models import ResponseModels
+from gpenv.protocols.targets import Targets
 
 
 class Agent(Remembered, ABC):
@@ -28,6 +30,8 @@ class Agent(Remembered, ABC):
     plant_kinds: ClassVar[Collection[str]] = ("stationary",)  # and, or instead, "dynamic"
     model_abilities: ClassVar[Collection[str]] = ()
     default_model: ClassVar[str] = "exact"
+
+    targets: Targets | None = None  # if it aims at points of the phase space
 
     def __init__(
         self,
@@ -54,9 +58,8 @@ class Agent(Remembered, ABC):
         self.model_class = registry.model_class(model or self.default_model)
         self.model_options = dict(model_options or {})
         self._check_model()
-        self.models: Mapping[str, Model] = ResponseModels(plant, self.history, self.new_model)
-        self._pending: deque[Array] = deque()
-        self._plans_played = 0
+        self.models: Mapping[str, Any] = ResponseModels(self)
+        self.playback = Playback(plant)
         self._stop_reason: str | None = None
 
     def _check_model(self) -> None:
@@ -79,7 +82,7 @@ class Agent(Remembered, ABC):
 
     def forecast(self, action: Array) -> Array | None:
         """What the safety of `action` rests on: the mean and the std of each of `plant.margins`, as two rows."""
-        return None
+        return None if self.playback.forecasts is None else self.playback.forecasts[0]
 
     @property
     def name(self) -> str:
@@ -96,44 +99,35 @@ class Agent(Remembered, ABC):
     def stop(self, reason: str) -> Array:
         """Ends the run, and gives the empty plan."""
         self._stop_reason = reason
-        self._pending.clear()
+        self.playback.clear()
         return np.empty((0, len(self.plant.inputs)))
 
     @property
     def spent(self) -> int:
         """How much of the budget is used."""
-        return len(self.history) if self.plant.dt is None else self._plans_played
+        return len(self.history) if self.plant.dt is None else self.playback.plans_played
 
     @property
     def stop_reason(self) -> str | None:
         """Why it is done, as "name: explanation". None while it is not."""
-        if self._stop_reason is None and self.spent >= self.budget:
+        if self._stop_reason is None and not len(self.playback.pending) and self.spent >= self.budget:
             return f"budget spent: {self.spent} of {self.budget}"
         return self._stop_reason
 
     @property
     def done(self) -> bool:
         """Whether there is no next action. It plans one to find out, and `step` then gives that."""
-        if self.stop_reason is None and not self._pending:
-            self._pending.extend(self._checked(self.plan()))
-            if not self._pending and self.stop_reason is None:
+        if not len(self.playback.pending) and self.stop_reason is None:
+            self.playback.start(self.plan(), f"The plan of {self.name}")
+            if not len(self.playback.pending) and self.stop_reason is None:
                 self.stop("no plan: the agent proposed nothing more")
         return self.stop_reason is not None
-
-    def _checked(self, plan: ArrayLike) -> Array:
-        actions = checks.floats("The plan", plan)
-        if not actions.size:
-            return actions[:0]
-        actions = checks.rows(actions, len(self.plant.inputs), f"The plan of {self.name}")
-        if np.any(actions < self.plant.low) or np.any(actions > self.plant.high):
-            raise GpenvError(f"The plan of {self.name} leaves the box, so it is not played: {actions.tolist()}")
-        return actions
 
     def step(self, obs: ArrayLike | None = None) -> Array:
         """The next action. It only watches `obs`: data come through `update`."""
         if self.done:
             raise GpenvError(f"The agent is done, and has no action ({self.stop_reason}). Check agent.done first.")
-        return self._pending[0].copy()
+        return self.playback.next_action()
 
     def update(
         self,
@@ -146,7 +140,7 @@ class Agent(Remembered, ABC):
     ) -> None:
         """Takes in what was applied and what was measured: one measurement, or a row for each of many.
 
-        Of `info` it reads "label", and "forecast" when a journal is replayed. Termination ends the run.
+        Of `info` it reads "label"; and "forecast" and "recording" when a journal is replayed. Termination ends the run.
         """
         inputs = checks.rows(action, len(self.plant.inputs), "action")
         responses = checks.shaped("obs", checks.floats("obs", obs), len(self.plant.responses))
@@ -159,19 +153,16 @@ class Agent(Remembered, ABC):
         info = info or {}
         labels = checks.finite("label", info.get("label", 0.0))
         labels = checks.column("label", labels, len(inputs)) if labels.ndim else np.full(len(inputs), labels)
-        forecasts = np.full((len(inputs), 2, len(self.plant.limits)), np.nan)
+        forecasts, followed = np.full((len(inputs), 2, len(self.plant.limits)), np.nan), self.playback.followed(inputs)
         if "forecast" in info:
             forecasts[:] = info["forecast"]
+        elif self.playback.forecasts is not None:
+            forecasts[:followed] = self.playback.forecasts[:followed]
         elif len(inputs) == 1 and (forecast := self.forecast(inputs[0])) is not None:
             forecasts[0] = forecast
-        self.history.append(inputs, responses, np.sign(labels), forecasts)
-        if len(inputs) < len(self._pending):
-            for _ in inputs:
-                self._pending.popleft()
-        else:
-            self._plans_played += bool(self._pending)
-            self._pending.clear()
-        if np.any(terminated):
+        recordings = self.playback.advance(inputs, followed, info.get("recording"))
+        self.history.append(inputs, responses, np.sign(labels), forecasts, recordings)
+        if terminated is not False and np.any(terminated):
             self.stop("terminated: the env ended the episode")
 
     @property

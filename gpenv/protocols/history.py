@@ -1,14 +1,11 @@
 """The measurements that an agent has been given."""
 
-from collections.abc import Callable, Iterator, Mapping
 from statistics import NormalDist
 
 import numpy as np
 
-from gpenv.errors import GpenvError, unknown
 from gpenv.numerics import Array, Mask
 from gpenv.plant import Plant
-from gpenv.protocols.model import Model
 
 _FALSE_ALARM = 0.01  # the chance that a run with correct forecasts is called miscalibrated
 
@@ -18,21 +15,18 @@ class History:
 
     def __init__(self, plant: Plant) -> None:
         self._plant, self._count = plant, 0
-        self._ends = np.cumsum([0, len(plant.inputs), len(plant.responses), 1, 1])
+        self._ends = np.cumsum([0, len(plant.inputs), len(plant.responses), 1, 1, 2 * len(plant.limits)]).tolist()
         self._table = np.empty((64, self._ends[-1]))
 
     def __len__(self) -> int:
         return self._count
 
-    def append(self, inputs: Array, responses: Array, labels: Array, forecasts: Array) -> None:
-        """`forecasts` has shape (rows, 2, limits): the mean and std of each margin, or NaN."""
-        shortfalls = (forecasts[:, 0] - self._plant.margins(responses)) / np.maximum(forecasts[:, 1], 1e-300)
-        shortfalls[(labels[:, None] < 0) & np.isfinite(forecasts[:, 0])] = np.inf
-        surprises = np.fmax.reduce(shortfalls, axis=1, initial=np.nan)
+    def append(self, inputs: Array, responses: Array, labels: Array, forecasts: Array, recordings: Array) -> None:
         start, end = self._count, self._count + len(inputs)
         if end > len(self._table):
             self._table = np.resize(self._table, (2 * end, self._ends[-1]))
-        self._table[start:end] = np.column_stack([inputs, responses, labels, surprises])
+        parts = [inputs, responses, labels[:, None], recordings[:, None], forecasts[:, 0], forecasts[:, 1]]
+        self._table[start:end] = np.concatenate(parts, axis=1)
         self._count = end
 
     def _part(self, index: int) -> Array:
@@ -53,9 +47,26 @@ class History:
         return self._part(2)[:, 0]
 
     @property
+    def recordings(self) -> Array:
+        """The number of each row's recording. On a dynamic plant, the rows of one follow each other in time."""
+        return self._part(3)[:, 0]
+
+    def by_recording(self, rows: Array) -> list[Array]:
+        """An array with a row for each measurement, split where a new recording begins."""
+        return np.split(rows, np.flatnonzero(np.diff(self.recordings)) + 1)
+
+    @property
+    def forecasts(self) -> Array:
+        """The mean and the std that were expected of each margin, or NaN, with shape (rows, 2, limits)."""
+        return self._part(4).reshape(self._count, 2, len(self._plant.limits))
+
+    @property
     def surprises(self) -> Array:
         """By how many standard deviations the worst margin fell short of its forecast. NaN without one."""
-        return self._part(3)[:, 0]
+        mean, std = self.forecasts.transpose(1, 0, 2)
+        shortfalls = (mean - self._plant.margins(self.responses)) / np.maximum(std, 1e-300)
+        shortfalls[(self.labels[:, None] < 0) & np.isfinite(mean)] = np.inf
+        return np.asarray(np.fmax.reduce(shortfalls, axis=1, initial=np.nan))
 
     @property
     def healthy(self) -> Mask:
@@ -69,35 +80,3 @@ class History:
         if not len(checked):
             return False
         return bool(checked.max() > -NormalDist().inv_cdf(_FALSE_ALARM / (len(checked) * len(self._plant.limits))))
-
-
-class ResponseModels(Mapping[str, Model]):
-    """A model of each response by its name, in the user's units. Each is fitted when it is asked for."""
-
-    def __init__(self, plant: Plant, history: History, new_model: Callable[[], Model]) -> None:
-        self._plant, self._history, self._new_model = plant, history, new_model
-        self._fitted: dict[str, tuple[int, Model]] = {}
-
-    def __len__(self) -> int:
-        return len(self._plant.responses)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._plant.response_names)
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._plant.response_names
-
-    def __getitem__(self, name: str) -> Model:
-        if name not in self:
-            raise unknown("response", name, self)
-        if self._plant.dt is not None:
-            raise GpenvError("A dynamic plant needs a dynamic model, and this agent has none.")
-        if name not in self._fitted or self._fitted[name][0] != len(self._history):
-            values = self._history.responses[:, self._plant.response_names.index(name)]
-            known = ~np.isnan(values)
-            if not known.any():
-                raise GpenvError(f"{name!r} has no measurement yet. Call update with one first.")
-            model = self._new_model().fit(self._history.inputs[known], values[known])
-            model.input_names, model.target_name = self._plant.input_names, name
-            self._fitted[name] = len(self._history), model
-        return self._fitted[name][1]

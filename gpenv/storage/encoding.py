@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpenv import registry
+from gpenv.dynamics.narx import Narx
 from gpenv.errors import GpenvError
 from gpenv.protocols.model import Model
 
@@ -39,10 +40,11 @@ def encode(value: Any, arrays: Arrays | None = None) -> Any:
             return _tagged("pairs", encode([list(pair) for pair in value.items()], arrays))
         case type() if issubclass(value, Model):
             return _tagged("model class", registry.name_of("model", value))
-        case Model():
-            names = {"input_names": value.input_names, "target_name": value.target_name}
-            model = {"name": registry.name_of("model", type(value)), "state": value.state(), **names}
-            return _tagged("model", encode(model, arrays))
+        case Model() | Narx():
+            model = {"state": value.state(), "input_names": value.input_names, "target_name": value.target_name}
+            if isinstance(value, Narx):
+                return _tagged("narx", encode(model, arrays))
+            return _tagged("model", encode({"name": registry.name_of("model", type(value)), **model}, arrays))
 
     from gpenv import kernels
 
@@ -92,8 +94,9 @@ def decode(value: Any, arrays: Mapping[str, Any] | None = None) -> Any:
             return kernels.LogNormal(**content)
         case "model class":
             return registry.stored_class("model", content, Model)
-        case "model":
-            model = registry.stored_class("model", content["name"], Model).from_state(content["state"])
+        case "model" | "narx":
+            kind = Narx if value["$"] == "narx" else registry.stored_class("model", content["name"], Model)
+            model = kind.from_state(content["state"])
             model.input_names, model.target_name = content["input_names"], content["target_name"]
             return model
     raise GpenvError(f"The file holds {content} only as text ({value['$']}). Pass that option again.")

@@ -11,6 +11,7 @@ from gpenv.storage import encoding
 
 if TYPE_CHECKING:
     from gpenv.protocols.agent import Agent
+    from gpenv.protocols.targets import Targets
 
 
 class Event(NamedTuple):
@@ -19,7 +20,7 @@ class Event(NamedTuple):
 
 
 def _numbers(values: ArrayLike) -> list[float | None]:
-    return [value if math.isfinite(value) else None for value in np.ravel(values).astype(float).tolist()]
+    return [value if math.isfinite(value) else None for value in np.asarray(values, float).ravel().tolist()]
 
 
 def started(agent: "Agent", env: str | None, seed: int) -> Event:
@@ -35,18 +36,29 @@ def proposal(inputs: ArrayLike, forecast: Any) -> Event:
 
 
 def measurement(
-    inputs: ArrayLike, responses: ArrayLike, info: Mapping[str, Any], proposal: int | None, imported: bool = False
-) -> Event:
-    """`proposal` is the id of the event that it answers. A run is a single recording."""
-    data = {"inputs": _numbers(inputs), "responses": _numbers(responses), "proposal": proposal, "recording": 0}
+    inputs: ArrayLike, responses: ArrayLike, info: Mapping[str, Any], recording: int, proposal: int | None,
+    imported: bool = False,
+) -> Event:  # fmt: skip
+    """`proposal` is the id of the event that it answers."""
+    data = {"inputs": _numbers(inputs), "responses": _numbers(responses), "proposal": proposal, "recording": recording}
     marks = {name: float(info.get(name, 0.0)) for name in ("label", "cost")}
     return Event("measurement", {**data, **marks, "imported": imported})
 
 
 def imported(agent: "Agent") -> list[Event]:
     """What the agent was given before the run."""
-    rows = zip(agent.history.inputs, agent.history.responses, agent.history.labels, strict=True)
-    return [measurement(inputs, responses, {"label": label}, None, imported=True) for inputs, responses, label in rows]
+    history = agent.history
+    rows = zip(history.inputs, history.responses, history.labels, history.recordings, strict=True)
+    return [measurement(u, y, {"label": label}, int(recording), None, imported=True) for u, y, label, recording in rows]
+
+
+def targets(design: "Targets") -> Event:
+    return Event("targets", {"inputs": design.inputs.tolist(), "rates": design.rates.tolist()})
+
+
+def reached(places: list[int]) -> Event:
+    """These targets, by their places in the design."""
+    return Event("reached", {"targets": places})
 
 
 def stopped(reason: str) -> Event:

@@ -5,9 +5,11 @@ import uuid
 import zipfile
 import zlib
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from gpenv.dynamics.narx import Narx
 from gpenv.errors import GpenvError
 from gpenv.protocols.model import Model
 from gpenv.storage import encoding
@@ -16,7 +18,7 @@ FORMAT_VERSION = 1
 _HEADER = "model.json"
 
 
-def save(model: Model, path: str | Path) -> None:
+def save(model: Model | Narx, path: str | Path) -> None:
     """Replaces `path` only once the new file is whole."""
     arrays: encoding.Arrays = {}
     header = {"format": "gpenv model", "format_version": FORMAT_VERSION, "model": encoding.encode(model, arrays)}
@@ -37,7 +39,7 @@ def save(model: Model, path: str | Path) -> None:
             partial.unlink()
 
 
-def load(path: str | Path) -> Model:
+def load(path: str | Path) -> Any:
     """Reads a file that `model.save` wrote. It runs no code from the file."""
     try:
         with zipfile.ZipFile(path) as archive:
@@ -50,7 +52,7 @@ def load(path: str | Path) -> Model:
             members = [name for name in archive.namelist() if name.endswith(".npy")]
             arrays = {Path(name).stem: np.load(archive.open(name), allow_pickle=False) for name in members}
         model = encoding.decode(header["model"], arrays)
-        if not isinstance(model, Model):
+        if not isinstance(model, Model | Narx):
             raise TypeError("it holds no model")
         return model
     except GpenvError:

@@ -9,8 +9,8 @@ from scipy import optimize, special
 import gpenv
 from gpenv import checks, kernels
 from gpenv.numerics import Array, Mask, threads
+from gpenv_agents.start import start_margins, start_rows
 from gpenv_agents.stationary import confidence
-from gpenv_agents.stationary.start import start_margins, start_rows
 
 _CANDIDATES = 400
 _SEARCHES = 3  # local ones, from the best candidates

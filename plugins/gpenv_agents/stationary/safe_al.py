@@ -9,9 +9,9 @@ from scipy.spatial import KDTree
 
 import gpenv
 from gpenv.numerics import Array, Indices, Mask, threads
+from gpenv_agents.start import start_margins, start_rows
 from gpenv_agents.stationary.confidence import confidence
 from gpenv_agents.stationary.margins import MarginModels
-from gpenv_agents.stationary.start import start_margins, start_rows
 
 _START_READINGS = 4  # they give each margin's scale and noise
 _START_TRIES = 12

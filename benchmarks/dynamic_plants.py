@@ -1,0 +1,125 @@
+"""Further dynamic plants, to check that one set of defaults serves more than the valve. Times are in samples."""
+
+from collections import deque
+
+import numpy as np
+
+import gpenv
+
+
+def _env(inputs, start, limits, noise, make_step):
+    """`inputs` has (low, high, max_rate) for each, and `make_step()` gives a fresh function of one sample's inputs."""
+    signals = [gpenv.Input(f"u{k}", low, high, max_rate=rate) for k, (low, high, rate) in enumerate(inputs)]
+    plant = gpenv.Plant(signals, [gpenv.Response(f"y{k}", **limit) for k, limit in enumerate(limits)], start, dt=1.0)
+    now = {}
+
+    def measure(u):
+        now["true"] = np.atleast_1d(now["step"](*u))
+        return now["true"] + noise * env.np_random.standard_normal(len(limits))
+
+    env = gpenv.FunctionEnv(plant, measure, lambda _: now.update(step=make_step()), lambda _: now["true"])
+    env.make_step = make_step
+    return env
+
+
+def lag(time_constant, state=0.0):
+    def step(u):
+        nonlocal state
+        state += (u - state) * -np.expm1(-1 / time_constant)
+        return state
+
+    return step
+
+
+def delay(samples, state=0.0):
+    line = deque([state] * samples)
+    return lambda u: line.append(u) or line.popleft()
+
+
+def spring(period, damping, hardening=0.0):
+    position = speed = 0.0
+    frequency = 2 * np.pi / period
+
+    def step(u):
+        nonlocal position, speed
+        speed += frequency**2 * (u - position - hardening * position**3) - 2 * damping * frequency * speed
+        position += speed
+        return position
+
+    return step
+
+
+def chain(*makers):
+    """Each maker gives a step, which feeds the next."""
+
+    def make():
+        steps = [maker() for maker in makers]
+
+        def step(u):
+            for each in steps:
+                u = each(u)
+            return u
+
+        return step
+
+    return make
+
+
+def resonator():
+    """A stiffening spring with a period of 120 and a gain of 6 at resonance, limited on both sides."""
+    return _env([(-1, 1, 0.1)], [0], [{"low": -0.6, "high": 0.6}], 0.003, lambda: spring(120, 0.08, 0.3))
+
+
+def motor():
+    """Current heats a winding (500) by its square; speed cools it, and with the current loads a bearing (5)."""
+
+    def make():
+        heat, load = lag(500), lag(5)
+        return lambda current, speed: [
+            20 + heat(6 * current**2 / (1 + 0.5 * speed)),
+            load(abs(current) * 0.05 + speed**2),
+        ]
+
+    return _env(
+        [(-10, 10, 0.4), (0, 1, (0.01, 0.02))], [0, 0.1], [{"high": 100}, {"high": 1.1}], np.array([0.2, 0.004]), make
+    )
+
+
+def pipe():
+    """A valve with a square-root flow, a transport delay of 80, and a lag of 150."""
+    make = chain(lambda: np.sqrt, lambda: delay(80, 0.1**0.5), lambda: lag(150, 0.1**0.5))
+    return _env([(0, 1, 0.025)], [0.1], [{"high": 0.65}], 0.002, make)
+
+
+def fast():
+    """A lag of 5 before a steep rise, with an input that crosses its range in 5 samples."""
+    return _env(
+        [(0, 1, 0.2)], [0.1], [{"high": 1}], 0.01, chain(lambda: lag(5, 0.1), lambda: lambda x: np.exp(6 * (x - 0.6)))
+    )
+
+
+def valve(**parameters):
+    return gpenv.make_env("valve", parameters=parameters)
+
+
+PLANTS = [resonator, motor, pipe, fast]
+
+
+def past_stationary_limit(env, inputs):
+    """The largest distance from the safe start that was played, in units of what may be held in that direction."""
+    plant, start = env.plant, np.array(env.plant.safe_start)
+
+    def holds(u):
+        step = env.make_step()
+        for part in np.minimum(np.arange(6000) / 3000, 1):
+            responses = step(*(start + part * (u - start)))
+        return plant.health(np.atleast_1d(responses)) >= 0
+
+    def share_held(u):
+        low, high = 0.0, 1.0
+        for _ in range(7):
+            middle = (low + high) / 2
+            low, high = (middle, high) if holds(start + middle * (u - start)) else (low, middle)
+        return high
+
+    return max(1 / share_held(inputs[row]) for row in {*inputs.argmin(axis=0), *inputs.argmax(axis=0)})

@@ -1,0 +1,1 @@
+"""Models of plants whose response depends on the past."""

@@ -1,0 +1,61 @@
+"""Loops over time, in which each sample needs the one before."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpenv.numerics import Array, Indices, Mask, expansion
+from gpenv.numerics.jit import jit
+
+Complex = NDArray[np.complexfloating[Any, Any]]
+
+
+@jit
+def products(inputs: Array, first: int, delays: Indices, powers: Indices) -> Array:
+    """For each row from `first` on, and each row of `powers`: the product of the delayed inputs to those powers."""
+    out = np.ones((len(inputs) - first, len(powers)))
+    for p in range(len(powers)):
+        for k in range(len(delays)):
+            for _ in range(powers[p, k]):
+                for t in range(len(out)):
+                    out[t, p] *= inputs[first + t - delays[k], k]
+    return out
+
+
+@jit
+def low_passes(signals: Array, sources: Indices, poles: Complex, state: Complex, rows: Indices) -> Complex:
+    """state ← pole × state + (1 - |pole|) × signals[t, source], in place. It gives the states at the sorted `rows`."""
+    out, gains, row = np.empty((len(rows), len(poles)), np.complex128), 1 - np.abs(poles), 0
+    for t in range(len(signals)):
+        for k in range(len(poles)):
+            value = poles[k] * state[k] + gains[k] * signals[t, sources[k]]
+            state[k] = 0.0 if abs(value.real) + abs(value.imag) < 1e-100 else value  # subnormal numbers are slow
+        if row < len(rows) and rows[row] == t:
+            for k in range(len(poles)):
+                out[row, k] = state[k]
+            row += 1
+    return out
+
+
+@jit
+def free_run(
+    X: Array, y: Array, first: int, lags: Indices,
+    factors: Array, terms: Mask, centres: Array, weights: Array, polynomial: Array,
+) -> None:  # fmt: skip
+    """Fills y from `first` on with an expansion of the rows of X, whose first columns it fills with y at the lags."""
+    for t in range(first, len(y)):
+        for k in range(len(lags)):
+            X[t, k] = y[t - lags[k]]
+        y[t] = expansion.value(X[t], factors, terms, centres, weights, polynomial)
+
+
+@jit
+def feed_back(errors: Array, slopes: Array, lags: Indices) -> None:
+    """Adds to each of the last rows of `errors` the rows at its lags, times its row of `slopes`."""
+    first = len(errors) - len(slopes)
+    for t in range(first, len(errors)):
+        for k in range(len(lags)):
+            slope, row, earlier = slopes[t - first, k], errors[t], errors[t - lags[k]]
+            for j in range(len(row)):
+                row[j] += slope * earlier[j]

@@ -1,0 +1,175 @@
+"""Algorithm 4.3 of Schreiter (2020), as published."""
+
+import copy
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+
+import gpenv
+from gpenv import checks
+from gpenv.numerics import Array
+from gpenv_agents.transient import orthant
+from gpenv_agents.transient.agent import TransientAgent
+from gpenv_agents.transient.rest import Baseline
+from gpenv_agents.transient.tour import Leg, Tour, path_covariance
+from gpenv_agents.transient.trajectories import Bezier, Point, Ramp
+
+_DEPTH = 4  # of the binary tree of legs
+_HEALTH_NOISE = 0.01
+_RELEARNING = 2.0  # growth of the data, between two searches for hyperparameters
+
+
+class HealthOutlook:
+    """A free run of the mean of a NARX model of health. Its uncertainty is not fed back."""
+
+    settling = 2
+
+    def __init__(self, narx: gpenv.Narx, inputs: Array, health: Array, accepted: float, limits: int) -> None:
+        self._narx, self._inputs, self._health, self._accepted, self._limits = narx, inputs, health, accepted, limits
+
+    def _run(self, actions: Array) -> tuple[Array, Array]:
+        """The inputs and the health, from the known past on."""
+        inputs = np.vstack([self._inputs, actions])
+        return inputs, self._narx.simulate(inputs, self._health)
+
+    def _predict(self, actions: Array) -> tuple[Array, Array, Array]:
+        regressors = self._narx.regressors(*self._run(actions))[len(self._health) :]
+        mean, std = self._narx.model.predict(regressors, return_std=True)
+        return regressors, mean, std
+
+    def after(self, actions: Array) -> Self:
+        later, (inputs, health) = copy.copy(self), self._run(actions)
+        later._inputs, later._health = inputs[len(actions) :], health[len(actions) :]
+        return later
+
+    def risk(self, actions: Array) -> float:
+        try:
+            X, mean, std = self._predict(actions)
+        except gpenv.DivergenceError:
+            return 1.0
+        return orthant.risk(mean, std, lambda rows: path_covariance(self._narx.model, X[rows]), self._accepted)
+
+    def admits(self, actions: Array) -> bool:
+        return self.risk(actions) < self._accepted
+
+    def forecasts(self, actions: Array) -> Array:
+        """Every margin is at least the health, so the health's forecast stands for each."""
+        _, mean, std = self._predict(actions)
+        centre, low = (-np.log(np.maximum(1 - h, 1e-3)) for h in (mean, mean - 3 * np.hypot(std, _HEALTH_NOISE)))
+        return np.column_stack([centre, (centre - low) / 3])[:, :, None].repeat(self._limits, axis=2)
+
+
+class ClassicLearner(TransientAgent):
+    """The thesis's algorithm, for comparison. It does not keep `delta`, and turns back only once a limit is broken.
+
+    It learns h = 1 - exp(-health), with added noise, by a NARX model. Options of the model, such as `kernel` with
+    `optimize=False`, fix its hyperparameters.
+
+    probability: that a path and its way back must have of being safe.
+    n0: the targets nearest to the start, which are played unchecked. The default is a fifth of the budget, up to 20.
+    output_lags, input_lags: of the NARX model.
+    """
+
+    def __init__(
+        self, plant: gpenv.Plant, *, probability: float = 0.5, n0: int | None = None, output_lags: Any = 1,
+        input_lags: Any = 2, **options: Any,
+    ) -> None:  # fmt: skip
+        super().__init__(plant, **options)
+        if not plant.limits:
+            raise gpenv.GpenvError(f"The agent {self.name} learns a health, and this plant has no limit. Give one.")
+        self._accepted = 1 - checks.probability("probability", probability)
+        self.n0 = min(20, 1 + (self.budget - 1) // 5) if n0 is None else checks.whole("n0", n0)
+        self._lags = {"output_lags": output_lags, "input_lags": input_lags}
+        self._new_narx()  # refuses wrong lags now
+        self.tries_left[[self.shape.direct(point, self.shape.home) is None for point in self.points]] = 0
+        self._skipped: list[int] = []
+        self._learned: tuple[int, dict[str, Any]] = 0, {}
+
+    def _new_narx(self, **fixed: Any) -> gpenv.Narx:
+        defaults = checks.taken_by(self.model_class, size=100, sample=300, seed=self.seed)
+        rows = 2000 if "size" in defaults else 300
+        return gpenv.Narx(self.model_class, **self._lags, most_rows=rows, **defaults | self.model_options | fixed)
+
+    def _outlook(self) -> HealthOutlook:
+        history, (rows, fixed) = self.history, self._learned
+        health = self.plant.margins(history.responses).min(axis=1)
+        h = np.random.default_rng(self.seed).normal(1, _HEALTH_NOISE, len(health)) - np.exp(-np.maximum(health, -5))
+        h[history.labels < 0] = -1.0
+        narx = self._new_narx(**(fixed if len(history) < _RELEARNING * rows else {}))
+        recordings = zip(history.by_recording(history.inputs), history.by_recording(h), strict=True)
+        usable = [(u, y) for u, y in recordings if len(y) > narx.order]
+        narx.fit([u for u, _ in usable], [y for _, y in usable], skip_missing=True)
+        if len(history) >= _RELEARNING * rows and self.spent:
+            learned = {name: getattr(narx.model, name, None) for name in ("kernel", "mean", "noise_variance")}
+            self._learned = len(history), checks.taken_by(self.model_class, **learned, optimize=False)
+        last = np.flatnonzero(~np.isnan(h))[-max(narx.order, 1) :]
+        return HealthOutlook(narx, history.inputs[last], h[last], self._accepted, len(self.plant.limits))
+
+    def next_tour(self, start: Point, baseline: Baseline) -> Tour:
+        tour = Tour(self.shape, start, outlook := self._outlook())
+        targets = [target for target in self.open_targets() if target not in self._skipped]
+        if not self.spent:
+            distances = np.linalg.norm(
+                (self.targets.inputs - start.inputs) / (self.plant.high - self.plant.low), axis=1
+            )
+            for target in sorted(targets, key=distances.__getitem__)[: self.n0]:
+                tour.add(self.leg_to(tour.end, target))
+            return tour
+        random = self.random()
+        while not tour.legs:
+            paths = self._tree(start, targets, _DEPTH, random)
+            leg = min(paths, key=lambda path: outlook.risk(np.vstack([leg.actions for leg in path])))[0]
+            if leg.target is None:
+                break
+            if tour.admits(leg):
+                tour.add(leg)
+            else:
+                self._skipped.append(leg.target)
+                targets.remove(leg.target)
+                self._shorten(tour, leg)
+        while not tour.legs and start is self.shape.home and self._skipped:
+            target = self._skipped.pop(random.integers(len(self._skipped)))
+            self.tries_left[target] = 0
+            if self.shape.direct(start, self.points[target]) is not None and tour.admits(
+                leg := self.leg_to(start, target)
+            ):
+                tour.add(leg)
+                tour.go_home()
+        return tour
+
+    def _tree(self, start: Point, targets: list[int], depth: int, random: np.random.Generator) -> Iterator[list[Leg]]:
+        """Each path through a binary tree of random legs. One that no target can follow ends at the safe start."""
+        if not depth:
+            yield []
+            return
+        branches = 0
+        for target in random.permutation(targets).tolist():
+            if (actions := self.shape.direct(start, end := self.points[target])) is not None:
+                others = [other for other in targets if other != target]
+                yield from ([Leg(actions, end, target), *path] for path in self._tree(end, others, depth - 1, random))
+                if (branches := branches + 1) == 2:
+                    return
+        if not branches:
+            yield [Leg(self.shape.way_back(start), self.shape.home)]
+
+    def _shorten(self, tour: Tour, leg: Leg) -> None:
+        """Plays as much of the leg as is safe, and goes home."""
+        rates = np.diff(leg.actions, axis=0, prepend=[tour.end.inputs])
+        for last in range(len(leg.actions) - 2, -1, -1):
+            if tour.admits(part := Leg(leg.actions[: last + 1], Point(leg.actions[last], rates[last]))):
+                tour.add(part)
+                tour.go_home()
+                return
+
+
+class ClassicBezierLearner(ClassicLearner):
+    """Algorithm 4.3 of the thesis with Bézier curves, for comparison. It breaks limits."""
+
+    shape_class = Bezier
+
+
+class ClassicRampLearner(ClassicLearner):
+    """Algorithm 4.3 of the thesis with ramps, for comparison. It breaks limits."""
+
+    shape_class = Ramp
