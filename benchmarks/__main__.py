@@ -6,12 +6,16 @@ from pathlib import Path
 
 import click
 
-from benchmarks import machine, speed, stationary
+from benchmarks import identification, machine, speed, stationary, transient
 
 DOCS = Path(__file__).parents[1] / "docs"
 BENCHMARKS = {
     "stationary": stationary.default_agent,
     "classic": stationary.classic_agent,
+    "valve": transient.valve,
+    "dynamic-plants": transient.other_plants,
+    "silverbox": identification.silverbox,
+    "tanks": identification.tanks,
     "scikit-learn": speed.beside_scikit_learn,
     "sarcos": speed.sarcos,
 }

@@ -58,10 +58,11 @@ class PlantEnv(gymnasium.Env[Array, Array], ABC):
         """Puts any state back, before `reset` measures at the safe start."""
 
     def draw(self, figure: "Figure") -> None:
-        """Draws a frame on an empty Matplotlib figure. By default: the recent responses against their limits."""
+        """Draws a frame on an empty Matplotlib figure. By default: the recent signals, with their limits."""
         from gpenv.report import plots
 
-        plots.draw_responses(figure, self.plant, np.array([responses for _, responses in self.recent]))
+        inputs, responses = map(np.array, zip(*self.recent, strict=True))
+        plots.draw_signals(figure, self.plant, inputs, responses)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

@@ -20,6 +20,8 @@ from gpenv.protocols.model import Model
 if TYPE_CHECKING:
     from gpenv.protocols.agent import Agent
 
+DEFAULT_AGENTS = {"stationary": "safe-al", "dynamic": "bezier-al"}  # by the kind of plant
+
 
 def register_plugin(plugin: object) -> None:
     """Adds a module, class or object with `@gpenv.hookimpl` functions, as if it had an entry point."""

@@ -1,5 +1,6 @@
 import math
 
+import numpy as np
 import pytest
 
 import gpenv
@@ -30,3 +31,9 @@ def test_a_column_is_not_broadcast_against_a_row():
     assert metrics.mse([[0], [2], [4], [10]], PREDICTED) == 2.5
     with pytest.raises(gpenv.GpenvError, match="one length"):
         metrics.mse(TRUE, [1])
+
+
+def test_coverage_counts_the_cells_of_the_phase_space_that_were_visited():
+    plant = gpenv.Plant([gpenv.Input("u", 0, 20, max_rate=1)], [gpenv.Response("y")], [0], dt=1)
+    assert gpenv.metrics.phase_space_coverage(plant, np.zeros(9)) == 1 / 400
+    assert gpenv.metrics.phase_space_coverage(plant, np.arange(0, 20, 0.25)) == 21 / 400

@@ -11,15 +11,16 @@ import gpenv
 from gpenv.cli import common
 from gpenv.cli.progress import ProgressBar
 from gpenv.loop import plant_of
+from gpenv.registry import DEFAULT_AGENTS
 
 _PLOT_FORMATS = (".png", ".svg", ".pdf")
 
 
 @click.command()
 @click.argument("env_name", metavar="ENV")
-@click.option("--agent", "agent_name", default="safe-al", show_default=True, help="A name, or file.py:Class.")
+@click.option("--agent", "agent_name", help="A name, or file.py:Class.  [default: safe-al, or bezier-al if dynamic]")
 @click.option("--model", help="The agent's model: a name, or file.py:Class.  [default: the agent's]")
-@click.option("--budget", type=int, help="The number of measurements.  [default: 100]")
+@click.option("--budget", type=int, help="Measurements, or targets on a dynamic plant.  [default: 100]")
 @click.option("--delta", type=float, help="The accepted chance of any violation in the run.  [default: 0.1]")
 @common.seed_flag
 @click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="A new directory for the journal.")
@@ -28,7 +29,7 @@ _PLOT_FORMATS = (".png", ".svg", ".pdf")
 @click.option("--quiet", is_flag=True, help="Show no progress bar.")
 @common.json_flag
 def run(
-    env_name: str, agent_name: str, out: Path | None, plot: Path | None, options: dict[str, Any], quiet: bool,
+    env_name: str, agent_name: str | None, out: Path | None, plot: Path | None, options: dict[str, Any], quiet: bool,
     as_json: bool, **flags: Any,
 ) -> None:  # fmt: skip
     """Explore a simulated plant.
@@ -38,7 +39,8 @@ def run(
     if plot is not None and plot.suffix.lower() not in _PLOT_FORMATS:
         raise click.BadParameter(f"{plot} must end in {', '.join(_PLOT_FORMATS)}.", param_hint="--plot")
     env, options = gpenv.make_env(env_name), common.merged(options, **flags)
-    agent = gpenv.make_agent(agent_name, plant_of(env), **options)
+    plant = plant_of(env)
+    agent = gpenv.make_agent(agent_name or DEFAULT_AGENTS[plant.kind], plant, **options)
     progress, started = ProgressBar(quiet), time.perf_counter()
     try:
         result = gpenv.run(env, agent, options["seed"], out, observers=[progress])
@@ -56,6 +58,11 @@ def run(
     }
     if agent.maps_safety and getattr(env.unwrapped, "truth", None) is not None:
         summary["safe_set"] = gpenv.score_safe_set(env, agent)._asdict()
+    if plant.dt is not None:
+        summary["plant_time"] = result.steps * plant.dt
+    if result.targets is not None:
+        reached = result.targets.reached
+        summary |= {"targets": len(reached), "reached": int(reached.sum()), "coverage": result.coverage}
     if plot is not None:
         result.plot(plot)
     if as_json:
@@ -75,6 +82,10 @@ def _print(summary: dict[str, Any], files: dict[str, Path | None]) -> None:
         rows["safe region"] = (
             f"{score['accepted']:.0%} accepted; {score['wrongly_accepted']:.1%} of what is accepted is unsafe"
         )
+    if "plant_time" in summary:
+        rows["plant time"] = f"{summary['plant_time']:.4g} s"
+    if "targets" in summary:
+        rows["targets"] = "{reached} of {targets} reached; {coverage:.0%} of the phase space covered".format(**summary)
     if summary["miscalibrated"]:
         rows["miscalibrated"] = "a measurement was far worse than predicted, so do not rely on delta for this plant"
     common.print_rows({**rows, **{name: path for name, path in files.items() if path is not None}})

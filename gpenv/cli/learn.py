@@ -15,6 +15,13 @@ from gpenv.storage import tables
 _INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
+def _lags(text: str) -> int | list[int]:
+    try:
+        return [int(lag) for lag in text.strip(", ").split(",")] if "," in text else int(text)
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is neither a count, such as 5, nor chosen lags, such as 1,2,8.") from None
+
+
 @click.command()
 @click.argument("data", type=_INPUT_FILE)
 @click.option("--target", required=True, metavar="COL", help="The column to learn.")
@@ -23,6 +30,8 @@ _INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
     "--model", help=f"A name, or file.py:Class.  [default: exact up to {tabular.EXACT_ROWS:,} rows, else dtc-me]"
 )
 @click.option("--size", type=int, help="The most active points of a sparse model.  [default: 500]")
+@click.option("--output-lags", type=_lags, metavar="P", help="Learn from the target's last P rows too, or from 1,2,8.")
+@click.option("--input-lags", type=_lags, metavar="Q", help="Learn from the inputs' last Q rows too, or from 0,1,8.")
 @common.seed_flag
 @click.option("--test", type=_INPUT_FILE, metavar="DATA", help="A second table, to measure the error on.")
 @click.option("--out", type=common.OUTPUT_FILE, callback=common.writable, help="Where to save the model.")
@@ -32,7 +41,10 @@ def fit(
     data: Path, target: str, inputs: str | None, model: str | None, test: Path | None, out: Path | None,
     options: dict[str, Any], as_json: bool, **flags: Any,
 ) -> None:  # fmt: skip
-    """Learn one column of a table from the others."""
+    """Learn one column of a table from the others.
+
+    With lags the rows are samples in time, and the errors are those of a free run.
+    """
     if out is not None and out.exists() and any(out.samefile(table) for table in (data, test) if table):
         raise click.BadParameter(f"{out} holds your data. Name another file.", param_hint="--out")
     names = next(csv.reader([inputs], skipinitialspace=True)) if inputs else None
@@ -46,8 +58,16 @@ def fit(
         "data": f"{report['rows']:,} rows: {report['target']} from {', '.join(report['inputs'])}",
     }
     for role in [role for role in ("train", "test") if role in report]:
-        rows[role] = "   ".join(f"{name} {value:.4g}" for name, value in report[role].items())
+        if one_step := report[role].pop("one_step", None):
+            rows[f"{role}, free run"] = "diverged" if report[role].pop("diverged") else _listed(report[role])
+            rows[f"{role}, one step"] = _listed(one_step)
+        else:
+            rows[role] = _listed(report[role])
     common.print_rows(rows if out is None else {**rows, "saved": out})
+
+
+def _listed(errors: dict[str, float]) -> str:
+    return "   ".join(f"{name} {value:.4g}" for name, value in errors.items())
 
 
 @click.command()
@@ -58,6 +78,7 @@ def predict(file: Path, data: Path, model: str | None) -> None:
     """Print a saved model's mean and std, as CSV.
 
     There is a row for each row of DATA. The std is that of the latent function, without the noise.
+    A dynamic model makes a free run from the target's first values, and its std is that of a measurement.
     """
     if model is not None:
         registry.model_class(model)

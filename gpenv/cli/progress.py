@@ -15,9 +15,8 @@ class ProgressBar:
 
     @gpenv.hookimpl
     def gpenv_run_started(self, agent: gpenv.Agent) -> None:
-        self._bar = self._new_bar(
-            desc=agent.name, total=agent.budget, unit="step", disable=self._quiet, mininterval=0.25
-        )
+        unit = "step" if agent.targets is None else "target"
+        self._bar = self._new_bar(desc=agent.name, total=agent.budget, unit=unit, disable=self._quiet, mininterval=0.25)
 
     @gpenv.hookimpl
     def gpenv_step_finished(self, agent: gpenv.Agent, info: dict[str, float]) -> None:

@@ -14,28 +14,51 @@ if TYPE_CHECKING:
     from gpenv.result import Run
 
 _DATA, _LIMIT = "#2a6f97", "#c1121f"
-_MOST_INPUTS = 6  # in the plot of pairs; past that the panels are too small to read
+_TIME_UNITS = [("s", 1.0), ("ms", 1e-3), ("µs", 1e-6)]
+_MOST_INPUTS = 6  # past that the panels are too small to read
 
 
 def _label(signal: Input | Response) -> str:
     return f"{signal.name} ({signal.unit})" if signal.unit else signal.name
 
 
-def draw_responses(figure: FigureBase, plant: Plant, responses: Array, violated: Mask | None = None) -> None:
-    """Each response, step by step, with its limits."""
-    steps = np.arange(1, len(responses) + 1)
-    panels = figure.subplots(len(plant.responses), sharex=True, squeeze=False)[:, 0]
-    for axes, response, values in zip(panels, plant.responses, responses.T, strict=True):
-        axes.plot(steps, values, "." if plant.dt is None else "-", color=_DATA, markersize=4)
+def draw_signals(
+    figure: FigureBase, plant: Plant, inputs: Array, responses: Array, violated: Mask | None = None
+) -> None:
+    """Each response with its limits, step by step; on a dynamic plant over time, and under the inputs."""
+    times, across = np.arange(1.0, len(responses) + 1), "step"
+    rows: list[tuple[Input | Response, Array]] = list(zip(plant.responses, responses.T, strict=True))
+    if plant.dt is not None:
+        unit, size = next((unit for unit in _TIME_UNITS if len(times) * plant.dt >= unit[1]), _TIME_UNITS[-1])
+        times, across = times * plant.dt / size, f"time ({unit})"
+        rows = [*zip(plant.inputs[:_MOST_INPUTS], inputs.T, strict=False), *rows]
+    panels = figure.subplots(len(rows), sharex=True, squeeze=False)[:, 0]
+    for axes, (signal, values) in zip(panels, rows, strict=True):
+        axes.plot(times, values, "." if plant.dt is None else "-", color=_DATA, markersize=4, linewidth=0.8)
         if violated is not None:
-            axes.plot(steps[violated], values[violated], "x", color=_LIMIT)
-        for bound in (response.low, response.high):
+            axes.plot(times[violated], values[violated], "x", color=_LIMIT)
+        for bound in (signal.low, signal.high) if isinstance(signal, Response) else ():
             if bound is not None:
                 axes.axhline(bound, color=_LIMIT, linestyle="--", linewidth=1)
                 axes.annotate(" limit", (1, bound), xycoords=("axes fraction", "data"), color=_LIMIT, va="center")
-        axes.set_ylabel(_label(response))
-    panels[-1].set_xlabel("step")
-    panels[-1].xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.set_ylabel(_label(signal))
+    panels[-1].set_xlabel(across)
+    panels[-1].xaxis.set_major_locator(MaxNLocator("auto", integer=plant.dt is None, steps=[1, 2, 5, 10]))
+
+
+def _draw_phase_space(figure: FigureBase, run: "Run") -> None:
+    """Each input against its rate, with the targets."""
+    signals, targets = run.plant.inputs[:_MOST_INPUTS], run.targets
+    panels = figure.subplots(len(signals), squeeze=False)[:, 0]
+    for k, (axes, signal) in enumerate(zip(panels, signals, strict=True)):
+        axes.plot(run.inputs[:, k], run.rates[:, k], color=_DATA, linewidth=0.5, alpha=0.5, label="played")
+        if targets is not None:
+            points = np.column_stack([targets.inputs[:, k], targets.rates[:, k]])
+            axes.plot(*points[targets.reached].T, "o", color="black", ms=3, label="target reached")
+            axes.plot(*points[~targets.reached].T, "s", mfc="none", mec="#e07b00", ms=5, label="skipped")
+        axes.plot(run.plant.safe_start[k], 0, "*", color="white", mec="black", ms=12, label="safe start")
+        axes.set(xlabel=_label(signal), ylabel=f"rate ({signal.unit or 1}/s)")
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper right", ncols=4)
 
 
 def _draw_inputs(figure: FigureBase, run: "Run") -> None:
@@ -69,8 +92,10 @@ def _draw_inputs(figure: FigureBase, run: "Run") -> None:
 
 
 def draw_run(figure: Figure, run: "Run") -> None:
-    figure.set_size_inches(11.5, max(5.5, 1.3 * len(run.plant.responses)))
+    plant, dynamic = run.plant, run.plant.dt is not None
+    panels = len(plant.responses) + dynamic * len(plant.inputs[:_MOST_INPUTS])
+    figure.set_size_inches(11.5, max(5.5, 1.3 * panels))
     figure.suptitle(f"Measurements: {run.steps}    Violations: {run.violations}", fontsize=12)
-    left, right = figure.subfigures(1, 2, width_ratios=[2, 3], squeeze=False)[0]
-    draw_responses(left, run.plant, run.responses, run.costs > 0)
-    _draw_inputs(right, run)
+    left, right = figure.subfigures(1, 2, width_ratios=[3, 2] if dynamic else [2, 3], squeeze=False)[0]
+    draw_signals(left, plant, run.inputs, run.responses, run.costs > 0)
+    (_draw_phase_space if dynamic else _draw_inputs)(right, run)

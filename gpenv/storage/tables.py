@@ -104,14 +104,14 @@ class Table:
             raise GpenvError(f"{self.path} has {len(matches)} columns named {wanted!r}. Rename all but one.")
         return matches[0]
 
-    def columns(self, names: Sequence[str]) -> Array:
-        """A row for each of the file's, and a column for each name. Every value is finite."""
-        return np.column_stack([self._numbers(self.name(name)) for name in names])
+    def columns(self, names: Sequence[str], rows: int | None = None) -> Array:
+        """A column for each name, of all rows or of the first `rows`. Every value is finite."""
+        return np.column_stack([self._numbers(self.name(name), rows) for name in names])
 
-    def _numbers(self, name: str) -> Array:
+    def _numbers(self, name: str, rows: int | None) -> Array:
         import pandas
 
-        cells = values = self._cells[self._names.index(name)]
+        cells = values = self._cells[self._names.index(name)].iloc[:rows]
         if not pandas.api.types.is_numeric_dtype(cells):
             swapped = str.maketrans(",.", ".,") if self._decimal == "," else {}
             texts = cells.map(lambda cell: cell.strip().translate(swapped) if isinstance(cell, str) else cell)

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from numpy.testing import assert_allclose
+from scipy import signal as signal_tools
 
 import gpenv
 from gpenv.cli import main
@@ -83,6 +84,40 @@ def test_fit_and_predict_match_columns_by_name(flags, model, files):
     assert report["test"]["rmse"] == pytest.approx(gpenv.metrics.rmse(files[100:, 2], predicted[:, 0]), rel=1e-3)
 
 
+def test_run_chooses_a_transient_agent_for_a_dynamic_plant():
+    report = json.loads(output("run valve --budget 5 --plot run.svg --json"))
+    assert (report["targets"], report["reached"], report["violations"]) == (5, 5, 0)
+    assert report["plant_time"] == pytest.approx(1e-6 * report["steps"]) and "skipped" in Path("run.svg").read_text()
+
+
+def write_lag(name, u, pole=0.5):
+    y = signal_tools.lfilter([0, 1], [1, -pole], u)
+    np.savetxt(name, np.column_stack([u, y]), delimiter=",", header="u,y", comments="")
+    return y
+
+
+def test_fit_with_lags_reports_a_free_run_and_predict_needs_only_its_start(random):
+    write_lag("lag.csv", random.normal(size=150))
+    y = write_lag("step.csv", np.ones(20))
+    flags = "--target y --output-lags 1 --input-lags 1, --option mean=linear --test step.csv"
+    assert "test, free run" in output(f"fit lag.csv {flags} --out lag.gp")
+    report = json.loads(output(f"fit lag.csv {flags} --json"))
+    assert report["test"]["rmse"] < 1e-4 and report["test"]["one_step"]["rmse"] < 1e-4
+    Path("plan.csv").write_text("u,y\n1,0\n" + "1,\n" * 19)
+    assert_allclose(np.loadtxt(output("predict lag.gp plan.csv").splitlines()[1:], delimiter=",")[:, 0], y, atol=1e-4)
+
+
+@pytest.mark.filterwarnings("default::gpenv.GpenvWarning")
+def test_a_free_run_that_diverges_is_reported_and_the_model_is_kept(random):
+    write_lag("unstable.csv", random.normal(size=30), pole=1.2)
+    write_lag("long.csv", np.ones(200))
+    flags = "--target y --output-lags 1 --input-lags 1 --option mean=linear --test long.csv --out lag.gp --json"
+    result = CliRunner().invoke(main, f"fit unstable.csv {flags}")
+    report = json.loads(result.stdout)["test"]
+    assert (report["diverged"], report["rmse"]) == (True, None) and "diverged" in result.stderr
+    assert gpenv.load("lag.gp").order == 1
+
+
 def test_a_classifier_reports_its_own_measures():
     assert "classification_error 0 " in output("fit train.csv --target side --inputs a --model laplace --out model.gp")
     assert output("predict model.gp test.csv").startswith("mean,std,probability\n")
@@ -126,6 +161,10 @@ def test_list_names_what_is_installed():
         ("fit train.csv --target y --model exact --size 5", "'size'"),
         ("fit train.csv --target y --out train.csv", "holds your data"),
         ("fit train.csv --target y --out absent/model.gp", "not a folder"),
+        ("fit train.csv --target y --output-lags 70 --test test.csv", "test.csv has 60 rows, which is too short"),
+        ("fit train.csv --target y --input-lags 1-5", "neither a count"),
+        ("run valve --agent safe-al", "serves stationary plants"),
+        ("run sinc --agent bezier-al", "serves dynamic plants"),
         ("predict train.csv test.csv", "no gpenv model file"),
     ],
 )

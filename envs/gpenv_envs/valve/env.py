@@ -45,8 +45,8 @@ class ValveEnv(gpenv.PlantEnv):
     """Drive an electromagnetic valve's coil without overloading its spring.
 
     Action: the voltage in [0, 20] V, held for 1 µs, which may change by 400 kV/s. A run starts at rest at 1 V.
-    Observation: the magnetic `force`, which must stay at 5 N or less. A steady 11.7 V reaches that, and a step to
-    20 V does after 58 µs. The label is always 0. The reward is the force as a share of its limit, or -1 above it.
+    Observation: the magnetic `force`, which must stay at 5 N or less. A steady 11.7 V reaches that, and a step from
+    0 to 20 V does after 58 µs. The label is always 0. The reward is the force as a share of its limit, or -1 above it.
     """
 
     def __init__(self, parameters: ValveParameters | Mapping[str, Any] | None = None, **options: Any) -> None:

@@ -53,6 +53,7 @@ class TransientAgent(gpenv.Agent):
         self._arrivals: dict[int, int] = {}
         self._forks: dict[int, Point] = {}
         self._retreating, self._vain_rests = False, 0
+        self._settled = True  # once the present plan ends. A retreat rests only briefly
 
     @abstractmethod
     def next_tour(self, start: Point, baseline: rest.Baseline) -> Tour:
@@ -85,8 +86,10 @@ class TransientAgent(gpenv.Agent):
             self._retreat()
         elif self.plant.limits and (rest.baseline(self) is None or not self.history.healthy[-1]):
             return self._rest_again()
-        elif not self._play_tour(self.shape.home):
-            return self.stop(f"no safe target left: {self.spent} of {self.budget} were reached")
+        elif not (tour := self._play_tour(self.shape.home)).legs:
+            if self._settled:
+                return self.stop(f"no safe target left: {self.spent} of {self.budget} were reached")
+            self._play(tour.plan()._replace(forks={}), retreating=False)
         return self.playback.pending
 
     def _rest_again(self) -> Array:
@@ -101,16 +104,17 @@ class TransientAgent(gpenv.Agent):
         return self.playback.pending
 
     @threads.single_thread
-    def _play_tour(self, start: Point) -> bool:
+    def _play_tour(self, start: Point) -> Tour:
         tour = self.next_tour(start, rest.baseline(self) or rest.Baseline(np.zeros(0), np.zeros(0)))
         if tour.legs:
             self._play(tour.plan(), retreating=False)
             self._vain_rests = 0
-        return bool(tour.legs)
+        return tour
 
     def _play(self, plan: Plan, retreating: bool) -> None:
         self.playback.start(plan.actions, f"The plan of {self.name}", plan.forecasts)
         self._arrivals, self._forks, self._retreating = plan.arrivals, plan.forks, retreating
+        self._settled = not retreating
 
     def _retreat(self) -> None:
         """Home by the fastest ramp, and a rest there."""

@@ -7,12 +7,13 @@ import numpy as np
 import gpenv
 from gpenv.numerics import Array
 from gpenv_agents.transient.agent import TransientAgent
-from gpenv_agents.transient.outlook import BUFFER, CautiousOutlook
+from gpenv_agents.transient.outlook import CautiousOutlook
 from gpenv_agents.transient.rest import Baseline
 from gpenv_agents.transient.tour import Leg, Tour
 from gpenv_agents.transient.trajectories import Bezier, Point, Ramp
 
 _GROWTH = 0.25  # of the data, in one plan
+_NEAR_LIMIT = 0.2  # of the margin at the start
 _CANDIDATES = 12  # targets that compete for each leg
 _WAITS = np.array([0, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 1, 2])  # at the safe start, in settling times
 _PROBE_CANDIDATES, _MOST_PROBES = 4, 100
@@ -32,7 +33,7 @@ class CautiousLearner(TransientAgent):
         self._outlook = outlook = CautiousOutlook(self, baseline, self._outlook)
         random = self.random()
         tour, targets = Tour(self.shape, start, outlook), random.permutation(self.open_targets()).tolist()
-        self._least_margins = BUFFER / 2 * baseline.margins
+        self._least_margins = np.minimum(outlook.floors, _NEAR_LIMIT * baseline.margins) / 2
         far, targets = targets, [target for target in targets if outlook.allows(self.points[target].inputs)]
         while len(tour) <= _GROWTH * len(self.history):
             random.shuffle(targets)

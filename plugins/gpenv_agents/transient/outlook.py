@@ -62,6 +62,7 @@ class CautiousOutlook:
                 self._guards.append(
                     _Guard(len(self._models) - 1, slope, floor + max(-slope * self._models[-1].bias, 0.0))
                 )
+        self.floors = np.array([guard.floor for guard in self._guards]) * baseline.margins
         self._memories = [model.memory for model in self._models]
         self.settling = max((model.settling for model in self._models), default=2)
 

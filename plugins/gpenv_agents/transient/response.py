@@ -9,7 +9,8 @@ from gpenv.numerics import Array, Indices
 from gpenv_agents.transient.tour import path_covariance
 
 _ROWS, _EXTREME_ROWS = 600, 200
-_SIZE = 60
+_POINTS = 60
+_LEAST_SIZE = 0.015  # of the curve: so small that the envelope alone bounds the steps until the response moves
 _WIDENING = 1.5  # of the model's std
 _SMOOTHING = 8  # samples
 _UNSEEN_LAG = 600  # samples to wait for a response that has not moved yet
@@ -66,13 +67,14 @@ class ResponseModel:
         spans = np.maximum(np.ptp(X, axis=0), 1e-3)
         spans[1:] = np.maximum(spans[1:], 0.1)
         powers = np.vander((X[:, 0] - X[:, 0].mean()) / spans[0], 4)
-        left = float(np.mean((y - powers @ np.linalg.lstsq(powers, y)[0]) ** 2))
-        unexplained, size = max(left - noise**2, 0.0), max(float(np.ptp(y)), 0.05)
+        curve = powers @ np.linalg.lstsq(powers, y)[0]
+        unexplained = max(float(np.mean((y - curve) ** 2)) - noise**2, 0.0)
+        size = max(float(np.ptp(curve)) - 2 * noise, _LEAST_SIZE)
         kernel = SE(spans[0], 4 * size**2, columns=[0]) + SE(spans, 16 * unexplained + (0.02 * size) ** 2)
         variance = noise**2 + 0.1 * unexplained + (1e-3 * size) ** 2
         fixed = {"kernel": kernel, "mean": "zero", "noise_variance": variance, "optimize": False}
         options = fixed if gpenv.Ability.PRIORS in agent.model_class.abilities else {}
-        return agent.new_model(**checks.taken_by(agent.model_class, size=_SIZE, **options))
+        return agent.new_model(**checks.taken_by(agent.model_class, size=_POINTS, **options))
 
     def _settling(self, plant: gpenv.Plant) -> int:
         """The samples until the index has lost nine tenths of what a pulse on any input gave it."""

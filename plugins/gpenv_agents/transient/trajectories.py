@@ -35,7 +35,7 @@ def shortest_duration(distance: float, start_rate: float, end_rate: float, fall:
 
     Its rate is a parabola, and the duration is shortest when the peak touches the bound.
     """
-    if distance < 0:
+    if (distance, start_rate + end_rate) < (0, 0):
         return shortest_duration(-distance, -start_rate, -end_rate, rise, fall)
     slack = math.sqrt(max((rise - start_rate) * (rise - end_rate), 0.0))
     return 3 * distance / pace if (pace := rise + start_rate + end_rate + slack) > 0 else math.inf
