@@ -53,7 +53,6 @@ class TransientAgent(gpenv.Agent):
         self._arrivals: dict[int, int] = {}
         self._forks: dict[int, Point] = {}
         self._retreating, self._vain_rests = False, 0
-        self._settled = True  # once the present plan ends. A retreat rests only briefly
 
     @abstractmethod
     def next_tour(self, start: Point, baseline: rest.Baseline) -> Tour:
@@ -87,9 +86,9 @@ class TransientAgent(gpenv.Agent):
         elif self.plant.limits and (rest.baseline(self) is None or not self.history.healthy[-1]):
             return self._rest_again()
         elif not (tour := self._play_tour(self.shape.home)).legs:
-            if self._settled:
+            if rest.samples_at_rest(self) >= min(tour.outlook.settling / 2, len(self.history)):
                 return self.stop(f"no safe target left: {self.spent} of {self.budget} were reached")
-            self._play(tour.plan()._replace(forks={}), retreating=False)
+            self._play(tour.plan()._replace(forks={}), retreating=False)  # effects are still to come
         return self.playback.pending
 
     def _rest_again(self) -> Array:
@@ -114,7 +113,6 @@ class TransientAgent(gpenv.Agent):
     def _play(self, plan: Plan, retreating: bool) -> None:
         self.playback.start(plan.actions, f"The plan of {self.name}", plan.forecasts)
         self._arrivals, self._forks, self._retreating = plan.arrivals, plan.forks, retreating
-        self._settled = not retreating
 
     def _retreat(self) -> None:
         """Home by the fastest ramp, and a rest there."""
