@@ -6,9 +6,8 @@ from pathlib import Path
 
 import click
 
-from benchmarks import identification, machine, speed, stationary, transient
+from benchmarks import identification, machine, race, sparse, speed, stationary, transient
 
-DOCS = Path(__file__).parents[1] / "docs"
 BENCHMARKS = {
     "stationary": stationary.default_agent,
     "classic": stationary.classic_agent,
@@ -17,7 +16,14 @@ BENCHMARKS = {
     "silverbox": identification.silverbox,
     "tanks": identification.tanks,
     "scikit-learn": speed.beside_scikit_learn,
-    "sarcos": speed.sarcos,
+    "selection": sparse.selection,
+    "scaling": sparse.scaling,
+    "online": sparse.online,
+    "accuracy": sparse.accuracy,
+    "criteria": sparse.criteria,
+    "evidence": race.evidence,
+    "prediction": race.prediction,
+    "race": race.to_the_peers_error,
 }
 
 
@@ -28,7 +34,7 @@ def table(rows):
 
 def publish(name, text):
     marks = re.compile(rf"(<!-- benchmark {name} -->\n).*?(<!-- end -->)", re.DOTALL)
-    (page,) = [page for page in DOCS.glob("*.md") if marks.search(page.read_text(encoding="utf-8"))]
+    (page,) = [page for page in machine.DOCS.glob("*.md") if marks.search(page.read_text(encoding="utf-8"))]
     content = marks.sub(lambda found: found[1] + text + found[2], page.read_text(encoding="utf-8"))
     page.write_text(content, encoding="utf-8")
 
@@ -42,7 +48,11 @@ def main(names, data):
         if needs_data and data is None:
             click.echo(f"{name}: skipped, because it needs --data\n")
             continue
-        rows = BENCHMARKS[name](data) if needs_data else BENCHMARKS[name]()
+        try:
+            rows = BENCHMARKS[name](data) if needs_data else BENCHMARKS[name]()
+        except ModuleNotFoundError as error:
+            click.echo(f"{name}: skipped, because it needs {error.name}. Run: pip install '.[peers]'\n")
+            continue
         text = f"\n{table(rows)}\nFrom `make benchmarks ONLY={name}`, on {machine.description()}.\n"
         click.echo(f"{name}:\n{text}")
         publish(name, text)

@@ -15,6 +15,8 @@ import numpy as np
 import threadpoolctl
 from scipy.linalg import blas
 
+DOCS = Path(__file__).parents[1] / "docs"
+
 
 def description():
     cpus = Path("/proc/cpuinfo")

@@ -1,7 +1,5 @@
-"""The models' speed, beside scikit-learn and beside the machine's matrix products."""
+"""The exact model's speed beside scikit-learn."""
 
-import json
-import sys
 import warnings
 
 import numpy as np
@@ -10,15 +8,8 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
 
 import gpenv
-from benchmarks import machine
+from benchmarks import datasets, machine
 from gpenv.kernels import SE
-
-
-def _data(rows, columns):
-    random = np.random.default_rng(0)
-    X = random.normal(size=(rows, columns))
-    y = np.sin(X @ np.geomspace(1.0, 0.05, columns)) + 0.5 * X[:, 0] * X[:, 1] + random.normal(0, 0.1, rows)
-    return X, (y - y.mean()) / y.std()
 
 
 def _at_its_best(measure):
@@ -29,7 +20,7 @@ def _at_its_best(measure):
 
 
 def _step():
-    X, y = _data(1000, 21)
+    X, y = datasets.synthetic(1000, 21)
     scales, x = np.full(21, 4.0), X[0] + 0.1
     ours = gpenv.make_model("exact", kernel=SE(scales, 1.0), noise_variance=0.01, mean="zero", optimize=False)
     peer = GaussianProcessRegressor(RBF(scales), alpha=0.01, optimizer=None).fit(X, y)
@@ -40,7 +31,7 @@ def _step():
 
 
 def _fit():
-    X, y = _data(2000, 8)
+    X, y = datasets.synthetic(2000, 8)
     gpenv.make_model("exact").fit(X[:50], y[:50])  # loads the compiled code
 
     def fit_peer():
@@ -64,23 +55,3 @@ def beside_scikit_learn():
         dict(zip(["job", "gpenv", "scikit-learn", "times faster"], [name, *job()], strict=True))
         for name, job in jobs.items()
     ]
-
-
-def sarcos(data):
-    rows = []
-    for seed in range(3):
-        options = f"--target tau1 --model dtc-me --size 1000 --seed {seed} --json".split()
-        fit = ["fit", data / "sarcos_train.csv.gz", "--test", data / "sarcos_test.csv.gz", *options]
-        printed, seconds, memory = machine.command([sys.executable, "-m", "gpenv", *fit])
-        report = json.loads(printed)
-        floor = 2 * report["rows"] * 1000**2 / machine.flops_a_second()
-        rows.append(
-            {
-                "seed": seed,
-                "test NMSE": f"{report['test']['nmse']:.4f}",
-                "whole command": f"{seconds:.1f} s",
-                "in floors": f"{seconds / floor:.0f}",
-                "peak memory": f"{memory / 1e6:.0f} MB",
-            }
-        )
-    return rows

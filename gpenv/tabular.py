@@ -26,6 +26,7 @@ def fit_table(
     model: str | None = None,
     test: str | Path | None = None,
     options: dict[str, Any] | None = None,
+    progress: bool = False,
 ) -> tuple[Model | Narx, dict[str, Any]]:
     """A fitted model that knows its columns, and a report of its errors. Both tables are checked first.
 
@@ -40,7 +41,8 @@ def fit_table(
         )
     tables = {"train": table} if test is None else {"train": table, "test": Table(test)}
     sets = {role: (each.columns(names), each.columns([target])[:, 0]) for role, each in tables.items()}
-    model = model or ("exact" if len(table) <= EXACT_ROWS and "size" not in options else "dtc-me")
+    model = model or ("exact" if len(table) <= EXACT_ROWS and not options.keys() & {"size", "error"} else "dtc-me")
+    options = checks.taken_by(registry.model_class(model), progress=progress) | options
     fitted: Model | Narx
     if options.keys() & {"output_lags", "input_lags", "filters"}:
         fitted = Narx(model, **{"output_lags": 0, "input_lags": 0, **options})

@@ -54,6 +54,7 @@ def writable(_: click.Context, __: click.Parameter, path: Path | None) -> Path |
 OUTPUT_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 
 seed_flag = click.option("--seed", type=int, default=0, show_default=True, help="The seed of all randomness.")
+quiet_flag = click.option("--quiet", is_flag=True, help="Show no progress bar.")
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 option_flag = click.option(
     "--option", "options", multiple=True, metavar="KEY=VALUE", callback=_parse_options,

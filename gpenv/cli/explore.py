@@ -26,7 +26,7 @@ _PLOT_FORMATS = (".png", ".svg", ".pdf")
 @click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="A new directory for the journal.")
 @click.option("--plot", type=common.OUTPUT_FILE, callback=common.writable, help="A .png, .svg or .pdf file for a plot.")
 @common.option_flag
-@click.option("--quiet", is_flag=True, help="Show no progress bar.")
+@common.quiet_flag
 @common.json_flag
 def run(
     env_name: str, agent_name: str | None, out: Path | None, plot: Path | None, options: dict[str, Any], quiet: bool,

@@ -36,10 +36,11 @@ def _lags(text: str) -> int | list[int]:
 @click.option("--test", type=_INPUT_FILE, metavar="DATA", help="A second table, to measure the error on.")
 @click.option("--out", type=common.OUTPUT_FILE, callback=common.writable, help="Where to save the model.")
 @common.option_flag
+@common.quiet_flag
 @common.json_flag
 def fit(
     data: Path, target: str, inputs: str | None, model: str | None, test: Path | None, out: Path | None,
-    options: dict[str, Any], as_json: bool, **flags: Any,
+    options: dict[str, Any], quiet: bool, as_json: bool, **flags: Any,
 ) -> None:  # fmt: skip
     """Learn one column of a table from the others.
 
@@ -48,7 +49,7 @@ def fit(
     if out is not None and out.exists() and any(out.samefile(table) for table in (data, test) if table):
         raise click.BadParameter(f"{out} holds your data. Name another file.", param_hint="--out")
     names = next(csv.reader([inputs], skipinitialspace=True)) if inputs else None
-    fitted, report = tabular.fit_table(data, target, names, model, test, common.merged(options, **flags))
+    fitted, report = tabular.fit_table(data, target, names, model, test, common.merged(options, **flags), not quiet)
     if out is not None:
         fitted.save(out)
     if as_json:

@@ -108,11 +108,11 @@ class Kernel(ABC):
         by_factors, by_X = zip(*threads.map_chunks(pull_back, len(X), _rows_in_chunk(centres)), strict=True)
         return self._by_parameters(np.sum(by_factors, axis=0)), np.concatenate(by_X)
 
-    def diagonal_gradients(self, X: ArrayLike, weights: ArrayLike) -> tuple[Array, Array]:
-        """Of Σ weights × self.diagonal(X): by `log_parameters`, and by X."""
+    def diagonal_gradients(self, X: ArrayLike, weights: ArrayLike, white: bool = True) -> tuple[Array, Array]:
+        """Of Σ weights × self.diagonal(X, white): by `log_parameters`, and by X."""
         X, centres = _operands(X, None)
         pull = checks.column("weights", checks.floats("weights", weights), len(X))[:, None].copy()
-        by_factors, by_X = covariance_gradient.pull_back(*self.arrays(X.shape[1]), X, centres, 0, True, pull)
+        by_factors, by_X = covariance_gradient.pull_back(*self.arrays(X.shape[1]), X, centres, white - 1, True, pull)
         return self._by_parameters(by_factors), 2 * by_X
 
     def _by_parameters(self, by_factors: Array) -> Array:

@@ -12,6 +12,8 @@ from scipy.linalg import blas, lapack
 from gpenv.numerics import Array
 from gpenv.numerics.jit import jit
 
+_PANEL = 96  # rows
+
 
 def cholesky(matrix: Array) -> Array:
     """The factor of a symmetric matrix, which it overwrites."""
@@ -86,19 +88,84 @@ def extend(factor: Array, cross: Array, corner: Array) -> Array:
     return append(factor, below, cholesky(corner - inner(below, below)))
 
 
+def with_outer_products(factor: Array, rows: Array) -> Array:
+    """The factor of L Lᵀ + rowsᵀ rows, by reflections, in O(n²) a row."""
+    if not factor.size:
+        return factor
+    upper = lapack.dtpqrt(0, min(len(factor), 32, 8 * len(rows)), factor.T, rows)[0]
+    upper *= np.copysign(1.0, upper.diagonal())[:, None]
+    return np.asarray(upper.T)
+
+
 @jit
-def add_outer(factor: Array, vector: Array) -> None:
-    """Turns the factor of A into that of A + v vᵀ, by Givens rotations, in O(n²)."""
-    cosines, sines = np.empty(len(factor)), np.empty(len(factor))
-    for i in range(len(factor)):
-        rest = vector[i]
-        for j in range(i):
-            entry = factor[i, j]
-            factor[i, j] = cosines[j] * entry + sines[j] * rest
-            rest = cosines[j] * rest - sines[j] * entry
-        length = math.hypot(factor[i, i], rest)
-        cosines[i], sines[i] = factor[i, i] / length, rest / length
-        factor[i, i] = length
+def _folded(matrix: Array, first: int) -> tuple[Array, Array, Array]:
+    """A matrix whose rows from `first` on reach one past the diagonal, made triangular by rotating its columns.
+
+    It gives that, and the cosines and sines of the rotations of each column with the next.
+    """
+    size = len(matrix)
+    out, cosines, sines = np.zeros((size, size)), np.ones(size), np.zeros(size)
+    for i in range(size):
+        for j in range(min(i + 1, first)):
+            out[i, j] = matrix[i, j]
+        if i >= first:
+            rest = matrix[i, first]
+            for j in range(first, i):
+                out[i, j] = cosines[j] * rest + sines[j] * matrix[i, j + 1]
+                rest = cosines[j] * matrix[i, j + 1] - sines[j] * rest
+            out[i, i] = math.hypot(rest, matrix[i, i + 1])
+            cosines[i], sines[i] = rest / out[i, i], matrix[i, i + 1] / out[i, i]
+    return out, cosines, sines
+
+
+@jit
+def _rotated(matrix: Array, cosines: Array, sines: Array) -> Array:
+    """Each row rotated with the next, in turn, and the last one dropped."""
+    out, rest = np.empty((len(cosines), matrix.shape[1])), matrix[0].copy()
+    for i in range(len(out)):
+        for j in range(len(rest)):
+            out[i, j] = cosines[i] * rest[j] + sines[i] * matrix[i + 1, j]
+            rest[j] = cosines[i] * matrix[i + 1, j] - sines[i] * rest[j]
+    return out
+
+
+def without_row(factor: Array, other: Array, vector: Array, place: int) -> tuple[Array, Array, Array]:
+    """The factor without one row and column of its matrix; and another factor and a vector, in its new basis."""
+    smaller, cosines, sines = _folded(np.delete(factor, place, axis=0), place)
+    other, vector = _rotated(other, cosines, sines), _rotated(vector[:, None].copy(), cosines, sines)[:, 0]
+    return smaller, _folded(other, place)[0], vector
+
+
+@jit
+def without_direction(root: Array, place: int) -> Array:
+    """A root of an inverse, once its matrix has lost a row and column: the other rows, made normal to that one."""
+    out, direction = np.empty((len(root) - 1, root.shape[1])), root[place] / math.sqrt(np.sum(root[place] ** 2))
+    for i in range(len(out)):
+        row, along = root[i + (i >= place)], 0.0
+        for j in range(len(row)):
+            along += row[j] * direction[j]
+        for j in range(len(row)):
+            out[i, j] = row[j] - along * direction[j]
+    return out
+
+
+def inverse(factor: Array) -> Array:
+    return np.asarray(lapack.dtrtri(factor.T, lower=False)[0].T) if factor.size else factor
+
+
+def triangular_product(lower: Array, matrix: Array, transposed: bool = False) -> Array:
+    """lower @ matrix, or lowerᵀ @ matrix, with most zeros skipped. Unlike SciPy's BLAS, it lets other threads run.
+
+    Unless it is transposed, `lower` may be only the last rows of a triangle.
+    """
+    out, spare = np.empty((len(lower), matrix.shape[1])), lower.shape[1] - len(lower)
+    for start in range(0, len(lower), _PANEL):
+        end = start + _PANEL
+        if transposed:
+            np.matmul(lower[start:, start:end].T, matrix[start:], out=out[start:end])
+        else:
+            np.matmul(lower[start:end, : spare + end], matrix[: spare + end], out=out[start:end])
+    return out
 
 
 def pack(factor: Array) -> Array:

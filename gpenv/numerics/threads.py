@@ -7,8 +7,9 @@ that survives a fork and calls from several threads. Their number follows BLAS's
 
 import functools
 import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ContextDecorator
 from typing import Any, TypeVar
 
@@ -62,10 +63,25 @@ def map_chunks(function: Callable[[slice], Result], rows: int, size: int) -> Ite
         yield from map(function, parts)
     else:
         with single_thread, ThreadPoolExecutor(threads) as pool:
-            yield from pool.map(function, parts)
+            waiting: deque[Future[Result]] = deque()  # only a few, so that results cannot pile up in memory
+            for part in parts:
+                waiting.append(pool.submit(function, part))
+                if len(waiting) > 4 * threads:
+                    yield waiting.popleft().result()
+            yield from (future.result() for future in waiting)
 
 
 def for_chunks(function: Callable[[slice], object], rows: int, size: int) -> None:
     """`map_chunks`, for a function that writes its own result."""
     for _ in map_chunks(function, rows, size):
         pass
+
+
+def sum_chunks(function: Callable[[slice], Sequence[Any]], rows: int, size: int) -> list[Any]:
+    """The sums over the chunks of each of the arrays that `function` gives."""
+    results = map_chunks(function, rows, size)
+    totals = list(next(results))
+    for parts in results:
+        for total, part in zip(totals, parts, strict=True):
+            total += part
+    return totals

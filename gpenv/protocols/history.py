@@ -1,6 +1,7 @@
 """The measurements that an agent has been given."""
 
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 
@@ -51,7 +52,7 @@ class History:
         """The number of each row's recording. On a dynamic plant, the rows of one follow each other in time."""
         return self._part(3)[:, 0]
 
-    def by_recording(self, rows: Array) -> list[Array]:
+    def by_recording(self, rows: Array | Mask) -> list[Any]:
         """An array with a row for each measurement, split where a new recording begins."""
         return np.split(rows, np.flatnonzero(np.diff(self.recordings)) + 1)
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from gpenv.protocols.agent import Agent
 
 # Neighbouring samples say nearly the same, and the filters leave the model little to learn.
-_DYNAMIC_OPTIONS = {"size": 200, "sample": 300, "starts": 1, "mean": "linear"}
+_DYNAMIC_OPTIONS = {"size": 200, "sample": 300, "starts": 1, "rounds": 0, "mean": "linear"}
 _SPARSE_ROWS, _DENSE_ROWS = 20_000, 1000
 
 

@@ -136,15 +136,18 @@ class GaussianProcess(gpenv.Model, Generic[P]):
             covariance = self.kernel(X) - linalg.inner(lost, lost) + linalg.inner(regained, regained)
             np.fill_diagonal(covariance, np.maximum(covariance.diagonal(), 0.0) + noise)
             return self._expansion(X), covariance
-        mean, variance = self.mean(X), self.kernel.diagonal(X)
+        mean, variance = self._moments(X)
+        return mean, np.sqrt(variance + noise)
+
+    def _moments(self, X: Array) -> tuple[Array, Array]:
+        """The latent mean and variance."""
+        posterior, mean, variance = self.posterior, self.mean(X), self.kernel.diagonal(X)
         for rows in threads.chunks(len(X), 256 + _CHUNK // (1 + len(posterior.centres))):
             cross = self.kernel(X[rows], posterior.centres)
             mean[rows] += np.einsum("ij,j->i", cross, posterior.weights)
-            lost, regained = posterior.roots(cross)
-            variance[rows] = np.maximum(variance[rows] - linalg.squared_norms(lost), 0.0) + linalg.squared_norms(
-                regained
-            )
-        return mean, np.sqrt(variance + noise)
+            lost, regained = map(linalg.squared_norms, posterior.roots(cross))
+            variance[rows] = np.maximum(variance[rows] - lost, 0.0) + regained
+        return mean, variance
 
     def input_gradients(self, X: ArrayLike) -> tuple[Array, Array]:
         centres, weights = self.posterior.centres, self.posterior.weights

@@ -112,6 +112,16 @@ class Space:
             self._kernel.with_log_parameters(vector[: split - 1]), mean, float(np.exp(vector[split - 1]))
         )
 
+    def vector_of(self, values: Hyperparameters) -> Array:
+        """The inverse of `at`."""
+        vector, change = (
+            self._vector(values.kernel, values.noise_variance),
+            values.mean.coefficients - self._mean.coefficients,
+        )
+        sizes = np.linalg.norm(self._basis, axis=1, keepdims=True) + 1e-300
+        vector[self.names == "mean"] = np.linalg.lstsq(self._basis / sizes, change / sizes[:, 0])[0]
+        return vector
+
     def by_vector(self, gradient: Gradient, noise_variance: float, X: Array) -> Array:
         by_mean = np.einsum("i,ij->j", gradient.mean_values, self._mean.features(X)) @ self._basis
         return np.concatenate([gradient.kernel, [gradient.noise_variance * noise_variance], by_mean])

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ _NOISE_FLOOR = 1e-12  # of the prior variance: below it, one more row could make
 _SMALL = 500  # rows, under which a second BLAS thread costs more than it gives
 
 
-class _Summit(NamedTuple):
+class Summit(NamedTuple):
     value: float
     vector: Array
 
@@ -36,14 +37,14 @@ def learn(
         if scouted is not None and space.at(scouted.vector).noise_variance < 0.5 * space.variance:
             best = _highest(evidence, space, X, targets, [_reopened(space, scouted.vector)])
             if best is not None:
-                return _floored(space.at(best.vector), X)
+                return floored(space.at(best.vector), X)
     best = _highest(evidence, space, X, targets, vectors)
     if best is None:
         raise gpenv.GpenvError(
             f"The covariance matrix could not be factorised from any of {starts} starts, so the model is unchanged. "
             "Give a larger noise_variance, more starts or another kernel."
         )
-    return _floored(space.at(best.vector), X)
+    return floored(space.at(best.vector), X)
 
 
 def _starts(space: Space, count: int, random: np.random.Generator) -> list[Array]:
@@ -62,7 +63,13 @@ def _reopened(space: Space, vector: Array) -> Array:
     return np.where(space.names == "noise_variance", np.maximum(vector, space.natural + np.log(1e-3)), vector)
 
 
-def _floored(values: Hyperparameters, X: Array) -> Hyperparameters:
+def reopened(space: Space, values: Hyperparameters) -> Hyperparameters:
+    """The same for a search with few steps, which must start nearer."""
+    vector = space.vector_of(values)
+    return space.at(np.where(space.names == "lengthscale", np.minimum(vector, space.natural + np.log(2)), vector))
+
+
+def floored(values: Hyperparameters, X: Array) -> Hyperparameters:
     floor = _NOISE_FLOOR * float(values.kernel.diagonal(X).mean())
     return values._replace(noise_variance=values.noise_variance + floor)
 
@@ -70,22 +77,30 @@ def _floored(values: Hyperparameters, X: Array) -> Hyperparameters:
 def log_posterior(evidence: Evidence, space: Space, X: Array, targets: Array, vector: Array) -> tuple[float, Array]:
     """What is maximised, and its gradient."""
     values = space.at(vector)
-    value, gradient = evidence(_floored(values, X), X, targets)
+    value, gradient = evidence(floored(values, X), X, targets)
     by_floor, _ = values.kernel.diagonal_gradients(X, np.full(len(X), _NOISE_FLOOR / len(X)))
     gradient = gradient._replace(kernel=gradient.kernel + gradient.noise_variance * by_floor)
     prior, by_prior = space.log_prior(vector)
     return value + prior, space.by_vector(gradient, values.noise_variance, X) + by_prior
 
 
-def _highest(evidence: Evidence, space: Space, X: Array, targets: Array, starts: list[Array]) -> _Summit | None:
+def _highest(evidence: Evidence, space: Space, X: Array, targets: Array, starts: list[Array]) -> Summit | None:
+    objective = partial(log_posterior, evidence, space, X, targets)
     with threads.single_thread if len(X) < _SMALL else contextlib.nullcontext():
-        summits = [_climb(lambda v: log_posterior(evidence, space, X, targets, v), space, s, len(X)) for s in starts]
+        summits = [climb(objective, start, space.low, space.high, len(X)) for start in starts]
     return max(filter(None, summits), key=lambda summit: summit.value, default=None)
 
 
-def _climb(objective: Callable[[Array], tuple[float, Array]], space: Space, start: Array, rows: int) -> _Summit | None:
+def climb(
+    objective: Callable[[Array], tuple[float, Array]],
+    start: Array,
+    low: Array,
+    high: Array,
+    rows: int,
+    steps: int = 200,
+) -> Summit | None:
     """L-BFGS. It sees the gain over the start, for each row, so that its steps and its end depend on no unit."""
-    visited: list[_Summit] = []
+    visited: list[Summit] = []
 
     def loss(vector: Array) -> tuple[float, Array]:
         try:
@@ -94,12 +109,10 @@ def _climb(objective: Callable[[Array], tuple[float, Array]], space: Space, star
             value, gradient = np.nan, vector
         if not np.isfinite([value, *gradient]).all():
             return 1.0, np.zeros_like(vector)  # worse than the start, so the line search backs off
-        visited.append(_Summit(value, vector.copy()))
+        visited.append(Summit(value, vector.copy()))
         return (visited[0].value - value) / rows, -gradient / rows
 
-    options = {"maxiter": 200, "maxcor": 30, "ftol": 1e-7, "gtol": 1e-5}
-    bounds = optimize.Bounds(space.low, space.high)
-    optimize.minimize(
-        loss, np.clip(start, space.low, space.high), jac=True, method="L-BFGS-B", bounds=bounds, options=options
-    )
+    options = {"maxiter": steps, "maxfun": steps + steps // 4, "maxcor": 30, "ftol": 1e-7, "gtol": 1e-5}
+    bounds = optimize.Bounds(low, high)
+    optimize.minimize(loss, np.clip(start, low, high), jac=True, method="L-BFGS-B", bounds=bounds, options=options)
     return max(visited, key=lambda summit: summit.value, default=None)

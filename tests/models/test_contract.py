@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import gpenv
 from gpenv.numerics import linalg
 
-every_model = pytest.mark.parametrize("name", ["exact", "dtc-me", "prior-mixture"])
-single_models = pytest.mark.parametrize("name", ["exact", "dtc-me"])
+every_model = pytest.mark.parametrize("name", ["exact", "dtc-me", "fitc", "prior-mixture"])
+single_models = pytest.mark.parametrize("name", ["exact", "dtc-me", "fitc"])
 
 
 @pytest.fixture
@@ -104,7 +104,7 @@ def test_variance_returns_to_the_prior(name, base_gp):
     assert_allclose([mean, std**2], [[0.661668, 0], [0.025020, 1]], atol=1e-6)
 
 
-@every_model
+@pytest.mark.parametrize("name", ["exact", "dtc-me", "prior-mixture"])
 def test_updates_equal_a_refit_and_factorise_only_the_new_row(name, base_gp, data, monkeypatch):
     X, y = 3 * data[0][:12], data[1][:12]
     whole, model = base_gp(name).fit(X, y), base_gp(name).fit(X[:1], y[:1])

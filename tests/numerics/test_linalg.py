@@ -16,10 +16,17 @@ def test_extending_equals_factorising_the_whole(matrix):
     assert_allclose(grown, np.linalg.cholesky(matrix), atol=1e-12)
 
 
-def test_adding_an_outer_product_equals_factorising_the_sum(matrix, random):
-    vector, factor = random.normal(size=7), np.linalg.cholesky(matrix)
-    linalg.add_outer(factor, vector)
-    assert_allclose(factor, np.linalg.cholesky(matrix + np.outer(vector, vector)), atol=1e-12)
+@pytest.mark.parametrize("count", [1, 20])
+def test_adding_outer_products_equals_factorising_the_sum(count, matrix, random):
+    rows, factor = random.normal(size=(count, 7)), np.linalg.cholesky(matrix)
+    assert_allclose(linalg.with_outer_products(factor, rows), np.linalg.cholesky(matrix + rows.T @ rows), atol=1e-12)
+    assert_allclose(factor @ factor.T, matrix)
+
+
+def test_a_triangular_product_is_the_plain_one(random):
+    lower, matrix = np.tril(random.normal(size=(250, 250))), random.normal(size=(250, 9))
+    assert_allclose(linalg.triangular_product(lower, matrix), lower @ matrix, atol=1e-12)
+    assert_allclose(linalg.triangular_product(lower, matrix, transposed=True), lower.T @ matrix, atol=1e-12)
 
 
 @pytest.mark.parametrize("shape", [(7,), (1, 7), (3, 7), (0, 7)])

@@ -87,7 +87,7 @@ class ClassicLearner(TransientAgent):
         self._learned: tuple[int, dict[str, Any]] = 0, {}
 
     def _new_narx(self, **fixed: Any) -> gpenv.Narx:
-        defaults = checks.taken_by(self.model_class, size=100, sample=300, seed=self.seed)
+        defaults = checks.taken_by(self.model_class, size=100, sample=300, rounds=0, seed=self.seed)
         rows = 2000 if "size" in defaults else 300
         return gpenv.Narx(self.model_class, **self._lags, most_rows=rows, **defaults | self.model_options | fixed)
 

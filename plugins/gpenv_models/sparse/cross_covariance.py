@@ -7,7 +7,7 @@ import numpy as np
 from gpenv.kernels import Kernel
 from gpenv.numerics import Array, threads
 
-_ROWS = 1024
+_ROWS = 2048
 
 
 class CrossCovariance:

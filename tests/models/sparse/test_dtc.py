@@ -102,3 +102,75 @@ def test_stops_where_the_rank_runs_out_and_stays_accurate(function, random):
 def test_a_kernel_of_rank_zero_leaves_the_mean(base_gp):
     mean, std = base_gp("dtc-me", kernel=Linear(), mean=3).fit([0, 0], [1, 2]).predict([2], return_std=True)
     assert (mean[0], std[0]) == (3, 2)
+
+
+def test_stops_at_a_wanted_error_and_prunes_to_one(base_gp, random):
+    X, y = sample(random, 1500)
+
+    def error(model):
+        return gpenv.metrics.rmse(y, model.predict(X))
+
+    model = base_gp("dtc-me", error=0.15).fit(X, y)
+    assert error(model) <= 0.15 < error(base_gp("dtc-me", active=model.active[:-1]).fit(X, y))
+    assert error(model.prune(error=0.2)) <= 0.2 < error(model.prune(model.size - 1))
+    with pytest.warns(gpenv.GpenvWarning, match="not the wanted 0.01"):
+        base_gp("dtc-me", error=0.01, size=50).fit(X, y)
+
+
+@pytest.mark.parametrize("evidence", ["plain", "variational"])
+def test_rounds_of_learning_find_the_inputs_that_matter_in_all_rows(evidence, random):
+    X = random.uniform(-2, 2, (3000, 6))
+    truth = np.sin(2 * X[:, 0]) * X[:, 1]
+    y, options = truth + 0.3 * random.normal(size=3000), {"size": 40, "sample": 40, "evidence": evidence}
+    start, learned = (gpenv.make_model("dtc-me", rounds=rounds, **options).fit(X, y) for rounds in (0, 4))
+    assert gpenv.metrics.mse(truth, learned.predict(X)) < min(0.5 * gpenv.metrics.mse(truth, start.predict(X)), 0.005)
+    assert learned.noise_variance == pytest.approx(0.09, rel=0.1)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_does_not_overfit_small_noisy_data(seed):
+    random = np.random.default_rng(seed)
+    X, points = random.uniform(-3, 3, (2, 80, 2))
+    y = np.sin(X[:, 0]) + 0.5 * random.normal(size=80)
+    model = gpenv.make_model("dtc-me", size=20).fit(X, y)
+    assert gpenv.metrics.rmse(np.sin(points[:, 0]), model.predict(points)) < 0.25 and model.noise_variance > 0.15
+
+
+def test_a_large_batch_predicts_as_small_ones_do(base_gp, random):
+    model, X = base_gp("dtc-me", size=200).fit(*sample(random, 500)), random.normal(size=(3000, 4))
+    parts = np.hstack([model.predict(part, return_std=True) for part in np.split(X, 30)])
+    assert_allclose(model.predict(X, return_std=True), parts, atol=1e-9)
+
+
+def test_a_long_fit_shows_progress_on_request(base_gp, random, capsys, monkeypatch):
+    monkeypatch.setattr("gpenv_models.sparse.base._PATIENCE", 0)
+    base_gp("dtc-me").fit(*sample(random, 30))
+    assert not capsys.readouterr().err
+    base_gp("dtc-me", progress=True).fit(*sample(random, 30))
+    assert "selecting" in capsys.readouterr().err
+
+
+def test_a_model_with_a_users_criterion_saves_without_it(base_gp, random, tmp_path):
+    X, y = sample(random, 50)
+    model = base_gp("dtc", size=9, criterion=lambda rows: rows.inputs[:, 0]).fit(X, y)
+    assert model.active[0] == X[:, 0].argmax()
+    with pytest.warns(gpenv.GpenvWarning, match="default criterion"):
+        model.save(tmp_path / "model")
+    assert_array_equal(gpenv.load(tmp_path / "model").predict(X), model.predict(X))
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda make: make("dtc-me", criterion="csato"), "'criterion'"),
+        (lambda make: make("dtc", active=[0.5]), "whole numbers"),
+        (lambda make: make("dtc", active=[2]).fit([0, 1], [0, 1]), "X has 2 rows"),
+        (lambda make: make("dtc", evidence="variationel"), "Did you mean 'variational'"),
+        (lambda make: make("dtc").fit([0, 1], [0, 1]).prune(), "Give the size"),
+        (lambda make: make("dtc").fit([0, 1], [0, 1]).prune(0), "at least 1"),
+        (lambda make: make("dtc").prune(1), "Call fit"),
+    ],
+)
+def test_a_mistake_is_refused_with_its_cause(mistake, message, base_gp):
+    with pytest.raises(gpenv.GpenvError, match=message):
+        mistake(base_gp)

@@ -1,0 +1,107 @@
+"""The sparse models beside their peers."""
+
+import time
+from functools import partial
+
+import numpy as np
+
+import gpenv
+from benchmarks import datasets, machine
+from gpenv.kernels import SE, Mean
+from gpenv_models.hyperparameters import Hyperparameters
+from gpenv_models.sparse import correction
+from gpenv_models.sparse.evidence import evidence as own_evidence
+
+HEAT, FINAL = 120, 1200  # seconds for each peer, and for the better one
+NOISE, LENGTHSCALES = 0.02, np.linspace(3.0, 7.0, 21)
+SETTINGS = [  # from the cheapest on
+    {"size": 1000, "sample": 500, "rounds": 0},
+    {"size": 1400, "sample": 500, "rounds": 0},
+    {"size": 1000, "sample": 500, "rounds": 1},
+    {"size": 1400, "sample": 500, "rounds": 1},
+    {"size": 2000, "sample": 500, "rounds": 1},
+]
+
+
+def _sarcos(data, size):
+    """Standardised, with random rows as centres."""
+    X, y = ((part - part.mean(axis=0)) / part.std(axis=0) for part in datasets.public(data, "sarcos")[0])
+    return X, y, np.random.default_rng(0).permutation(X)[:size]
+
+
+def _best_of_five(function):
+    return min(machine.timed(function)[1] for _ in range(5))
+
+
+def _table(own, peers):
+    times = {"gpenv": _best_of_five(own), **{name: _best_of_five(peer) for name, peer in peers.items()}}
+    return [
+        {"library": name, "seconds": f"{seconds:.2f}", "ratio": f"{seconds / times['gpenv']:.1f}"}
+        for name, seconds in times.items()
+    ]
+
+
+def evidence(data):
+    from benchmarks import peers
+
+    problem, prior = _sarcos(data, 500), Hyperparameters(SE(LENGTHSCALES, 1.0), Mean(), NOISE)
+    own = partial(own_evidence, prior, *problem, memory=5e8)
+    theirs = {
+        "GPy": peers.gpy(*problem, LENGTHSCALES, NOISE).parameters_changed,
+        "GPyTorch SGPR": peers.SGPR(*problem, LENGTHSCALES, NOISE).evidence_and_gradient,
+    }
+    rows = _table(partial(own, correction.VARIATIONAL), theirs)
+    kinds = {"plain": correction.PLAIN, "variational": correction.VARIATIONAL, "FITC": correction.INDEPENDENT}
+    values = peers.gpy_evidences(*problem, LENGTHSCALES, NOISE)
+    gaps = ", ".join(f"{kind} {abs(own(kinds[kind])[0] / value - 1):.0e}" for kind, value in values.items())
+    return [{**row, "relative gap to our evidence": gaps if row["library"] == "GPy" else ""} for row in rows]
+
+
+def prediction(data):
+    from benchmarks import peers
+
+    X, y, centres = _sarcos(data, 1000)
+    fixed = {"kernel": SE(LENGTHSCALES, 1.0), "noise_variance": NOISE, "mean": "zero", "optimize": False}
+    model, theirs = (
+        gpenv.make_model("dtc-me", size=1000, **fixed).fit(X, y),
+        peers.predictors(X[::8], y[::8], centres, LENGTHSCALES, NOISE),
+    )
+    points = X[:20_000] + 0.1
+    return _table(
+        partial(model.predict, points, return_std=True), {name: partial(peer, points) for name, peer in theirs.items()}
+    )
+
+
+def _race(data, name):
+    from benchmarks import peers
+
+    train, (X, y) = datasets.public(data, name)
+
+    def error(predict):
+        return gpenv.metrics.nmse(y, predict(X))
+
+    heats = {learner: peers.learning_curve(learner, *train, 1000, error, HEAT)[-1, 1] for learner in peers.LEARNERS}
+    times, errors = peers.learning_curve(best := min(heats, key=heats.get), *train, 1000, error, FINAL).T
+    goal = 1.05 * errors[-1]
+    theirs = times[np.argmax(errors <= goal)]
+    gpenv.make_model("dtc-me", size=20, sample=50).fit(train[0][:300], train[1][:300])  # loads the compiled code
+    for settings in SETTINGS:
+        started = time.process_time()
+        model = gpenv.make_model("dtc-me", **settings).fit(*train)
+        seconds = time.process_time() - started
+        if (reached := error(model.predict)) <= goal:
+            break
+    return {
+        "data": name,
+        "NMSE after the heat": ", ".join(f"{learner} {value:.4f}" for learner, value in heats.items()),
+        "final NMSE": f"{best} {errors[-1]:.4f}",
+        "within 5% after": f"{theirs:.0f} s",
+        "gpenv's settings": ", ".join(f"`{key}={value}`" for key, value in settings.items()),
+        "its NMSE": f"{reached:.4f}",
+        "after": f"{seconds:.1f} s",
+        "times faster": f"{theirs / seconds:.0f}" if reached <= goal else "not reached",
+    }
+
+
+def to_the_peers_error(data):
+    return machine.on_all_cores(partial(_race, data), ["sarcos", "kin40k"])

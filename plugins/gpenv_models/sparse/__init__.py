@@ -1,0 +1,1 @@
+"""Gaussian processes that see all rows through a few centres."""
