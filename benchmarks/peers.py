@@ -18,16 +18,33 @@ from sklearn.gaussian_process.kernels import RBF
 
 def gpy(X, y, centres, lengthscales, noise):
     """Its default sparse model, which is variational."""
-    kernel, likelihood = GPy.kern.RBF(X.shape[1], 1.0, lengthscales, ARD=True), GPy.likelihoods.Gaussian(variance=noise)
-    return GPy.core.SparseGP(
-        X, y[:, None], centres, kernel, likelihood, inference_method=GPy.inference.latent_function_inference.VarDTC()
+    kernel, likelihood = (
+        GPy.kern.RBF(X.shape[1], 1.0, lengthscales.copy(), ARD=True),
+        GPy.likelihoods.Gaussian(variance=noise),
     )
+    return GPy.core.SparseGP(
+        X,
+        y[:, None],
+        centres.copy(),
+        kernel,
+        likelihood,
+        inference_method=GPy.inference.latent_function_inference.VarDTC(),
+    )
+
+
+def gpy_evidence_and_gradient(*problem):
+    """What its optimiser calls. Each call moves a little, or GPy would answer from its cache."""
+    model = gpy(*problem)
+    return lambda: model._objective_grads(model.optimizer_array + 1e-9)
 
 
 def gpy_evidences(X, y, centres, lengthscales, noise):
     """By kind, with GPy's jitter as small as gpenv's."""
     methods = GPy.inference.latent_function_inference
-    kernel, likelihood = GPy.kern.RBF(X.shape[1], 1.0, lengthscales, ARD=True), GPy.likelihoods.Gaussian(variance=noise)
+    kernel, likelihood = (
+        GPy.kern.RBF(X.shape[1], 1.0, lengthscales.copy(), ARD=True),
+        GPy.likelihoods.Gaussian(variance=noise),
+    )
     evidences = {}
     for kind, method in {"plain": methods.DTC(), "variational": methods.VarDTC(), "FITC": methods.FITC()}.items():
         method.const_jitter = 1e-11

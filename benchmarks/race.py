@@ -47,7 +47,7 @@ def evidence(data):
     problem, prior = _sarcos(data, 500), Hyperparameters(SE(LENGTHSCALES, 1.0), Mean(), NOISE)
     own = partial(own_evidence, prior, *problem, memory=5e8)
     theirs = {
-        "GPy": peers.gpy(*problem, LENGTHSCALES, NOISE).parameters_changed,
+        "GPy": peers.gpy_evidence_and_gradient(*problem, LENGTHSCALES, NOISE),
         "GPyTorch SGPR": peers.SGPR(*problem, LENGTHSCALES, NOISE).evidence_and_gradient,
     }
     rows = _table(partial(own, correction.VARIATIONAL), theirs)
@@ -66,10 +66,13 @@ def prediction(data):
         gpenv.make_model("dtc-me", size=1000, **fixed).fit(X, y),
         peers.predictors(X[::8], y[::8], centres, LENGTHSCALES, NOISE),
     )
-    points = X[:20_000] + 0.1
-    return _table(
-        partial(model.predict, points, return_std=True), {name: partial(peer, points) for name, peer in theirs.items()}
-    )
+
+    def at_new_points(predict):
+        """GPy remembers the covariances of an array that it has seen."""
+        return lambda: predict(X[:20_000] + 0.1)
+
+    own = at_new_points(partial(model.predict, return_std=True))
+    return _table(own, {name: at_new_points(peer) for name, peer in theirs.items()})
 
 
 def _race(data, name):

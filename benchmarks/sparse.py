@@ -65,6 +65,7 @@ def scaling():
 
 def online():
     rows = []
+    _warm_up()
     for count in (2_000, 20_000, 200_000):
         X, y = datasets.synthetic(count + 10_000, 8)
         model, _ = _fitted((X[:count], y[:count]), size=500, **FIXED)

@@ -4,15 +4,20 @@ Every factor is lower triangular and in C order, which LAPACK reads without a co
 Large products go through SciPy's BLAS: NumPy has a thread pool of its own, and the two would compete.
 """
 
+import ctypes
 import math
 
 import numpy as np
+from numba.extending import get_cython_function_address
 from scipy.linalg import blas, lapack
 
 from gpenv.numerics import Array
 from gpenv.numerics.jit import jit
 
-_PANEL = 96  # rows
+# SciPy's wrapper of this routine keeps other threads waiting, and ctypes does not.
+_TRMM = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 11)(
+    get_cython_function_address("scipy.linalg.cython_blas", "dtrmm")
+)
 
 
 def cholesky(matrix: Array) -> Array:
@@ -154,18 +159,15 @@ def inverse(factor: Array) -> Array:
 
 
 def triangular_product(lower: Array, matrix: Array, transposed: bool = False) -> Array:
-    """lower @ matrix, or lowerᵀ @ matrix, with most zeros skipped. Unlike SciPy's BLAS, it lets other threads run.
-
-    Unless it is transposed, `lower` may be only the last rows of a triangle.
-    """
-    out, spare = np.empty((len(lower), matrix.shape[1])), lower.shape[1] - len(lower)
-    for start in range(0, len(lower), _PANEL):
-        end = start + _PANEL
-        if transposed:
-            np.matmul(lower[start:, start:end].T, matrix[start:], out=out[start:end])
-        else:
-            np.matmul(lower[start:end, : spare + end], matrix[: spare + end], out=out[start:end])
-    return out
+    """lower @ matrix, or lowerᵀ @ matrix. It may overwrite `matrix`."""
+    lower, matrix = np.ascontiguousarray(lower, np.float64), np.require(matrix, np.float64, ["C", "W"])
+    if lower.shape != (len(matrix), len(matrix)):
+        raise ValueError(f"The shapes {lower.shape} and {matrix.shape} do not fit.")
+    if matrix.size:
+        rows, columns = (ctypes.byref(ctypes.c_int(size)) for size in matrix.shape)
+        flags, one = (b"R", b"U", b"T" if transposed else b"N", b"N"), ctypes.byref(ctypes.c_double(1.0))
+        _TRMM(*flags, columns, rows, one, lower.ctypes.data, rows, matrix.ctypes.data, columns)
+    return matrix
 
 
 def pack(factor: Array) -> Array:

@@ -25,8 +25,8 @@ def test_adding_outer_products_equals_factorising_the_sum(count, matrix, random)
 
 def test_a_triangular_product_is_the_plain_one(random):
     lower, matrix = np.tril(random.normal(size=(250, 250))), random.normal(size=(250, 9))
-    assert_allclose(linalg.triangular_product(lower, matrix), lower @ matrix, atol=1e-12)
-    assert_allclose(linalg.triangular_product(lower, matrix, transposed=True), lower.T @ matrix, atol=1e-12)
+    assert_allclose(linalg.triangular_product(lower, matrix.copy()), lower @ matrix, atol=1e-12)
+    assert_allclose(linalg.triangular_product(lower, matrix.copy(), transposed=True), lower.T @ matrix, atol=1e-12)
 
 
 @pytest.mark.parametrize("shape", [(7,), (1, 7), (3, 7), (0, 7)])

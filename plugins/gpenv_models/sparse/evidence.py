@@ -39,28 +39,42 @@ def evidence(
 
     gram, moments = threads.sum_chunks(sums, len(X), _ROWS)
     inner_factor = linalg.cholesky(gram + np.eye(size))
-    inner_inverse, latent = linalg.solve(inner_factor, np.eye(size)), linalg.solve(inner_factor, moments)
+    root = linalg.inverse(inner_factor)
+    inner_inverse, latent = linalg.triangular_product(root, root.copy(), True), linalg.solve(inner_factor, moments)
     penalty, by_penalty = correction.penalty(noise, left)
     misfit = np.sum(residuals**2 / total_noise) - moments @ latent
     volume = linalg.log_determinant(inner_factor) + np.log(2 * math.pi * total_noise).sum()
-    by_mean, by_noise, by_left = np.empty((3, len(X)))
+    by_mean, by_noise = np.empty((2, len(X)))
+
+    def by_chunk(rows: slice) -> tuple[Array, Array, Array]:
+        block, spread = kept.pop(rows.start) if rows.start in kept else scaled(rows), np.sqrt(total_noise[rows])
+        errors = residuals[rows] / spread - latent @ block
+        by_mean[rows] = errors / spread
+        return block, spread, errors
 
     def pull_back(rows: slice) -> tuple[Array, ...]:
-        block, spread = kept.pop(rows.start) if rows.start in kept else scaled(rows), np.sqrt(total_noise[rows])
-        errors, pull = residuals[rows] / spread - latent @ block, inner_inverse @ block
-        by_mean[rows] = errors / spread
+        block, spread, errors = by_chunk(rows)
+        pull = inner_inverse @ block
         by_noise[rows] = 0.5 * (errors**2 - 1 + np.einsum("ij,ij->j", pull, block)) / total_noise[rows]
-        by_left[rows] = correction.share * by_noise[rows] - by_penalty[rows]
-        weighted = block * (2 * total_noise[rows] * by_left[rows])
+        weighted = block * (2 * total_noise[rows] * (correction.share * by_noise[rows] - by_penalty[rows]))
         pull = (np.outer(latent, errors) - pull - weighted) / spread  # by V
-        by_kernel, by_centres = kernel.gradients(centres, X[rows], linalg.triangular_product(inverse, pull, True))
-        return by_kernel, by_centres, weighted @ block.T if correction.share else np.zeros(())
+        return *kernel.gradients(centres, X[rows], linalg.triangular_product(inverse, pull, True)), weighted @ block.T
 
-    by_kernel, by_centres, through_left = threads.sum_chunks(pull_back, len(X), _ROWS)
-    if not correction.share:
-        through_left = -float(correction.penalised) * gram
+    def pull_back_evenly(rows: slice) -> tuple[Array, ...]:
+        """Where all rows have one noise, only the sum of its gradients matters, and the rest is one product."""
+        block, _, errors = by_chunk(rows)
+        by_noise[rows] = 0.5 * (errors**2 - 1 + (size - np.trace(inner_inverse)) / len(X)) / noise[0]
+        return kernel.gradients(centres, X[rows], whole @ np.vstack([block, errors]))
+
+    if correction.share or np.ptp(noise):
+        by_kernel, by_centres, through_left = threads.sum_chunks(pull_back, len(X), _ROWS)
+    else:
+        whole = np.column_stack([correction.penalised * np.eye(size) - inner_inverse, latent]) / np.sqrt(noise[0])
+        whole, through_left = linalg.triangular_product(inverse, whole, True), -float(correction.penalised) * gram
+        by_kernel, by_centres = threads.sum_chunks(pull_back_evenly, len(X), _ROWS)
+    by_left = correction.share * by_noise - by_penalty
     whitened = 0.5 * (np.eye(size) - inner_inverse + through_left - np.outer(latent, latent))
-    pull = linalg.inner(linalg.inner(inverse.T, whitened), inverse.T)  # by the centres' covariance
+    pull = linalg.triangular_product(inverse, linalg.triangular_product(inverse, whitened, True).T, True)  # by L Lᵀ
     np.fill_diagonal(pull, (1 + RANK_TOLERANCE) * pull.diagonal())
     among_kernel, among_centres = kernel.gradients(centres, centres, pull)
     by_noise += by_penalty * left / noise

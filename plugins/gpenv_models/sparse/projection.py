@@ -107,7 +107,7 @@ class Projection:
         inverse = linalg.inverse(self.inner_factor).T.copy()
         lost = (1 + 1e-14 + 2e-16 * len(inverse)) * np.eye(len(inverse)) - linalg.inner(inverse, inverse)
         lower = linalg.cholesky(lost[::-1, ::-1].copy())[::-1, ::-1].T  # lowerᵀ lower = I - M⁻¹
-        return linalg.whiten_transposed(self.factor, np.ascontiguousarray(lower))
+        return np.ascontiguousarray(linalg.whiten_transposed(self.factor, np.ascontiguousarray(lower)))
 
     def arrays(self) -> dict[str, Array]:
         rows = {name: getattr(self.rows, name) for name in ("inputs", "residuals", "noise")}
@@ -139,10 +139,13 @@ class Projection:
         old, active = len(self.active), np.concatenate([self.active, picks])
         factor, centres = linalg.append(self.factor, below, corner), self.rows.inputs[active]
         inverse_rows = linalg.whiten_transposed(factor, np.eye(len(picks), len(active), old))
+        own = inverse_rows[:, old:].copy()
         residuals, noise, explained = self.rows.residuals, self.rows.noise, np.empty(self.rows.count)
 
         def sums(rows: slice, block: Array) -> Array:
-            projected, scales = linalg.triangular_product(inverse_rows, block), noise[rows] ** -0.5  # the new rows of V
+            projected = linalg.triangular_product(own, block[old:].copy())
+            projected += inverse_rows[:, :old] @ block[:old]  # the new rows of V
+            scales = noise[rows] ** -0.5
             explained[rows] = linalg.squared_norms(projected.T)
             projected *= scales
             with_new = projected @ projected.T
