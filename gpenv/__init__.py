@@ -3,13 +3,15 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from gpenv import metrics
+from gpenv import control, metrics
 from gpenv.discovery import register_envs as _register_envs
 from gpenv.dynamics.narx import Narx
 from gpenv.env import FunctionEnv, PlantEnv
 from gpenv.errors import DivergenceError, GpenvError, GpenvWarning
+from gpenv.export import export_c
 from gpenv.hookspecs import hookimpl
 from gpenv.loop import run
+from gpenv.multi_output import MultiOutput
 from gpenv.plant import Input, Plant, Response
 from gpenv.protocols.agent import Agent
 from gpenv.protocols.model import Ability, Model
@@ -25,8 +27,9 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Ability", "Agent", "DivergenceError", "Filters", "FunctionEnv", "GpenvError", "GpenvWarning", "Input", "Model",
-    "Narx", "Plant", "PlantEnv", "Response", "Run", "Targets", "hookimpl", "kernels", "load", "load_run", "make_agent",
-    "make_env", "make_model", "metrics", "register_plugin", "run", "score_safe_set",
+    "MultiOutput", "Narx", "Plant", "PlantEnv", "Response", "Run", "Targets", "control", "export_c", "hookimpl",
+    "kernels", "load", "load_run", "make_agent", "make_env", "make_model",
+    "metrics", "register_plugin", "run", "score_safe_set",
 ]  # fmt: skip
 
 

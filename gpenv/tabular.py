@@ -12,6 +12,7 @@ import numpy as np
 from gpenv import checks, metrics, registry
 from gpenv.dynamics.narx import Narx
 from gpenv.errors import DivergenceError, GpenvError, GpenvWarning
+from gpenv.multi_output import MultiOutput
 from gpenv.numerics import Array
 from gpenv.protocols.model import Model
 from gpenv.storage.tables import Table
@@ -98,6 +99,9 @@ def predict_table(model: Any, data: str | Path) -> tuple[list[str], Array]:
     if isinstance(model, Narx):
         return ["mean", "std"], np.column_stack(_free_run(model, table))
     X = table.columns(model.input_names or table.names)
+    if isinstance(model, MultiOutput):
+        targets = model.target_names or range(1, len(model.models) + 1)
+        return [f"{part}_{name}" for part in ("mean", "std") for name in targets], np.hstack(model.predict(X, True))
     mean, std = (checks.column("A prediction", np.asarray(part), len(X)) for part in model.predict(X, return_std=True))
     if model.classifier:
         return ["mean", "std", "probability"], np.column_stack([mean, std, model.probability(X)])

@@ -9,6 +9,8 @@ from typing import Any
 
 import click
 
+from gpenv.registry import model_class
+
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 
 
@@ -51,10 +53,15 @@ def writable(_: click.Context, __: click.Parameter, path: Path | None) -> Path |
     return path
 
 
+INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 OUTPUT_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 
 seed_flag = click.option("--seed", type=int, default=0, show_default=True, help="The seed of all randomness.")
 quiet_flag = click.option("--quiet", is_flag=True, help="Show no progress bar.")
+class_flag = click.option(
+    "--model", metavar="file.py:Class", expose_value=False, callback=lambda _, __, name: name and model_class(name),
+    help="The model's class, if it is not an installed plugin.",
+)  # fmt: skip
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 option_flag = click.option(
     "--option", "options", multiple=True, metavar="KEY=VALUE", callback=_parse_options,

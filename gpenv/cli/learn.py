@@ -8,11 +8,9 @@ from typing import Any
 import click
 
 import gpenv
-from gpenv import registry, tabular
+from gpenv import tabular
 from gpenv.cli import common
 from gpenv.storage import tables
-
-_INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 def _lags(text: str) -> int | list[int]:
@@ -23,7 +21,7 @@ def _lags(text: str) -> int | list[int]:
 
 
 @click.command()
-@click.argument("data", type=_INPUT_FILE)
+@click.argument("data", type=common.INPUT_FILE)
 @click.option("--target", required=True, metavar="COL", help="The column to learn.")
 @click.option("--inputs", metavar="A,B", help="The columns to learn it from.  [default: all others]")
 @click.option(
@@ -33,7 +31,7 @@ def _lags(text: str) -> int | list[int]:
 @click.option("--output-lags", type=_lags, metavar="P", help="Learn from the target's last P rows too, or from 1,2,8.")
 @click.option("--input-lags", type=_lags, metavar="Q", help="Learn from the inputs' last Q rows too, or from 0,1,8.")
 @common.seed_flag
-@click.option("--test", type=_INPUT_FILE, metavar="DATA", help="A second table, to measure the error on.")
+@click.option("--test", type=common.INPUT_FILE, metavar="DATA", help="A second table, to measure the error on.")
 @click.option("--out", type=common.OUTPUT_FILE, callback=common.writable, help="Where to save the model.")
 @common.option_flag
 @common.quiet_flag
@@ -72,15 +70,13 @@ def _listed(errors: dict[str, float]) -> str:
 
 
 @click.command()
-@click.argument("file", type=_INPUT_FILE)
-@click.argument("data", type=_INPUT_FILE)
-@click.option("--model", metavar="file.py:Class", help="The model's class, if it is not an installed plugin.")
-def predict(file: Path, data: Path, model: str | None) -> None:
+@click.argument("file", type=common.INPUT_FILE)
+@click.argument("data", type=common.INPUT_FILE)
+@common.class_flag
+def predict(file: Path, data: Path) -> None:
     """Print a saved model's mean and std, as CSV.
 
     There is a row for each row of DATA. The std is that of the latent function, without the noise.
     A dynamic model makes a free run from the target's first values, and its std is that of a measurement.
     """
-    if model is not None:
-        registry.model_class(model)
     tables.write(sys.stdout, *tabular.predict_table(gpenv.load(file), data))

@@ -90,7 +90,7 @@ class Narx:
         """Takes in further recordings, as the model's own `update` does."""
         if not self._summary:
             return self.fit(u, y, skip_missing=skip_missing)
-        X, targets = self._rows(self._long_enough(recordings(u, y, self._inputs, skip_missing)), self.filters)
+        X, targets = self._rows(self._long_enough(recordings(u, y, self.inputs, skip_missing)), self.filters)
         self.model.update(X, targets)
         low, high = self._summary["range"]
         self._summary["range"] = [float(targets.min(initial=low)), float(targets.max(initial=high))]
@@ -117,19 +117,20 @@ class Narx:
         return table[:, :-1], table[:, -1]
 
     @property
-    def _inputs(self) -> int:
+    def inputs(self) -> int:
+        """Their number."""
         if not self._summary:
             raise GpenvError("This Narx has no data yet. Call fit(u, y) first.")
         return int(self._summary["inputs"])
 
     def regressors(self, u: ArrayLike, y: ArrayLike) -> Array:
         """What `model` sees at each sample. Before the recording, u and y count as held at their first values."""
-        (recording,) = recordings(u, np.asarray(y), self._inputs)
+        (recording,) = recordings(u, np.asarray(y), self.inputs)
         return self._regressors(*recording, self.filters)
 
     def predict(self, u: ArrayLike, y: ArrayLike, return_std: bool = False) -> Any:
         """Each sample from the measured ones before it. The first `order` are y's own, with a std of 0."""
-        (recording,) = self._long_enough(recordings(u, np.asarray(y), self._inputs))
+        (recording,) = self._long_enough(recordings(u, np.asarray(y), self.inputs))
         X, known = self._regressors(*recording, self.filters)[self.order :], recording.y[: self.order]
         if not return_std:
             return np.append(known, self.model.predict(X))
@@ -143,7 +144,7 @@ class Narx:
         """
         from gpenv.dynamics import free_run
 
-        inputs, initial = checks.rows(u, self._inputs, "u"), checks.finite("y_initial", y_initial).ravel()
+        inputs, initial = checks.rows(u, self.inputs, "u"), checks.finite("y_initial", y_initial).ravel()
         if not self.lags.output_order <= len(initial) <= len(inputs) or not len(inputs):
             raise GpenvError(
                 f"y_initial has {len(initial)} values and u has {len(inputs)} samples. The output lags need at least "
@@ -170,14 +171,14 @@ class Narx:
 
     def reset(self, u_past: ArrayLike, y_past: ArrayLike = ()) -> None:
         """Starts a run of `step` after these samples, oldest first. Before them, u counts as held."""
-        inputs, outputs = checks.rows(u_past, self._inputs, "u_past"), checks.finite("y_past", y_past).ravel()
+        inputs, outputs = checks.rows(u_past, self.inputs, "u_past"), checks.finite("y_past", y_past).ravel()
         if len(outputs) < self.lags.output_order or (not len(inputs) and (self.lags.input_order or self.filters)):
             raise GpenvError(
                 f"The past has {len(inputs)} inputs and {len(outputs)} outputs. "
                 f"Give at least one input, and {self.lags.output_order} outputs."
             )
         memory = None if self.filters is None else self.filters.run(inputs, self.filters.at_rest(inputs))[1]
-        held = np.vstack([np.zeros((1, self._inputs)), inputs[:1].repeat(self.order, axis=0), inputs])
+        held = np.vstack([np.zeros((1, self.inputs)), inputs[:1].repeat(self.order, axis=0), inputs])
         self._past = held[::-1][: self.lags.input_order + 1].copy(), outputs[::-1][: self.lags.output_order], memory
         self._given = outputs
 
@@ -185,11 +186,11 @@ class Narx:
         """The next sample of the free run that `reset` started."""
         if self._past is None:
             raise GpenvError("There is no run to go on with. Call reset(u_past, y_past) first.")
-        (inputs, outputs, memory), now = self._past, checks.rows(u, self._inputs, "u")
+        (inputs, outputs, memory), now = self._past, checks.rows(u, self.inputs, "u")
         if len(now) != 1:
             raise GpenvError(f"step takes one sample, but u has shape {np.shape(u)}. Use simulate for many.")
         inputs = np.concatenate([now, inputs[:-1]])  # newest first, so that a lag is an index
-        parts = [outputs[self.lags.output - 1], inputs[self.lags.places(self._inputs)]]
+        parts = [outputs[self.lags.output - 1], inputs[self.lags.places(self.inputs)]]
         if self.filters is not None and memory is not None:
             features, memory = self.filters.run(now, memory)
             parts.append(features[0])
@@ -201,7 +202,7 @@ class Narx:
     def state(self) -> dict[str, Any]:
         """What `from_state` needs. A run of `step` is not part of it."""
         return {
-            "lags": {"output_lags": self.lags.output.tolist(), "input_lags": self.lags.of_inputs(self._inputs)},
+            "lags": {"output_lags": self.lags.output.tolist(), "input_lags": self.lags.of_inputs(self.inputs)},
             "filters": None if self.filters is None else dataclasses.asdict(self.filters),
             "learns_filters": self._learns_filters,
             "most_rows": self._most_rows,

@@ -1,6 +1,7 @@
 """A model's predictive mean as plain arrays."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -41,14 +42,42 @@ class Expansion:
     def step(self, x: ArrayLike) -> float:
         """The value at one point, with the least overhead."""
         arrays = self.arrays
-        try:
-            point = np.array(x, np.float64).ravel()
-        except (TypeError, ValueError):
-            point = checks.floats("x", x)
-        if len(point) != len(arrays[2]):
-            raise GpenvError(f"step takes one point of {len(arrays[2])} values, but x has shape {np.shape(x)}.")
-        value = expansion.value(point, *arrays)
+        value = expansion.value(point := _point(x, len(arrays[2])), *arrays)
         if not math.isfinite(value):
-            checks.finite("x", point)
-            raise GpenvError(f"The model overflows at x = {point}. Stay nearer to the data.")
+            raise _not_finite(point)
         return value
+
+
+class Bundle:
+    """Several outputs, each a sum of expansions of the same inputs, for one compiled call."""
+
+    def __init__(self, outputs: Sequence[Sequence[Expansion]]) -> None:
+        parts = [(output, *each.arrays) for output, expansions in enumerate(outputs) for each in expansions]
+        self._inputs = len(parts[0][3])
+        self._numbers = np.concatenate([array.ravel() for _, factors, _, *rest in parts for array in (factors, *rest)])
+        self._flags = np.concatenate([part[2].ravel() for part in parts])
+        sizes = [
+            (k, len(factors), len(terms), len(weights), len(mean)) for k, factors, terms, _, weights, mean in parts
+        ]
+        self._sizes = np.array(sizes, np.intp)
+
+    def step(self, x: ArrayLike) -> Array:
+        values = expansion.bundled(point := _point(x, self._inputs), self._numbers, self._flags, self._sizes)
+        if not len(values):
+            raise _not_finite(point)
+        return values
+
+
+def _point(x: ArrayLike, inputs: int) -> Array:
+    try:
+        point = np.array(x, np.float64).ravel()
+    except (TypeError, ValueError):
+        point = checks.floats("x", x)
+    if len(point) != inputs:
+        raise GpenvError(f"step takes one point of {inputs} values, but x has shape {np.shape(x)}.")
+    return point
+
+
+def _not_finite(point: Array) -> GpenvError:
+    checks.finite("x", point)
+    return GpenvError(f"The model overflows at x = {point}. Stay nearer to the data.")

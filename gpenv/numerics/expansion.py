@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from gpenv.numerics import Array, Mask
-from gpenv.numerics.covariance import NONE, TILE, combine, evaluate_factors, scratch_for
+from gpenv.numerics import Array, Indices, Mask
+from gpenv.numerics.covariance import NONE, TILE, WEIGHTS, combine, evaluate_factors, scratch_for
 from gpenv.numerics.jit import jit
 
 
@@ -43,3 +43,20 @@ def values(X: Array, factors: Array, terms: Mask, centres: Array, weights: Array
     for i in range(len(X)):
         out[i] = value(X[i], factors, terms, centres, weights, polynomial)
     return out
+
+
+@jit
+def bundled(x: Array, numbers: Array, flags: Mask, sizes: Indices) -> Array:
+    """Sums of many expansions, whose arrays lie end to end. It is empty if any is not finite.
+
+    A row of `sizes` has an expansion's output, and its numbers of factors, terms, centres and polynomial entries.
+    """
+    out, d, at, flag = np.zeros(sizes[-1, 0] + 1), len(x), 0, 0
+    for output, factors, terms, count, entries in sizes:
+        centres = at + factors * (WEIGHTS + 2 * d)
+        weights, polynomial = centres + d * count, centres + (d + 1) * count
+        kernel, mask = numbers[at:centres].reshape(factors, -1), flags[flag : flag + terms * factors].reshape(terms, -1)
+        points, mean = numbers[centres:weights].reshape(d, count), numbers[polynomial : polynomial + entries]
+        out[output] += value(x, kernel, mask, points, numbers[weights:polynomial], mean)
+        at, flag = polynomial + entries, flag + terms * factors
+    return out if math.isfinite(out.sum()) else out[:0]

@@ -9,6 +9,7 @@ import numpy as np
 from gpenv import registry
 from gpenv.dynamics.narx import Narx
 from gpenv.errors import GpenvError
+from gpenv.multi_output import MultiOutput
 from gpenv.protocols.model import Model
 
 Arrays = dict[str, np.ndarray[Any, Any]]
@@ -40,6 +41,9 @@ def encode(value: Any, arrays: Arrays | None = None) -> Any:
             return _tagged("pairs", encode([list(pair) for pair in value.items()], arrays))
         case type() if issubclass(value, Model):
             return _tagged("model class", registry.name_of("model", value))
+        case MultiOutput():
+            names = {"input_names": value.input_names, "target_names": value.target_names}
+            return _tagged("multi-output", encode({"state": value.state(), **names}, arrays))
         case Model() | Narx():
             model = {"state": value.state(), "input_names": value.input_names, "target_name": value.target_name}
             if isinstance(value, Narx):
@@ -94,6 +98,10 @@ def decode(value: Any, arrays: Mapping[str, Any] | None = None) -> Any:
             return kernels.LogNormal(**content)
         case "model class":
             return registry.stored_class("model", content, Model)
+        case "multi-output":
+            outputs = MultiOutput.from_state(content["state"])
+            outputs.input_names, outputs.target_names = content["input_names"], content["target_names"]
+            return outputs
         case "model" | "narx":
             kind = Narx if value["$"] == "narx" else registry.stored_class("model", content["name"], Model)
             model = kind.from_state(content["state"])

@@ -26,15 +26,23 @@ CREATE TRIGGER no_delete BEFORE DELETE ON events BEGIN SELECT RAISE(ABORT, 'the 
 """
 
 
+def claim(directory: str | Path) -> None:
+    """Makes a directory for results. It may already exist only if it is empty."""
+    try:
+        Path(directory).mkdir(parents=True, exist_ok=True)
+        if any(Path(directory).iterdir()):
+            raise GpenvError(f"{directory} already exists, and is never overwritten. Name a new directory.")
+    except OSError as error:
+        raise GpenvError(f"Cannot write to {directory}: {error.strerror}. Name a new directory.") from None
+
+
 class Journal:
     """Follows a growing list of events into a new or empty directory, in batches."""
 
     def __init__(self, directory: str | Path, events: Sequence[Event]) -> None:
         self._path, self._events, self._written_at = Path(directory, FILE_NAME), events, 0.0
+        claim(directory)
         with self._explained():
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            if any(self._path.parent.iterdir()):
-                raise GpenvError(f"{directory} already exists, and is never overwritten. Name a new directory.")
             self._path.touch(exist_ok=False)  # of two runs that got this far, only one goes on
             self._connection = sqlite3.connect(self._path)
             self._connection.executescript(_SCHEMA)  # it is committed with the first events

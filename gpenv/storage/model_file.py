@@ -11,6 +11,7 @@ import numpy as np
 
 from gpenv.dynamics.narx import Narx
 from gpenv.errors import GpenvError
+from gpenv.multi_output import MultiOutput
 from gpenv.protocols.model import Model
 from gpenv.storage import encoding
 
@@ -18,7 +19,7 @@ FORMAT_VERSION = 1
 _HEADER = "model.json"
 
 
-def save(model: Model | Narx, path: str | Path) -> None:
+def save(model: Model | Narx | MultiOutput, path: str | Path) -> None:
     """Replaces `path` only once the new file is whole."""
     arrays: encoding.Arrays = {}
     header = {"format": "gpenv model", "format_version": FORMAT_VERSION, "model": encoding.encode(model, arrays)}
@@ -52,7 +53,7 @@ def load(path: str | Path) -> Any:
             members = [name for name in archive.namelist() if name.endswith(".npy")]
             arrays = {Path(name).stem: np.load(archive.open(name), allow_pickle=False) for name in members}
         model = encoding.decode(header["model"], arrays)
-        if not isinstance(model, Model | Narx):
+        if not isinstance(model, Model | Narx | MultiOutput):
             raise TypeError("it holds no model")
         return model
     except GpenvError:

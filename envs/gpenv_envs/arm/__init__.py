@@ -1,0 +1,1 @@
+"""A robot arm with seven joints."""

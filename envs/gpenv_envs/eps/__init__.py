@@ -1,0 +1,1 @@
+"""An electric power steering in a car."""

@@ -1,0 +1,145 @@
+"""A PD controller with a feed-forward, on any env that is driven by torques."""
+
+import time
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gpenv import checks
+from gpenv.control import signals
+from gpenv.control.references import Reference, Tool
+from gpenv.control.result import Tracking
+from gpenv.errors import GpenvError, GpenvWarning
+from gpenv.numerics import Array
+from gpenv.plant import Plant
+
+_START_TOLERANCE = 0.02  # of each position, in its units
+_LESSON = 0.1  # s between two updates of a model that learns
+
+
+def track(
+    env: gymnasium.Env[Any, Any], reference: Reference, kp: ArrayLike, kd: ArrayLike, feedforward: Any = None,
+    seed: int = 0, *, tool: Tool | None = None, learn: bool = False,
+) -> Tracking:  # fmt: skip
+    """Follows `reference` with the torques feed-forward + kp × error + kd × the error's backward difference.
+
+    The env's action is n torques, and its observation starts with n positions and n speeds. `feedforward` is a
+    function of (q, qd, qdd), or a model of those rows; with `learn` the model goes on learning, and stays changed.
+    `tool` maps the joints' positions to the tool's, and defaults to the env's own.
+    """
+    low, high = _torque_bounds(env, reference)
+    joints, dt = len(low), reference.dt
+    stiffness, damping = _gains("kp", kp, joints), _gains("kd", kd, joints) / dt
+    predict = None if feedforward is None else _as_function(feedforward)
+    teach = _teacher(feedforward, dt) if checks.flag("learn", learn) else None
+    motion = np.hstack([reference.q, reference.qd, reference.qdd])
+    motion[:-1] = (motion[:-1] + motion[1:]) / 2  # a torque is held over its sample
+    (q, torques, forward, back), latencies = np.zeros((4, len(reference), joints)), np.zeros(len(reference))
+    obs, costs, last_error = _start(env, reference, seed), [], None
+    for k in range(len(reference)):
+        q[k] = _positions(obs, joints, k * dt)
+        error = reference.q[k] - q[k]
+        back[k], last_error = stiffness * error + damping * (0.0 if last_error is None else error - last_error), error
+        if predict is not None:
+            started = time.perf_counter()
+            offered, latencies[k] = predict(motion[k]), time.perf_counter() - started
+            forward[k] = _checked(offered, joints, k * dt)
+        torques[k] = np.minimum(np.maximum(forward[k] + back[k], low), high)
+        obs, _, terminated, _, info = env.step(torques[k].astype(env.action_space.dtype))
+        costs.append(info.get("cost"))
+        if terminated and k + 1 < len(reference):
+            warnings.warn(
+                f"The env ended its episode at {k * dt:g} s, before the reference.", GpenvWarning, stacklevel=2
+            )
+            break
+        if teach is not None:
+            teach(q[: k + 1], torques[: k + 1])
+    done, violations = len(costs), None if None in costs else sum(map(bool, costs))
+    logs, tool = (q[:done], torques[:done], forward[:done], back[:done]), tool or getattr(env.unwrapped, "tool", None)
+    return Tracking(
+        reference, *logs, None if predict is None else latencies[:done], violations, tool if callable(tool) else None
+    )
+
+
+def _torque_bounds(env: gymnasium.Env[Any, Any], reference: Reference) -> tuple[Array, Array]:
+    """Of an env that the reference fits."""
+    if not isinstance(reference, Reference):
+        raise GpenvError(f"The reference must be a gpenv.control.Reference, not {type(reference).__name__}.")
+    space, joints, plant = env.action_space, reference.q.shape[1], getattr(env.unwrapped, "plant", None)
+    if not isinstance(space, gymnasium.spaces.Box) or space.shape != (joints,):
+        raise GpenvError(
+            f"The reference has {joints} joints, and the env's action is {space}. It needs one torque for each."
+        )
+    dt = plant.dt if isinstance(plant, Plant) else getattr(env.unwrapped, "dt", None)
+    if isinstance(dt, float) and not np.isclose(dt, reference.dt, atol=0):
+        raise GpenvError(f"The reference has dt = {reference.dt:g} s, and the env {dt:g} s. Sample it at the env's.")
+    if isinstance(plant, Plant):
+        reference.check_reach(plant)
+    return space.low.astype(float), space.high.astype(float)
+
+
+def _gains(name: str, values: ArrayLike, joints: int) -> Array:
+    gains = checks.finite(name, values)
+    if gains.shape not in ((), (joints,)) or np.any(gains < 0):
+        raise GpenvError(
+            f"{name} is {values!r}. Give one gain, or one for each of the {joints} joints, and none below 0."
+        )
+    return gains
+
+
+def _start(env: gymnasium.Env[Any, Any], reference: Reference, seed: int) -> Any:
+    obs, _ = env.reset(seed=checks.whole("seed", seed, least=0), options={"q": reference.q[0].copy()})
+    if abs((q := _positions(obs, reference.q.shape[1], 0.0)) - reference.q[0]).max() > _START_TOLERANCE:
+        raise GpenvError(
+            f"After the reset the robot is at {q.round(3)}, and the reference starts at {reference.q[0].round(3)}. "
+            'Let the env follow reset(options={"q": ...}), or start the reference where the robot is.'
+        )
+    return obs
+
+
+def _positions(obs: Any, joints: int, seconds: float) -> Array:
+    values = checks.floats("The observation", obs).ravel()
+    if len(values) < 2 * joints or not np.isfinite(values[:joints]).all():
+        raise GpenvError(
+            f"The observation at {seconds:g} s is {values}, so no torque is sent. "
+            f"It must start with {joints} finite positions and {joints} speeds."
+        )
+    return values[:joints]
+
+
+def _as_function(feedforward: Any) -> Callable[[Array], Any]:
+    if callable(step := getattr(feedforward, "step", None)):
+        return step  # type: ignore[no-any-return]
+    if not callable(feedforward):
+        raise GpenvError(f"feedforward must be a fitted model or a function of (q, qd, qdd), not {feedforward!r}.")
+    return lambda row: feedforward(*row.reshape(3, -1))
+
+
+def _checked(offered: Any, joints: int, seconds: float) -> Array:
+    torques = np.atleast_1d(checks.floats("The feed-forward's result", offered))
+    if torques.shape != (joints,):
+        raise GpenvError(
+            f"The feed-forward gave the shape {np.shape(offered)}, which is not sent. Give {joints} torques."
+        )
+    if not np.isfinite(torques).all():
+        raise GpenvError(f"The feed-forward gave NaN or infinity at {seconds:g} s, which is not sent: {torques}.")
+    return torques
+
+
+def _teacher(model: Any, dt: float) -> Callable[[Array, Array], None]:
+    """It hands the model the rows of a growing recording, as soon as the filter has settled on them."""
+    learn = getattr(model, "adapt", None) or getattr(model, "update", None)
+    if learn is None:
+        raise GpenvError("learn=True needs a feed-forward that is a model, such as a gpenv.MultiOutput.")
+    lesson = max(round(_LESSON / dt), 1)
+    window = lesson + 2 * signals.edge(dt)
+
+    def teach(q: Array, torques: Array) -> None:
+        if len(q) >= window and (len(q) - window) % lesson == 0:
+            learn(*signals.dataset(q[-window:], torques[-window:], dt))
+
+    return teach

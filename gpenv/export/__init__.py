@@ -1,0 +1,74 @@
+"""Models as C99 source, which needs no allocation and nothing but libm."""
+
+import re
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gpenv import checks
+from gpenv.dynamics.narx import Narx
+from gpenv.errors import GpenvError, GpenvWarning
+from gpenv.multi_output import MultiOutput
+
+_MARK = "/* Written by gpenv export. */\n"
+_ROUNDING = 1e-3  # of an output's range, past which a float's error gets a warning
+
+
+def export_c(model: Any, directory: str | Path, name: str = "model", precision: str = "double") -> list[Path]:
+    """Writes NAME.h and NAME.c for the mean of a model, a `MultiOutput` or a `Narx`, in "double" or "float".
+
+    It replaces an earlier export, and no other file.
+    """
+    from gpenv.export import interfaces
+    from gpenv.export.syntax import Syntax
+
+    if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,49}", name) or name.lower() == "math":
+        raise GpenvError(
+            f"The name {name!r} will not do in C. Give up to 50 letters, digits and _, a letter first, and not 'math'."
+        )
+    syntax = Syntax(checks.choice("precision", precision, ("double", "float")))
+    if isinstance(model, MultiOutput):
+        outputs, targets = model.expansions(), model.target_names
+    else:
+        outputs = [[(model.model if isinstance(model, Narx) else model).expansion()]]
+        targets = None if model.target_name is None else [model.target_name]
+    texts = interfaces.files(
+        syntax, name, outputs, model.input_names, targets, model if isinstance(model, Narx) else None
+    )
+    if precision == "float" and (share := max(_float_error(parts[0]) for parts in outputs)) > _ROUNDING:
+        message = (
+            f"In float, rounding may reach {share:.1%} of an output's range, as the weights cancel. Prefer double."
+        )
+        warnings.warn(message, GpenvWarning, stacklevel=2)
+    return _write(
+        {Path(directory) / f"{name}.{suffix}": _MARK + text for suffix, text in zip("hc", texts, strict=True)}
+    )
+
+
+def _float_error(expansion: Any) -> float:
+    """An estimate at the centres, as a share of their values' range."""
+    if len(points := expansion.centres[:200]) < 2:
+        return 0.0
+    terms, values = expansion.kernel(points, expansion.centres) * expansion.weights, expansion(points)
+    rounded = expansion(points.astype(np.float32))
+    error = 4 * np.finfo(np.float32).eps * np.linalg.norm(terms, axis=1) + abs(rounded - values)
+    return float(error.max() / (np.ptp(values) or 1.0))
+
+
+def _write(texts: dict[Path, str]) -> list[Path]:
+    try:
+        for path in texts:
+            if path.exists() and not path.read_bytes().startswith(_MARK.strip().encode()):
+                raise GpenvError(
+                    f"{path} is not an earlier export, and is not overwritten. Give another folder or name."
+                )
+        for path, text in texts.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text, encoding="ascii")
+    except OSError as error:
+        raise GpenvError(
+            f"Cannot write {error.filename}: {error.strerror}. Name a folder that you can write to."
+        ) from None
+    return list(texts)
