@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import identification, machine, race, sparse, speed, stationary, transient
+from benchmarks import control, identification, machine, race, sparse, speed, stationary, steering, transient
 
 BENCHMARKS = {
     "stationary": stationary.default_agent,
@@ -23,6 +23,11 @@ BENCHMARKS = {
     "criteria": sparse.criteria,
     "evidence": race.evidence,
     "prediction": race.prediction,
+    "tracking": control.tracking,
+    "payload": control.payload,
+    "latency": control.latency,
+    "simulators": control.simulators,
+    "power": steering.power,
     "race": race.to_the_peers_error,
 }
 

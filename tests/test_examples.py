@@ -1,6 +1,7 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 ROOT = Path(__file__).parents[1]
@@ -36,3 +37,16 @@ def test_a_wrapped_simulator_is_explored_past_its_stationary_limit(example):
     printed = example("own_simulator.py")
     assert "with 0 violations" in printed and number_after("peak power", printed) > 800
     assert number_after("RMSE", printed) < 0.3
+
+
+def test_a_learned_feedforward_beats_a_rule_of_thumb_and_high_gains(example):
+    rows = {name: cells for name, *cells in map(str.split, example("own_controller.py").splitlines())}
+    low, high, mine, learned = (np.array(rows[name][:3], float) for name in ("pd-low", "pd-high", "mine", "learned"))
+    assert np.all((learned < high / 2) & (learned < low / 10) & (learned < mine) & (mine < low))
+    assert int(rows["learned"][3].rstrip("%")) > 80 and rows["learned"][4] == "0"
+
+
+def test_the_steerings_power_is_predicted_from_a_tenth_of_the_data(python):
+    code = (ROOT / "examples" / "steering_power.py").read_text(encoding="utf-8")
+    dry, wet = python(code.replace("4000, 1400, 500", "400, 200, 100")).splitlines()
+    assert number_after("NRMSE", dry) < 1.5 and number_after("NRMSE", wet) < 2.5

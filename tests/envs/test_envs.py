@@ -16,6 +16,8 @@ UNSAFE = {
     "gpenv/Sinc-v0": [15.0],
     "gpenv/CartPolePolicy-v0": [8.0, 2.0, 20.0, 3.0, 0.0],
     "gpenv/Valve-v0": [20.0],  # too fast
+    "gpenv/EPS-v0": [8.0, 0.0],  # too fast
+    "gpenv/Arm-v0": [0.0, 0, 0, 0, 30, 10, 10],
 }
 
 

@@ -1,0 +1,111 @@
+import ctypes
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import gpenv
+
+KERNELS = [
+    "SE", "Matern12", "Matern32", "Matern52", "RationalQuadratic", "Periodic(period=1.3)", "Linear", "NeuralNetwork",
+    "Constant", "White", "(SE(columns=[1]) + Linear) * Periodic(columns=[0]) + Constant + White",
+]  # fmt: skip
+
+
+@pytest.fixture
+def compiled(tmp_path):
+    def build(model, **options):
+        folder = Path(tempfile.mkdtemp(dir=tmp_path))
+        _, source = gpenv.export_c(model, folder, **options)
+        strict = ["-std=c99", "-Wall", "-Wextra", "-Werror", "-pedantic", "-Wdouble-promotion"]
+        subprocess.run(["cc", *strict, "-O2", "-shared", "-fPIC", source, "-o", folder / "model.so", "-lm"], check=True)
+        return ctypes.CDLL(str(folder / "model.so"))
+
+    return build
+
+
+def stepped(step, X, outputs=1, kind=np.float64, state=()):
+    X, Y = np.array(X, kind).reshape(len(X), -1), np.zeros((len(X), outputs), kind)
+    for x, y in zip(X, Y, strict=True):
+        step(*state, x.ctypes, y.ctypes)
+    return Y
+
+
+@pytest.fixture
+def data(random):
+    X = random.uniform(-2, 2, (80, 2))
+    return X, np.sin(2 * X[:, 0]) + X.prod(axis=1) + 0.1 * random.normal(size=80)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_every_kernel_matches_in_double_and_in_float(kernel, compiled, data):
+    model, X = gpenv.make_model("exact", kernel=kernel, mean="quadratic", optimize=False).fit(*data), 1.3 * data[0]
+    assert_allclose(stepped(compiled(model).model_step, X)[:, 0], model.predict(X), rtol=0, atol=1e-9)
+    single = stepped(compiled(model, precision="float").model_step, X, kind=np.float32)
+    assert_allclose(single[:, 0], model.predict(X), atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["exact", "dtc", "fitc", "prior-mixture", "laplace"])
+def test_every_model_matches_and_passes_no_infinity(name, compiled, data):
+    X, y = data
+    model = gpenv.make_model(name).fit(X, np.sign(y) if name == "laplace" else y)
+    step = compiled(model, name="Torque_2").Torque_2_step
+    assert_allclose(stepped(step, X + 0.1)[:, 0], model.predict(X + 0.1), rtol=0, atol=1e-9)
+    assert np.isnan(stepped(step, [[0, np.inf], [np.nan, 0]])).all()
+
+
+def test_several_outputs_match_and_any_name_stays_text(compiled, data):
+    X, Y = data[0], np.column_stack([data[1], np.ones(80)])
+    model = gpenv.MultiOutput(size=20, mean="linear").fit(X, Y).adapt(X[:9], Y[:9] + 1)
+    model.input_names, model.target_names = ['*/ "a"\n#error \\', "??/ Δp [°C] %s"], ["int", "1 \\x41"]
+    library = compiled(model)
+    assert_allclose(stepped(library.model_step, X, 2), model.predict(X), rtol=0, atol=1e-9)
+    for array, names in (("model_input_names", model.input_names), ("model_output_names", model.target_names)):
+        assert [name.decode() for name in (ctypes.c_char_p * 2).in_dll(library, array)] == names
+
+
+@pytest.mark.parametrize(
+    "lags",
+    [
+        {"output_lags": 2, "input_lags": 2},
+        {"output_lags": [3], "input_lags": [[0], [1, 3]]},
+        {"output_lags": 1, "input_lags": 0},
+        {"output_lags": 0, "input_lags": [], "filters": True},
+        {"output_lags": 1, "input_lags": 3, "filters": True},
+    ],
+)
+def test_a_free_run_matches(lags, compiled, random):
+    u, y = random.uniform(-1, 1, (600, 2)), np.zeros(600)
+    for t in range(9, 600):
+        y[t] = 1.7 * y[t - 1] - 0.9 * y[t - 2] + 0.1 * np.tanh(u[t, 0] + u[t - 9, 1])
+    narx = gpenv.Narx(size=30, sample=150, rounds=0, **lags).fit(u, y + 0.01 * random.normal(size=600))
+    u_past, y_past = u[20 : 20 + max(narx.lags.input_order, "filters" in lags)], y[20 : 20 + narx.lags.output_order]
+    library, state = compiled(narx), np.full(9999, np.nan)
+    library.model_init(state.ctypes, u_past.ctypes, y_past.ctypes)
+    narx.reset(u_past, y_past)
+    expected = [narx.step(row) for row in u]
+    assert_allclose(stepped(library.model_step, u, state=[state.ctypes])[:, 0], expected, rtol=0, atol=1e-9)
+
+
+def test_it_warns_where_a_float_is_too_coarse(tmp_path, base_gp):
+    x = np.linspace(0, 1, 30)
+    with pytest.warns(gpenv.GpenvWarning, match="Prefer double"):
+        gpenv.export_c(base_gp(noise_variance=1e-10).fit(x, np.sin(9 * x)), tmp_path, precision="float")
+
+
+def test_it_replaces_only_its_own_files(tmp_path, base_gp):
+    model = base_gp().fit([0], [1])
+    assert gpenv.export_c(model, tmp_path) == gpenv.export_c(model, tmp_path)
+    (tmp_path / "main.c").write_text("mine")
+    with pytest.raises(gpenv.GpenvError, match="not overwritten"):
+        gpenv.export_c(model, tmp_path, "main")
+    assert (tmp_path / "main.c").read_text() == "mine" and not (tmp_path / "main.h").exists()
+
+
+@pytest.mark.parametrize("name", ["my-model", "2nd", "../up", "", "math"])
+def test_a_name_must_do_in_c(name, tmp_path, base_gp):
+    with pytest.raises(gpenv.GpenvError, match="will not do in C"):
+        gpenv.export_c(base_gp().fit([0], [1]), tmp_path, name)
