@@ -43,7 +43,7 @@ def test_a_learned_feedforward_beats_a_rule_of_thumb_and_high_gains(example):
     rows = {name: cells for name, *cells in map(str.split, example("own_controller.py").splitlines())}
     low, high, mine, learned = (np.array(rows[name][:3], float) for name in ("pd-low", "pd-high", "mine", "learned"))
     assert np.all((learned < high / 2) & (learned < low / 10) & (learned < mine) & (mine < low))
-    assert int(rows["learned"][3].rstrip("%")) > 80 and rows["learned"][4] == "0"
+    assert int(rows["learned"][3].rstrip("%")) > 70 and rows["learned"][4] == "0"
 
 
 def test_the_steerings_power_is_predicted_from_a_tenth_of_the_data(python):

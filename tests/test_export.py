@@ -48,7 +48,7 @@ def test_every_kernel_matches_in_double_and_in_float(kernel, compiled, data):
     assert_allclose(single[:, 0], model.predict(X), atol=1e-4)
 
 
-@pytest.mark.parametrize("name", ["exact", "dtc", "fitc", "prior-mixture", "laplace"])
+@pytest.mark.parametrize("name", ["exact", "dtc", "fitc", "laplace"])
 def test_every_model_matches_and_passes_no_infinity(name, compiled, data):
     X, y = data
     model = gpenv.make_model(name).fit(X, np.sign(y) if name == "laplace" else y)

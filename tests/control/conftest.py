@@ -24,7 +24,7 @@ class Masses(gymnasium.Env):
     def step(self, action):
         assert action in self.action_space
         self.sent.append(action)
-        qdd = action - self.inverse_dynamics(self.q, self.qd, 0)
+        qdd = action - self.inverse_dynamics(self.q + self.dt / 2 * self.qd, self.qd, 0)
         self.q, self.qd = self.q + self.dt * self.qd + self.dt**2 / 2 * qdd, self.qd + self.dt * qdd
         return np.append(self.q, self.qd), 0.0, False, len(self.sent) > 5, {}
 

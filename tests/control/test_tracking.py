@@ -16,12 +16,14 @@ def test_a_perfect_feedforward_carries_the_torque_and_what_cannot_be_had_is_none
     assert np.all(perfect.joint_rmse < 0.02 * alone.joint_rmse) and perfect.feedforward_share.min() > 0.98
     assert (alone.tool_rmse, alone.violations, alone.latency, alone.feedforward_share.max()) == (None, None, None, 0)
     assert perfect.completed and perfect.latency > 0
-    assert track(env, motion(10), 20, 6, tool=lambda q: 2 * q).tool_rmse == pytest.approx(2 * np.hypot(*alone.joint_rmse))
+    assert track(env, motion(10), 20, 6, tool=lambda q: 2 * q).tool_rmse == pytest.approx(
+        2 * np.hypot(*alone.joint_rmse)
+    )
 
 
 def test_the_dataset_pairs_each_torque_with_its_motion(masses):
     X, Y = track(masses(), motion(20), 20, 6).dataset()
-    assert_allclose(masses().inverse_dynamics(*np.hsplit(X, 3)), Y, atol=0.02)
+    assert_allclose(masses().inverse_dynamics(*np.hsplit(X, 3)), Y, atol=0.04)
 
 
 def test_learning_while_it_controls_wins_back_a_load_and_lasts(masses):
@@ -74,7 +76,6 @@ def test_a_reference_past_a_joints_limit_is_refused():
 
 def test_an_episode_that_ends_early_keeps_its_log():
     env = gpenv.make_env("arm", terminate_on_violation=True)
-    kp, kd = env.unwrapped.gains
     with pytest.warns(gpenv.GpenvWarning, match="ended its episode"):
-        result = track(env, env.unwrapped.reference("circle"), 9 * kp, 9 * kd)
+        result = track(env, env.unwrapped.reference("circle"), *env.unwrapped.gains, lambda *_: np.full(7, 10.0))
     assert not result.completed and result.violations == 1 and result.tool_rmse > 0

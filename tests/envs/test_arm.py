@@ -54,7 +54,7 @@ def test_the_safe_start_holds_it_and_a_heavy_load_overheats_it():
     arm = arm_with()
     arm.reset(seed=0)
     assert abs([arm.step(arm.plant.safe_start)[0] for _ in range(300)][-1][:7] - arm.home).max() < 0.01
-    loaded = arm_with(payload=3)
+    loaded = arm_with(payload=5)
     still = gpenv.control.Reference.from_positions(np.tile(arm.home, (4000, 1)), 0.01)
     assert gpenv.control.track(loaded, still, *loaded.gains, loaded.inverse_dynamics).violations
     assert loaded.recent[-1][1][14:].max() > 100

@@ -88,7 +88,7 @@ class ArmEnv(gpenv.PlantEnv):
 
     @property
     def gains(self) -> tuple[Array, Array]:
-        """Low, compliant kp and kd. Four times these is stable, and six times is not."""
+        """Low, compliant kp and kd."""
         return np.array([60.0, 60, 20, 20, 8, 8, 5]), np.array([10, 10, 2, 2.5, 0.7, 0.8, 0.5])
 
     def tool(self, q: ArrayLike) -> Array:

@@ -37,9 +37,9 @@ def slalom(random: Generator) -> Manoeuvre:
 
 def lane_change(random: Generator) -> Manoeuvre:
     """ISO 3888-2: lanes at 0 to 12, 25.5 to 36.5 and 49 to 61 m, which lie 0, 3.32 and 0.49 m to the left."""
-    speed = random.uniform(9, 13)
-    x, length = speed * _times(61 / speed), 22.0
-    swerves = [offset * np.sin(2 * np.pi * np.clip((x - at) / length, 0, 1)) for at, offset in ((7, 3.32), (31, -2.83))]
+    speed = random.uniform(9, 12)
+    x, length = speed * _times(61 / speed), 20.5
+    swerves = [offset * np.sin(2 * np.pi * np.clip((x - at) / length, 0, 1)) for at, offset in ((8, 3.32), (32, -2.83))]
     return speed, _ANGLE_A_CURVATURE * 2 * np.pi / length**2 * np.sum(swerves, axis=0)
 
 
