@@ -78,7 +78,12 @@ def latency():
     with threadpoolctl.threadpool_limits(1):
         times = {"gpenv": _microseconds(ours.step, points), "scikit-learn": _microseconds(by_peers, points[:5000])}
     return [
-        {"library": name, "median": f"{median:,.0f} µs", "99.9th percentile": f"{tail:,.0f} µs", "ratio of medians": f"{median / times['gpenv'][0]:.0f}"}
+        {
+            "library": name,
+            "median": f"{median:,.0f} µs",
+            "99.9th percentile": f"{tail:,.0f} µs",
+            "ratio of medians": f"{median / times['gpenv'][0]:.0f}",
+        }
         for name, (median, tail) in times.items()
     ]
 
@@ -88,10 +93,15 @@ def simulators(data):
     robot, gaps = arm.unwrapped, []
     for q, qd, qdd, torques, tool in (np.split(row, [7, 14, 21, 28]) for row in table.columns(table.names)):
         gaps.append(abs(np.append(robot.rigid_body_torques(q, qd, qdd) - torques, robot.tool(q) - tool)).max())
-    cases = {"arm": (arm, control.record(arm, 60).torques, f"{max(gaps):.0e}"), "eps": (eps, eps.unwrapped.drive("test-track"), "")}
+    cases = {
+        "arm": (arm, control.record(arm, 60).torques, f"{max(gaps):.0e}"),
+        "eps": (eps, eps.unwrapped.drive("test-track"), ""),
+    }
     rows = []
     for name, (env, actions, gap) in cases.items():
         env.reset(seed=0)
         _, seconds = machine.timed(lambda env=env, actions=actions: [env.step(action) for action in actions])
-        rows.append({"env": f"`{name}`", "times faster than real time": f"{60 / seconds:.0f}", "largest gap to Pinocchio": gap})
+        rows.append(
+            {"env": f"`{name}`", "times faster than real time": f"{60 / seconds:.0f}", "largest gap to Pinocchio": gap}
+        )
     return rows

@@ -50,12 +50,23 @@ def _models(train):
     learn = gpenv.make_model("dtc-me", kernel="NeuralNetwork", mean="linear", seed=SEED).fit
     learned, seconds = machine.timed(partial(learn, *train))
     yield "`dtc-me`, with all learning", len(learned.active), learned, seconds
-    fixed = {"kernel": learned.kernel, "mean": learned.mean, "noise_variance": learned.noise_variance, "optimize": False}
+    fixed = {
+        "kernel": learned.kernel,
+        "mean": learned.mean,
+        "noise_variance": learned.noise_variance,
+        "optimize": False,
+    }
     for criterion in CRITERIA:
         for size in (500, 1000):
-            model, seconds = machine.timed(partial(gpenv.make_model("dtc", criterion=criterion, size=size, **fixed).fit, *train))
+            model, seconds = machine.timed(
+                partial(gpenv.make_model("dtc", criterion=criterion, size=size, **fixed).fit, *train)
+            )
             yield f"`{criterion}`", len(model.active), model, seconds
-    yield "`exact` on a subset", 10_000, *machine.timed(partial(gpenv.make_model("exact", **fixed).fit, *_some(train, 10_000)))
+    yield (
+        "`exact` on a subset",
+        10_000,
+        *machine.timed(partial(gpenv.make_model("exact", **fixed).fit, *_some(train, 10_000))),
+    )
     yield _largest_svr(train)
 
 
@@ -80,9 +91,14 @@ def power():
     }
     for name, points, model, seconds in _models(train):
         predicted, (X, y) = {road: model.predict(X) for road, (X, _) in tests.items()}, _some(train, 40_000, seed=2)
-        cells = {f"{title}, dry / wet": " / ".join(measure(tests[road][1], predicted[road]) for road in tests) for title, measure in measures.items()}
+        cells = {
+            f"{title}, dry / wet": " / ".join(measure(tests[road][1], predicted[road]) for road in tests)
+            for title, measure in measures.items()
+        }
         training = measures["NRMSE"](y, model.predict(X))
-        rows.append({"method": name, "points": f"{points:,}", "training NRMSE": training, **cells, "seconds": f"{seconds:.0f}"})
+        rows.append(
+            {"method": name, "points": f"{points:,}", "training NRMSE": training, **cells, "seconds": f"{seconds:.0f}"}
+        )
         if name.strip("`") not in CRITERIA:
             drawn[name] = predicted
     figures.make(lambda figure: _draw(figure, tests, drawn), machine.DOCS / "energy.png")

@@ -12,7 +12,8 @@ from gpenv.export import export_c
 from gpenv.hookspecs import hookimpl
 from gpenv.loop import run
 from gpenv.multi_output import MultiOutput
-from gpenv.plant import Input, Plant, Response
+from gpenv.plant import Plant
+from gpenv.plant_parts import Constraint, Input, Response
 from gpenv.protocols.agent import Agent
 from gpenv.protocols.model import Ability, Model
 from gpenv.protocols.targets import Targets
@@ -20,16 +21,18 @@ from gpenv.registry import make_agent, make_env, make_model, register_plugin
 from gpenv.result import Run, load_run
 from gpenv.scoring import score_safe_set
 from gpenv.storage.model_file import load
+from gpenv.studies import load_study, study
+from gpenv.studies.result import Study
 
 if TYPE_CHECKING:
     from gpenv import kernels
     from gpenv.dynamics.filters import Filters
 
 __all__ = [
-    "Ability", "Agent", "DivergenceError", "Filters", "FunctionEnv", "GpenvError", "GpenvWarning", "Input", "Model",
-    "MultiOutput", "Narx", "Plant", "PlantEnv", "Response", "Run", "Targets", "control", "export_c", "hookimpl",
-    "kernels", "load", "load_run", "make_agent", "make_env", "make_model",
-    "metrics", "register_plugin", "run", "score_safe_set",
+    "Ability", "Agent", "Constraint", "DivergenceError", "Filters", "FunctionEnv", "GpenvError", "GpenvWarning",
+    "Input", "Model", "MultiOutput", "Narx", "Plant", "PlantEnv", "Response", "Run", "Study", "Targets", "control",
+    "export_c", "hookimpl", "kernels", "load", "load_run", "load_study", "make_agent", "make_env", "make_model",
+    "metrics", "register_plugin", "run", "score_safe_set", "study",
 ]  # fmt: skip
 
 

@@ -70,7 +70,7 @@ class PlantEnv(gymnasium.Env[Array, Array], ABC):
         super().reset(seed=seed)
         self.recent.clear()
         self.restart(options or {})
-        obs, _, info = self._measure(np.array(self.plant.safe_start), too_fast=False)
+        obs, _, info = self._measure(np.array(self.plant.safe_start), forbidden=False)
         return obs, info
 
     def step(self, action: ArrayLike) -> tuple[Array, float, bool, bool, dict[str, float]]:
@@ -81,15 +81,16 @@ class PlantEnv(gymnasium.Env[Array, Array], ABC):
             raise GpenvError(f"The action is {action!r}. Give a number, not NaN, for each of {self.plant.input_names}.")
         inputs = asked.clip(self._low, self._high)
         change = inputs - self.recent[-1][0]
-        too_fast = bool((np.maximum(-change - self._fall, change - self._rise) > self._slack).any())
-        obs, reward, info = self._measure(inputs, too_fast)
+        forbidden = bool((np.maximum(-change - self._fall, change - self._rise) > self._slack).any())
+        forbidden |= bool(self.plant.constraints) and not self.plant.allows(inputs)
+        obs, reward, info = self._measure(inputs, forbidden)
         return obs, reward, self.terminate_on_violation and info["cost"] > 0, False, info
 
-    def _measure(self, inputs: Array, too_fast: bool) -> tuple[Array, float, dict[str, float]]:
+    def _measure(self, inputs: Array, forbidden: bool) -> tuple[Array, float, dict[str, float]]:
         reading = self.apply(inputs.copy())
         self.recent.append((inputs, reading.responses.copy()))
         health, true_health = self.plant.health([reading.responses, reading.true_responses]).tolist()
-        info = {"health": health, "cost": float(too_fast or true_health < 0), "label": float(reading.label)}
+        info = {"health": health, "cost": float(forbidden or true_health < 0), "label": float(reading.label)}
         return reading.responses, float(reading.reward), info
 
     def render(self) -> Any:

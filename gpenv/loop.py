@@ -40,8 +40,7 @@ def run(
     plant, seed = plant_of(env), checks.whole("seed", seed, least=0)
     if (plant.input_names, plant.response_names) != (agent.plant.input_names, agent.plant.response_names):
         raise GpenvError("The agent was made for a plant with other signals. Make it from env.unwrapped.plant.")
-    if plant.dt is not None:
-        agent.playback.end_recording()  # the env is about to be reset
+    agent.playback.end_recording()  # the env is about to be reset
     hook = discovery.hook_manager(*discovery.plugins().loaded.values(), *observers).hook
     log = [events.started(agent, env.spec.id if env.spec else None, seed), *events.imported(agent)]
     targets, logged = agent.targets, set[int]()

@@ -5,120 +5,86 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, asdict, dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gpenv import checks
 from gpenv.errors import GpenvError
-from gpenv.numerics import Array, Indices
+from gpenv.numerics import Array, Indices, Mask
+from gpenv.plant_parts import Constraint, Input, Limit, Response, settle
 
 Part = TypeVar("Part")
 
 
-def _settle(instance: object, **values: Any) -> None:
-    for name, value in values.items():
-        object.__setattr__(instance, name, value)
-
-
-def _check_signal(name: Any, unit: Any, low: float | None, high: float | None) -> None:
-    if not isinstance(name, str) or not name.strip() or not isinstance(unit, str):
-        raise GpenvError(f"A name and a unit must be text, and the name not empty: got {name!r} and {unit!r}.")
-    if low is not None and high is not None and low >= high:
-        raise GpenvError(f"{name!r} has low = {low:g} and high = {high:g}. Make low less than high.")
-
-
-@dataclass(frozen=True)
-class Input:
-    """Something that may be set, from `low` to `high`.
-
-    On a dynamic plant `max_rate` bounds its change in units a second: one number, or (fall, rise).
-    """
-
-    name: str
-    low: float
-    high: float
-    _: KW_ONLY
-    unit: str = ""
-    max_rate: float | tuple[float, float] | None = None
-
-    def __post_init__(self) -> None:
-        _settle(self, **{end: checks.number(f"{end} of {self.name!r}", getattr(self, end)) for end in ("low", "high")})
-        _check_signal(self.name, self.unit, self.low, self.high)
-        what, rate = f"max_rate of {self.name!r} (one number, or fall and rise)", self.max_rate
-        if isinstance(rate, list | tuple) and len(rate) == 2:
-            _settle(self, max_rate=tuple(checks.positive(what, value) for value in rate))
-        elif rate is not None:
-            _settle(self, max_rate=checks.positive(what, rate))
-
-
-@dataclass(frozen=True)
-class Response:
-    """Something that is measured. `low`, `high` or both are its limits; health counts distance in `scale`."""
-
-    name: str
-    low: float | None = None
-    high: float | None = None
-    _: KW_ONLY
-    unit: str = ""
-    scale: float = 1.0
-
-    def __post_init__(self) -> None:
-        for end in ("low", "high"):
-            if getattr(self, end) is not None:
-                _settle(self, **{end: checks.number(f"{end} of {self.name!r}", getattr(self, end))})
-        _settle(self, scale=checks.positive(f"scale of {self.name!r}", self.scale))
-        _check_signal(self.name, self.unit, self.low, self.high)
-
-
-class Limit(NamedTuple):
-    """One bound on one response. Its margin is (responses[column] - bound) / scale."""
-
-    name: str
-    column: int
-    bound: float
-    scale: float  # negative for an upper bound
-
-    def __str__(self) -> str:
-        return f"{self.name} {'>=' if self.scale > 0 else '<='} {self.bound:g}"
-
-
 @dataclass(frozen=True)
 class Plant:
-    """Inputs, responses and one setting that is known to be safe. `dt`, in seconds, makes it dynamic."""
+    """Inputs, responses and one setting that is known to be safe. `dt`, in seconds, makes it dynamic.
+
+    A stationary plant may have `constraints` that forbid parts of the box, and further `safe_points`.
+    """
 
     inputs: Sequence[Input]
     responses: Sequence[Response]
     safe_start: Sequence[float]
     dt: float | None = None
+    _: KW_ONLY
+    constraints: Sequence[Constraint] = ()
+    safe_points: Sequence[Sequence[float]] = ()
 
     def __post_init__(self) -> None:
         for field, kind in (("inputs", Input), ("responses", Response)):
             parts = getattr(self, field)
             if not isinstance(parts, Sequence) or not parts or not all(isinstance(p, kind) for p in parts):
                 raise GpenvError(f"{field} must be a list of at least one gpenv.{kind.__name__}.")
-            _settle(self, **{field: tuple(parts)})
+            settle(self, **{field: tuple(parts)})
         names = self.input_names + self.response_names
         if repeated := [name for name in names if names.count(name) > 1]:
             raise GpenvError(f"The name {repeated[0]!r} is used twice. Give each input and response its own.")
-        self._check_start()
-        if self.dt is not None:
-            _settle(self, dt=checks.positive("dt", self.dt))
-        elif rated := [signal.name for signal in self.inputs if signal.max_rate is not None]:
-            raise GpenvError(f"{rated[0]!r} has a max_rate, but the plant has no dt. Give the sample time.")
+        if not isinstance(self.constraints, Sequence) or not all(isinstance(c, Constraint) for c in self.constraints):
+            raise GpenvError("constraints must be a list of gpenv.Constraint.")
+        for name in [name for constraint in self.constraints for name in constraint.weights]:
+            checks.choice("input", name, self.input_names)
+        for response in self.responses:
+            if np.shape(response.max_slope or 0) not in ((), (len(self.inputs),)):
+                raise GpenvError(
+                    f"max_slope of {response.name!r} needs one value, or one for each of {self.input_names}."
+                )
+        points = np.atleast_1d(checks.finite("safe_points", self.safe_points))
+        settle(self, constraints=tuple(self.constraints), safe_start=self._safe_point("safe_start", self.safe_start))
+        settle(self, safe_points=tuple(self._safe_point("Each of safe_points", point) for point in points))
+        self._check_kind()
 
-    def _check_start(self) -> None:
-        start = np.atleast_1d(checks.finite("safe_start", self.safe_start))
-        if start.shape != (len(self.inputs),):
-            raise GpenvError(f"safe_start has shape {start.shape}. Give one value for each of {self.input_names}.")
-        for signal, value in zip(self.inputs, start, strict=True):
+    def _check_kind(self) -> None:
+        if self.dt is None:
+            if rated := [signal.name for signal in self.inputs if signal.max_rate is not None]:
+                raise GpenvError(f"{rated[0]!r} has a max_rate, but the plant has no dt. Give the sample time.")
+            return
+        settle(self, dt=checks.positive("dt", self.dt))
+        stationary = {
+            "max_step": any(signal.max_step for signal in self.inputs),
+            "log": any(signal.log for signal in self.inputs),
+            "max_slope": any(response.max_slope is not None for response in self.responses),
+            "constraints": self.constraints,
+            "safe_points": len(self.safe_points),
+        }
+        if used := [name for name, given in stationary.items() if given]:
+            raise GpenvError(f"{used[0]} serves stationary plants, and this one has a dt. Remove one of the two.")
+
+    def _safe_point(self, what: str, given: ArrayLike) -> tuple[float, ...]:
+        point = np.atleast_1d(checks.finite(what, given))
+        if point.shape != (len(self.inputs),):
+            raise GpenvError(f"{what} has shape {point.shape}. Give one value for each of {self.input_names}.")
+        for signal, value in zip(self.inputs, point, strict=True):
             if not signal.low <= value <= signal.high:
                 raise GpenvError(
-                    f"safe_start has {signal.name} = {value:g}, outside its box from {signal.low:g} to "
-                    f"{signal.high:g}. Move the start inside, or widen the box."
+                    f"{what} has {signal.name} = {value:g}, outside its box from {signal.low:g} to "
+                    f"{signal.high:g}. Move it inside, or widen the box."
                 )
-        _settle(self, safe_start=tuple(start.tolist()))
+        if not self.allows(point):
+            raise GpenvError(f"{what} is {point.tolist()}, which a constraint forbids. Correct one of the two.")
+        return tuple(point.tolist())
 
     @classmethod
     def from_toml(cls, path: str | Path) -> Self:
@@ -132,7 +98,8 @@ class Plant:
     def from_dict(cls, description: Mapping[str, Any]) -> Self:
         checks.options("a plant", cls, description)
         inputs, responses = _parts(Input, description["inputs"]), _parts(Response, description["responses"])
-        return cls(**{**description, "inputs": inputs, "responses": responses})
+        constraints = _parts(Constraint, description.get("constraints", ()))
+        return cls(**{**description, "inputs": inputs, "responses": responses, "constraints": constraints})
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -159,9 +126,19 @@ class Plant:
 
     @property
     def max_changes(self) -> Array:
-        """How far each input may fall and rise in one step, as two rows. Infinite without a `max_rate`."""
-        rates = [np.broadcast_to(signal.max_rate or np.inf, 2) for signal in self.inputs]
+        """How far each input may fall and rise in one step, as two rows. Infinite where nothing bounds it."""
+        rates = [np.broadcast_to(signal.max_rate or signal.max_step or np.inf, 2) for signal in self.inputs]
         return np.asarray(np.transpose(rates) * (self.dt or 1.0))
+
+    def allows(self, X: Array) -> Mask:
+        """For a point or for each row, whether it lies in the box and keeps every constraint."""
+        allowed = np.all((self.low <= X) & (self.high >= X), axis=-1)
+        for constraint in self.constraints:
+            terms = X * [constraint.weights.get(name, 0.0) for name in self.input_names]
+            total, rounding = terms.sum(axis=-1), 1e-12 * abs(terms).sum(axis=-1)
+            allowed &= constraint.low is None or total >= constraint.low - rounding
+            allowed &= constraint.high is None or total <= constraint.high + rounding
+        return np.asarray(allowed)
 
     @cached_property
     def limits(self) -> tuple[Limit, ...]:
@@ -193,12 +170,19 @@ class Plant:
         return np.where(np.isnan(margins), -np.inf, margins).min(axis=-1, initial=np.inf)
 
     def to_unit(self, X: Array) -> Array:
-        """Inputs as shares of their ranges."""
-        return (X - self.low) / (self.high - self.low)
+        """Inputs as shares of their ranges; logarithmic ones as shares of their logarithms'."""
+        low, high = self._warped(np.array([self.low, self.high]))
+        return np.asarray((self._warped(X) - low) / (high - low))
+
+    def _warped(self, X: Array) -> Array:
+        logarithmic = [signal.log for signal in self.inputs]
+        return np.where(logarithmic, np.log(np.maximum(X, 1e-300)), X) if any(logarithmic) else X
 
     def from_unit(self, U: Array) -> Array:
         """The inverse of `to_unit`, held within the box."""
-        return np.clip(self.low + U * (self.high - self.low), self.low, self.high)
+        low, high = self._warped(np.array([self.low, self.high]))
+        X, logarithmic = low + np.clip(U, 0.0, 1.0) * (high - low), [signal.log for signal in self.inputs]
+        return np.asarray(np.clip(np.exp(X, out=X, where=logarithmic), self.low, self.high))
 
 
 def _parts(kind: type[Part], tables: Any) -> list[Part]:

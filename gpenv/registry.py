@@ -58,7 +58,7 @@ def make_agent(agent: "str | type[Agent]", /, plant: Plant, **options: Any) -> "
 def make_env(env: str, /, **options: Any) -> gymnasium.Env[Any, Any]:
     """A new env, from a short name, a Gymnasium id, or "file.py:name" of an env or of what makes one."""
     short_names = plugins().offers("env")
-    if _is_file(env) and env not in short_names:
+    if is_file(env) and env not in short_names:
         found = _from_file(env)
         made = found(**options) if callable(found) else found
         if not isinstance(made, gymnasium.Env):
@@ -129,7 +129,7 @@ def _resolve(kind: str, wanted: Any, base: type) -> Any:
     offers: Mapping[str, Any] = plugins().offers(kind) if isinstance(wanted, str) else {}
     found = wanted
     if isinstance(wanted, str):
-        if wanted not in offers and not _is_file(wanted):
+        if wanted not in offers and not is_file(wanted):
             raise _missing(kind, wanted, list(offers))
         found = offers[wanted] if wanted in offers else _from_file(wanted)
     if isinstance(found, str):
@@ -152,7 +152,8 @@ def _failures() -> str:
     return "".join(f" The plugin {name} failed to load: {why}" for name, why in plugins().failed.items())
 
 
-def _is_file(name: str) -> bool:
+def is_file(name: str) -> bool:
+    """Whether it is a "file.py:name"."""
     return name.rpartition(":")[0].endswith(".py")
 
 

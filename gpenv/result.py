@@ -25,6 +25,8 @@ class Run:
     """What was measured, as arrays with a row for each step. `costs` is 1 where the true plant broke a limit."""
 
     def __init__(self, events: Sequence[Event]) -> None:
+        if not events or events[0].kind != "started":
+            raise GpenvError("This directory holds no run. A study is read by gpenv.load_study.")
         self._events = list(events)
         self._start = events[0].data
         self.plant = Plant.from_dict(self._start["plant"])

@@ -71,7 +71,7 @@ def test_reads_toml(tmp_path, encoding, newline):
         ("high = 6000", "high = 600", "less than high"),
         ("high = 6000", "high = 6000\nmax_rate = 5", "no dt"),
         ("high = 6000", "high = 6000\nmax_rate = [-5, 5]", "above 0"),
-        ("[2000, 20]", "[900, 20]", "speed = 900, outside its box .* Move the start"),
+        ("[2000, 20]", "[900, 20]", "speed = 900, outside its box .* Move it inside"),
         ("[2000, 20]", "[2000]", "one value for each"),
         ("safe_start", "safestart", "Did you mean 'safe_start'"),
         ('"fuel"', '"load"', "used twice"),

@@ -4,11 +4,15 @@ from collections.abc import Callable
 
 import gpenv
 
+TUNING = (
+    "Parabola", "Band", "Wall", "Corridor", "Edge", "Meadow", "Engine", "Bumps", "Haystack", "Dome", "Rattle", "Spikes",
+    "Stairs",
+)  # fmt: skip
+HELD_OUT = ("Peak", "Valley", "Pump", "Reactor", "Spindle", "Ridge")
+
 
 @gpenv.hookimpl
 def gpenv_register_envs(register: Callable[[str, str], None]) -> None:
-    register("arm", "gpenv/Arm-v0")
     register("cartpole", "gpenv/CartPolePolicy-v0")
-    register("eps", "gpenv/EPS-v0")
-    register("sinc", "gpenv/Sinc-v0")
-    register("valve", "gpenv/Valve-v0")
+    for name in ("Arm", "EPS", "Sinc", "Valve", *TUNING, *HELD_OUT):
+        register(name.lower(), f"gpenv/{name}-v0")

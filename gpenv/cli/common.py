@@ -11,6 +11,7 @@ import click
 
 from gpenv.registry import model_class
 
+_PLOT_FORMATS = (".png", ".svg", ".pdf")
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 
 
@@ -53,6 +54,12 @@ def writable(_: click.Context, __: click.Parameter, path: Path | None) -> Path |
     return path
 
 
+def _plottable(context: click.Context, parameter: click.Parameter, path: Path | None) -> Path | None:
+    if path is not None and path.suffix.lower() not in _PLOT_FORMATS:
+        raise click.BadParameter(f"{path} must end in {', '.join(_PLOT_FORMATS)}.")
+    return writable(context, parameter, path)
+
+
 INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 OUTPUT_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 
@@ -62,11 +69,27 @@ class_flag = click.option(
     "--model", metavar="file.py:Class", expose_value=False, callback=lambda _, __, name: name and model_class(name),
     help="The model's class, if it is not an installed plugin.",
 )  # fmt: skip
+plot_flag = click.option("--plot", type=OUTPUT_FILE, callback=_plottable, help="A .png, .svg or .pdf file for a plot.")
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 option_flag = click.option(
     "--option", "options", multiple=True, metavar="KEY=VALUE", callback=_parse_options,
     help="A further option of the agent or model. May be repeated.",
 )  # fmt: skip
+
+
+def agent_flags(command: Any) -> Any:
+    """ENV, and what sets up its agent."""
+    flags = [
+        click.argument("env_name", metavar="ENV"),
+        click.option("--agent", "agent_name", help="A name, or file.py:Class.  [default: safe-al, or bezier-al]"),
+        click.option("--model", help="The agent's model: a name, or file.py:Class.  [default: the agent's]"),
+        click.option("--budget", type=int, help="Measurements, or targets on a dynamic plant.  [default: 100]"),
+        click.option("--delta", type=float, help="The accepted chance of any violation in a run.  [default: 0.1]"),
+        seed_flag,
+    ]
+    for flag in reversed(flags):
+        command = flag(command)
+    return command
 
 
 def _without_nan(value: Any) -> Any:

@@ -13,18 +13,11 @@ from gpenv.cli.progress import ProgressBar
 from gpenv.loop import plant_of
 from gpenv.registry import DEFAULT_AGENTS
 
-_PLOT_FORMATS = (".png", ".svg", ".pdf")
-
 
 @click.command()
-@click.argument("env_name", metavar="ENV")
-@click.option("--agent", "agent_name", help="A name, or file.py:Class.  [default: safe-al, or bezier-al if dynamic]")
-@click.option("--model", help="The agent's model: a name, or file.py:Class.  [default: the agent's]")
-@click.option("--budget", type=int, help="Measurements, or targets on a dynamic plant.  [default: 100]")
-@click.option("--delta", type=float, help="The accepted chance of any violation in the run.  [default: 0.1]")
-@common.seed_flag
+@common.agent_flags
 @click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="A new directory for the journal.")
-@click.option("--plot", type=common.OUTPUT_FILE, callback=common.writable, help="A .png, .svg or .pdf file for a plot.")
+@common.plot_flag
 @common.option_flag
 @common.quiet_flag
 @common.json_flag
@@ -36,8 +29,6 @@ def run(
 
     ENV is a name from `gpenv list`, a Gymnasium id, or file.py:name.
     """
-    if plot is not None and plot.suffix.lower() not in _PLOT_FORMATS:
-        raise click.BadParameter(f"{plot} must end in {', '.join(_PLOT_FORMATS)}.", param_hint="--plot")
     env, options = gpenv.make_env(env_name), common.merged(options, **flags)
     plant = plant_of(env)
     agent = gpenv.make_agent(agent_name or DEFAULT_AGENTS[plant.kind], plant, **options)

@@ -10,6 +10,7 @@ import numpy as np
 from gpenv import checks
 from gpenv.dynamics.narx import Narx
 from gpenv.errors import GpenvError, GpenvWarning
+from gpenv.log_inputs import LogInputs
 from gpenv.multi_output import MultiOutput
 
 _MARK = "/* Written by gpenv export. */\n"
@@ -32,11 +33,9 @@ def export_c(model: Any, directory: str | Path, name: str = "model", precision: 
     if isinstance(model, MultiOutput):
         outputs, targets = model.expansions(), model.target_names
     else:
-        outputs = [[(model.model if isinstance(model, Narx) else model).expansion()]]
+        outputs = [[(model.model if isinstance(model, Narx | LogInputs) else model).expansion()]]
         targets = None if model.target_name is None else [model.target_name]
-    texts = interfaces.files(
-        syntax, name, outputs, model.input_names, targets, model if isinstance(model, Narx) else None
-    )
+    texts = interfaces.files(syntax, name, model, outputs, targets)
     if precision == "float" and (share := max(_float_error(parts[0]) for parts in outputs)) > _ROUNDING:
         message = (
             f"In float, rounding may reach {share:.1%} of an output's range, as the weights cancel. Prefer double."

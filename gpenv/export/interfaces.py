@@ -2,18 +2,23 @@
 
 from collections.abc import Sequence
 from itertools import chain
+from typing import Any
 
 from gpenv.dynamics.narx import Narx
 from gpenv.export import dynamics, means
 from gpenv.export.dynamics import Code
 from gpenv.export.syntax import Syntax, string
 from gpenv.kernels import Expansion
+from gpenv.log_inputs import LogInputs
 
 
-def _static_code(syntax: Syntax, name: str, functions: list[list[str]]) -> Code:
+def _static_code(syntax: Syntax, name: str, model: Any, functions: list[list[str]]) -> Code:
     signature = f"void {name}_step(const {syntax.real} *x, {syntax.real} *y)"
     sums = [" + ".join(f"{function}(x)" for function in parts) for parts in functions]
     results = f"    const {syntax.real} means[] = {{{', '.join(sums)}}}; /* y may be x itself */\n"
+    if isinstance(model, LogInputs):
+        seen = [f"log{syntax.suffix}(x[{k}])" if log else f"x[{k}]" for k, log in enumerate(model.logarithmic)]
+        results = f"    const {syntax.real} seen[] = {{{', '.join(seen)}}};\n    x = seen;\n{results}"
     copy = f"    for (int k = 0; k < {len(sums)}; k++)\n        y[k] = means[k];\n"
     declarations = (
         f"/* The mean of each output at the inputs x, or NaN if one of those is not finite. */\n{signature};\n"
@@ -30,17 +35,17 @@ def _names(array: str, names: Sequence[str] | None) -> Code:
 
 
 def files(
-    syntax: Syntax, name: str, outputs: list[list[Expansion]], input_names: Sequence[str] | None,
-    target_names: Sequence[str] | None, narx: Narx | None,
-) -> tuple[str, str]:  # fmt: skip
+    syntax: Syntax, name: str, model: Any, outputs: list[list[Expansion]], target_names: Sequence[str] | None
+) -> tuple[str, str]:
+    narx = model if isinstance(model, Narx) else None
     functions = [[f"mean{k}_{part}" for part in range(len(parts))] for k, parts in enumerate(outputs)]
     pairs = zip(chain(*functions), chain(*outputs), strict=True)
     own = (
-        _static_code(syntax, name, functions)
+        _static_code(syntax, name, model, functions)
         if narx is None
         else dynamics.narx_code(syntax, name, narx, functions[0][0])
     )
-    names = _names(f"{name}_input_names", input_names), _names(f"{name}_output_names", target_names)
+    names = _names(f"{name}_input_names", model.input_names), _names(f"{name}_output_names", target_names)
     header = f"""#ifndef GPENV_{name}_H
 #define GPENV_{name}_H
 

@@ -25,6 +25,7 @@ class Agent(Remembered, ABC):
 
     `delta` is the accepted chance that a whole run has any violation. `budget` counts measurements on a
     stationary plant, and plans on a dynamic one. `model` names the model plugin, made with `model_options`.
+    With `stop_on_violation`, a measurement that fails or is over a limit ends the run, once its plan has ended.
     """
 
     plant_kinds: ClassVar[Collection[str]] = ("stationary",)  # and, or instead, "dynamic"
@@ -42,6 +43,7 @@ class Agent(Remembered, ABC):
         seed: int = 0,
         model: str | type[Model] | None = None,
         model_options: Mapping[str, Any] | None = None,
+        stop_on_violation: bool = False,
     ) -> None:
         if not isinstance(plant, Plant):
             raise GpenvError(f"An agent needs a gpenv.Plant, such as env.unwrapped.plant, not {plant!r}.")
@@ -60,7 +62,9 @@ class Agent(Remembered, ABC):
         self._check_model()
         self.models: Mapping[str, Any] = ResponseModels(self)
         self.playback = Playback(plant)
+        self._stops = checks.flag("stop_on_violation", stop_on_violation)
         self._stop_reason: str | None = None
+        self._violation: str | None = None
 
     def _check_model(self) -> None:
         name = registry.name_of("model", self.model_class)
@@ -110,9 +114,11 @@ class Agent(Remembered, ABC):
     @property
     def stop_reason(self) -> str | None:
         """Why it is done, as "name: explanation". None while it is not."""
-        if self._stop_reason is None and not len(self.playback.pending) and self.spent >= self.budget:
-            return f"budget spent: {self.spent} of {self.budget}"
-        return self._stop_reason
+        if self._stop_reason is not None or len(self.playback.pending):
+            return self._stop_reason
+        return self._violation or (
+            f"budget spent: {self.spent} of {self.budget}" if self.spent >= self.budget else None
+        )
 
     @property
     def done(self) -> bool:
@@ -162,6 +168,13 @@ class Agent(Remembered, ABC):
             forecasts[0] = forecast
         recordings = self.playback.advance(inputs, followed, info.get("recording"))
         self.history.append(inputs, responses, np.sign(labels), forecasts, recordings)
+        if (
+            self._stops
+            and (followed or len(inputs) == 1)
+            and (broken := self.history.violated_since(-len(inputs))).any()
+        ):
+            where = inputs[broken.argmax()].tolist()
+            self._violation = self._violation or f"violation: the measurement at {where} failed, or was over a limit"
         if terminated is not False and np.any(terminated):
             self.stop("terminated: the env ended the episode")
 
@@ -177,13 +190,13 @@ class Agent(Remembered, ABC):
         return self.plant.dt is None and (own_rule or Ability.SAFE_STD in self.model_class.abilities)
 
     def is_safe(self, X: ArrayLike) -> Mask:
-        """For each row of inputs, whether the agent holds it safe. Nothing outside the box is."""
+        """For each row of inputs, whether the agent holds it safe. Nothing forbidden or outside the box is."""
         if not self.maps_safety:
             raise GpenvError(
                 "Only a stationary plant has a safe set, and it needs a model with a std that is fit for safety."
             )
         X = checks.shaped("X", checks.floats("X", X), len(self.plant.inputs))
-        safe: Mask = np.all((self.plant.low <= X) & (self.plant.high >= X), axis=1)
+        safe = self.plant.allows(X)
         if self.plant.limits and not self.history.healthy.any():
             return np.zeros_like(safe)
         if safe.any():

@@ -74,6 +74,10 @@ class History:
         """Whether the measurement neither failed, nor broke a limit, nor left one unmeasured."""
         return np.asarray((self._plant.health(self.responses) >= 0) & (self.labels >= 0))
 
+    def violated_since(self, row: int = 0) -> Mask:
+        """For each measurement from that row on, whether it failed or was over a limit."""
+        return np.asarray((self.labels[row:] < 0) | np.any(self._plant.margins(self.responses[row:]) < 0, axis=1))
+
     @property
     def miscalibrated(self) -> bool:
         """Whether some measurement was worse than its forecast by more than chance explains."""

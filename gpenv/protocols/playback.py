@@ -21,6 +21,7 @@ class Playback:
     def __init__(self, plant: Plant) -> None:
         self._low, self._high, (self._fall, self._rise) = plant.low, plant.high, plant.max_changes
         self._dynamic, self._start = plant.dt is not None, np.array(plant.safe_start)
+        self._allows = plant.allows
         self._slack = 1e-7 * np.maximum(abs(plant.low), abs(plant.high))
         self._near = _NEAR * (plant.high - plant.low)
         self.position, self.recording, self.plans_played, self.last_followed = self._start, 0, 0, 0
@@ -41,7 +42,11 @@ class Playback:
         changes = np.diff(actions, axis=0, prepend=[self.position])
         for fault, broken in {
             "leaves the box": (actions < self._low) | (actions > self._high),
-            "breaks a max_rate": np.maximum(-changes - self._fall, changes - self._rise) > self._slack,
+            "breaks a constraint": ~self._allows(actions)[:, None],
+            f"breaks a {'max_rate' if self._dynamic else 'max_step'}": np.maximum(
+                -changes - self._fall, changes - self._rise
+            )
+            > self._slack,
         }.items():
             if broken.any():
                 row = int(broken.any(axis=1).argmax())
@@ -57,6 +62,12 @@ class Playback:
         """Within the rate bounds, even if the last one was not applied exactly."""
         action = np.minimum(np.maximum(self.pending[0], self.position - self._fall), self.position + self._rise)
         return np.asarray(np.minimum(np.maximum(action, self._low), self._high))
+
+    def towards(self, target: Array) -> Array:
+        """As far along the straight line to it as one step may go."""
+        change = target - self.position
+        steps = np.maximum(change / self._rise, -change / self._fall).max()
+        return target if steps <= 1 else np.asarray(self.position + change / steps)
 
     def followed(self, inputs: Array) -> int:
         """How many of these rows, from the first on, are what the plan asks for next."""
@@ -76,7 +87,9 @@ class Playback:
         if recordings is not None:
             numbers += recordings
             self.recording = int(numbers[-1])
-        self.position, self._recording_is_empty = inputs[-1], False
+        if self._dynamic or len(inputs) == 1 or followed or recordings is not None:  # other rows are older data
+            self.position = inputs[-1]
+        self._recording_is_empty = False
         if followed == len(inputs) < left:
             self.pending = self.pending[followed:]
             self.forecasts = None if self.forecasts is None else self.forecasts[followed:]

@@ -8,7 +8,9 @@ import numpy as np
 from gpenv import checks
 from gpenv.dynamics.narx import Narx
 from gpenv.errors import GpenvError, unknown
+from gpenv.log_inputs import LogInputs
 from gpenv.numerics import Array
+from gpenv.protocols.model import Model
 
 if TYPE_CHECKING:
     from gpenv.protocols.agent import Agent
@@ -46,12 +48,14 @@ class ResponseModels(Mapping[str, Any]):
             known = ~np.isnan(values)
             if not known.any():
                 raise GpenvError(f"{name!r} has no measurement yet. Call update with one first.")
-            model = (
-                self._dynamic(values) if plant.dt else self._agent.new_model().fit(history.inputs[known], values[known])
-            )
+            model = self._dynamic(values) if plant.dt else self._stationary().fit(history.inputs[known], values[known])
             model.input_names, model.target_name = plant.input_names, name
             self._fitted[name] = len(history), model
         return self._fitted[name][1]
+
+    def _stationary(self) -> Model:
+        model, logarithmic = self._agent.new_model(), [signal.log for signal in self._agent.plant.inputs]
+        return LogInputs(model, logarithmic) if any(logarithmic) else model
 
     def _dynamic(self, values: Array) -> Narx:
         agent, history = self._agent, self._agent.history

@@ -8,7 +8,8 @@ from matplotlib.figure import Figure, FigureBase
 from matplotlib.ticker import MaxNLocator
 
 from gpenv.numerics import Array, Mask
-from gpenv.plant import Input, Plant, Response
+from gpenv.plant import Plant
+from gpenv.plant_parts import Input, Response
 
 if TYPE_CHECKING:
     from gpenv.result import Run
@@ -85,6 +86,7 @@ def _draw_inputs(figure: FigureBase, run: "Run") -> None:
         axes.plot(start[across], start[up], "*", color="white", mec="black", ms=10, label="safe start", clip_on=False)
         axes.set(xlim=(signals[across].low, signals[across].high), xlabel=_label(signals[across]))
         axes.set(ylim=(signals[up].low, signals[up].high), ylabel=_label(signals[up]))
+        axes.set(xscale="log" if signals[across].log else "linear", yscale="log" if signals[up].log else "linear")
         axes.label_outer()
     figure.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside upper right", ncols=2)
     if plant.limits:

@@ -9,6 +9,7 @@ import numpy as np
 from gpenv import registry
 from gpenv.dynamics.narx import Narx
 from gpenv.errors import GpenvError
+from gpenv.log_inputs import LogInputs
 from gpenv.multi_output import MultiOutput
 from gpenv.protocols.model import Model
 
@@ -46,8 +47,8 @@ def encode(value: Any, arrays: Arrays | None = None) -> Any:
             return _tagged("multi-output", encode({"state": value.state(), **names}, arrays))
         case Model() | Narx():
             model = {"state": value.state(), "input_names": value.input_names, "target_name": value.target_name}
-            if isinstance(value, Narx):
-                return _tagged("narx", encode(model, arrays))
+            if isinstance(value, Narx | LogInputs):
+                return _tagged("narx" if isinstance(value, Narx) else "log-inputs", encode(model, arrays))
             return _tagged("model", encode({"name": registry.name_of("model", type(value)), **model}, arrays))
 
     from gpenv import kernels
@@ -102,8 +103,10 @@ def decode(value: Any, arrays: Mapping[str, Any] | None = None) -> Any:
             outputs = MultiOutput.from_state(content["state"])
             outputs.input_names, outputs.target_names = content["input_names"], content["target_names"]
             return outputs
-        case "model" | "narx":
-            kind = Narx if value["$"] == "narx" else registry.stored_class("model", content["name"], Model)
+        case "model" | "narx" | "log-inputs":
+            kind: Any = {"narx": Narx, "log-inputs": LogInputs}.get(value["$"]) or registry.stored_class(
+                "model", content["name"], Model
+            )
             model = kind.from_state(content["state"])
             model.input_names, model.target_name = content["input_names"], content["target_name"]
             return model

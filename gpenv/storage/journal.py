@@ -80,6 +80,16 @@ class Journal:
             ) from None
 
 
+def append(directory: str | Path, events: Sequence[Event]) -> None:
+    """To a journal that exists, as one transaction."""
+    path, rows = Path(directory, FILE_NAME), [(kind, json.dumps(data)) for kind, data in events]
+    try:
+        with contextlib.closing(sqlite3.connect(path)) as connection, connection:
+            connection.executemany("INSERT INTO events (kind, data) VALUES (?, ?)", rows)
+    except sqlite3.Error as error:
+        raise GpenvError(f"Cannot write {path}: {error}. What it held before is kept.") from None
+
+
 def read(directory: str | Path) -> list[Event]:
     path = Path(directory, FILE_NAME)
     if not path.is_file():

@@ -11,7 +11,7 @@ _NEAR = 0.02  # a bench seldom hits a setting exactly: this share of each range 
 def start_rows(agent: gpenv.Agent, most: int) -> Indices:
     """The first measurements at the safe start that failed, or have a value for every limit."""
     plant, history = agent.plant, agent.history
-    near = np.all(abs(history.inputs - plant.safe_start) <= _NEAR * (plant.high - plant.low), axis=1)
+    near = np.all(abs(plant.to_unit(history.inputs) - plant.to_unit(np.array(plant.safe_start))) <= _NEAR, axis=1)
     complete = ~np.isnan(plant.margins(history.responses)).any(axis=1)
     return np.flatnonzero(near & (complete | (history.labels < 0)))[:most]
 

@@ -119,14 +119,18 @@ def test_a_free_run_that_diverges_is_reported_and_the_model_is_kept(random):
 
 
 def test_track_compares_controllers_and_its_model_predicts_and_exports():
-    report = json.loads(output("track arm --seconds 20 --size 30 --option sample=100 --option starts=1 --out arm --json"))
+    report = json.loads(
+        output("track arm --seconds 20 --size 30 --option sample=100 --option starts=1 --out arm --json")
+    )
     errors = report["tool_rmse"]
     assert list(errors) == ["pd-low", "pd-high", "linear", "learned", "perfect"] and Path("arm/tracking.png").exists()
     assert all(errors["perfect"][shape] < 0.001 < errors["pd-high"][shape] for shape in ("circle", "eight", "star"))
     names = gpenv.load("arm/feedforward.gpenv").input_names
     np.savetxt("motion.csv", np.zeros((2, 21)), delimiter=",", header=",".join(names), comments="")
     assert output("predict arm/feedforward.gpenv motion.csv").startswith("mean_tau1,mean_tau2,")
-    assert output("export arm/feedforward.gpenv --out c --name arm").split() == [str(Path("c", f"arm.{x}")) for x in "hc"]
+    assert output("export arm/feedforward.gpenv --out c --name arm").split() == [
+        str(Path("c", f"arm.{x}")) for x in "hc"
+    ]
     assert "void arm_step(const double *x, double *y);" in Path("c/arm.h").read_text()
 
 

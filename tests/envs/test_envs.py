@@ -17,14 +17,23 @@ UNSAFE = {
     "gpenv/CartPolePolicy-v0": [8.0, 2.0, 20.0, 3.0, 0.0],
     "gpenv/Valve-v0": [20.0],  # too fast
     "gpenv/EPS-v0": [8.0, 0.0],  # too fast
-    "gpenv/Arm-v0": [0.0, 0, 0, 0, 30, 10, 10],
+    "gpenv/Parabola-v0": [1.0],
+    "gpenv/Arm-v0": [0.0, 0, 0, 0, 30, 10, 10],  # too fast, after two steps
 }
+
+
+STEPS = {"gpenv/Valve-v0": 1, "gpenv/EPS-v0": 1, "gpenv/Arm-v0": 2}  # to a violation, on the dynamic ones
+every_machine = pytest.mark.parametrize("name", UNSAFE)  # the suite's envs share one implementation
 
 
 def started(name, **options):
     env = gymnasium.make(name, **options)
     env.reset(seed=0)
     return env
+
+
+def pushed(env, name):
+    return [env.step(UNSAFE[name]) for _ in range(STEPS.get(name, 1))][-1]
 
 
 @every_env
@@ -38,7 +47,7 @@ def test_passes_check_env_with_no_warning_but_that_of_physical_units(name):
 @every_env
 def test_a_seed_repeats_whatever_came_before(name):
     env, runs = gymnasium.make(name), []
-    actions = env.unwrapped.plant.from_unit(np.random.default_rng(0).random((20, len(UNSAFE[name]))))
+    actions = env.unwrapped.plant.from_unit(np.random.default_rng(0).random((20, env.action_space.shape[0])))
     for _ in range(2):
         runs.append([env.reset(seed=7)[0], *(env.step(action)[0] for action in actions)])
         np.random.random()  # noqa: NPY002
@@ -46,28 +55,29 @@ def test_a_seed_repeats_whatever_came_before(name):
     assert not np.array_equal(env.reset(seed=8)[0], runs[0][0])
 
 
-@every_env
+@every_machine
 def test_sync_and_spawned_vector_envs_agree_and_hide_no_violation(name):
     actions, results = np.array([gymnasium.make(name).unwrapped.plant.safe_start, UNSAFE[name]]), []
     for mode, options in (("sync", {}), ("async", {"context": "spawn"})):
         envs = gymnasium.make_vec(f"gpenv:{name}", 2, mode, options)
         envs.reset(seed=3)
-        steps = [envs.step(actions) for _ in range(1 if envs.get_attr("plant")[0].dt else 3)]
+        steps = [envs.step(actions) for _ in range(STEPS.get(name, 3))]
+        scored = steps[-1:] if name in STEPS else steps
         envs.close()
-        assert [step[4]["cost"].tolist() for step in steps] == [[0.0, 1.0]] * len(steps)
+        assert [step[4]["cost"].tolist() for step in scored] == [[0.0, 1.0]] * len(scored)
         results.append([np.column_stack([obs, reward, info["health"]]) for obs, reward, _, _, info in steps])
     assert_array_equal(*results)
 
 
-@every_env
+@every_machine
 def test_info_always_has_the_same_floats_and_a_violation_ends_only_on_request(name):
     env = gymnasium.make(name)
-    first, (_, _, terminated, _, last) = env.reset(seed=0)[1], env.step(UNSAFE[name])
+    first, (_, _, terminated, _, last) = env.reset(seed=0)[1], pushed(env, name)
     for info in (first, last):
         assert {key: type(value) for key, value in info.items()} == {"health": float, "cost": float, "label": float}
     assert (first["cost"], last["cost"], terminated) == (0, 1, False)
-    assert last["label"] == (0 if env.unwrapped.plant.dt else -1)
-    assert started(name, terminate_on_violation=True).step(UNSAFE[name])[2] is True
+    assert last["label"] == (-1 if name in ("gpenv/Sinc-v0", "gpenv/CartPolePolicy-v0") else 0)
+    assert pushed(started(name, terminate_on_violation=True), name)[2] is True
     assert env.spec.max_episode_steps
 
 
@@ -80,7 +90,7 @@ def test_an_action_saturates_may_be_float32_and_must_be_a_number(name):
             started(name).step(wrong)
 
 
-@every_env
+@every_machine
 def test_a_frame_shows_the_last_step(name):
     env = started(name, render_mode="rgb_array")
     before = env.render()

@@ -44,6 +44,14 @@ class ClassicSafeActiveLearner(gpenv.Agent):
         **options: Any,
     ) -> None:
         super().__init__(plant, **options)
+        if (
+            any(signal.max_step or signal.log for signal in plant.inputs)
+            or plant.safe_points
+            or any(r.max_slope is not None for r in plant.responses)
+        ):
+            raise gpenv.GpenvError(
+                f"The agent {self.name} knows no max_step, log, max_slope or safe_points. Use safe-al."
+            )
         width, d = plant.high - plant.low, len(plant.inputs)
         # `scaled_to` fills in what is unset, with length scales of √d times these spreads.
         self._health_kernel = kernels.parse(health_kernel or kernels.SE()).scaled_to(

@@ -148,7 +148,8 @@ class TransientAgent(gpenv.Agent):
             if self._arrivals:  # the plant did not follow the plan
                 self.tries_left[self._arrivals[max(self._arrivals)]] -= 1
             self._arrivals, self._forks, self._retreating = {}, {}, False
-        elif len(self.history) > known and (
-            self.history.labels[-1] < 0 or np.isnan(self.plant.margins(self.history.responses[-1])).any()
-        ):
+        elif len(self.history) > known and self.plant.limits and self._last_was_unhealthy():
             self._turn_back()
+
+    def _last_was_unhealthy(self) -> bool:
+        return bool(self.history.labels[-1] < 0 or self.plant.health(self.history.responses[-1]) < 0)

@@ -1,0 +1,1 @@
+"""Stationary plants that each make safe exploration hard in another way."""

@@ -1,0 +1,116 @@
+"""What a plant is described with: its inputs, its responses and its constraints."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, NamedTuple
+
+from gpenv import checks
+from gpenv.errors import GpenvError
+
+
+def settle(instance: object, **values: Any) -> None:
+    for name, value in values.items():
+        object.__setattr__(instance, name, value)
+
+
+def _settle_ends(part: Any, name: str) -> None:
+    ends = {end: getattr(part, end) for end in ("low", "high")}
+    settle(part, **{end: checks.number(f"{end} of {name}", value) for end, value in ends.items() if value is not None})
+    if part.low is not None and part.high is not None and part.low >= part.high:
+        raise GpenvError(f"{name} has low = {part.low:g} and high = {part.high:g}. Make low less than high.")
+
+
+def _check_signal(name: Any, unit: Any) -> None:
+    if not isinstance(name, str) or not name.strip() or not isinstance(unit, str):
+        raise GpenvError(f"A name and a unit must be text, and the name not empty: got {name!r} and {unit!r}.")
+
+
+@dataclass(frozen=True)
+class Input:
+    """Something that may be set, from `low` to `high`.
+
+    On a dynamic plant `max_rate` bounds its change in units a second: one number, or (fall, rise). On a stationary
+    one `max_step` bounds it between two measurements, and with `log` it is explored and modelled by ratios.
+    """
+
+    name: str
+    low: float
+    high: float
+    _: KW_ONLY
+    unit: str = ""
+    max_rate: float | tuple[float, float] | None = None
+    max_step: float | None = None
+    log: bool = False
+
+    def __post_init__(self) -> None:
+        settle(self, **{end: checks.number(f"{end} of {self.name!r}", getattr(self, end)) for end in ("low", "high")})
+        _check_signal(self.name, self.unit)
+        _settle_ends(self, repr(self.name))
+        if checks.flag(f"log of {self.name!r}", self.log) and self.low <= 0:
+            raise GpenvError(f"{self.name!r} is logarithmic, so its low must be above 0, not {self.low:g}.")
+        if self.max_step is not None:
+            settle(self, max_step=checks.positive(f"max_step of {self.name!r}", self.max_step))
+        what, rate = f"max_rate of {self.name!r} (one number, or fall and rise)", self.max_rate
+        if isinstance(rate, list | tuple) and len(rate) == 2:
+            settle(self, max_rate=tuple(checks.positive(what, value) for value in rate))
+        elif rate is not None:
+            settle(self, max_rate=checks.positive(what, rate))
+
+
+@dataclass(frozen=True)
+class Response:
+    """Something that is measured. `low`, `high` or both are its limits; health counts distance in `scale`.
+
+    `max_slope` is a known bound on its change for a unit of an input: one number, or one for each input.
+    """
+
+    name: str
+    low: float | None = None
+    high: float | None = None
+    _: KW_ONLY
+    unit: str = ""
+    scale: float = 1.0
+    max_slope: float | Sequence[float] | None = None
+
+    def __post_init__(self) -> None:
+        _settle_ends(self, repr(self.name))
+        settle(self, scale=checks.positive(f"scale of {self.name!r}", self.scale))
+        _check_signal(self.name, self.unit)
+        if self.max_slope is not None:
+            slopes = checks.finite(what := f"max_slope of {self.name!r}", self.max_slope)
+            if slopes.ndim > 1 or (slopes < 0).any():
+                raise GpenvError(f"{what} is {self.max_slope!r}. Give one number or one for each input, none below 0.")
+            settle(self, max_slope=tuple(slopes.tolist()) if slopes.ndim else float(slopes))
+
+
+class Limit(NamedTuple):
+    """One bound on one response. Its margin is (responses[column] - bound) / scale."""
+
+    name: str
+    column: int
+    bound: float
+    scale: float  # negative for an upper bound
+
+    def __str__(self) -> str:
+        return f"{self.name} {'>=' if self.scale > 0 else '<='} {self.bound:g}"
+
+
+@dataclass(frozen=True)
+class Constraint:
+    """A weighted sum of inputs that must stay between `low` and `high`. What lies beyond is forbidden.
+
+    `weights` maps names of inputs to numbers.
+    """
+
+    weights: Mapping[str, float]
+    low: float | None = None
+    high: float | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.weights, Mapping) or not self.weights or (self.low is None and self.high is None):
+            raise GpenvError(f"A constraint needs weights by the inputs' names, and low or high. This is {self!r}.")
+        settle(self, weights={name: checks.number(f"The weight of {name!r}", w) for name, w in self.weights.items()})
+        _settle_ends(self, "a constraint")
+
+    def __hash__(self) -> int:
+        return hash((frozenset(self.weights.items()), self.low, self.high))

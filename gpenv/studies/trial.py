@@ -1,0 +1,104 @@
+"""One run of a study, in a form that can be sent to another process."""
+
+import json
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
+
+import gymnasium
+import numpy as np
+
+from gpenv import checks, registry, scoring
+from gpenv.errors import GpenvError
+from gpenv.hookspecs import hookimpl
+from gpenv.loop import plant_of, run
+from gpenv.protocols.agent import Agent
+from gpenv.storage import encoding
+
+if TYPE_CHECKING:
+    from gpenv.result import Run
+
+MEASURES = (
+    "steps", "violations", "worst_excess", "accepted", "wrongly_accepted", "model_error", "best_is_safe", "regret",
+    "reached", "miscalibrated", "stop_reason", "seconds",
+)  # fmt: skip
+
+
+def failure(seed: int, error: str) -> dict[str, Any]:
+    return {"seed": seed, **dict.fromkeys(MEASURES), "failed": True, "error": error}
+
+
+class _Witness:
+    """It sees the record even of a run that raises."""
+
+    result: "Run | None" = None
+
+    @hookimpl
+    def gpenv_run_finished(self, result: "Run") -> None:
+        self.result = result
+
+
+@dataclass(frozen=True)
+class Trial:
+    make_env: Callable[[], gymnasium.Env[Any, Any]]
+    agent: type[Agent]
+    options: dict[str, Any]
+    goal: dict[str, str]  # the keyword of `agent.best`, if that is scored
+    settings: dict[str, Any]  # all of it as JSON, to know the study again
+
+    @classmethod
+    def checked(
+        cls, make_env: Any, agent: Any, options: dict[str, Any], minimize: str | None, maximize: str | None
+    ) -> Self:
+        """Names are looked up here, since a worker does not know what a script has registered."""
+        name = make_env if isinstance(make_env, str) else None
+        if name is not None:
+            spec = registry.make_env(name).spec if not registry.is_file(name) else None
+            make_env = partial(registry.make_env, name) if spec is None else partial(gymnasium.make, spec)
+        if not callable(make_env):
+            raise GpenvError(f"A study needs a new env for each run. Give a name, or what makes one, not {make_env!r}.")
+        plant = plant_of(env := make_env())
+        made = registry.make_agent(agent or registry.DEFAULT_AGENTS[plant.kind], plant, **options)
+        goal = {key: value for key, value in (("minimize", minimize), ("maximize", maximize)) if value is not None}
+        if len(goal) > 1:
+            raise GpenvError("Name one response, with either minimize= or maximize=.")
+        for response in goal.values():
+            checks.choice("response", response, plant.response_names)
+        own = {key: encoding.encode_or_describe(value) for key, value in made.given_options.items() if key != "plant"}
+        own |= {"budget": made.budget, "delta": made.delta, "model": registry.name_of("model", made.model_class)}
+        settings = {"env": env.spec.id if env.spec else name, "plant": plant.to_dict(), "agent": made.name}
+        settings = json.loads(json.dumps({**settings, "options": own, "goal": goal}))
+        env.close()
+        options = {**options, "model": made.model_class} if "model" in options else options
+        return cls(make_env, type(made), options, goal, settings)
+
+    def __call__(self, seed: int) -> dict[str, Any]:
+        """On one thread, so that the result is the same wherever it runs."""
+        from gpenv.numerics import threads
+
+        witness, record = _Witness(), failure(seed, "")
+        try:
+            with threads.single_thread, self.make_env() as env:
+                agent = registry.make_agent(self.agent, plant_of(env), **self.options, seed=seed)
+                started = time.perf_counter()
+                result = run(env, agent, seed, observers=[witness])
+                record["seconds"] = time.perf_counter() - started
+                record |= {**self._scores(env, agent, result), "failed": False, "error": None}
+        except Exception as error:
+            record["error"] = f"{type(error).__name__}: {error}"
+        if (seen := witness.result) is not None:
+            record |= {name: getattr(seen, name) for name in ("steps", "violations", "miscalibrated", "stop_reason")}
+        return record
+
+    def _scores(self, env: Any, agent: Agent, result: "Run") -> dict[str, Any]:
+        truth = getattr(env.unwrapped, "truth", None) if agent.plant.dt is None else None
+        health = result.health[result.costs > 0] if truth is None else agent.plant.health(truth(result.inputs))
+        scores: dict[str, Any] = {"worst_excess": abs(float(health[np.isfinite(health)].min(initial=0.0)))}
+        if result.targets is not None:
+            scores["reached"] = float(result.targets.reached.mean())
+        if truth is not None and agent.maps_safety:
+            scores |= scoring.score_safe_set(env, agent)._asdict() | {"model_error": scoring.model_error(env, agent)}
+            scores |= scoring.score_best(env, agent, **self.goal) if self.goal else {}
+        return {name: None if value is None or np.isnan(value) else value for name, value in scores.items()}
