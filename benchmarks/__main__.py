@@ -6,11 +6,15 @@ from pathlib import Path
 
 import click
 
-from benchmarks import control, identification, machine, race, sparse, speed, stationary, steering, transient
+from benchmarks import classic, control, identification, machine, race, safety, sparse, speed, steering, transient
 
 BENCHMARKS = {
-    "stationary": stationary.default_agent,
-    "classic": stationary.classic_agent,
+    "safety": safety.tuned_on,
+    "safety-held-out": safety.held_out,
+    "safety-dynamic": safety.dynamic,
+    "cliff": safety.cliff,
+    "proposals": safety.proposals,
+    "classic": classic.classic_agent,
     "valve": transient.valve,
     "dynamic-plants": transient.other_plants,
     "silverbox": identification.silverbox,

@@ -48,6 +48,7 @@ class PlantEnv(gymnasium.Env[Array, Array], ABC):
         self.observation_space = gymnasium.spaces.Box(-_LARGE, _LARGE, (len(plant.responses),), np.float64)
         self.recent: deque[tuple[Array, Array]] = deque(maxlen=_REMEMBERED)  # inputs and responses
         self._low, self._high, (self._fall, self._rise) = plant.low, plant.high, plant.max_changes
+        self._rated = bool(np.isfinite(plant.max_changes).any())
         self._slack = 2e-7 * np.maximum(abs(plant.low), abs(plant.high))  # lets a float32 action follow a rate bound
 
     @abstractmethod
@@ -79,10 +80,11 @@ class PlantEnv(gymnasium.Env[Array, Array], ABC):
         asked = checks.floats("The action", action).ravel()
         if len(asked) != len(self.plant.inputs) or np.isnan(asked).any():
             raise GpenvError(f"The action is {action!r}. Give a number, not NaN, for each of {self.plant.input_names}.")
-        inputs = asked.clip(self._low, self._high)
-        change = inputs - self.recent[-1][0]
-        forbidden = bool((np.maximum(-change - self._fall, change - self._rise) > self._slack).any())
-        forbidden |= bool(self.plant.constraints) and not self.plant.allows(inputs)
+        inputs = np.minimum(np.maximum(asked, self._low), self._high)
+        forbidden = bool(self.plant.constraints) and not self.plant.allows(inputs)
+        if self._rated:
+            change = inputs - self.recent[-1][0]
+            forbidden |= bool((np.maximum(-change - self._fall, change - self._rise) > self._slack).any())
         obs, reward, info = self._measure(inputs, forbidden)
         return obs, reward, self.terminate_on_violation and info["cost"] > 0, False, info
 

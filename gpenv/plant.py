@@ -151,13 +151,16 @@ class Plant:
 
     def margins(self, responses: ArrayLike) -> Array:
         """The distance to each of `limits`, along the last axis. NaN where the response is not finite."""
+        margins = self._distances(responses)
+        margins[np.isinf(margins)] = np.nan
+        return margins
+
+    def _distances(self, responses: ArrayLike) -> Array:
         values = np.atleast_1d(checks.floats("responses", responses))
         if values.shape[-1] != len(self.responses):
             raise GpenvError(f"The responses have shape {values.shape}. Give one for each of {self.response_names}.")
         columns, bounds, scales = self._limit_arrays
-        margins: Array = (values[..., columns] - bounds) / scales
-        margins[np.isinf(margins)] = np.nan
-        return margins
+        return np.asarray((values.take(columns, axis=-1) - bounds) / scales)
 
     @cached_property
     def _limit_arrays(self) -> tuple[Indices, Array, Array]:
@@ -166,8 +169,8 @@ class Plant:
 
     def health(self, responses: ArrayLike) -> Any:
         """The smallest margin: a float, or one for each row. Zero or more is safe, and a NaN gives -inf."""
-        margins = self.margins(responses)
-        return np.where(np.isnan(margins), -np.inf, margins).min(axis=-1, initial=np.inf)
+        margins = self._distances(responses)
+        return np.where(np.isfinite(margins), margins, -np.inf).min(axis=-1, initial=np.inf)
 
     def to_unit(self, X: Array) -> Array:
         """Inputs as shares of their ranges; logarithmic ones as shares of their logarithms'."""

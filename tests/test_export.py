@@ -109,3 +109,11 @@ def test_it_replaces_only_its_own_files(tmp_path, base_gp):
 def test_a_name_must_do_in_c(name, tmp_path, base_gp):
     with pytest.raises(gpenv.GpenvError, match="will not do in C"):
         gpenv.export_c(base_gp().fit([0], [1]), tmp_path, name)
+
+
+def test_a_model_of_logarithmic_inputs_matches(compiled, data):
+    plant = gpenv.Plant([gpenv.Input("a", 0.01, 100, log=True), gpenv.Input("b", -9, 9)], [gpenv.Response("y")], [1, 0])
+    agent, X = gpenv.make_agent("sobol", plant), np.column_stack([np.exp(data[0][:, 0]), data[0][:, 1]])
+    agent.update(X, data[1])
+    model = agent.models["y"]
+    assert_allclose(stepped(compiled(model).model_step, X)[:, 0], model.predict(X), rtol=0, atol=1e-9)

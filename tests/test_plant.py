@@ -82,3 +82,33 @@ def test_a_mistake_in_toml_is_named(tmp_path, old, new, message):
     (tmp_path / "plant.toml").write_text(TOML.replace(old, new), "utf-8")
     with pytest.raises(gpenv.GpenvError, match=f"plant.toml.*{message}"):
         Plant.from_toml(tmp_path / "plant.toml")
+
+
+def test_what_benches_need_is_read_from_toml_and_stored_whole(tmp_path):
+    (tmp_path / "plant.toml").write_text(
+        """
+        safe_start = [1, 0]
+        safe_points = [[10, 1]]
+        inputs = [{name = "a", low = 1, high = 100, log = true}, {name = "b", low = 0, high = 9, max_step = 2}]
+        responses = [{name = "y", high = 1, max_slope = [1, 0.5]}]
+        constraints = [{weights = {a = 1, b = 10}, high = 50}]
+        """
+    )
+    plant = gpenv.Plant.from_toml(tmp_path / "plant.toml")
+    assert plant.allows(np.array([[10, 4], [11, 4], [0.5, 0]])).tolist() == [True, False, False]
+    assert plant.to_unit(np.array([10, 9])).tolist() == pytest.approx([0.5, 1])
+    assert gpenv.Plant.from_dict(plant.to_dict()) == plant
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"constraints": [gpenv.Constraint({"x": 1}, low=0.5)]}, "a constraint forbids"),
+        ({"constraints": [gpenv.Constraint({"xx": 1}, low=0)]}, "Did you mean 'x'"),
+        ({"safe_points": [[2]]}, "outside its box"),
+        ({"safe_points": [[1]], "dt": 0.1}, "serves stationary plants"),
+    ],
+)
+def test_a_need_that_cannot_be_met_is_refused(options, message):
+    with pytest.raises(gpenv.GpenvError, match=message):
+        gpenv.Plant([gpenv.Input("x", 0, 1)], [gpenv.Response("y")], [0], **options)

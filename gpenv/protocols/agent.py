@@ -207,6 +207,10 @@ class Agent(Remembered, ABC):
         """`is_safe` for finite rows within the box. Override it with the agent's own rule."""
         return safe_set.by_response_models(self, X)
 
+    def holds_surely_safe(self, X: Array) -> Mask:
+        """A further test for `best`, of rows that are held safe: a search for an optimum seeks out a map's errors."""
+        return np.ones(len(X), dtype=bool)
+
     def best(
         self, minimize: str | None = None, maximize: str | None = None, at: Mapping[str, float] | None = None
     ) -> Array:

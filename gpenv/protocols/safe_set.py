@@ -47,8 +47,7 @@ def minimum(agent: "Agent", objective: Callable[[Array], Array], at: Mapping[str
 
     def best_of(X: Array) -> Array:
         X[:, columns] = values
-        X = X[agent.is_safe(X)]
-        if not len(X):
+        if not len(X := X[agent.is_safe(X)]) or not len(X := X[agent.holds_surely_safe(X)]):
             where = f" at {dict(at)}" if at else ""
             raise GpenvError(f"The agent holds no point safe{where}. Measure more, or fix other values.")
         return np.asarray(X[np.nanargmin(objective(X))])

@@ -1,19 +1,24 @@
 """The measurements at the safe start, on which all else rests."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 import gpenv
-from gpenv.numerics import Array, Indices
+from gpenv.numerics import Array, Indices, Mask
 
 _NEAR = 0.02  # a bench seldom hits a setting exactly: this share of each range still counts as the start
+
+
+def rows_near(agent: gpenv.Agent, point: ArrayLike) -> Mask:
+    gaps = agent.plant.to_unit(agent.history.inputs) - agent.plant.to_unit(np.asarray(point))
+    return np.asarray(np.all(abs(gaps) <= _NEAR, axis=1))
 
 
 def start_rows(agent: gpenv.Agent, most: int) -> Indices:
     """The first measurements at the safe start that failed, or have a value for every limit."""
     plant, history = agent.plant, agent.history
-    near = np.all(abs(plant.to_unit(history.inputs) - plant.to_unit(np.array(plant.safe_start))) <= _NEAR, axis=1)
     complete = ~np.isnan(plant.margins(history.responses)).any(axis=1)
-    return np.flatnonzero(near & (complete | (history.labels < 0)))[:most]
+    return np.flatnonzero(rows_near(agent, plant.safe_start) & (complete | (history.labels < 0)))[:most]
 
 
 def start_margins(agent: gpenv.Agent, rows: Indices) -> Array:

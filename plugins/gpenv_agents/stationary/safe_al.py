@@ -8,22 +8,28 @@ from scipy import special
 from scipy.spatial import KDTree
 
 import gpenv
-from gpenv.numerics import Array, Indices, Mask, threads
-from gpenv_agents.start import start_margins, start_rows
+from gpenv.numerics import Array, Mask, threads
+from gpenv_agents.start import rows_near, start_margins, start_rows
+from gpenv_agents.stationary import routes, self_check
 from gpenv_agents.stationary.confidence import confidence
 from gpenv_agents.stationary.margins import MarginModels
+from gpenv_agents.stationary.neighbours import neighbours
+from gpenv_agents.stationary.slopes import SlopeBounds
+from gpenv_agents.stationary.survey import Survey
 
 _START_READINGS = 4  # they give each margin's scale and noise
 _START_TRIES = 12
-_CANDIDATES = 1000
+_CANDIDATES = 500
 
 _WIDENING = 1.5  # of the std, since the hyperparameters are learned from few points
 _BUFFER = 0.2  # the least margin to aim for, as a share of the start's
 _BUFFER_IN_NOISE = 1.3  # and in standard deviations of the noise
 _KEPT = 0.3  # the share of its nearest neighbour's margin that a step must keep
-_STEP, _SHORT_STEP = 0.7, 0.2  # the longest step, in spacings: far from every limit, and near one
-_REACH = 2.0  # nothing farther from a measurement is held safe, in spacings
-_SURPRISE = 2.5  # standard deviations, past which a shortfall widens the std further
+_STEP = 0.6  # the longest step, in spacings
+_NEAR_A_LIMIT = 1 / 3  # it shrinks with the margin, down to this share
+_REACH = 2  # nothing farther from a measurement is held safe, in spacings; with one input, 1
+# The standard deviations to keep in the cautious model and in the survey, in multiples of Φ⁻¹(1 - δ):
+_FOR_MAP, _FOR_BEST = (1.2, 0.5), (2.2, 2.0)
 
 
 class SafeActiveLearner(gpenv.Agent):
@@ -45,6 +51,10 @@ class SafeActiveLearner(gpenv.Agent):
         d = len(plant.inputs)
         self.nu = max(confidence(self.delta, self.budget * len(plant.limits)), 1.0)
         self._spacing: float = max(self.budget, 40 * d) ** (-1 / d)  # a small budget must not buy long steps
+        self._care = max(confidence(self.delta, 1) / confidence(0.1, 1), 1.0) ** 0.5  # the guards were set at 0.1
+        # With one input, steps of that share of the spacing would not get across the box.
+        self._step = max(_STEP * self._spacing, 1.15 / max(self.budget, 60)) / self._care**0.5
+        self._survey = Survey(self)
         self._margins: MarginModels | None = None
         self._start_asked_at: set[int] = set()
 
@@ -53,7 +63,7 @@ class SafeActiveLearner(gpenv.Agent):
         if self._margins is None:
             rows = start_rows(self, _START_READINGS)
             margins = self.plant.margins(self.history.responses[rows])
-            if len(rows) < _START_READINGS or not self.plant.limits or not np.all(margins.mean(axis=0) > 0):
+            if len(rows) < _START_READINGS or not self.plant.limits or not np.all(np.median(margins, axis=0) > 0):
                 return None
             self._margins = MarginModels(self, margins, int(rows[-1]) + 1, self._spacing)
         self._margins.catch_up()
@@ -66,61 +76,73 @@ class SafeActiveLearner(gpenv.Agent):
         start_margins(self, start_rows(self, _START_READINGS))
         if (margins := self._current_margins()) is None or not self.history.healthy.any():
             return self._start_again()
-        measured = margins.measured()
-        steps = self._spacing * np.clip(_STEP * measured.min(axis=1), _SHORT_STEP, _STEP)
-        U = self._candidates(steps)
-        distance, nearest, clear = self._neighbours(U)
-        near = clear & (distance <= steps[nearest])
-        U, neighbour = U[near], measured[nearest[near]]
-        if not len(U):
-            return self._start_again()
+        return step if len(step := self._errand()) or len(step := self._exploration(margins)) else self._start_again()
 
-        mean, std = margins.predict(U)
+    def _errand(self) -> Array:
+        """A step to a known safe point that is not measured yet, or the repeat of a reading that surprised."""
+        points = np.reshape(self.plant.safe_points, (-1, len(self.plant.inputs)))
+        points = points[[not rows_near(self, point).any() for point in points]]
+        if self_check.wants_repeat(self.plant, self.history):
+            points = self.history.inputs[-1:]
+        return self._towards(points[self.plant.allows(points)])
+
+    def _exploration(self, margins: MarginModels) -> Array:
+        measured, slopes = margins.measured(), self._slopes(margins)
+        steps = self._step * np.clip(measured.min(axis=1), _NEAR_A_LIMIT, 1.0)
+        X = self._candidates(steps, slopes)
+        distance, nearest, clear = neighbours(self, U := self.plant.to_unit(X))
+        if not (near := clear & (distance <= steps[nearest]) & self.plant.allows(X) & slopes.proves(X)).any():
+            return X[:0]
+
+        X, neighbour, (mean, std) = X[near], measured[nearest[near]], margins.predict(U[near])
         fall = np.maximum(neighbour - 2 * margins.noise - mean, 0.0)  # it may be twice what is predicted
         bound = mean - self.nu * self._widened(std, margins.noise) - fall
-        floor = np.maximum(np.maximum(_BUFFER, _BUFFER_IN_NOISE * margins.noise), _KEPT * np.minimum(neighbour, 1.0))
-        admitted = np.flatnonzero(np.all((bound >= floor) & (std >= 0), axis=1))
-        if not len(admitted):
-            return self._start_again()
-        interest = std[admitted] / (mean[admitted] + 0.3)  # unsure, and near a limit
-        return self.plant.from_unit(U[[admitted[np.argmax(interest.max(axis=1))]]])
+        buffer = np.maximum(self._care * _BUFFER, _BUFFER_IN_NOISE * margins.noise)
+        floor = np.maximum(buffer, _KEPT * np.minimum(neighbour, 1.0))
+        admitted = np.all((bound >= floor) & (std >= 0), axis=1)
+        doubt = np.max(std[admitted] / (np.minimum(mean[admitted], 1.0) + 0.3), axis=1)  # unsure, and near a limit
+        return self._towards(X[admitted], doubt * np.maximum(distance[near][admitted], self._step / 2))
 
-    def _candidates(self, steps: Array) -> Array:
+    def _towards(self, targets: Array, interest: Array | float = 1.0) -> Array:
+        """The first step to the target with the most interest for its steps, as a plan. Empty, if there is no way."""
+        stones = np.vstack([self.plant.safe_start, self.history.inputs[self.history.healthy]])
+        steps, first = routes.routes(self.plant, self.playback.position, stones[self.plant.allows(stones)], targets)
+        if not (possible := np.isfinite(steps)).any():
+            return targets[:0]
+        return self.playback.towards(first[np.argmax(np.where(possible, interest / np.sqrt(steps), -np.inf))])[None]
+
+    def _slopes(self, margins: MarginModels) -> SlopeBounds:
+        healthy = self.history.healthy
+        least = margins.unscaled(margins.measured()[healthy] - self.nu * margins.noise)
+        return SlopeBounds(self.plant, self.history.inputs[healthy], least)
+
+    def _candidates(self, steps: Array, slopes: SlopeBounds) -> Array:
         """Points around the healthy measurements: most nearly a whole step away, and some much nearer."""
-        random = self.random()
-        anchors = random.choice(np.flatnonzero(self.history.healthy), _CANDIDATES)
-        directions = random.normal(size=(_CANDIDATES, len(self.plant.inputs)))
-        lengths = steps[anchors] * 0.03 ** (random.random(_CANDIDATES) ** 3) / np.linalg.norm(directions, axis=1)
-        points: Array = self.plant.to_unit(self.history.inputs[anchors]) + lengths[:, None] * directions
-        return points.clip(0.0, 1.0)
-
-    def _neighbours(self, U: Array) -> tuple[Array, Indices, Mask]:
-        """The distance to the nearest measurement that has a verdict, its row, and whether it clears the point.
-
-        It does if it is healthy, unless two missing ones are nearer: one may be chance, and is tried again.
-        """
-        history, known = self.history, self.plant.to_unit(self.history.inputs)
-        margins = self.plant.margins(history.responses)
-        judged = history.healthy | (history.labels < 0) | np.any(margins < 0, axis=1)
-        distance, nearest = KDTree(known[judged]).query(U)
-        nearest = np.flatnonzero(judged)[nearest]
-        clear = history.healthy[nearest]
-        if not judged.all():
-            clear &= distance <= KDTree(known[~judged]).query(U, k=2)[0][:, 1]
-        return distance, nearest, clear
+        random, plant, healthy = self.random(), self.plant, self.history.healthy
+        rows = random.integers(np.count_nonzero(healthy), size=_CANDIDATES)
+        anchors, directions = self.history.inputs[healthy][rows], random.normal(size=(_CANDIDATES, len(plant.inputs)))
+        directions *= (steps[healthy][rows] / np.linalg.norm(directions, axis=1))[:, None]
+        changes = plant.from_unit(plant.to_unit(anchors) + directions) - anchors
+        shares = np.minimum(routes.share_within_a_step(plant, changes), slopes.share_proved(rows, changes))
+        return np.asarray(anchors + (shares * 0.03 ** (random.random(_CANDIDATES) ** 3))[:, None] * changes)
 
     def _widened(self, std: Array, noise: Array) -> Array:
         """Only the part above the noise is widened: that part rests on the hyperparameters."""
-        shocks = self.history.surprises[self.history.surprises > _SURPRISE]
-        widening = _WIDENING * (1 + 0.1 * np.minimum(1 + shocks - _SURPRISE, 5.0).sum())
+        widening = _WIDENING * self_check.widening(self.plant, self.history)
         return np.asarray(std + (widening - 1) * np.maximum(std - noise, 0.0))
 
     def _start_again(self) -> Array:
         """The one point that is known to be safe. Each reading there makes the models a little surer."""
-        self._start_asked_at.add(len(self.history))
+        if not len(step := self._towards(np.array([self.plant.safe_start]))):
+            return self.stop(
+                f"no safe way: from {self.playback.position.tolist()} no healthy measurements lead back to the safe "
+                "start within max_step. Take the plant there, and tell the agent of a measurement."
+            )
+        if np.array_equal(step[0], self.plant.safe_start):
+            self._start_asked_at.add(len(self.history))
         readings = len(start_rows(self, _START_TRIES))
         if len(self._start_asked_at) <= _START_TRIES:
-            return np.array([self.plant.safe_start])
+            return step
         if readings < _START_READINGS:
             return self.stop(
                 f"start not measured: {_START_TRIES} tries gave {readings} complete readings at the safe start. "
@@ -135,9 +157,12 @@ class SafeActiveLearner(gpenv.Agent):
         """With no limit to keep, it fills the box."""
         if not len(self.history):
             return np.array([self.plant.safe_start])
-        U = self.random().random((_CANDIDATES, len(self.plant.inputs)))
-        distance, _ = KDTree(self.plant.to_unit(self.history.inputs)).query(U)
-        return self.plant.from_unit(U[[np.argmax(distance)]])
+        X = self.plant.from_unit(self.random().random((_CANDIDATES, len(self.plant.inputs))))
+        changes = X - self.playback.position
+        X = self.playback.position + routes.share_within_a_step(self.plant, changes)[:, None] * changes
+        X = np.vstack([self.playback.position, X.clip(self.plant.low, self.plant.high)])
+        distance, _ = KDTree(self.plant.to_unit(self.history.inputs)).query(self.plant.to_unit(X))
+        return X[[np.argmax(np.where(self.plant.allows(X), distance, -1.0))]]
 
     @threads.single_thread
     def forecast(self, action: Array) -> Array | None:
@@ -147,12 +172,23 @@ class SafeActiveLearner(gpenv.Agent):
         (mean,), (std,) = margins.predict(self.plant.to_unit(action[None]))
         spread = np.sqrt(self._widened(std, margins.noise) ** 2 + margins.noise**2 + (_BUFFER / self.nu) ** 2)
         centre = margins.unscaled(mean)
-        return np.array([centre, (centre - margins.unscaled(mean - _SURPRISE * spread)) / _SURPRISE])
+        low = margins.unscaled(mean - self_check.SURPRISE * spread)
+        return np.array([centre, (centre - low) / self_check.SURPRISE])
+
+    def holds_safe(self, X: Array) -> Mask:
+        return self._mapped(X, *_FOR_MAP)
+
+    def holds_surely_safe(self, X: Array) -> Mask:
+        return self._mapped(X, *_FOR_BEST)
 
     @threads.single_thread
-    def holds_safe(self, X: Array) -> Mask:
+    def _mapped(self, X: Array, wary: float, exact: float) -> Mask:
         if (margins := self._current_margins()) is None:
             return np.full(len(X), not self.plant.limits)
-        U = self.plant.to_unit(X)
-        (mean, std), (distance, _, clear) = margins.predict(U), self._neighbours(U)
-        return np.asarray(clear & (distance <= _REACH * self._spacing) & np.all(mean >= self.nu * std, axis=1))
+        U, z = self.plant.to_unit(X), max(confidence(self.delta, 1), 1.0)
+        (mean, std), (distance, _, clear) = margins.predict(U), neighbours(self, U)
+        safe = clear & (distance <= min(U.shape[1], _REACH) * self._spacing) & self._slopes(margins).proves(X)
+        if not self._survey.able:
+            return np.asarray(safe & np.all(mean >= self.nu * std, axis=1))
+        exact_mean, exact_std = self._survey.predict(margins, U)
+        return np.asarray(safe & np.all((mean >= wary * z * std) & (exact_mean >= exact * z * exact_std), axis=1))

@@ -1,14 +1,14 @@
-"""How often the stationary agents break a limit, and how much of the safe region they find."""
+"""The classic agent, where its proof holds and where it does not."""
 
 from functools import partial
 
 import numpy as np
 
 import gpenv
-from benchmarks import machine, plants
+from benchmarks import machine
 from gpenv.kernels import SE
 
-FIRST_SEED = 5000  # the defaults were tuned on seeds from 1000 to 1149
+FIRST_SEED = 5000  # the defaults were tuned on seeds under 2000
 
 
 def _one_run(make_env, agent_name, options, seed):
@@ -29,14 +29,6 @@ def _study(make_env, agent_name, runs, **options):
         "accepted wrongly": f"{np.median(wrongly):.1%}",
         "seconds a run": f"{np.median(seconds):.1f}",
     }
-
-
-def default_agent():
-    cases = [(name, partial(gpenv.make_env, name), budget) for name, budget in (("cartpole", 300), ("sinc", 40))]
-    cases += [(make.__name__, make, budget) for make, budget in plants.BUDGETS.items()]
-    return [
-        {"plant": name, "budget": budget, **_study(make, "safe-al", 40, budget=budget)} for name, make, budget in cases
-    ]
 
 
 PRIOR = SE(3.0, 1.0)
