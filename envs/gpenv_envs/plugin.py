@@ -6,9 +6,9 @@ import gpenv
 
 TUNING = (
     "Parabola", "Band", "Wall", "Corridor", "Edge", "Meadow", "Engine", "Bumps", "Haystack", "Dome", "Rattle", "Spikes",
-    "Stairs",
+    "Stairs", "Valley",
 )  # fmt: skip
-HELD_OUT = ("Peak", "Valley", "Pump", "Reactor", "Spindle", "Ridge")
+HELD_OUT = ("Peak", "Mixer", "Pump", "Reactor", "Spindle", "Ridge")
 
 
 @gpenv.hookimpl

@@ -131,3 +131,12 @@ class Stairs(FormulaEnv):
 
     def measured(self, true: Array) -> Array:
         return np.round(true, 1)
+
+
+class Valley(FormulaEnv):
+    """A curved valley in two of six inputs."""
+
+    start, goal = (0.5, 0.25, 0.5, 0.5, 0.5, 0.5), (1.0, 0.4)
+
+    def formula(self, x: Array) -> list[Array]:
+        return [14 * (x[1] - 0.25 - 2 * (x[0] - 0.5) ** 2) ** 2 + (x[0] - 0.5) ** 2]

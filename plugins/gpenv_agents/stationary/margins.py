@@ -18,6 +18,8 @@ _BEND = 0.5
 _REFIT_GROWTH = 1.2  # of the data, between two searches for hyperparameters
 _SEARCH_ROWS = 160  # the most that such a search uses, so that no proposal takes long
 _LEAST_NOISE = 0.003
+_EVEN = 1.5  # an input is sharp if a margin changes so many times faster along it than on average
+_LONGEST_GUESS = 0.4  # of a length scale: many inputs are no reason to expect a gentle response to each
 
 
 def _bend(margins: Array) -> Array:
@@ -107,13 +109,14 @@ class MarginModels:
         if not self._takes_priors:
             return self._agent.new_model()
         d, variance = len(self._agent.plant.inputs), max(noise, least_noise) ** 2
+        length = min(2 * self._spacing, _LONGEST_GUESS)
         priors = {
             # The cap keeps a flat stretch from promising that the plant stays flat far beyond it.
-            "lengthscale": LogNormal(2 * self._spacing, 0.75, high=(6 * d + 2) * self._spacing),
+            "lengthscale": LogNormal(length, 0.75, high=(6 * d + 2) * self._spacing),
             "variance": LogNormal(1.0, low=1.0),
             "noise_variance": LogNormal(variance, low=least_noise**2 or None),
         }
-        kernel = Matern52(np.full(d, 2 * self._spacing), 1.0)
+        kernel = Matern52(np.full(d, length), 1.0)
         return learner(self._agent, kernel=kernel, mean="zero", noise_variance=variance, priors=priors)
 
     @property
@@ -121,6 +124,16 @@ class MarginModels:
         """The standard deviation of one measurement of each margin."""
         learned = [getattr(model, "noise_variance", None) if self._takes_priors else None for model in self._models]
         return np.asarray(self._start_noise if None in learned else np.sqrt(np.array(learned)))
+
+    @property
+    def stretch(self) -> Array:
+        """For each input, a factor for distances along it: above 1 if it is sharp, so that steps there are short."""
+        d = len(self._agent.plant.inputs)
+        kernels = [getattr(model, "kernel", None) for model in self._models]
+        rates = 1 / np.array([np.broadcast_to(getattr(kernel, "lengthscale", 1.0), d) for kernel in kernels])
+        return np.asarray(
+            np.max(rates / np.sqrt(np.mean(rates**2, axis=1, keepdims=True)) / _EVEN, axis=0, initial=1.0)
+        )
 
     def predict(self, U: Array) -> tuple[Array, Array]:
         return predictions(self._models, U)

@@ -7,12 +7,12 @@ import gpenv
 from gpenv.numerics import Array, Indices, Mask
 
 
-def neighbours(agent: gpenv.Agent, U: Array) -> tuple[Array, Indices, Mask]:
+def neighbours(agent: gpenv.Agent, U: Array, stretch: Array | float = 1.0) -> tuple[Array, Indices, Mask]:
     """The distance to the nearest measurement that has a verdict, its row, and whether it clears the point.
 
     It does if it is healthy, unless two missing ones are nearer: one may be chance, and is tried again.
     """
-    history, known = agent.history, agent.plant.to_unit(agent.history.inputs)
+    history, known, U = agent.history, stretch * agent.plant.to_unit(agent.history.inputs), stretch * U
     violated = history.violated_since()
     judged = history.healthy | violated
     distance, nearest = KDTree(known[judged]).query(U)

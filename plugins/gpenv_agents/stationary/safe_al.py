@@ -26,10 +26,11 @@ _BUFFER = 0.2  # the least margin to aim for, as a share of the start's
 _BUFFER_IN_NOISE = 1.3  # and in standard deviations of the noise
 _KEPT = 0.3  # the share of its nearest neighbour's margin that a step must keep
 _STEP = 0.6  # the longest step, in spacings
+_LONGEST_STEP = 0.3  # of the unit box
 _NEAR_A_LIMIT = 1 / 3  # it shrinks with the margin, down to this share
 _REACH = 2  # nothing farther from a measurement is held safe, in spacings; with one input, 1
 # The standard deviations to keep in the cautious model and in the survey, in multiples of Φ⁻¹(1 - δ):
-_FOR_MAP, _FOR_BEST = (1.2, 0.5), (2.2, 2.0)
+_FOR_MAP, _FOR_BEST = (1.0, 0.5), (2.2, 2.0)
 
 
 class SafeActiveLearner(gpenv.Agent):
@@ -53,7 +54,7 @@ class SafeActiveLearner(gpenv.Agent):
         self._spacing: float = max(self.budget, 40 * d) ** (-1 / d)  # a small budget must not buy long steps
         self._care = max(confidence(self.delta, 1) / confidence(0.1, 1), 1.0) ** 0.5  # the guards were set at 0.1
         # With one input, steps of that share of the spacing would not get across the box.
-        self._step = max(_STEP * self._spacing, 1.15 / max(self.budget, 60)) / self._care**0.5
+        self._step = np.clip(_STEP * self._spacing, 1.15 / max(self.budget, 60), _LONGEST_STEP) / self._care**0.5
         self._survey = Survey(self)
         self._margins: MarginModels | None = None
         self._start_asked_at: set[int] = set()
@@ -89,8 +90,8 @@ class SafeActiveLearner(gpenv.Agent):
     def _exploration(self, margins: MarginModels) -> Array:
         measured, slopes = margins.measured(), self._slopes(margins)
         steps = self._step * np.clip(measured.min(axis=1), _NEAR_A_LIMIT, 1.0)
-        X = self._candidates(steps, slopes)
-        distance, nearest, clear = neighbours(self, U := self.plant.to_unit(X))
+        X = self._candidates(steps, stretch := margins.stretch, slopes)
+        distance, nearest, clear = neighbours(self, U := self.plant.to_unit(X), stretch)
         if not (near := clear & (distance <= steps[nearest]) & self.plant.allows(X) & slopes.proves(X)).any():
             return X[:0]
 
@@ -116,13 +117,13 @@ class SafeActiveLearner(gpenv.Agent):
         least = margins.unscaled(margins.measured()[healthy] - self.nu * margins.noise)
         return SlopeBounds(self.plant, self.history.inputs[healthy], least)
 
-    def _candidates(self, steps: Array, slopes: SlopeBounds) -> Array:
+    def _candidates(self, steps: Array, stretch: Array, slopes: SlopeBounds) -> Array:
         """Points around the healthy measurements: most nearly a whole step away, and some much nearer."""
         random, plant, healthy = self.random(), self.plant, self.history.healthy
         rows = random.integers(np.count_nonzero(healthy), size=_CANDIDATES)
         anchors, directions = self.history.inputs[healthy][rows], random.normal(size=(_CANDIDATES, len(plant.inputs)))
         directions *= (steps[healthy][rows] / np.linalg.norm(directions, axis=1))[:, None]
-        changes = plant.from_unit(plant.to_unit(anchors) + directions) - anchors
+        changes = plant.from_unit(plant.to_unit(anchors) + directions / stretch) - anchors
         shares = np.minimum(routes.share_within_a_step(plant, changes), slopes.share_proved(rows, changes))
         return np.asarray(anchors + (shares * 0.03 ** (random.random(_CANDIDATES) ** 3))[:, None] * changes)
 
@@ -141,7 +142,9 @@ class SafeActiveLearner(gpenv.Agent):
         if np.array_equal(step[0], self.plant.safe_start):
             self._start_asked_at.add(len(self.history))
         readings = len(start_rows(self, _START_TRIES))
-        if len(self._start_asked_at) <= _START_TRIES:
+        at_start = rows_near(self, self.plant.safe_start)[self.unspent_rows :]
+        stayed = np.cumprod(at_start[::-1]).sum()  # an agent that was rebuilt knows its tries from this alone
+        if len(self._start_asked_at) <= _START_TRIES and stayed < _START_TRIES:
             return step
         if readings < _START_READINGS:
             return self.stop(
