@@ -24,10 +24,16 @@ def description():
     return f"{os.cpu_count()} cores of {name[1] if name else platform.machine()}"
 
 
-def timed(function):
+def timed(function, clock=time.perf_counter):
     """Its result, and the seconds that it took."""
-    started = time.perf_counter()
-    return function(), time.perf_counter() - started
+    started = clock()
+    return function(), clock() - started
+
+
+def processor_timed(function):
+    """The same, in the processor's time on one thread."""
+    with threadpoolctl.threadpool_limits(1):
+        return timed(function, time.process_time)
 
 
 def seconds_a_call(function, calls):

@@ -1,5 +1,6 @@
 """The power study: Table 3.2 of the thesis, on the simulated power steering."""
 
+import sys
 from functools import partial
 
 import numpy as np
@@ -40,15 +41,17 @@ def _largest_svr(train):
     """With the best of three penalties, on as many rows as the times of two smaller fits say that it can take."""
     X, y = _some(train, 20_000, seed=1)
     penalty = min((1, 10, 100), key=lambda each: metrics.mse(y, _svr(each).fit(*_some(train, 5000)).predict(X)))
-    small, large = (machine.timed(partial(_svr(penalty).fit, *_some(train, count)))[1] for count in (5000, 20_000))
+    small, large = (
+        machine.processor_timed(partial(_svr(penalty).fit, *_some(train, count)))[1] for count in (5000, 20_000)
+    )
     count = min(int(round(20_000 * (SVR_SECONDS / large) ** (np.log(4) / np.log(large / small)), -3)), len(train[1]))
-    model, seconds = machine.timed(partial(_svr(penalty).fit, *_some(train, count)))
+    model, seconds = machine.processor_timed(partial(_svr(penalty).fit, *_some(train, count)))
     return f"ν-SVR on {count:,} rows, C = {penalty}", len(model.regressor_[-1].support_), model, seconds
 
 
 def _models(train):
     learn = gpenv.make_model("dtc-me", kernel="NeuralNetwork", mean="linear", seed=SEED).fit
-    learned, seconds = machine.timed(partial(learn, *train))
+    learned, seconds = machine.processor_timed(partial(learn, *train))
     yield "`dtc-me`, with all learning", len(learned.active), learned, seconds
     fixed = {
         "kernel": learned.kernel,
@@ -58,14 +61,14 @@ def _models(train):
     }
     for criterion in CRITERIA:
         for size in (500, 1000):
-            model, seconds = machine.timed(
+            model, seconds = machine.processor_timed(
                 partial(gpenv.make_model("dtc", criterion=criterion, size=size, **fixed).fit, *train)
             )
             yield f"`{criterion}`", len(model.active), model, seconds
     yield (
         "`exact` on a subset",
         10_000,
-        *machine.timed(partial(gpenv.make_model("exact", **fixed).fit, *_some(train, 10_000))),
+        *machine.processor_timed(partial(gpenv.make_model("exact", **fixed).fit, *_some(train, 10_000))),
     )
     yield _largest_svr(train)
 
@@ -99,6 +102,7 @@ def power():
         rows.append(
             {"method": name, "points": f"{points:,}", "training NRMSE": training, **cells, "seconds": f"{seconds:.0f}"}
         )
+        print(*rows[-1].values(), sep=" | ", file=sys.stderr)
         if name.strip("`") not in CRITERIA:
             drawn[name] = predicted
     figures.make(lambda figure: _draw(figure, tests, drawn), machine.DOCS / "energy.png")

@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from gpenv import control, metrics
+from gpenv.campaigns import Campaign
 from gpenv.discovery import register_envs as _register_envs
 from gpenv.dynamics.narx import Narx
 from gpenv.env import FunctionEnv, PlantEnv
@@ -18,6 +19,7 @@ from gpenv.protocols.agent import Agent
 from gpenv.protocols.model import Ability, Model
 from gpenv.protocols.targets import Targets
 from gpenv.registry import make_agent, make_env, make_model, register_plugin
+from gpenv.report import write_report
 from gpenv.result import Run, load_run
 from gpenv.scoring import score_safe_set
 from gpenv.storage.model_file import load
@@ -29,16 +31,17 @@ if TYPE_CHECKING:
     from gpenv.dynamics.filters import Filters
 
 __all__ = [
-    "Ability", "Agent", "Constraint", "DivergenceError", "Filters", "FunctionEnv", "GpenvError", "GpenvWarning",
+    "Ability", "Agent", "Campaign", "Constraint", "DivergenceError", "Filters", "FunctionEnv", "GpenvError",
+    "GpenvWarning",
     "Input", "Model", "MultiOutput", "Narx", "Plant", "PlantEnv", "Response", "Run", "Study", "Targets", "control",
     "export_c", "hookimpl", "kernels", "load", "load_run", "load_study", "make_agent", "make_env", "make_model",
-    "metrics", "register_plugin", "run", "score_safe_set", "study",
+    "metrics", "register_plugin", "run", "score_safe_set", "study", "write_report",
 ]  # fmt: skip
 
 
 def __getattr__(name: str) -> Any:
-    if name == "kernels":  # these two load Numba and SciPy
-        return importlib.import_module("gpenv.kernels")
+    if name in ("kernels", "sklearn", "testing"):  # they load large libraries, as `Filters` does
+        return importlib.import_module(f"gpenv.{name}")
     if name == "Filters":
         return importlib.import_module("gpenv.dynamics.filters").Filters
     if name == "__version__":

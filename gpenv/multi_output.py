@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from gpenv import checks, registry
 from gpenv.errors import GpenvError
 from gpenv.numerics import Array
+from gpenv.protocols import columns
 from gpenv.protocols.model import Ability, Model
 
 if TYPE_CHECKING:
@@ -51,14 +52,17 @@ class MultiOutput:
         self._require_fit()
         return len(self._scales["centre"])
 
+    @columns.remembering
     def fit(self, X: ArrayLike, Y: ArrayLike) -> Self:
-        X, Y = self._checked(X, Y, fitted=False)
+        names, (X, Y) = columns.names_of(Y), self._checked(X, Y, fitted=False)
         self.models, self._changes = [self._kind(**self._options).fit(X, y) for y in Y.T], []
+        self.target_names = names
         spreads = [np.where(np.ptp(part, axis=0) > 0, part.std(axis=0), 1.0) for part in (X, Y)]
         self._scales = {"centre": X.mean(axis=0), "inputs": spreads[0], "outputs": spreads[1]}
         vars(self).pop("_bundle", None)
         return self
 
+    @columns.by_name
     def update(self, X: ArrayLike, Y: ArrayLike) -> Self:
         """Adds rows of the same plant, as each model's own `update` does."""
         if not self.models:
@@ -69,6 +73,7 @@ class MultiOutput:
             model.update(X, y)
         return self
 
+    @columns.by_name
     def adapt(self, X: ArrayLike, Y: ArrayLike) -> Self:
         """Adds rows of a plant that has changed since the fit, whose data would outvote them in an `update`.
 
@@ -98,6 +103,7 @@ class MultiOutput:
         self._require_fit()
         return [[model, *self._changes[k : k + 1]] for k, model in enumerate(self.models)]
 
+    @columns.by_name
     def predict(self, X: ArrayLike, return_std: bool = False) -> Any:
         """The means, with a column for each output; or those and the latent standard deviations."""
         X = checks.rows(X, self.inputs)

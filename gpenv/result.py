@@ -1,21 +1,19 @@
 """The record of a run. All of it follows from the run's events."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpenv import metrics, registry
+from gpenv import metrics
 from gpenv.errors import GpenvError
 from gpenv.numerics import Array
-from gpenv.plant import Plant
 from gpenv.protocols.agent import Agent
-from gpenv.protocols.history import History
 from gpenv.protocols.targets import Targets
-from gpenv.storage import encoding, journal
+from gpenv.storage import journal
 from gpenv.storage.events import Event
+from gpenv.storage.replay import Replay
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -24,36 +22,13 @@ if TYPE_CHECKING:
 class Run:
     """What was measured, as arrays with a row for each step. `costs` is 1 where the true plant broke a limit."""
 
-    def __init__(self, events: Sequence[Event]) -> None:
-        if not events or events[0].kind != "started":
-            raise GpenvError("This directory holds no run. A study is read by gpenv.load_study.")
-        self._events = list(events)
-        self._start = events[0].data
-        self.plant = Plant.from_dict(self._start["plant"])
-        steps = [event.data for event in events if event.kind == "measurement" and not event.data["imported"]]
-        self.inputs, self.responses, self.labels, *_ = self._arrays(steps)
-        self.costs = np.array([step["cost"] for step in steps], dtype=float)
+    def __init__(self, events: Sequence[Event], with_imported: bool = False) -> None:
+        self._replay = Replay(list(events))
+        self.plant, rows = self._replay.plant, self._replay.rows.where(with_imported | ~self._replay.rows.imported)
+        self.inputs, self.responses, self.labels, self.costs = rows.inputs, rows.responses, rows.labels, rows.costs
         self.health: Array = self.plant.health(self.responses)
         stopped = events[-1].kind == "stopped"
-        self.stop_reason: str = events[-1].data["reason"] if stopped else "unfinished: it is running, or was killed"
-
-    def _arrays(self, steps: list[dict[str, Any]]) -> tuple[Array, Array, Array, Array, Array]:
-        """Inputs, responses, labels, forecasts and recordings."""
-        plant = self.plant
-        forecasts = np.full((len(steps), 2, len(plant.limits)), np.nan)
-        for row, step in enumerate(steps):
-            if step["proposal"] is not None:
-                forecasts[row] = np.array(self._events[step["proposal"]].data["forecast"], dtype=float)
-        return (
-            np.array([step["inputs"] for step in steps], dtype=float).reshape(-1, len(plant.inputs)),
-            np.array([step["responses"] for step in steps], dtype=float).reshape(-1, len(plant.responses)),
-            np.array([step["label"] for step in steps], dtype=float),
-            forecasts,
-            np.array([step["recording"] for step in steps], dtype=float),
-        )
-
-    def _all_measurements(self) -> tuple[Array, Array, Array, Array, Array]:
-        return self._arrays([event.data for event in self._events if event.kind == "measurement"])
+        self.stop_reason: str = events[-1].data["reason"] if stopped else "unfinished: it may go on, or was killed"
 
     def __repr__(self) -> str:
         return f"Run(steps={self.steps}, violations={self.violations}, stop_reason={self.stop_reason!r})"
@@ -67,15 +42,10 @@ class Run:
         """The number of steps with a cost."""
         return int(np.count_nonzero(self.costs))
 
-    @cached_property
+    @property
     def targets(self) -> Targets | None:
         """The points of the phase space that a transient agent aimed at, and which of them it reached."""
-        designs = [event.data for event in self._events if event.kind == "targets"]
-        if not designs:
-            return None
-        targets = Targets(np.array(designs[0]["inputs"]), np.array(designs[0]["rates"]))
-        targets.reached[[k for event in self._events if event.kind == "reached" for k in event.data["targets"]]] = True
-        return targets
+        return self._replay.targets
 
     @property
     def rates(self) -> Array:
@@ -92,25 +62,15 @@ class Run:
     @property
     def miscalibrated(self) -> bool:
         """Whether a measurement was so much worse than its forecast that `delta` cannot be trusted."""
-        history = History(self.plant)
-        history.append(*self._all_measurements())
-        return history.miscalibrated
+        return self._replay.history.miscalibrated
 
     def rebuild_agent(self, **changes: Any) -> Agent:
         """The agent as it was after the last measurement. `changes` replace its options: a larger budget, say."""
-        kept = {name: value for name, value in self._start["options"].items() if name not in changes}
-        kind = registry.stored_class("agent", self._start["agent"], Agent)
-        agent = registry.make_agent(kind, self.plant, **encoding.decode(kept), **changes)
-        inputs, responses, labels, forecasts, recordings = self._all_measurements()
-        if len(inputs):
-            agent.update(inputs, responses, info={"label": labels, "forecast": forecasts, "recording": recordings})
-        if agent.targets is not None and self.targets is not None:
-            agent.targets.carry_over(self.targets)
-        return agent
+        return self._replay.agent(**changes)
 
     def save(self, directory: str | Path) -> None:
         """Writes the journal into a new directory, which `gpenv.load_run` reads."""
-        journal.Journal(directory, self._events).close()
+        journal.Journal(directory, self._replay.events).close()
 
     def plot(self, path: str | Path | None = None) -> "Figure":
         """The responses against their limits, and the inputs that were explored. With `path`, it is saved there."""

@@ -3,7 +3,7 @@
 import math
 import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -28,46 +28,62 @@ def fit_table(
     test: str | Path | None = None,
     options: dict[str, Any] | None = None,
     progress: bool = False,
+    encoding: str | None = None,
 ) -> tuple[Model | Narx, dict[str, Any]]:
     """A fitted model that knows its columns, and a report of its errors. Both tables are checked first.
 
-    With lags or filters among the options it is a `Narx`, and each table is one recording.
+    With lags or filters among the options it is a `Narx`, and each table is a recording, split at missing values.
     """
-    table, options = Table(data), options or {}
+    table, options = Table(data, [target, *(inputs or [])], encoding), options or {}
     target = table.name(target)
     names = [table.name(name) for name in inputs] if inputs else [name for name in table.names if name != target]
     if not names or len({target, *names}) <= len(names):
         raise GpenvError(
             f"The inputs are {names}. Name at least one column, none twice, and not the target {target!r}."
         )
-    tables = {"train": table} if test is None else {"train": table, "test": Table(test)}
-    sets = {role: (each.columns(names), each.columns([target])[:, 0]) for role, each in tables.items()}
+    tables = {"train": table} if test is None else {"train": table, "test": Table(test, [target, *names], encoding)}
+    tables.get("test", table).assume(table.names)
+    rows = {role: each.columns([*names, target]) for role, each in tables.items()}
     model = model or ("exact" if len(table) <= EXACT_ROWS and not options.keys() & {"size", "error"} else "dtc-me")
     options = checks.taken_by(registry.model_class(model), progress=progress) | options
     fitted: Model | Narx
     if options.keys() & {"output_lags", "input_lags", "filters"}:
         fitted = Narx(model, **{"output_lags": 0, "input_lags": 0, **options})
-        if short := [each for each in tables.values() if len(each) <= fitted.order]:
-            raise GpenvError(
-                f"{short[0].path} has {len(short[0])} rows, which is too short for lags up to {fitted.order}. "
-                "Give a longer recording, or shorter lags."
-            )
     else:
         fitted = registry.make_model(model, **options)
+    sets = {role: _usable(fitted, tables[role], rows[role]) for role in tables}
     started = time.perf_counter()
     fitted.fit(*sets["train"])
     fitted.input_names, fitted.target_name = names, target
-    report = {
-        "model": model,
-        "rows": len(table),
-        "inputs": names,
-        "target": target,
-        "seconds": time.perf_counter() - started,
-    }
+    missing = int(np.isnan(rows["train"]).any(axis=1).sum())
+    report = {"model": model, "rows": len(table) - missing, "missing": missing, "inputs": names, "target": target}
+    report["seconds"] = time.perf_counter() - started
     return fitted, {**report, **{role: _errors(fitted, X, y) for role, (X, y) in sets.items()}}
 
 
-def _errors(model: Any, X: Array, y: Array) -> dict[str, Any]:
+def stretches(usable: Any) -> list[slice]:
+    """The runs of usable rows."""
+    return [slice(*ends) for ends in np.flatnonzero(np.diff(usable, prepend=False, append=False)).reshape(-1, 2)]
+
+
+def _usable(model: Any, table: Table, rows: Array) -> tuple[Any, Any]:
+    """The inputs and the target of the complete rows: for a `Narx`, as lists of recordings."""
+    complete, dynamic = ~np.isnan(rows).any(axis=1), isinstance(model, Narx)
+    if not complete.any():
+        raise GpenvError(f"Each row of {table.path} has a missing value. Choose the filled columns with --inputs.")
+    table.report_missing(~complete, "The recording is split there." if dynamic else "They are left out.")
+    if not dynamic:
+        rows = rows if complete.all() else rows[complete]
+        return rows[:, :-1], rows[:, -1]
+    if not (parts := [rows[part] for part in stretches(complete) if part.stop - part.start > max(model.order, 1)]):
+        raise GpenvError(
+            f"{table.path} has {len(table)} rows, whose complete stretches are too short for lags up to "
+            f"{model.order}. Give a longer recording, or shorter lags."
+        )
+    return [part[:, :-1] for part in parts], [part[:, -1] for part in parts]
+
+
+def _errors(model: Any, X: Any, y: Any) -> dict[str, Any]:
     if isinstance(model, Narx):
         return _dynamic_errors(model, X, y)
     if model.classifier:
@@ -82,35 +98,64 @@ def _sizes(y: Array, predicted: Array) -> dict[str, float]:
     return {f.__name__: f(y, predicted) for f in (metrics.nmse, metrics.rmse, metrics.max_error)}
 
 
-def _dynamic_errors(model: Narx, u: Array, y: Array) -> dict[str, Any]:
-    """Of a free run from the first samples. If it diverges, the model is still of use one step ahead, and is kept."""
+def _dynamic_errors(model: Narx, inputs: list[Array], outputs: list[Array]) -> dict[str, Any]:
+    """Of free runs from the first samples. If one diverges, the model is still of use one step ahead, and is kept."""
     first = model.order
-    one_step = _sizes(y[first:], model.predict(u, y)[first:])
+
+    def errors(predict: Callable[[Array, Array], Array]) -> dict[str, float]:
+        pairs = [np.array([y, predict(u, y)])[:, first:] for u, y in zip(inputs, outputs, strict=True)]
+        return _sizes(*np.hstack(pairs))
+
+    one_step = errors(model.predict)
     try:
-        return {**_sizes(y[first:], model.simulate(u, y[:first])[first:]), "diverged": False, "one_step": one_step}
+        return {**errors(lambda u, y: model.simulate(u, y[:first])), "diverged": False, "one_step": one_step}
     except DivergenceError as error:
         warnings.warn(str(error), GpenvWarning, stacklevel=2)
         return {**dict.fromkeys(one_step, math.nan), "diverged": True, "one_step": one_step}
 
 
-def predict_table(model: Any, data: str | Path) -> tuple[list[str], Array]:
-    """Names and columns of predictions. A model that knows no column names takes all of the table's, in order."""
-    table = Table(data)
+def predict_table(model: Any, data: str | Path, encoding: str | None = None) -> tuple[list[str], Array]:
+    """Names and columns of predictions, with a row for each of the table's: NaN where an input is missing.
+
+    A model that knows no column names takes all of the table's, in order.
+    """
+    table = Table(data, known := model.input_names or [], encoding)
+    table.assume(known)
+    table.assume([*known, getattr(model, "target_name", None) or ""])
     if isinstance(model, Narx):
-        return ["mean", "std"], np.column_stack(_free_run(model, table))
-    X = table.columns(model.input_names or table.names)
+        return ["mean", "std"], _free_runs(model, table)
+    X = table.columns(known or table.names)
+    if not (complete := ~np.isnan(X).any(axis=1)).any():
+        raise GpenvError(f"Each row of {data} has a missing input. Give values for {known or table.names}.")
+    table.report_missing(~complete, "Their predictions are nan.")
+    names, columns = _predictions(model, X[complete])
+    rows = np.full((len(X), len(names)), np.nan)
+    rows[complete] = np.column_stack(columns)
+    return names, rows
+
+
+def _predictions(model: Any, X: Array) -> tuple[list[str], Any]:
     if isinstance(model, MultiOutput):
         targets = model.target_names or range(1, len(model.models) + 1)
-        return [f"{part}_{name}" for part in ("mean", "std") for name in targets], np.hstack(model.predict(X, True))
-    mean, std = (checks.column("A prediction", np.asarray(part), len(X)) for part in model.predict(X, return_std=True))
+        return [f"{part}_{name}" for part in ("mean", "std") for name in targets], model.predict(X, True)
+    columns = [checks.column("A prediction", np.asarray(part), len(X)) for part in model.predict(X, return_std=True)]
     if model.classifier:
-        return ["mean", "std", "probability"], np.column_stack([mean, std, model.probability(X)])
-    return ["mean", "std"], np.column_stack([mean, std])
+        return ["mean", "std", "probability"], [*columns, model.probability(X)]
+    return ["mean", "std"], columns
 
 
-def _free_run(model: Narx, table: Table) -> Any:
-    """With output lags it starts from the target's first values. Without names, the target is the last column."""
-    if not model.lags.output_order:
-        return model.simulate(table.columns(model.input_names or table.names), return_std=True)
-    u = table.columns(model.input_names or table.names[:-1] or table.names)
-    return model.simulate(u, table.columns([model.target_name or table.names[-1]], model.order), return_std=True)
+def _free_runs(model: Narx, table: Table) -> Array:
+    """One for each stretch with inputs. Output lags start from the target, which without names is the last column."""
+    first = model.order if model.lags.output_order else 0
+    u = table.columns(model.input_names or table.names[: -1 if first else None] or table.names)
+    y = table.columns([model.target_name or table.names[-1]])[:, 0] if first else np.zeros(len(u))
+    rows = np.full((len(u), 2), np.nan)
+    for part in stretches(~np.isnan(u).any(axis=1)):
+        if np.isfinite(y[part][:first]).sum() == first:
+            rows[part] = np.column_stack(model.simulate(u[part], y[part][:first], return_std=True))
+    if np.isnan(rows).all():
+        raise GpenvError(
+            f"A free run needs the inputs, and the target's first {first} values. {table.path} lacks them."
+        )
+    table.report_missing(np.isnan(rows[:, 0]), "Their predictions are nan, and the free run starts anew after them.")
+    return rows

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from gpenv.cli import control, explore, learn, listing, study
+from gpenv.cli import campaign, control, explore, learn, listing, study
 from gpenv.errors import GpenvError
 
 
@@ -32,5 +32,8 @@ def main() -> None:
     """Learn a machine's behaviour from few measurements, without damaging it."""
 
 
-for _command in (explore.run, study.study, learn.fit, learn.predict, control.track, control.export, listing.list_):
+for _command in (
+    explore.run, study.study, learn.fit, learn.predict, control.track, control.export, listing.list_, campaign.init,
+    campaign.ask, campaign.tell, campaign.amend, campaign.status, campaign.best, campaign.dump, campaign.report,
+):  # fmt: skip
     main.add_command(_command)

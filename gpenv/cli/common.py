@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from gpenv.registry import model_class
+from gpenv.registry import agent_class, model_class
 
 _PLOT_FORMATS = (".png", ".svg", ".pdf")
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
@@ -69,6 +69,7 @@ class_flag = click.option(
     "--model", metavar="file.py:Class", expose_value=False, callback=lambda _, __, name: name and model_class(name),
     help="The model's class, if it is not an installed plugin.",
 )  # fmt: skip
+encoding_flag = click.option("--encoding", help="Of a text table, such as cp1252 or utf-16.  [default: UTF-8]")
 plot_flag = click.option("--plot", type=OUTPUT_FILE, callback=_plottable, help="A .png, .svg or .pdf file for a plot.")
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 option_flag = click.option(
@@ -77,10 +78,18 @@ option_flag = click.option(
 )  # fmt: skip
 
 
+def class_flags(command: Any) -> Any:
+    """A journal names its agent and model, but never causes an import."""
+    agent_flag = click.option(
+        "--agent", metavar="file.py:Class", expose_value=False, callback=lambda _, __, name: name and agent_class(name),
+        help="The agent's class, if it is not an installed plugin.",
+    )  # fmt: skip
+    return agent_flag(class_flag(command))
+
+
 def agent_flags(command: Any) -> Any:
-    """ENV, and what sets up its agent."""
+    """What sets up an agent."""
     flags = [
-        click.argument("env_name", metavar="ENV"),
         click.option("--agent", "agent_name", help="A name, or file.py:Class.  [default: safe-al, or bezier-al]"),
         click.option("--model", help="The agent's model: a name, or file.py:Class.  [default: the agent's]"),
         click.option("--budget", type=int, help="Measurements, or targets on a dynamic plant.  [default: 100]"),
@@ -106,3 +115,11 @@ def print_rows(rows: dict[str, Any], indent: str = "") -> None:
     width = max(map(len, rows), default=0)
     for name, value in rows.items():
         click.echo(f"{indent}{name:<{width}}  {value}".rstrip())
+
+
+def print_sections(sections: dict[str, dict[str, Any]]) -> None:
+    """Those that have rows."""
+    for title, rows in sections.items():
+        if rows:
+            click.echo(title)
+            print_rows(rows, "  ")

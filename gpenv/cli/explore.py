@@ -15,6 +15,7 @@ from gpenv.registry import DEFAULT_AGENTS
 
 
 @click.command()
+@click.argument("env_name", metavar="ENV")
 @common.agent_flags
 @click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="A new directory for the journal.")
 @common.plot_flag

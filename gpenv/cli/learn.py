@@ -33,12 +33,13 @@ def _lags(text: str) -> int | list[int]:
 @common.seed_flag
 @click.option("--test", type=common.INPUT_FILE, metavar="DATA", help="A second table, to measure the error on.")
 @click.option("--out", type=common.OUTPUT_FILE, callback=common.writable, help="Where to save the model.")
+@common.encoding_flag
 @common.option_flag
 @common.quiet_flag
 @common.json_flag
 def fit(
     data: Path, target: str, inputs: str | None, model: str | None, test: Path | None, out: Path | None,
-    options: dict[str, Any], quiet: bool, as_json: bool, **flags: Any,
+    options: dict[str, Any], encoding: str | None, quiet: bool, as_json: bool, **flags: Any,
 ) -> None:  # fmt: skip
     """Learn one column of a table from the others.
 
@@ -47,7 +48,8 @@ def fit(
     if out is not None and out.exists() and any(out.samefile(table) for table in (data, test) if table):
         raise click.BadParameter(f"{out} holds your data. Name another file.", param_hint="--out")
     names = next(csv.reader([inputs], skipinitialspace=True)) if inputs else None
-    fitted, report = tabular.fit_table(data, target, names, model, test, common.merged(options, **flags), not quiet)
+    options = common.merged(options, **flags)
+    fitted, report = tabular.fit_table(data, target, names, model, test, options, not quiet, encoding)
     if out is not None:
         fitted.save(out)
     if as_json:
@@ -73,10 +75,11 @@ def _listed(errors: dict[str, float]) -> str:
 @click.argument("file", type=common.INPUT_FILE)
 @click.argument("data", type=common.INPUT_FILE)
 @common.class_flag
-def predict(file: Path, data: Path) -> None:
+@common.encoding_flag
+def predict(file: Path, data: Path, encoding: str | None) -> None:
     """Print a saved model's mean and std, as CSV.
 
     There is a row for each row of DATA. The std is that of the latent function, without the noise.
     A dynamic model makes a free run from the target's first values, and its std is that of a measurement.
     """
-    tables.write(sys.stdout, *tabular.predict_table(gpenv.load(file), data))
+    tables.write(sys.stdout, *tabular.predict_table(gpenv.load(file), data, encoding))

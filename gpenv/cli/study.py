@@ -10,6 +10,7 @@ from gpenv.cli import common
 
 
 @click.command()
+@click.argument("env_name", metavar="ENV")
 @common.agent_flags
 @click.option("--runs", type=int, default=100, show_default=True, help="They have the seeds from --seed on.")
 @click.option("--jobs", type=int, help="Local processes.  [default: one for each core]")

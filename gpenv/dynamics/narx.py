@@ -13,6 +13,7 @@ from gpenv.dynamics.lags import Lags
 from gpenv.dynamics.recordings import Recording, recordings, spread_out
 from gpenv.errors import DivergenceError, GpenvError, unknown
 from gpenv.numerics import Array
+from gpenv.protocols import columns
 from gpenv.protocols.model import Model
 
 if TYPE_CHECKING:
@@ -66,6 +67,7 @@ class Narx:
         """The longest lag: so many samples of a recording only set the state."""
         return self.lags.order
 
+    @columns.remembering
     def fit(self, u: Any, y: Any, *, skip_missing: bool = False) -> Self:
         """Learns from a recording, or from two lists of them. No lag reaches from one into another.
 
@@ -86,6 +88,7 @@ class Narx:
         }
         return self
 
+    @columns.by_name
     def update(self, u: Any, y: Any, *, skip_missing: bool = False) -> Self:
         """Takes in further recordings, as the model's own `update` does."""
         if not self._summary:
@@ -128,6 +131,7 @@ class Narx:
         (recording,) = recordings(u, np.asarray(y), self.inputs)
         return self._regressors(*recording, self.filters)
 
+    @columns.by_name
     def predict(self, u: ArrayLike, y: ArrayLike, return_std: bool = False) -> Any:
         """Each sample from the measured ones before it. The first `order` are y's own, with a std of 0."""
         (recording,) = self._long_enough(recordings(u, np.asarray(y), self.inputs))
@@ -137,6 +141,7 @@ class Narx:
         mean, std = self.model.predict(X, return_std=True)
         return np.append(known, mean), np.append(0 * known, std)
 
+    @columns.by_name
     def simulate(self, u: ArrayLike, y_initial: ArrayLike = (), return_std: bool = False) -> Any:
         """A free run as long as u, which starts with `y_initial` and goes on from its own predictions.
 

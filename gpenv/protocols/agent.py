@@ -33,6 +33,7 @@ class Agent(Remembered, ABC):
     default_model: ClassVar[str] = "exact"
 
     targets: Targets | None = None  # if it aims at points of the phase space
+    unspent_rows = 0  # older measurements in the history, which spend no budget
 
     def __init__(
         self,
@@ -109,7 +110,7 @@ class Agent(Remembered, ABC):
     @property
     def spent(self) -> int:
         """How much of the budget is used."""
-        return len(self.history) if self.plant.dt is None else self.playback.plans_played
+        return len(self.history) - self.unspent_rows if self.plant.dt is None else self.playback.plans_played
 
     @property
     def stop_reason(self) -> str | None:

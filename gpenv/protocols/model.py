@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from gpenv import checks
 from gpenv.errors import GpenvError, unknown
 from gpenv.numerics import Array
+from gpenv.protocols import columns
 from gpenv.protocols.options import Remembered
 
 if TYPE_CHECKING:
@@ -52,6 +53,8 @@ class Model(Remembered, ABC):
                 raise unknown(f"ability of {cls.__name__}:", ability, map(str, Ability))
         if "fit" in vars(cls) and (cls.update is Model.update or cls.state is Model.state):
             cls.fit = _keeping_data(cls.fit)  # type: ignore[method-assign]
+        for name in vars(cls).keys() & {"fit", "update", "predict", "input_gradients", "probability"}:
+            setattr(cls, name, (columns.remembering if name == "fit" else columns.by_name)(vars(cls)[name]))
 
     @abstractmethod
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
@@ -61,6 +64,7 @@ class Model(Remembered, ABC):
     def predict(self, X: ArrayLike, return_std: bool = False) -> Any:
         """The mean at each row, or the mean and the latent standard deviation."""
 
+    @columns.by_name
     def update(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Adds one row or several."""
         if self._training_data is None:
@@ -71,8 +75,8 @@ class Model(Remembered, ABC):
 
     def step(self, x: ArrayLike) -> float:
         """The mean at one point."""
-        columns = None if self._training_data is None else self._training_data[0].shape[1]
-        return float(np.ravel(self.predict(checks.rows(checks.floats("x", x).reshape(1, -1), columns, "x")))[0])
+        width = None if self._training_data is None else self._training_data[0].shape[1]
+        return float(np.ravel(self.predict(checks.rows(checks.floats("x", x).reshape(1, -1), width, "x")))[0])
 
     def log_evidence(self) -> float:
         """The log probability density of the targets so far, in their own units."""

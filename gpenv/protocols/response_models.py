@@ -45,13 +45,17 @@ class ResponseModels(Mapping[str, Any]):
         plant, history = self._agent.plant, self._agent.history
         if name not in self._fitted or self._fitted[name][0] != len(history):
             values = history.responses[:, self._names.index(name)]
-            known = ~np.isnan(values)
-            if not known.any():
+            if np.isnan(values).all():
                 raise GpenvError(f"{name!r} has no measurement yet. Call update with one first.")
-            model = self._dynamic(values) if plant.dt else self._stationary().fit(history.inputs[known], values[known])
+            model = self.fitted_to(values)
             model.input_names, model.target_name = plant.input_names, name
             self._fitted[name] = len(history), model
         return self._fitted[name][1]
+
+    def fitted_to(self, values: Array) -> Any:
+        """A new model of these values, one for each measurement. NaN leaves one out."""
+        inputs, known = self._agent.history.inputs, ~np.isnan(values)
+        return self._dynamic(values) if self._agent.plant.dt else self._stationary().fit(inputs[known], values[known])
 
     def _stationary(self) -> Model:
         model, logarithmic = self._agent.new_model(), [signal.log for signal in self._agent.plant.inputs]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import matplotlib
 import numpy as np
@@ -20,7 +20,7 @@ _STYLE: Any = {
 }
 
 
-def make(draw: Callable[[Figure], object], path: str | Path | None = None) -> Figure:
+def make(draw: Callable[[Figure], object], path: str | Path | BinaryIO | None = None) -> Figure:
     with matplotlib.rc_context(_STYLE):
         figure = Figure((6.4, 4.8), dpi=100, layout="constrained")
         draw(figure)

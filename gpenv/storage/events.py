@@ -1,12 +1,13 @@
-"""The events of a run, as the journal holds them. An event's id is its place in the run, from 0."""
+"""The events of a run or a campaign, as the journal holds them. An event's id is its place, from 0."""
 
-import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gpenv import checks
+from gpenv.plant import Plant
 from gpenv.storage import encoding
 
 if TYPE_CHECKING:
@@ -19,20 +20,32 @@ class Event(NamedTuple):
     data: dict[str, Any]
 
 
-def _numbers(values: ArrayLike) -> list[float | None]:
-    return [value if math.isfinite(value) else None for value in np.asarray(values, float).ravel().tolist()]
+def numbers(values: ArrayLike) -> Any:
+    """As nested lists, with None for what is not finite."""
+    array = np.atleast_1d(np.asarray(values, float))
+    return np.where(np.isfinite(array), array, None).tolist()  # type: ignore[call-overload]
 
 
 def started(agent: "Agent", env: str | None, seed: int) -> Event:
-    options = {name: value for name, value in agent.given_options.items() if not isinstance(value, type(agent.plant))}
+    """Defaults are written out, so that a later version's cannot change a campaign."""
+    options = {name: value for name, value in agent.given_options.items() if not isinstance(value, Plant)}
+    options |= checks.taken_by(type(agent), budget=agent.budget, delta=agent.delta, model=agent.model_class)
     stored = {name: encoding.encode_or_describe(value) for name, value in options.items()}
     return Event(
         "started", {"plant": agent.plant.to_dict(), "agent": agent.name, "options": stored, "env": env, "seed": seed}
     )
 
 
+def amendment(plant: Plant, options: dict[str, Any]) -> Event:
+    return Event("amendment", {"plant": plant.to_dict(), "options": encoding.encode(options)})
+
+
+def discard(id: int) -> Event:
+    return Event("discard", {"id": int(id)})
+
+
 def proposal(inputs: ArrayLike, forecast: Any) -> Event:
-    return Event("proposal", {"inputs": _numbers(inputs), "forecast": [_numbers(row) for row in forecast]})
+    return Event("proposal", {"inputs": numbers(inputs), "forecast": numbers(forecast)})
 
 
 def measurement(
@@ -40,9 +53,16 @@ def measurement(
     imported: bool = False,
 ) -> Event:  # fmt: skip
     """`proposal` is the id of the event that it answers."""
-    data = {"inputs": _numbers(inputs), "responses": _numbers(responses), "proposal": proposal, "recording": recording}
+    data = {"inputs": numbers(np.ravel(inputs)), "responses": numbers(np.ravel(responses))}
+    data |= {"proposal": proposal, "recording": recording}
     marks = {name: float(info.get(name, 0.0)) for name in ("label", "cost")}
     return Event("measurement", {**data, **marks, "imported": imported})
+
+
+def recording(inputs: ArrayLike, responses: ArrayLike, label: float, proposal: int | None, followed: int) -> Event:
+    """`label` is that of its last row, and its first `followed` rows are those of the plan with the id `proposal`."""
+    data = {"inputs": numbers(inputs), "responses": numbers(responses), "label": label, "proposal": proposal}
+    return Event("recording", {**data, "followed": followed, "imported": proposal is None})
 
 
 def imported(agent: "Agent") -> list[Event]:

@@ -1,6 +1,7 @@
 """The journal: an SQLite file of events, which only grows."""
 
 import contextlib
+import itertools
 import json
 import sqlite3
 import time
@@ -15,6 +16,7 @@ FILE_NAME = "journal.sqlite"
 FORMAT_VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"gpen")
 _SECONDS_IN_BATCH = 1.0
+_WAITING = 60  # s, for another process to finish its write
 
 _SCHEMA = f"""
 BEGIN;
@@ -44,7 +46,7 @@ class Journal:
         claim(directory)
         with self._explained():
             self._path.touch(exist_ok=False)  # of two runs that got this far, only one goes on
-            self._connection = sqlite3.connect(self._path)
+            self._connection = _connect(self._path)
             self._connection.executescript(_SCHEMA)  # it is committed with the first events
         self._write()
 
@@ -80,22 +82,32 @@ class Journal:
             ) from None
 
 
-def append(directory: str | Path, events: Sequence[Event]) -> None:
-    """To a journal that exists, as one transaction."""
-    path, rows = Path(directory, FILE_NAME), [(kind, json.dumps(data)) for kind, data in events]
+def _connect(path: Path) -> sqlite3.Connection:
+    connection = sqlite3.connect(path, timeout=_WAITING)
+    connection.execute("PRAGMA synchronous = EXTRA")  # a commit then outlasts a power cut
+    return connection
+
+
+def append(directory: str | Path, events: Sequence[Event], first: int | None = None) -> bool:
+    """To a journal that exists, as one transaction. With `first`, only if that id is still free: else it is False."""
+    path, ids = Path(directory, FILE_NAME), itertools.repeat(None) if first is None else itertools.count(first)
+    rows = [(id, kind, json.dumps(data)) for id, (kind, data) in zip(ids, events, strict=False)]
     try:
-        with contextlib.closing(sqlite3.connect(path)) as connection, connection:
-            connection.executemany("INSERT INTO events (kind, data) VALUES (?, ?)", rows)
+        with contextlib.closing(_connect(path)) as connection, connection:
+            connection.executemany("INSERT INTO events VALUES (?, ?, ?)", rows)
     except sqlite3.Error as error:
-        raise GpenvError(f"Cannot write {path}: {error}. What it held before is kept.") from None
+        if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_CONSTRAINT_PRIMARYKEY:
+            return False
+        raise GpenvError(f"Cannot write {path}: {error}. Nothing new is stored, and what it held is kept.") from None
+    return True
 
 
 def read(directory: str | Path) -> list[Event]:
     path = Path(directory, FILE_NAME)
     if not path.is_file():
-        raise GpenvError(f"{directory} has no {FILE_NAME}. Name the directory that a run wrote.")
+        raise GpenvError(f"{directory} has no {FILE_NAME}. Name the directory of a run, a campaign or a study.")
     try:
-        with contextlib.closing(sqlite3.connect(path)) as connection:
+        with contextlib.closing(_connect(path)) as connection:
             if connection.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
                 raise sqlite3.DatabaseError("gpenv did not write it")
             if (version := connection.execute("PRAGMA user_version").fetchone()[0]) > FORMAT_VERSION:

@@ -86,7 +86,8 @@ class Study:
             "per_run": self.per_run,
         }
 
-    def __str__(self) -> str:
+    def rows(self) -> dict[str, str]:
+        """The summary in words."""
         summary, (low, high) = self.summary(), self.risk_interval
         rows = {"runs with a violation": f"{self.runs_with_violation} of {self.runs}"}
         if first := next((run for run in self.per_run if run["failed"]), None):
@@ -103,11 +104,20 @@ class Study:
         for measure, (title, spec) in _MEDIANS.items():
             if (median := summary["median"][measure]) is not None:
                 rows[f"{title}, median"] = format(median, spec)
+        return rows
+
+    def __str__(self) -> str:
+        rows = self.rows()
         return "\n".join(f"{name:<{max(map(len, rows))}}  {text}" for name, text in rows.items())
 
     def plot(self, path: str | Path | None = None) -> "Figure":
         """The risk beside delta, and how the other measures spread over the runs."""
-        from gpenv.report import figures, study_plots
+        from gpenv.report import figures
+
+        return figures.make(self.draw, path)
+
+    def draw(self, figure: "Figure") -> None:
+        from gpenv.report import study_plots
 
         titles = {measure: title for measure, (title, _) in _MEDIANS.items() if measure != "steps"}
-        return figures.make(lambda figure: study_plots.draw(figure, self, titles), path)
+        study_plots.draw(figure, self, titles)

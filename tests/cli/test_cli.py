@@ -177,7 +177,7 @@ def test_list_names_what_is_installed():
         ("fit train.csv --target y --model exact --size 5", "'size'"),
         ("fit train.csv --target y --out train.csv", "holds your data"),
         ("fit train.csv --target y --out absent/model.gp", "not a folder"),
-        ("fit train.csv --target y --output-lags 70 --test test.csv", "test.csv has 60 rows, which is too short"),
+        ("fit train.csv --target y --output-lags 70 --test test.csv", "too short for lags up to 70"),
         ("fit train.csv --target y --input-lags 1-5", "neither a count"),
         ("run valve --agent safe-al", "serves stationary plants"),
         ("run sinc --agent bezier-al", "serves dynamic plants"),

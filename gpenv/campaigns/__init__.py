@@ -1,0 +1,150 @@
+"""Measuring a real plant over days, from any number of processes. All state is in the journal."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from gpenv import checks, registry
+from gpenv.campaigns import asking, outputs, telling
+from gpenv.errors import GpenvError, GpenvWarning
+from gpenv.plant import Plant
+from gpenv.protocols.agent import Agent
+from gpenv.storage import events, journal
+from gpenv.storage.events import Event
+from gpenv.storage.replay import Replay, id_of
+
+
+def _as_plant(plant: Plant | str | Path) -> Plant:
+    return plant if isinstance(plant, Plant) else Plant.from_toml(plant)
+
+
+class Campaign:
+    """The campaign, or the run, in a directory. Each call reads it afresh, and returns once its change is on disk."""
+
+    def __init__(self, directory: str | Path) -> None:
+        self.directory = Path(directory)
+        self._replay()
+
+    @classmethod
+    def init(
+        cls, directory: str | Path, plant: Plant | str | Path, agent: str | type[Agent] | None = None, **options: Any
+    ) -> Self:
+        """Starts one in a new directory. `plant` may be a TOML file, and the options go to the agent."""
+        plant = _as_plant(plant)
+        made = registry.make_agent(agent or registry.DEFAULT_AGENTS[plant.kind], plant, **options)
+        started = events.started(made, None, made.seed)
+        Replay([started]).agent()  # refuses an option that cannot be stored
+        journal.Journal(directory, [started]).close()
+        return cls(directory)
+
+    def _replay(self) -> Replay:
+        return Replay(journal.read(self.directory))
+
+    def _commit(self, decide: Callable[[Replay], tuple[list[Event], dict[str, Any]]]) -> dict[str, Any]:
+        """If another process writes first, it decides again."""
+        while True:
+            new, answer = decide(replay := self._replay())
+            if not new or journal.append(self.directory, new, len(replay.events)):
+                return answer
+
+    @property
+    def plant(self) -> Plant:
+        return self._replay().plant
+
+    def agent(self) -> Agent:
+        """A copy of the agent as it stands, for `is_safe` and `models`."""
+        return asking.agent_of(self._replay())
+
+    def ask(self) -> dict[str, Any]:
+        """The next measurement, the same one until something is told or amended.
+
+        It has `id`, `inputs`, `predicted`, `margins`, `done` and `stop_reason`. On a dynamic plant each input is a
+        list, and `file` names the same as a table.
+        """
+        answer = self._commit(asking.ask)
+        if any(isinstance(values, list) for values in answer["inputs"].values()):
+            answer["file"] = str(outputs.write_plan(self.directory, answer))
+        return answer
+
+    def tell(
+        self, values: Mapping[str, float | None] | None = None, id: int | None = None, *, failed: bool = False,
+        file: str | Path | None = None, encoding: str | None = None,
+    ) -> dict[str, Any]:  # fmt: skip
+        """The responses, and any input that was not reached exactly, by name. None or NaN is a missing response.
+
+        `file` is a table of older measurements or, on a dynamic plant, a recording. The answer has the `id`, the
+        number of `rows`, whether they are `new`, and how many of them are `violations`.
+        """
+        plant, id = self.plant, None if id is None else checks.whole("id", id)
+        if file is not None and values:
+            raise GpenvError("Give either values or a file, not both.")
+        checks.flag("failed", failed)
+        if file is None:
+            return self._commit(lambda replay: telling.measurement(replay, values or {}, id, failed))
+        table = telling.read(plant, file, encoding)
+        take = telling.older if plant.dt is None else telling.recording
+        return self._commit(lambda replay: take(replay, table, id, failed))
+
+    def amend(
+        self, *, plant: Plant | str | Path | None = None, budget: int | None = None, delta: float | None = None,
+        discard: int | None = None,
+    ) -> None:  # fmt: skip
+        """Changes the plant, the total budget or delta, or sets a measurement aside. It withdraws the proposal."""
+        options = {name: value for name, value in (("budget", budget), ("delta", delta)) if value is not None}
+        if plant is None and discard is None and not options:
+            raise GpenvError("There is nothing to amend. Give a plant, a budget, a delta or an id to discard.")
+        given = None if plant is None else _as_plant(plant)
+
+        def decide(replay: Replay) -> tuple[list[Event], dict[str, Any]]:
+            old, new = replay.plant, given or replay.plant
+            if (old.input_names, old.response_names, old.dt) != (new.input_names, new.response_names, new.dt):
+                raise GpenvError(
+                    f"The plant must keep its dt and its signals in order: {old.input_names + old.response_names}. For "
+                    "others, start a new campaign, and tell it the table that dump writes."
+                )
+            changes = [events.amendment(new, options)] if given or options else []
+            if changes:
+                Replay([replay.events[0], *changes]).agent()  # refuses what the agent cannot take
+            if discard is not None:
+                if checks.whole("discard", discard) not in [id_of(*each) for each in replay.told.items()]:
+                    raise GpenvError(f"No measurement has the id {discard}, or it is discarded. dump lists the ids.")
+                changes.append(events.discard(discard))
+            return changes, {}
+
+        self._commit(decide)
+
+    def status(self) -> dict[str, Any]:
+        """Its progress. `violations` counts against the limits as they are now, and `spent` against `budget`."""
+        replay = self._replay()
+        history, options = replay.history, replay.options
+        return {
+            "agent": replay.events[0].data["agent"],
+            "measurements": len(history),
+            "imported": int(replay.rows.imported.sum()),
+            "discarded": sum(event.kind == "discard" for event in replay.events),
+            "violations": int(history.violated_since().sum()),
+            "spent": asking.spent(replay),
+            "budget": options["budget"],
+            "delta": options["delta"],
+            "pending": asking.pending(replay),
+            "miscalibrated": history.miscalibrated,
+        }
+
+    def best(
+        self, minimize: str | None = None, maximize: str | None = None, at: Mapping[str, float] | None = None
+    ) -> dict[str, Any]:
+        """The `inputs` of `Agent.best`, with the `predicted` responses there and their `std`."""
+        agent = self.agent()
+        point, names = agent.best(minimize, maximize, at), outputs.measured(agent)
+        mean, std = np.reshape([agent.models[name].predict(point[None], return_std=True) for name in names], (-1, 2)).T
+        if agent.miscalibrated:
+            warnings.warn("A measurement was far worse than forecast. Approach this point with care.", GpenvWarning, 2)
+        parts = {"inputs": (agent.plant.input_names, point), "predicted": (names, mean), "std": (names, std)}
+        return {key: dict(zip(keys, values.tolist(), strict=True)) for key, (keys, values) in parts.items()}
+
+    def dump(self, out: str | Path) -> dict[str, Any]:
+        """Writes measurements.csv and a model of each measured response into a new directory, and names the files."""
+        return outputs.dump(self._replay(), Path(out))

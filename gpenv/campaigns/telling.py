@@ -1,0 +1,173 @@
+"""From what a bench reports to a campaign's events. What is told twice counts once."""
+
+import hashlib
+import math
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gpenv import checks
+from gpenv.campaigns.asking import pending, proposal_kind
+from gpenv.errors import GpenvError, GpenvWarning, unknown
+from gpenv.numerics import Array
+from gpenv.plant import Plant
+from gpenv.protocols.playback import Playback
+from gpenv.storage import events
+from gpenv.storage.events import Event
+from gpenv.storage.replay import Replay, id_of
+from gpenv.storage.tables import Table
+from gpenv.storage.tables.layout import matching
+
+Decision = tuple[list[Event], dict[str, Any]]
+
+
+def _violated(plant: Plant, responses: Array, labels: Any) -> Array:
+    return np.asarray((np.asarray(labels) < 0) | np.any(plant.margins(responses) < 0, axis=-1), dtype=float)
+
+
+def _decision(new: list[Event], id: int, violated: Array) -> Decision:
+    return new, {"id": id, "rows": violated.size, "new": bool(new), "violations": int(violated.sum())}
+
+
+def _proposed(replay: Replay, id: int) -> Array:
+    if id >= len(replay.events) or replay.events[id].kind != proposal_kind(replay.plant):
+        standing = "none is pending" if pending(replay) is None else f"the pending one is {pending(replay)}"
+        raise GpenvError(f"No proposal has the id {id}: {standing}. Give an id that ask gave.")
+    return np.array(replay.events[id].data["inputs"])
+
+
+def _is_repeat(replay: Replay, id: int, event: Event) -> bool:
+    """Whether that id has been told. If it has, with other values, that is an error."""
+    earlier = [told for place, told in replay.told.items() if id_of(place, told) == id]
+    if earlier and not _same(earlier[0], event):
+        raise GpenvError(f"The id {id} was told with other values. To replace them, first use amend --discard {id}.")
+    return bool(earlier)
+
+
+def _same(first: Event, second: Event) -> bool:
+    return all(first.data[name] == second.data[name] for name in ("inputs", "responses", "label"))
+
+
+def _last_id(replay: Replay) -> int | None:
+    """With no id and nothing pending, a bench may be telling this one again."""
+    return id_of(last, replay.told[last]) if (last := len(replay.events) - 1) in replay.told else None
+
+
+def _by_name(plant: Plant, values: Mapping[str, Any]) -> dict[str, float]:
+    names, given = plant.input_names + plant.response_names, dict[str, float]()
+    for key, value in values.items():
+        if len(found := [key] if key in names else matching(str(key), names)) != 1:
+            raise unknown("input or response", key, names)
+        if found[0] in given:
+            raise GpenvError(f"{found[0]!r} is given twice. Give it once.")
+        missing = found[0] in plant.response_names and (value is None or value != value)
+        given[found[0]] = math.nan if missing else checks.number(found[0], value)
+    return given
+
+
+def measurement(replay: Replay, values: Mapping[str, Any], id: int | None, failed: bool) -> Decision:
+    plant, given = replay.plant, _by_name(replay.plant, values)
+    if plant.dt is not None:
+        raise GpenvError("A dynamic plant is told a recording, up to the failure if there was one. Give --file.")
+    if not failed and not given.keys() & set(plant.response_names):
+        raise GpenvError(
+            f"No response is given. Give NAME=VALUE for {plant.response_names}, nan for none, or --failed."
+        )
+    responses = np.array([given.get(name, math.nan) for name in plant.response_names])
+    violated = _violated(plant, responses, -failed)
+
+    def event(defaults: Any, proposal: int | None) -> Event:
+        inputs = [given.get(name, default) for name, default in zip(plant.input_names, defaults, strict=True)]
+        return events.measurement(inputs, responses, {"label": -failed, "cost": violated}, 0, proposal)
+
+    if (id := id or pending(replay)) is not None:
+        if _is_repeat(replay, id, new := event(_proposed(replay, id), id)):
+            return _decision([], id, violated)
+    elif (last := _last_id(replay)) and _same(replay.events[-1], event(replay.events[-1].data["inputs"], None)):
+        return _decision([], last, violated)
+    elif given.keys() >= set(plant.input_names):
+        new = event(plant.safe_start, None)
+    else:
+        remedy = f" To correct the last measurement, first use amend --discard {last}." if last else ""
+        raise GpenvError(f"No proposal is pending. Use ask first, give an --id, or give all inputs too.{remedy}")
+    if not failed and (absent := [name for name in plant.response_names if name not in given]):
+        warnings.warn(f"No value is given for {absent}, which counts as missing.", GpenvWarning, stacklevel=2)
+    _warn_of_strays(plant, np.array([new.data["inputs"]]))
+    return _decision([new], id or len(replay.events), violated)
+
+
+def _warn_of_strays(plant: Plant, inputs: Array) -> None:
+    if (strays := np.any(abs(plant.to_unit(inputs) - 0.5) > 0.52, axis=1)).any():
+        message = f"The inputs {inputs[strays][0].tolist()} are outside the box. They are kept: discard them if wrong."
+        warnings.warn(message, GpenvWarning, stacklevel=2)
+
+
+def read(plant: Plant, file: str | Path, encoding: str | None) -> Table:
+    names = plant.input_names + plant.response_names
+    table = Table(file, names, encoding)
+    table.assume(names)
+    if not any(map(table.has, plant.response_names)):
+        table.name(plant.response_names[0])
+    if absent := [name for name in plant.response_names if not table.has(name)]:
+        warnings.warn(f"{file} has no column {absent}, which counts as missing.", GpenvWarning, stacklevel=2)
+    return table
+
+
+def _responses(plant: Plant, table: Table) -> Array:
+    blank = np.full((len(table), 1), np.nan)
+    return np.hstack([table.columns([name]) if table.has(name) else blank for name in plant.response_names])
+
+
+def _inputs(plant: Plant, table: Table, outcome: str) -> Array:
+    inputs = table.columns(plant.input_names)
+    if (missing := np.isnan(inputs).any(axis=1)).all():
+        raise GpenvError(f"Each row of {table.path} has a missing input. Give values for {plant.input_names}.")
+    table.report_missing(missing, outcome)
+    return inputs
+
+
+def older(replay: Replay, table: Table, id: int | None, failed: bool) -> Decision:
+    """A column `failed` may mark failures with 1."""
+    if id is not None or failed:
+        raise GpenvError("A table of older measurements takes no --id or --failed. Mark failures in a column 'failed'.")
+    plant = replay.plant
+    marked = table.has("failed") and not matching("failed", plant.input_names + plant.response_names)
+    labels = 0.0 - (table.columns(["failed"])[:, 0] > 0) if marked else np.zeros(len(table))
+    inputs, responses = _inputs(plant, table, "They lack an input, and are left out."), _responses(plant, table)
+    known = ~np.isnan(inputs).any(axis=1)
+    table.report_missing(known & np.isnan(responses).any(axis=1), "They are kept, with the responses that they have.")
+    inputs, responses, labels = inputs[known], responses[known], labels[known]
+    digest = hashlib.sha256(repr([inputs.tolist(), responses.tolist(), labels.tolist()]).encode()).hexdigest()
+    violated = _violated(plant, responses, labels)
+    if places := [place for place, told in replay.told.items() if told.data.get("table") == digest]:
+        return _decision([], places[0], violated)
+    _warn_of_strays(plant, inputs)
+    rows = zip(inputs, responses, labels, violated, strict=True)
+    new = [events.measurement(u, y, {"label": label, "cost": cost}, 0, None, True) for u, y, label, cost in rows]
+    return _decision([Event(kind, {**data, "table": digest}) for kind, data in new], len(replay.events), violated)
+
+
+def recording(replay: Replay, table: Table, id: int | None, failed: bool) -> Decision:
+    """With no proposal it is an older one. With no inputs, and a row for each of the plan's, it has the plan's."""
+    plant, standing = replay.plant, id or pending(replay)
+    last = replay.events[-1].data["proposal"] if _last_id(replay) else None
+    planned = _proposed(replay, source) if (source := standing or last) else np.empty((0, len(plant.inputs)))
+    bare = len(planned) == len(table) and not any(map(table.has, plant.input_names))
+    inputs = planned if bare else _inputs(plant, table, "They lack an input, so the recording is split there.")
+    responses, playback = _responses(plant, table), Playback(plant)
+    table.report_missing(np.isnan(responses).any(axis=1), "They are kept, with the responses that they have.")
+    playback.pending = planned if standing else planned[:0]
+    followed = playback.followed(np.nan_to_num(inputs, nan=np.inf))
+    new = events.recording(inputs, responses, -float(failed), standing, followed)
+    violated = _violated(plant, responses, -1.0 * failed * (np.arange(len(table)) == len(table) - 1))
+    if id is not None and _is_repeat(replay, id, new):
+        return _decision([], id, violated)
+    if id is None and (same := [id_of(*each) for each in replay.told.items() if _same(each[1], new)]) and not standing:
+        return _decision([], same[0], violated)
+    if followed < len(playback.pending):
+        message = f"{table.path} follows the plan for {followed} of {len(planned)} samples. It is learned from,"
+        warnings.warn(f"{message} but the plan's targets are still open.", GpenvWarning, stacklevel=2)
+    return _decision([new], standing or len(replay.events), violated)

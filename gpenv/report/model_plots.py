@@ -1,0 +1,77 @@
+"""What an agent has learned: its safe region, and its models with their uncertainty."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from gpenv.numerics import Array
+from gpenv.protocols.agent import Agent
+from gpenv.report.plots import DATA, MOST_INPUTS, draw_limits, label
+
+_SAFE = "#bfe3c9"
+_GRID = np.linspace(0, 1, 50)
+
+
+def _through_start(agent: Agent, columns: list[int], values: Array) -> Array:
+    """The safe start, with those inputs at each row of values on the unit box."""
+    U = np.tile(agent.plant.to_unit(np.array(agent.plant.safe_start)), (len(values), 1))
+    U[:, columns] = values
+    return agent.plant.from_unit(U)
+
+
+def along_history(agent: Agent, model: Any) -> Array:
+    """The mean and the std at each measurement. On a dynamic plant they are those of free runs."""
+    if agent.plant.dt is None:
+        return np.reshape(model.predict(agent.history.inputs, return_std=True), (2, -1))
+    return np.hstack([model.simulate(u, return_std=True) for u in agent.history.by_recording(agent.history.inputs)])
+
+
+def draw_safe_region(figure: Figure, agent: Agent) -> None:
+    signals = agent.plant.inputs[:MOST_INPUTS]
+    pairs = list(itertools.combinations(range(len(signals)), 2))
+    rows, columns = (len(pairs) + 4) // 5, min(len(pairs), 5)
+    figure.set_size_inches(max(2.3 * columns, 4.5), max(2.2 * rows, 3.8))
+    for place, (a, b) in enumerate(pairs, 1):
+        X = _through_start(agent, [a, b], np.array(list(itertools.product(_GRID, _GRID))))
+        axes, (across, up, safe) = figure.add_subplot(rows, columns, place), (X[:, a], X[:, b], agent.is_safe(X))
+        axes.contourf(*np.reshape([across, up, safe], (3, len(_GRID), -1)), levels=[0.5, 1.5], colors=[_SAFE])
+        axes.plot(*agent.history.inputs[:, [a, b]].T, ".", color=DATA, markersize=2)
+        axes.plot(*np.take(agent.plant.safe_start, [a, b]), "*", color="white", mec="black", ms=10)
+        axes.set(xlabel=label(signals[a]), xscale="log" if signals[a].log else "linear")
+        axes.set(ylabel=label(signals[b]), yscale="log" if signals[b].log else "linear")
+
+
+def _draw_band(axes: Axes, agent: Agent, name: str, across: Array, mean: Array, std: Array) -> None:
+    response = agent.plant.responses[agent.plant.response_names.index(name)]
+    axes.fill_between(across, mean - 2 * std, mean + 2 * std, color=DATA, alpha=0.25, linewidth=0)
+    axes.plot(across, mean, color=DATA, linewidth=1)
+    draw_limits(axes, response)
+    axes.set_ylabel(label(response))
+
+
+def draw_slices(figure: Figure, agent: Agent, names: list[str]) -> None:
+    signals = agent.plant.inputs[:MOST_INPUTS]
+    figure.set_size_inches(min(4.5 * len(signals), 11.5), 0.5 + 1.9 * len(names))
+    panels = figure.subplots(len(names), len(signals), sharex="col", sharey="row", squeeze=False)
+    for k, signal in enumerate(signals):
+        X = _through_start(agent, [k], np.linspace(0, 1, 200)[:, None])
+        safe = agent.is_safe(X) if agent.maps_safety else np.zeros(len(X), dtype=bool)
+        for axes, name in zip(panels[:, k], names, strict=True):
+            axes.fill_between(X[:, k], 0, 1, safe, color=_SAFE, linewidth=0, transform=axes.get_xaxis_transform())
+            _draw_band(axes, agent, name, X[:, k], *np.reshape(agent.models[name].predict(X, return_std=True), (2, -1)))
+            axes.set(xlabel=label(signal), xscale="log" if signal.log else "linear")
+            axes.label_outer()
+
+
+def draw_free_runs(figure: Figure, agent: Agent, names: list[str]) -> None:
+    figure.set_size_inches(11.5, 0.5 + 2.4 * len(names))
+    samples = np.arange(1.0, len(agent.history) + 1)
+    for axes, name in zip(figure.subplots(len(names), sharex=True, squeeze=False)[:, 0], names, strict=True):
+        axes.plot(
+            samples, agent.history.responses[:, agent.plant.response_names.index(name)], color="0.75", linewidth=3
+        )
+        _draw_band(axes, agent, name, samples, *along_history(agent, agent.models[name]))
+    axes.set_xlabel("sample")

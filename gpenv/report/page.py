@@ -1,0 +1,173 @@
+"""What a report says."""
+
+import base64
+import io
+import itertools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jinja2
+import numpy as np
+
+from gpenv import metrics
+from gpenv.campaigns import Campaign, outputs
+from gpenv.errors import GpenvError
+from gpenv.numerics import Array
+from gpenv.plant import Plant
+from gpenv.protocols.agent import Agent
+from gpenv.protocols.response_models import ResponseModels
+from gpenv.report import figures, model_plots, plots
+from gpenv.result import Run
+from gpenv.storage import journal
+from gpenv.storage.events import Event
+from gpenv.storage.replay import Replay
+from gpenv.studies.result import Study
+
+_FOLDS = 4
+_LEAST_ROWS = 2 * _FOLDS  # for models
+_MOST_LISTED = 20
+
+
+class Section(NamedTuple):
+    title: str
+    text: str = ""
+    table: list[list[Any]] | None = None  # its first row is the header
+    picture: str | None = None
+
+
+class Verdict(NamedTuple):
+    good: bool
+    text: str
+
+
+def write(directory: Path, path: Path) -> Path:
+    events = journal.read(directory)
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise GpenvError(f"{path} must end in .html.")
+    verdicts, sections = _study(Study(events)) if events[0].kind == "study" else _campaign(directory, events)
+    pages = jinja2.Environment(loader=jinja2.PackageLoader("gpenv.report", "."), autoescape=True)
+    text = pages.get_template("page.html").render(title=directory.resolve().name, verdicts=verdicts, sections=sections)
+    try:
+        path.write_text(text, encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise GpenvError(f"Cannot write {path}: {error.strerror}. Name another place with --out.") from None
+    return path
+
+
+def _picture(draw: Callable[..., object], *arguments: Any) -> str:
+    buffer = io.BytesIO()
+    figures.make(lambda figure: draw(figure, *arguments), buffer)
+    return base64.b64encode(buffer.getvalue()).decode()
+
+
+def _signals(plant: Plant) -> Section:
+    table = [["name", "kind", "unit", "low", "high", "safe start"]]
+    signals: list[Any] = [*plant.inputs, *plant.responses]
+    for signal, start in itertools.zip_longest(signals, plant.safe_start):
+        numbers = ["" if value is None else f"{value:g}" for value in (signal.low, signal.high, start)]
+        table.append([signal.name, type(signal).__name__.lower(), signal.unit, *numbers])
+    return Section("The plant", f"It is {plant.kind}.", table)
+
+
+def _study(study: Study) -> tuple[list[Verdict], list[Section]]:
+    (low, high), delta = study.risk_interval, study.settings["options"]["delta"]
+    found = f"{study.risk:.0%} of {study.runs} runs had a violation or failed. The risk is"
+    if low <= delta < high:
+        text = (
+            f"{found} between {low:.1%} and {high:.1%}: it takes more runs to tell whether that is within {delta:.1%}."
+        )
+    else:
+        text = f"{found} {'within' if high <= delta else 'above'} the accepted {delta:.1%}, with 95% confidence."
+    unsafe = [
+        [run["seed"], run["violations"], run["error"] or ""]
+        for run in study.per_run
+        if run["failed"] or run["violations"]
+    ]
+    sections = [
+        Section(
+            "Measures",
+            f"Of the agent {study.settings['agent']}.",
+            [["measure", "value"], *map(list, study.rows().items())],
+        ),
+        Section("Over the runs", picture=_picture(study.draw)),
+    ]
+    if unsafe:
+        table = [["seed", "violations", "error"], *unsafe[:_MOST_LISTED]]
+        sections.append(Section("Unsafe runs", f"{len(table) - 1} of {len(unsafe)}.", table))
+    return [Verdict(high <= delta, text)], [*sections, _signals(Plant.from_dict(study.settings["plant"]))]
+
+
+def _campaign(directory: Path, events: list[Event]) -> tuple[list[Verdict], list[Section]]:
+    replay, status = Replay(events), Campaign(directory).status()
+    counts = ("agent", "delta", "budget", "spent", "measurements", "imported", "discarded")
+    sections = [Section("Progress", table=[list(counts), [status[name] for name in counts]]), _signals(replay.plant)]
+    if not len(replay.history):
+        return [Verdict(True, "Nothing has been measured yet.")], sections
+    text = "Left: the measurements against their limits; a cross is a violation. Right: where it has been."
+    sections.append(Section("Health, and what was explored", text, picture=_picture(plots.draw_run, Run(events, True))))
+    try:
+        sections += _models(replay.agent()) if len(replay.history) >= _LEAST_ROWS else []
+    except GpenvError as error:
+        sections.append(Section("The models", f"They cannot be shown. {error}"))
+    return _verdicts(replay), sections
+
+
+def _verdicts(replay: Replay) -> list[Verdict]:
+    history, ids = replay.history, replay.rows.ids
+    broken = history.violated_since() | (replay.rows.costs > 0)
+    limits = f"None of the {len(history):,} measurements failed or was over a limit."
+    if broken.any():
+        limits = f"{broken.sum():,} of {len(history):,} measurements failed or were over a limit, first the one with id"
+        limits += f" {ids[broken][0]}."
+    checked = np.count_nonzero(~np.isnan(history.surprises))
+    check = f"The self-check passed: none of {checked:,} measurements was much worse than the agent had forecast."
+    if history.miscalibrated:
+        check = (
+            f"The self-check failed: the measurement with id {ids[np.nanargmax(history.surprises)]} was far worse than "
+            "the agent had forecast. The plant bends sharply there, or the reading is wrong. Unless it is, do not rely "
+            "on delta, and approach the edge of the safe region with care."
+        )
+    elif not checked:
+        check = "There is no self-check, since no measurement had a forecast."
+    return [Verdict(not broken.any(), limits), Verdict(bool(checked) and not history.miscalibrated, check)]
+
+
+def _held_out(agent: Agent, values: Array) -> tuple[Array, Array]:
+    """The known values, and each as a model predicts it that has not seen its fold. In time, a fold is a stretch."""
+    known, predicted = ~np.isnan(values), np.zeros(len(values))
+    place = np.cumsum(known) - 1
+    folds = place * _FOLDS // known.sum() if agent.plant.dt else place % _FOLDS
+    for fold in range(_FOLDS):
+        model = ResponseModels(agent).fitted_to(np.where(folds == fold, np.nan, values))
+        predicted[folds == fold] = model_plots.along_history(agent, model)[0][folds == fold]
+    return values[known], predicted[known]
+
+
+def _models(agent: Agent) -> list[Section]:
+    plant, sections = agent.plant, []
+    columns = dict(zip(plant.response_names, agent.history.responses.T, strict=True))
+    if not (names := [name for name in outputs.measured(agent) if np.isfinite(columns[name]).sum() >= _LEAST_ROWS]):
+        return []
+    if agent.maps_safety and plant.limits and len(plant.inputs) > 1:
+        text = "Green is held safe. The other inputs are at the safe start, and the dots are all measurements."
+        sections.append(Section("The safe region", text, picture=_picture(model_plots.draw_safe_region, agent)))
+    if plant.dt is None:
+        text, draw = "Along each input, with the others at the safe start. Green is held safe.", model_plots.draw_slices
+    else:
+        text, draw = (
+            "A free run on the inputs that were played, over the grey measurements.",
+            model_plots.draw_free_runs,
+        )
+    sections.append(
+        Section("The models", f"{text} The band is two standard deviations.", None, _picture(draw, agent, names))
+    )
+    rows: list[list[Any]] = [["response", "RMSE", "as a share of its range", "largest error"]]
+    for name in names:
+        pair = _held_out(agent, columns[name])
+        share = f"{metrics.nrmse(*pair):.1%}" if np.ptp(pair[0]) else ""
+        rows.append([name, f"{metrics.rmse(*pair):.3g}", share, f"{metrics.max_error(*pair):.3g}"])
+    text = (
+        f"Each measurement is predicted by a model that has not seen it, in {_FOLDS} folds. The noise is part of this."
+    )
+    return [*sections, Section("Cross-validated error", text, rows)]
