@@ -6,7 +6,19 @@ from pathlib import Path
 
 import click
 
-from benchmarks import classic, control, identification, machine, race, safety, sparse, speed, steering, transient
+from benchmarks import (
+    campaign,
+    classic,
+    control,
+    identification,
+    machine,
+    race,
+    safety,
+    sparse,
+    speed,
+    steering,
+    transient,
+)
 
 BENCHMARKS = {
     "safety": safety.tuned_on,
@@ -32,6 +44,8 @@ BENCHMARKS = {
     "latency": control.latency,
     "simulators": control.simulators,
     "power": steering.power,
+    "campaign": campaign.campaign,
+    "tables": campaign.tables,
     "race": race.to_the_peers_error,
 }
 

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 from scipy import signal as signal_tools
 
 import gpenv
+from gpenv import tabular
 from gpenv.cli import main
 
 OWN = """
@@ -82,6 +83,20 @@ def test_fit_and_predict_match_columns_by_name(flags, model, files):
     assert header == "mean,std"
     assert_allclose(predicted.T, gpenv.load("model.gp").predict(files[100:, :2], return_std=True))
     assert report["test"]["rmse"] == pytest.approx(gpenv.metrics.rmse(files[100:, 2], predicted[:, 0]), rel=1e-3)
+
+
+def test_rows_with_missing_values_are_counted_and_a_recording_is_split(files):
+    rows = files[:100].copy()
+    rows[40, 0] = rows[70, 2] = np.nan
+    np.savetxt("gaps.csv", rows, delimiter=",", header="a,b,y,side", comments="")
+    with pytest.warns(gpenv.GpenvWarning, match="2 of 100 rows.*line 42.*left out"):
+        model, report = tabular.fit_table("gaps.csv", "y", ["a", "b"])
+    assert (report["rows"], report["missing"]) == (98, 2)
+    with pytest.warns(gpenv.GpenvWarning, match="1 of 100 rows"):
+        assert np.flatnonzero(np.isnan(tabular.predict_table(model, "gaps.csv")[1][:, 0])).tolist() == [40]
+    with pytest.warns(gpenv.GpenvWarning, match="split there"):
+        narx, _ = tabular.fit_table("gaps.csv", "y", ["a", "b"], options={"input_lags": 2})
+    assert len(narx.model.expansion().centres) == 98 - 3 * 2
 
 
 def test_run_chooses_a_transient_agent_for_a_dynamic_plant():

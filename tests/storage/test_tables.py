@@ -31,6 +31,7 @@ def read(tmp_path, content, names=("x", "y"), file="table.csv", encoding=None):
         "x,y\n1,kW\n1.5,2\n-3,0.4\n",
         "# x y\n1.5 2\n-3 0.4\n",
         "x y\r1,5 2\r-3 0,4\r",
+        "x,y\n-,-\n1.5,2\n-3,0.4\n",
         'x [rpm],Y (N m)\n"1,5",2\n-3,"0,4"\n',
         "time,x,y\n2026-01-01 10:00,1.5,2\n2026-01-01 10:01,-3,0.4\n",
         ',note,y,x\n0,"hot; very, very",2,1.5\n1,,0.4,-3\n',

@@ -79,7 +79,7 @@ def find(cells: Sequence[Sequence[str]], expected: Sequence[str]) -> Layout:
         return Layout([str(k + 1) for k in range(max(map(len, body)))], data, False)
     if len(names := above[header]) < width:
         raise GpenvError(f"its rows have {width} cells, and line {header + 1} has {len(names)} names. Name each column")
-    labels = [k for k in above if k > header and any(map(is_text, rows[k]))]
+    labels = [k for k in above if k > header and (any(map(is_text, rows[k])) or set(rows[k]) == {"-"})]
     labels = [k for k in labels if _all_units(rows[k]) or not count(is_number, rows[k])]
     first = next((k for k in rows if k > header and k not in labels), data)
     return Layout(names, first, True)
