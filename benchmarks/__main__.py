@@ -8,8 +8,10 @@ import click
 
 from benchmarks import (
     campaign,
+    choosing,
     classic,
     control,
+    discovery,
     identification,
     machine,
     race,
@@ -46,6 +48,13 @@ BENCHMARKS = {
     "power": steering.power,
     "campaign": campaign.campaign,
     "tables": campaign.tables,
+    "kin40k": choosing.kin40k,
+    "low-dimensional": choosing.low_dimensional,
+    "gpytorch": choosing.beside_gpytorch,
+    "failings": choosing.failings,
+    "extrapolation": choosing.extrapolation,
+    "series": discovery.series,
+    "structures": discovery.structures,
     "race": race.to_the_peers_error,
 }
 

@@ -16,3 +16,20 @@ def public(folder, name):
     """X and y for training, and X and y for testing."""
     tables = [Table(folder / f"{name}_{part}.csv.gz") for part in ("train", "test")]
     return [(rows[:, :-1], rows[:, -1]) for rows in (table.columns(table.names) for table in tables)]
+
+
+def terrain(rows, seed):
+    """Two uniform inputs, and hills of unit variance with a length scale of 1/40, with noise of std 0.1."""
+    hills, random = np.random.default_rng(0), np.random.default_rng(seed)
+    X, waves = random.random((rows, 2)), hills.normal(0, 40, (2, 200))
+    return X, np.cos(X @ waves + hills.uniform(0, 2 * np.pi, 200)).sum(axis=1) / 10 + random.normal(0, 0.1, rows)
+
+
+SERIES = {"co2": ("co2_mauna_loa_monthly", "co2_ppm"), "airline": ("airline_passengers", "passengers_thousands")}
+
+
+def series(folder, name):
+    """Years and values: of the first four fifths, and of the last."""
+    file, target = SERIES[name]
+    rows = Table(folder / f"{file}.csv").columns(["decimal_year", target])
+    return [part.T for part in np.split(rows, [len(rows) * 4 // 5])]

@@ -46,7 +46,8 @@ def gpy_evidences(X, y, centres, lengthscales, noise):
         GPy.likelihoods.Gaussian(variance=noise),
     )
     evidences = {}
-    for kind, method in {"plain": methods.DTC(), "variational": methods.VarDTC(), "FITC": methods.FITC()}.items():
+    kinds = {"plain": methods.DTC(), "variational": methods.VarDTC(), "FITC": methods.FITC(), "PEP": methods.PEP(0.5)}
+    for kind, method in kinds.items():
         method.const_jitter = 1e-11
         evidences[kind] = np.asarray(method.inference(kernel, X, centres, likelihood, y[:, None])[1]).item()
     return evidences
@@ -164,6 +165,38 @@ def learn_by_gpytorch(X, y, centres, watch):
             watch.note(predict)
 
 
+class KISS(gpytorch.models.ExactGP):
+    def __init__(self, X, y, nodes):
+        super().__init__(X, y, gpytorch.likelihoods.GaussianLikelihood())
+        radial = gpytorch.kernels.RBFKernel(ard_num_dims=X.shape[1])
+        radial.lengthscale, self.likelihood.noise = 0.2, 0.1
+        self.kernel = gpytorch.kernels.ScaleKernel(gpytorch.kernels.GridInterpolationKernel(radial, nodes, X.shape[1]))
+        self.mean = gpytorch.means.ConstantMean()
+
+    def forward(self, X):
+        return gpytorch.distributions.MultivariateNormal(self.mean(X), self.kernel(X))
+
+
+def learn_by_kiss(X, y, centres, watch):
+    """Adam at a rate of 0.1, in float32, with as many nodes along each input as there are `centres`."""
+    torch.manual_seed(0)
+    X, y = (torch.tensor(array, dtype=torch.float32) for array in (X, y))
+    model = KISS(X, y, len(centres))
+    evidence = gpytorch.mlls.ExactMarginalLogLikelihood(model.likelihood, model)
+    optimizer = torch.optim.Adam(model.parameters(), lr=0.1)
+
+    def predict(points):
+        with torch.no_grad(), gpytorch.settings.skip_posterior_variances():
+            return model.eval()(torch.tensor(points, dtype=torch.float32)).mean.numpy()
+
+    with warnings.catch_warnings(action="ignore"):
+        while True:
+            optimizer.zero_grad()
+            (-evidence(model.train()(X), y)).backward()
+            optimizer.step()
+            watch.note(predict)
+
+
 LEARNERS = {"GPy": learn_by_gpy, "GPyTorch SVGP": learn_by_gpytorch}
 
 
@@ -176,5 +209,7 @@ def learning_curve(learner, X, y, size, error, seconds):
     )
     X, y = (X - centre) / spread, (y - level) / scale
     with contextlib.suppress(TimeoutError):
-        LEARNERS[learner](X, y, np.random.default_rng(0).permutation(X)[:size], watch)
+        {**LEARNERS, "GPyTorch SKI": learn_by_kiss}[learner](
+            X, y, np.random.default_rng(0).permutation(X)[:size], watch
+        )
     return np.array(watch.curve)

@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 from gpenv import control, metrics
 from gpenv.campaigns import Campaign
-from gpenv.discovery import register_envs as _register_envs
+from gpenv.comparison import Comparison, compare
+from gpenv.discovery import Discovery, discover
 from gpenv.dynamics.narx import Narx
 from gpenv.env import FunctionEnv, PlantEnv
 from gpenv.errors import DivergenceError, GpenvError, GpenvWarning
 from gpenv.export import export_c
 from gpenv.hookspecs import hookimpl
+from gpenv.loader import register_envs as _register_envs
 from gpenv.loop import run
 from gpenv.multi_output import MultiOutput
 from gpenv.plant import Plant
@@ -31,11 +33,11 @@ if TYPE_CHECKING:
     from gpenv.dynamics.filters import Filters
 
 __all__ = [
-    "Ability", "Agent", "Campaign", "Constraint", "DivergenceError", "Filters", "FunctionEnv", "GpenvError",
-    "GpenvWarning",
-    "Input", "Model", "MultiOutput", "Narx", "Plant", "PlantEnv", "Response", "Run", "Study", "Targets", "control",
-    "export_c", "hookimpl", "kernels", "load", "load_run", "load_study", "make_agent", "make_env", "make_model",
-    "metrics", "register_plugin", "run", "score_safe_set", "study", "write_report",
+    "Ability", "Agent", "Campaign", "Comparison", "Constraint", "Discovery", "DivergenceError", "Filters",
+    "FunctionEnv", "GpenvError", "GpenvWarning", "Input", "Model", "MultiOutput", "Narx", "Plant", "PlantEnv",
+    "Response", "Run", "Study", "Targets", "compare", "control", "discover", "export_c", "hookimpl", "kernels", "load",
+    "load_run", "load_study", "make_agent", "make_env", "make_model", "metrics", "register_plugin", "run",
+    "score_safe_set", "study", "write_report",
 ]  # fmt: skip
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import gymnasium
 
 from gpenv import registry
-from gpenv.discovery import plugins
+from gpenv.loader import plugins
 
 
 def _env_class(name: str) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from gpenv import checks, discovery
+from gpenv import checks, loader
 from gpenv.errors import GpenvError
 from gpenv.plant import Plant
 from gpenv.protocols.agent import Agent
@@ -41,7 +41,7 @@ def run(
     if (plant.input_names, plant.response_names) != (agent.plant.input_names, agent.plant.response_names):
         raise GpenvError("The agent was made for a plant with other signals. Make it from env.unwrapped.plant.")
     agent.playback.end_recording()  # the env is about to be reset
-    hook = discovery.hook_manager(*discovery.plugins().loaded.values(), *observers).hook
+    hook = loader.hook_manager(*loader.plugins().loaded.values(), *observers).hook
     log = [events.started(agent, env.spec.id if env.spec else None, seed), *events.imported(agent)]
     targets, logged = agent.targets, set[int]()
     if targets is not None:

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 import gymnasium
 
 from gpenv import checks
-from gpenv.discovery import plugins
 from gpenv.errors import GpenvError, unknown
+from gpenv.loader import plugins
 from gpenv.plant import Plant
 from gpenv.protocols.model import Model
 

@@ -20,6 +20,37 @@ from gpenv.storage.tables import Table
 EXACT_ROWS = 2000  # with more, the default model is sparse
 
 
+def _tables(
+    data: str | Path, target: str, inputs: Sequence[str] | None, test: str | Path | None, encoding: str | None
+) -> tuple[dict[str, Table], list[str], str]:
+    """By role; and the inputs' and the target's names, as the first one spells them."""
+    table = Table(data, [target, *(inputs or [])], encoding)
+    target = table.name(target)
+    names = [table.name(name) for name in inputs] if inputs else [name for name in table.names if name != target]
+    if not inputs and (dates := [name for name in names if table.holds_dates(name)]):
+        warnings.warn(f"The columns {dates} hold dates or times, and are left out.", GpenvWarning, stacklevel=3)
+        names = [name for name in names if name not in dates]
+    if not names or len({target, *names}) <= len(names):
+        raise GpenvError(
+            f"The inputs are {names}. Name at least one column, none twice, and not the target {target!r}."
+        )
+    tables = {"train": table} if test is None else {"train": table, "test": Table(test, [target, *names], encoding)}
+    tables.get("test", table).assume(table.names)
+    return tables, names, target
+
+
+def frames(
+    data: str | Path, target: str, inputs: Sequence[str] | None = None, test: str | Path | None = None,
+    encoding: str | None = None,
+) -> dict[str, tuple[Any, Any]]:  # fmt: skip
+    """The complete rows for "train" and any "test", each as a DataFrame of inputs and a Series."""
+    import pandas
+
+    tables, names, target = _tables(data, target, inputs, test, encoding)
+    sets = {role: _usable(None, table, table.columns([*names, target])) for role, table in tables.items()}
+    return {role: (pandas.DataFrame(X, columns=names), pandas.Series(y, name=target)) for role, (X, y) in sets.items()}
+
+
 def fit_table(
     data: str | Path,
     target: str,
@@ -34,15 +65,8 @@ def fit_table(
 
     With lags or filters among the options it is a `Narx`, and each table is a recording, split at missing values.
     """
-    table, options = Table(data, [target, *(inputs or [])], encoding), options or {}
-    target = table.name(target)
-    names = [table.name(name) for name in inputs] if inputs else [name for name in table.names if name != target]
-    if not names or len({target, *names}) <= len(names):
-        raise GpenvError(
-            f"The inputs are {names}. Name at least one column, none twice, and not the target {target!r}."
-        )
-    tables = {"train": table} if test is None else {"train": table, "test": Table(test, [target, *names], encoding)}
-    tables.get("test", table).assume(table.names)
+    (tables, names, target), options = _tables(data, target, inputs, test, encoding), options or {}
+    table = tables["train"]
     rows = {role: each.columns([*names, target]) for role, each in tables.items()}
     model = model or ("exact" if len(table) <= EXACT_ROWS and not options.keys() & {"size", "error"} else "dtc-me")
     options = checks.taken_by(registry.model_class(model), progress=progress) | options

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import settings
 
 import gpenv
-from gpenv import discovery
+from gpenv import loader
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -78,4 +78,4 @@ def python(tmp_path):
 @pytest.fixture
 def fresh_registry(monkeypatch):
     """What a test registers is gone after it."""
-    monkeypatch.setattr(discovery, "_plugins", [])
+    monkeypatch.setattr(loader, "_plugins", [])

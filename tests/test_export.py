@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 import gpenv
 
 KERNELS = [
+    "CentredPeriodic + Wendland * Before(odds=2) + SE * After(odds=0.5, columns=[0])",
     "SE", "Matern12", "Matern32", "Matern52", "RationalQuadratic", "Periodic(period=1.3)", "Linear", "NeuralNetwork",
     "Constant", "White", "(SE(columns=[1]) + Linear) * Periodic(columns=[0]) + Constant + White",
 ]  # fmt: skip

@@ -8,19 +8,19 @@ import numpy as np
 import pytest
 
 import gpenv
-from gpenv import discovery
+from gpenv import loader
 from gpenv.registry import env_ids
 from gpenv.testing import agents, check_agent, check_env, check_model, envs, models
 from gpenv_envs.suite.tuning import Parabola
 from gpenv_models.exact import Exact
 
 
-@pytest.mark.parametrize("name", discovery.plugins().offers("model"))
+@pytest.mark.parametrize("name", loader.plugins().offers("model"))
 def test_a_built_in_model_passes(name):
     check_model(name)
 
 
-@pytest.mark.parametrize("name", discovery.plugins().offers("agent"))
+@pytest.mark.parametrize("name", loader.plugins().offers("agent"))
 def test_a_built_in_agent_passes(name):
     check_agent(name)
 

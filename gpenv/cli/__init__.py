@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from gpenv.cli import campaign, control, explore, learn, listing, study
+from gpenv.cli import campaign, choose, control, explore, learn, listing, study
 from gpenv.errors import GpenvError
 
 
@@ -35,5 +35,6 @@ def main() -> None:
 for _command in (
     explore.run, study.study, learn.fit, learn.predict, control.track, control.export, listing.list_, campaign.init,
     campaign.ask, campaign.tell, campaign.amend, campaign.status, campaign.best, campaign.dump, campaign.report,
+    choose.discover, choose.compare,
 ):  # fmt: skip
     main.add_command(_command)

@@ -1,6 +1,7 @@
 """The flags and the output that commands share."""
 
 import ast
+import csv
 import json
 import math
 import os
@@ -54,6 +55,15 @@ def writable(_: click.Context, __: click.Parameter, path: Path | None) -> Path |
     return path
 
 
+def spare(out: Path | None, *tables: Path | None) -> None:
+    if out is not None and out.exists() and any(out.samefile(table) for table in tables if table):
+        raise click.BadParameter(f"{out} holds your data. Name another file.", param_hint="--out")
+
+
+def listed(_: click.Context, __: click.Parameter, text: str | None) -> list[str] | None:
+    return [name.strip() for name in next(csv.reader([text], skipinitialspace=True)) if name] if text else None
+
+
 def _plottable(context: click.Context, parameter: click.Parameter, path: Path | None) -> Path | None:
     if path is not None and path.suffix.lower() not in _PLOT_FORMATS:
         raise click.BadParameter(f"{path} must end in {', '.join(_PLOT_FORMATS)}.")
@@ -85,6 +95,13 @@ def class_flags(command: Any) -> Any:
         help="The agent's class, if it is not an installed plugin.",
     )  # fmt: skip
     return agent_flag(class_flag(command))
+
+
+def table_flags(command: Any) -> Any:
+    """What picks the data."""
+    inputs = click.option("--inputs", metavar="A,B", callback=listed, help="To learn it from.  [default: all others]")
+    target = click.option("--target", required=True, metavar="COL", help="The column to learn.")
+    return click.argument("data", type=INPUT_FILE)(target(inputs(encoding_flag(command))))
 
 
 def agent_flags(command: Any) -> Any:

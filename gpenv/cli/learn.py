@@ -1,6 +1,5 @@
 """`gpenv fit` and `gpenv predict`."""
 
-import csv
 import sys
 from pathlib import Path
 from typing import Any
@@ -21,9 +20,7 @@ def _lags(text: str) -> int | list[int]:
 
 
 @click.command()
-@click.argument("data", type=common.INPUT_FILE)
-@click.option("--target", required=True, metavar="COL", help="The column to learn.")
-@click.option("--inputs", metavar="A,B", help="The columns to learn it from.  [default: all others]")
+@common.table_flags
 @click.option(
     "--model", help=f"A name, or file.py:Class.  [default: exact up to {tabular.EXACT_ROWS:,} rows, else dtc-me]"
 )
@@ -33,23 +30,20 @@ def _lags(text: str) -> int | list[int]:
 @common.seed_flag
 @click.option("--test", type=common.INPUT_FILE, metavar="DATA", help="A second table, to measure the error on.")
 @click.option("--out", type=common.OUTPUT_FILE, callback=common.writable, help="Where to save the model.")
-@common.encoding_flag
 @common.option_flag
 @common.quiet_flag
 @common.json_flag
 def fit(
-    data: Path, target: str, inputs: str | None, model: str | None, test: Path | None, out: Path | None,
+    data: Path, target: str, inputs: list[str] | None, model: str | None, test: Path | None, out: Path | None,
     options: dict[str, Any], encoding: str | None, quiet: bool, as_json: bool, **flags: Any,
 ) -> None:  # fmt: skip
     """Learn one column of a table from the others.
 
     With lags the rows are samples in time, and the errors are those of a free run.
     """
-    if out is not None and out.exists() and any(out.samefile(table) for table in (data, test) if table):
-        raise click.BadParameter(f"{out} holds your data. Name another file.", param_hint="--out")
-    names = next(csv.reader([inputs], skipinitialspace=True)) if inputs else None
+    common.spare(out, data, test)
     options = common.merged(options, **flags)
-    fitted, report = tabular.fit_table(data, target, names, model, test, options, not quiet, encoding)
+    fitted, report = tabular.fit_table(data, target, inputs, model, test, options, not quiet, encoding)
     if out is not None:
         fitted.save(out)
     if as_json:

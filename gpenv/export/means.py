@@ -11,20 +11,26 @@ from gpenv.numerics import covariance as cov
 _DISTANCE = "u += w[k] * (x[k] - z[k]) * (x[k] - z[k]);"
 _PHASE = "a = sin#(3.141592653589793# * remainder#((x[k] - z[k]) * at[k], 2)), u += 4 * w[k] * a * a;"
 _DOT = "a = x[k] - at[k], b = z[k] - at[k], u += w[k] * a * b"
+_ALONG = "a += sqrt#(w[k]) * (x[k] - at[k]), u += sqrt#(w[k]) * (z[k] - at[k]);"
 _FORMULAS = {
     cov.SE: (_DISTANCE, "exp#(-u / 2)"),
     cov.MATERN12: (_DISTANCE, "exp#(-sqrt#(u))"),
     cov.MATERN32: (_DISTANCE, "(1 + sqrt#(3 * u)) * exp#(-sqrt#(3 * u))"),
     cov.MATERN52: (_DISTANCE, "(1 + sqrt#(5 * u) + 5 * u / 3) * exp#(-sqrt#(5 * u))"),
     cov.RATIONAL: (_DISTANCE, "exp#(-{shape} * log1p#(u / (2 * {shape})))"),
+    cov.WENDLAND: (_DISTANCE, "pow#(fmax#(1 - sqrt#(u), 0), {shape}) * (1 + {shape} * sqrt#(u))"),
+    cov.BEFORE: (_ALONG, "1 / (1 + exp#(a) / {shape}) / (1 + exp#(u) / {shape})"),
+    cov.AFTER: (_ALONG, "1 / (1 + exp#(-a) * {shape}) / (1 + exp#(-u) * {shape})"),
     cov.PERIODIC: (_PHASE, "exp#(-u / 2)"),
+    cov.CENTRED: (_PHASE, "(exp#(-u / 2) - {shape}) / (1 - {shape})"),
     cov.LINEAR: (f"{_DOT};", "u"),
     cov.NEURAL: (
         f"{_DOT}, p += w[k] * a * a, q += w[k] * b * b;",
         "asin#(fmax#(-1, fmin#((1 + u) / sqrt#(p * q), 1)))",
     ),
 }
-_LOCALS = {cov.PERIODIC: ", a", cov.LINEAR: ", a, b", cov.NEURAL: ", a, b, p = 2, q = 2"}
+_LOCALS = {cov.PERIODIC: ", a", cov.CENTRED: ", a", cov.LINEAR: ", a, b", cov.NEURAL: ", a, b, p = 2, q = 2"}
+_LOCALS |= dict.fromkeys((cov.BEFORE, cov.AFTER), ", a = 0")
 
 
 def _factor(syntax: Syntax, name: str, row: Array, columns: int) -> tuple[str, str]:

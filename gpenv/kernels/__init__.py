@@ -6,6 +6,9 @@ from gpenv.kernels.means import Mean
 from gpenv.kernels.priors import LogNormal
 from gpenv.kernels.standard import (
     SE,
+    After,
+    Before,
+    CentredPeriodic,
     Constant,
     Linear,
     Matern12,
@@ -14,11 +17,13 @@ from gpenv.kernels.standard import (
     NeuralNetwork,
     Periodic,
     RationalQuadratic,
+    Wendland,
     White,
 )
 from gpenv.kernels.text import parse
 
 __all__ = [
-    "SE", "Constant", "Expansion", "Kernel", "Linear", "LogNormal", "Matern12", "Matern32", "Matern52", "Mean",
-    "NeuralNetwork", "Periodic", "Product", "RationalQuadratic", "Sum", "White", "parse",
+    "SE", "After", "Before", "CentredPeriodic", "Constant", "Expansion", "Kernel", "Linear", "LogNormal", "Matern12",
+    "Matern32", "Matern52", "Mean", "NeuralNetwork", "Periodic", "Product", "RationalQuadratic", "Sum", "Wendland",
+    "White", "parse",
 ]  # fmt: skip

@@ -100,6 +100,7 @@ class Factor(Kernel):
         return {
             "variance": [VARIANCE],
             "alpha": [SHAPE],
+            "odds": [SHAPE],
             "lengthscale": weights,
             "period": locations,
             "centre": locations,

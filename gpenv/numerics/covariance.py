@@ -18,7 +18,8 @@ from gpenv.numerics import Array, Mask
 from gpenv.numerics.elementary import arcsin, exp, log1p, sinpi
 from gpenv.numerics.jit import in_place, jit, scalar
 
-SE, MATERN12, MATERN32, MATERN52, RATIONAL, PERIODIC, LINEAR, NEURAL, CONSTANT, WHITE = range(10)
+SE, MATERN12, MATERN32, MATERN52, RATIONAL, WENDLAND = range(6)  # these depend on a distance
+PERIODIC, CENTRED, LINEAR, NEURAL, BEFORE, AFTER, CONSTANT, WHITE = range(6, 14)
 KIND, VARIANCE, SHAPE, WEIGHTS = range(4)  # places in a row of `factors`
 ARGUMENT, VALUE, NORM = range(3)  # the rows of scratch space that each factor has
 TILE = 512  # so that scratch space stays in the first-level cache
@@ -74,6 +75,40 @@ def _dot_products(weights: Array, origin: Array, x: Array, centres: Array, start
     return own_norm
 
 
+@scalar
+def gate(factor: Array, along: float) -> float:
+    """The logistic function that `Before` and `After` apply to a point's scaled distance from their centre."""
+    odds = exp(min(along, 230.0)) / factor[SHAPE]
+    value = (odds if int(factor[KIND]) == AFTER else 1.0) / (1.0 + odds)
+    return 0.0 if value < 1e-50 else value
+
+
+@scalar
+def own_gate(factor: Array, x: Array) -> float:
+    along = 0.0
+    for k in range(len(x)):
+        along += math.sqrt(factor[WEIGHTS + k]) * (x[k] - factor[WEIGHTS + len(x) + k])
+    return gate(factor, along)
+
+
+@in_place
+def _gates(factor: Array, x: Array, centres: Array, start: int, u: Array, theirs: Array) -> None:
+    own = own_gate(factor, x)
+    for k in range(len(x)):
+        z, weight, location = centres[k, start:], math.sqrt(factor[WEIGHTS + k]), factor[WEIGHTS + len(x) + k]
+        for j in range(len(u)):
+            u[j] += weight * (z[j] - location)
+    for j in range(len(u)):
+        theirs[j] = gate(factor, u[j])
+        u[j] = own * theirs[j]
+
+
+@scalar
+def wendland(r: float, power: float) -> float:
+    """(1 - r)^power, and 0 from r = 1 on."""
+    return decay(power * log1p(r / (1.0 - r))) if r < 1.0 else 0.0
+
+
 @in_place
 def _arguments(factor: Array, x: Array, centres: Array, start: int, u: Array, norm: Array) -> None:
     kind, weights, locations = int(factor[KIND]), factor[WEIGHTS:], factor[WEIGHTS + len(x) :]
@@ -81,8 +116,10 @@ def _arguments(factor: Array, x: Array, centres: Array, start: int, u: Array, no
         u[j] = 0.0
     if kind < PERIODIC:
         _distances(weights, x, centres, start, u)
-    elif kind == PERIODIC:
+    elif kind <= CENTRED:
         _phases(weights, locations, x, centres, start, u)
+    elif kind in (BEFORE, AFTER):
+        _gates(factor, x, centres, start, u, norm)
     elif kind in (LINEAR, NEURAL):
         own_norm = _dot_products(weights, locations, x, centres, start, u, norm)
         for j in range(len(u) if kind == NEURAL else 0):
@@ -97,6 +134,9 @@ def _profile(factor: Array, u: Array, same: int, out: Array) -> None:
     if kind in (SE, PERIODIC):
         for j in range(len(u)):
             out[j] = variance * decay(0.5 * u[j])
+    elif kind == CENTRED:
+        for j in range(len(u)):
+            out[j] = variance / (1.0 - shape) * (decay(0.5 * u[j]) - shape)
     elif kind <= MATERN52:
         stretch = 2.0 * (kind - MATERN12) + 1.0
         first = 0.0 if kind == MATERN12 else 1.0
@@ -107,7 +147,11 @@ def _profile(factor: Array, u: Array, same: int, out: Array) -> None:
     elif kind == RATIONAL:
         for j in range(len(u)):
             out[j] = variance * decay(shape * log1p(u[j] * (0.5 / shape)))
-    elif kind == LINEAR:
+    elif kind == WENDLAND:
+        for j in range(len(u)):
+            r = math.sqrt(u[j])
+            out[j] = variance * (1.0 + shape * r) * wendland(r, shape)
+    elif kind in (LINEAR, BEFORE, AFTER):
         for j in range(len(u)):
             out[j] = variance * u[j]
     elif kind == NEURAL:

@@ -25,6 +25,10 @@ def _through_profile(factor: Array, u: Array, value: Array, pull: Array, by_fact
     if kind in (cov.SE, cov.PERIODIC):
         for j in range(count):
             pull[j] *= -0.5 * value[j]
+    elif kind == cov.CENTRED:
+        by_shape = (by_variance - variance * pull.sum()) / (1.0 - shape)  # not by its logarithm
+        for j in range(count):
+            pull[j] *= -0.5 * (value[j] + variance * shape / (1.0 - shape))
     elif kind == cov.MATERN12:
         for j in range(count):
             pull[j] *= -0.5 * value[j] / math.sqrt(u[j]) if u[j] > 0.0 else 0.0
@@ -40,7 +44,10 @@ def _through_profile(factor: Array, u: Array, value: Array, pull: Array, by_fact
             q = u[j] * (0.5 / shape)
             by_shape += pull[j] * value[j] * shape * (q / (1.0 + q) - log1p(q))
             pull[j] *= -0.5 * value[j] / (1.0 + q)
-    elif kind == cov.LINEAR:
+    elif kind == cov.WENDLAND:
+        for j in range(count):
+            pull[j] *= -0.5 * variance * shape * (shape + 1.0) * cov.wendland(math.sqrt(u[j]), shape - 1.0)
+    elif kind in (cov.LINEAR, cov.BEFORE, cov.AFTER):
         for j in range(count):
             pull[j] *= variance
     elif kind == cov.NEURAL:
@@ -70,7 +77,7 @@ def _through_arguments(
                 gap = own - z[j]
                 by_weight += pull[j] * gap * gap
                 by_own += 2.0 * pull[j] * gap
-        elif kind == cov.PERIODIC:
+        elif kind <= cov.CENTRED:
             for j in range(count):
                 turns = (own - z[j]) * location
                 sine, by_turns = sinpi(turns), 4.0 * math.pi * pull[j] * sinpi(2.0 * turns)
@@ -91,6 +98,25 @@ def _through_arguments(
                 by_own += pull[j] * (scaled - u[j] * share)
         by_factor[WEIGHTS + k] -= 2.0 * weight * by_weight
         by_factor[WEIGHTS + d + k] += weight * by_period
+        by_x[k] += weight * by_own
+
+
+@in_place
+def _through_gates(
+    factor: Array, x: Array, centres: Array, start: int, u: Array, theirs: Array, pull: Array,
+    by_factor: Array, by_x: Array,
+) -> None:  # fmt: skip
+    sign, own, by_own = 1.0 if int(factor[KIND]) == cov.AFTER else -1.0, cov.own_gate(factor, x), 0.0
+    for j in range(len(pull)):
+        by_own += sign * pull[j] * u[j] * (1.0 - own)
+        pull[j] *= sign * u[j] * (1.0 - theirs[j])
+    by_factor[SHAPE] -= by_own + pull.sum()
+    for k in range(len(x)):
+        z, weight, location = centres[k, start:], math.sqrt(factor[WEIGHTS + k]), factor[WEIGHTS + len(x) + k]
+        moment = by_own * (x[k] - location)
+        for j in range(len(pull)):
+            moment += pull[j] * (z[j] - location)
+        by_factor[WEIGHTS + k] -= weight * moment
         by_x[k] += weight * by_own
 
 
@@ -116,5 +142,8 @@ def pull_back(
                 for j in range(count):
                     pull[j] *= weight[j]
                 _through_profile(factors[f], u, scratch[3 * f + cov.VALUE], pull, by_factors[f])
-                _through_arguments(factors[f], X[i], centres, start, u, norm, pull, by_factors[f], by_X[i])
+                if int(factors[f, KIND]) in (cov.BEFORE, cov.AFTER):
+                    _through_gates(factors[f], X[i], centres, start, u, norm, pull, by_factors[f], by_X[i])
+                else:
+                    _through_arguments(factors[f], X[i], centres, start, u, norm, pull, by_factors[f], by_X[i])
     return by_factors, by_X

@@ -4,28 +4,51 @@ Every factor is lower triangular and in C order, which LAPACK reads without a co
 Large products go through SciPy's BLAS: NumPy has a thread pool of its own, and the two would compete.
 """
 
-import ctypes
 import math
 
 import numpy as np
-from numba.extending import get_cython_function_address
 from scipy.linalg import blas, lapack
 
 from gpenv.numerics import Array
 from gpenv.numerics.jit import jit
+from gpenv.numerics.lapack import call
 
-# SciPy's wrapper of this routine keeps other threads waiting, and ctypes does not.
-_TRMM = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 11)(
-    get_cython_function_address("scipy.linalg.cython_blas", "dtrmm")
-)
+
+def _own(matrix: Array) -> Array:
+    return np.require(matrix, np.float64, ["C", "W"])
+
+
+def _in_place(routine: str, matrix: Array) -> bool:
+    """Whether that LAPACK routine succeeded on the lower triangle."""
+    if matrix.shape != (size := len(matrix), size):
+        raise ValueError(f"A matrix of shape {matrix.shape} is not square.")
+    call("lapack", routine, b"U", size, matrix, max(size, 1), failed := np.zeros(1, np.intc))
+    return not failed[0]
+
+
+def _triangular(routine: str, side: bytes, lower: Array, matrix: Array, transposed: bool) -> Array:
+    """BLAS sees both transposed: side "L" applies `lower` to each row of `matrix`, and "R" to each column."""
+    lower, (rows, columns) = np.ascontiguousarray(lower, np.float64), matrix.shape
+    if lower.shape != (size := columns if side == b"L" else rows, size):
+        raise ValueError(f"The shapes {lower.shape} and {matrix.shape} do not fit.")
+    if matrix.size:
+        flags = side, b"U", b"T" if transposed == (side == b"R") else b"N", b"N"
+        call("blas", routine, *flags, columns, rows, 1.0, lower, size, matrix, columns)
+    return matrix
+
+
+@jit
+def _clear_above(matrix: Array) -> None:
+    for i in range(len(matrix)):
+        matrix[i, i + 1 :] = 0.0
 
 
 def cholesky(matrix: Array) -> Array:
     """The factor of a symmetric matrix, which it overwrites."""
-    upper, failed = lapack.dpotrf(matrix.T, lower=False, overwrite_a=True)
-    if failed or not np.isfinite(upper.diagonal()).all():
+    if not _in_place("dpotrf", matrix := _own(matrix)) or not np.isfinite(matrix.diagonal()).all():
         raise np.linalg.LinAlgError("the covariance matrix is not positive definite")
-    return np.asarray(upper.T)
+    _clear_above(matrix)
+    return matrix
 
 
 def whiten(factor: Array, rows: Array) -> Array:
@@ -43,7 +66,7 @@ def _solve_triangular(factor: Array, rows: Array, transposed: bool) -> Array:
         return rows.copy()
     if rows.size == len(factor):
         return np.asarray(blas.dtrsv(factor.T, rows.ravel(), trans=not transposed)).reshape(rows.shape)
-    return np.asarray(blas.dtrsm(1.0, factor.T, rows.T, trans_a=not transposed).T)
+    return _triangular("dtrsm", b"L", factor, np.array(rows, np.float64, order="C"), transposed)
 
 
 def solve(factor: Array, rows: Array) -> Array:
@@ -72,9 +95,9 @@ def evidence_pull(factor: Array, weights: Array) -> Array:
 
     It is folded into the lower triangle, which leaves its dot product with any symmetric matrix the same.
     """
-    upper, _ = lapack.dpotri(factor.T, lower=False)
-    upper *= -1.0
-    pull: Array = blas.dsyr(1.0, weights, a=upper, overwrite_a=True).T
+    _in_place("dpotri", lower := factor.copy())
+    lower *= -1.0
+    pull: Array = blas.dsyr(1.0, weights, a=lower.T, overwrite_a=True).T
     np.fill_diagonal(pull, 0.5 * pull.diagonal())
     return pull
 
@@ -160,14 +183,7 @@ def inverse(factor: Array) -> Array:
 
 def triangular_product(lower: Array, matrix: Array, transposed: bool = False) -> Array:
     """lower @ matrix, or lowerᵀ @ matrix. It may overwrite `matrix`."""
-    lower, matrix = np.ascontiguousarray(lower, np.float64), np.require(matrix, np.float64, ["C", "W"])
-    if lower.shape != (len(matrix), len(matrix)):
-        raise ValueError(f"The shapes {lower.shape} and {matrix.shape} do not fit.")
-    if matrix.size:
-        rows, columns = (ctypes.byref(ctypes.c_int(size)) for size in matrix.shape)
-        flags, one = (b"R", b"U", b"T" if transposed else b"N", b"N"), ctypes.byref(ctypes.c_double(1.0))
-        _TRMM(*flags, columns, rows, one, lower.ctypes.data, rows, matrix.ctypes.data, columns)
-    return matrix
+    return _triangular("dtrmm", b"R", lower, _own(matrix), transposed)
 
 
 def pack(factor: Array) -> Array:

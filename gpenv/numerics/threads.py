@@ -71,6 +71,10 @@ def map_chunks(function: Callable[[slice], Result], rows: int, size: int) -> Ite
             yield from (future.result() for future in waiting)
 
 
+def map_items(function: Callable[[Any], Result], items: Sequence[Any]) -> list[Result]:
+    return list(map_chunks(lambda one: function(items[one.start]), len(items), 1))
+
+
 def for_chunks(function: Callable[[slice], object], rows: int, size: int) -> None:
     """`map_chunks`, for a function that writes its own result."""
     for _ in map_chunks(function, rows, size):

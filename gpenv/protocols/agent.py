@@ -19,6 +19,8 @@ from gpenv.protocols.playback import Playback
 from gpenv.protocols.response_models import ResponseModels
 from gpenv.protocols.targets import Targets
 
+_UNFIT = " Its std may be small where it has no data, so an unknown place could look safe."
+
 
 class Agent(Remembered, ABC):
     """Subclass it, declare what it serves and needs, and implement `plan`.
@@ -74,7 +76,7 @@ class Agent(Remembered, ABC):
         if lacking := [str(need) for need in self.model_abilities if need not in self.model_class.abilities]:
             raise GpenvError(
                 f"The agent {self.name} needs a model with the abilities {lacking}, and {name} does not list them "
-                "in `abilities`. Choose a model that does, such as 'exact'."
+                f"in `abilities`.{_UNFIT * ('safe_std' in lacking)} Choose a model that does, such as 'exact'."
             )
         self.new_model()
 

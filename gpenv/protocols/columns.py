@@ -17,6 +17,15 @@ def names_of(table: Any) -> list[str] | None:
     return names if names and all(isinstance(name, str) for name in names) else None
 
 
+def in_order(table: Any, wanted: list[str] | None) -> Any:
+    """Those columns of it, if both have names."""
+    if wanted is None or (names := names_of(table)) is None:
+        return table
+    if lacking := [name for name in wanted if name not in names]:
+        raise GpenvError(f"The table has no column {lacking[0]!r}. The model was fitted to {wanted}.")
+    return table[wanted]
+
+
 def _wrapped(method: Method, around: Callable[[Any, Any, Callable[[Any], Any]], Any]) -> Method:
     """`around` gets the model, the first argument, and the call to make with that."""
     first = [*inspect.signature(method).parameters, "X"][1]
@@ -43,10 +52,6 @@ def remembering(fit: Method) -> Method:
 
 def by_name(method: Method) -> Method:
     def around(self: Any, X: Any, call: Callable[[Any], Any]) -> Any:
-        if self.input_names is None or (names := names_of(X)) is None:
-            return call(X)
-        if lacking := [name for name in self.input_names if name not in names]:
-            raise GpenvError(f"The table has no column {lacking[0]!r}. The model was fitted to {self.input_names}.")
-        return call(X[self.input_names])
+        return call(in_order(X, self.input_names))
 
     return _wrapped(method, around)

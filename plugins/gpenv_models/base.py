@@ -2,9 +2,9 @@
 
 import contextlib
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
-from typing import Any, Generic, Protocol, Self, TypeVar
+from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
 
 import numpy as np
 import psutil
@@ -20,11 +20,17 @@ from gpenv_models.hyperparameters import Hyperparameters, Space, Wishes
 _CHUNK = 2**21  # covariances held at a time while predicting
 
 
-class Posterior(Protocol):
-    """Its mean is k(x, centres) weights, and its covariance k(x, z) - k(x, centres) Q k(centres, z)."""
-
+class Stored(Protocol):
     @property
     def prior(self) -> Hyperparameters: ...
+
+    def arrays(self) -> dict[str, Array]:
+        """What the model's `_restore` makes it from again."""
+
+
+class Posterior(Stored, Protocol):
+    """Its mean is k(x, centres) weights, and its covariance k(x, z) - k(x, centres) Q k(centres, z)."""
+
     @property
     def centres(self) -> Array: ...
     @property
@@ -38,14 +44,12 @@ class Posterior(Protocol):
     def solve(self, cross: Array) -> Array:
         """cross Q."""
 
-    def arrays(self) -> dict[str, Array]:
-        """What the model's `_restore` makes it from again."""
 
-
+S = TypeVar("S", bound=Stored)
 P = TypeVar("P", bound=Posterior)
 
 
-class GaussianProcess(gpenv.Model, Generic[P]):
+class Process(gpenv.Model, Generic[S]):
     """A Gaussian process. Every hyperparameter, given or read, is in the units of the user's data.
 
     kernel: a kernel or its text. The default is the squared exponential with a length scale for each input.
@@ -53,11 +57,10 @@ class GaussianProcess(gpenv.Model, Generic[P]):
     noise_variance: of one measurement.
     normalize: take hyperparameters that are not given from the data's scales, and not from unit ones.
     optimize: maximise the evidence. Given hyperparameters are then the first of `starts`.
-    priors: a `LogNormal` for any of "lengthscale", "variance", "noise_variance", "period" and "alpha".
+    priors: a `LogNormal` for any of "lengthscale", "variance", "noise_variance", "period", "alpha" and "odds".
     """
 
-    abilities = tuple(Ability)
-    _posterior: P | None = None
+    _posterior: S | None = None
 
     def __init__(
         self,
@@ -76,23 +79,22 @@ class GaussianProcess(gpenv.Model, Generic[P]):
         self._optimize, self._starts = checks.flag("optimize", optimize), checks.whole("starts", starts)
 
     @abstractmethod
-    def _restore(self, prior: Hyperparameters, arrays: dict[str, Array]) -> P: ...
+    def _restore(self, prior: Hyperparameters, arrays: dict[str, Array]) -> S: ...
 
-    def _learn(self, evidence: learning.Evidence, space: Space, X: Array, targets: Array) -> Hyperparameters:
+    def _learn(
+        self, evidence: learning.Evidence, space: Space, X: Array, targets: Array, steps: int = learning.STEPS
+    ) -> Hyperparameters:
         if not (self._optimize and space.informative):
             return space.given
-        return learning.learn(evidence, space, X, targets, self._starts, np.random.default_rng(self.seed))
+        return learning.learn(evidence, space, X, targets, self._starts, np.random.default_rng(self.seed), steps)
 
-    def _adopt(self, posterior: P) -> Self:
+    def _adopt(self, posterior: S) -> Self:
         """The last step of a fit or an update, so that one that fails leaves the model as it was."""
-        if not np.isfinite(posterior.weights).all():
-            raise np.linalg.LinAlgError("the weights are not finite")
         self._posterior = posterior
-        vars(self).pop("_expansion", None)
         return self
 
     @property
-    def posterior(self) -> P:
+    def posterior(self) -> S:
         if self._posterior is None:
             raise self._not_fitted()
         return self._posterior
@@ -108,6 +110,30 @@ class GaussianProcess(gpenv.Model, Generic[P]):
     @property
     def noise_variance(self) -> float:
         return self.posterior.prior.noise_variance
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "options": self.given_options,
+            "prior": self.posterior.prior._asdict(),
+            "arrays": self.posterior.arrays(),
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        model = cls(**state["options"])
+        return model._adopt(model._restore(Hyperparameters(**state["prior"]), state["arrays"]))
+
+
+class GaussianProcess(Process[P]):
+    """One whose mean is a sum of kernels around some centres."""
+
+    abilities: ClassVar[Collection[str]] = tuple(Ability)
+
+    def _adopt(self, posterior: P) -> Self:
+        if not np.isfinite(posterior.weights).all():
+            raise np.linalg.LinAlgError("the weights are not finite")
+        vars(self).pop("_expansion", None)
+        return super()._adopt(posterior)
 
     def log_evidence(self) -> float:
         return self.posterior.log_evidence
@@ -157,20 +183,8 @@ class GaussianProcess(gpenv.Model, Generic[P]):
         _, by_prior = self.kernel.diagonal_gradients(X, np.ones(len(X)))
         return by_mean + self.mean.input_gradient(X), by_prior - 2 * explained
 
-    def state(self) -> dict[str, Any]:
-        return {
-            "options": self.given_options,
-            "prior": self.posterior.prior._asdict(),
-            "arrays": self.posterior.arrays(),
-        }
 
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Self:
-        model = cls(**state["options"])
-        return model._adopt(model._restore(Hyperparameters(**state["prior"]), state["arrays"]))
-
-
-def require_memory(size: int, matrices: int, what: str, remedy: str) -> None:
+def require_memory(size: int, matrices: float, what: str, remedy: str) -> None:
     """Refuses work that needs more square `matrices` of that size than free memory holds."""
     needed = 8 * matrices * size**2
     if needed > 2**27 and needed > (free := psutil.virtual_memory().available):

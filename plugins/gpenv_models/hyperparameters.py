@@ -4,6 +4,7 @@ The data are never rescaled. Starts and bounds follow the data's scales, and the
 which has the same effect and leaves every number in the user's units.
 """
 
+import copy
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -89,6 +90,8 @@ class Space:
         ranges = np.log([_RANGES.get(name, _OTHER_RANGE) for name in self.names]).T
         self.low = np.where(self.names == "mean", -np.inf, np.minimum(self.natural + ranges[0], self.first))
         self.high = np.where(self.names == "mean", np.inf, np.maximum(self.natural + ranges[1], self.first))
+        self.strides = np.where(self.names == "period", np.minimum(np.exp(self.first - self.natural) / 5, 1.0), 1.0)
+        """A change of a period adds up over the cycles in the data, so it must be small."""
         self._medians, self._precisions = np.zeros((2, len(self.names)))
         for name, prior in wishes.priors.items():
             self._impose(self.names == name, prior)
@@ -104,6 +107,12 @@ class Space:
         self.high[places] = np.maximum(self.high[places], median + 5 * prior.spread)
         for bounds in (self.low, self.high):
             bounds[places] = np.clip(bounds[places], np.log(prior.low or 1e-300), np.log(prior.high or 1e300))
+
+    def holding(self, name: str) -> "Space":
+        """With those hyperparameters fixed at their given values."""
+        held = copy.copy(self)
+        held.low, held.high = (np.where(self.names == name, self.first, bounds) for bounds in (self.low, self.high))
+        return held
 
     def at(self, vector: Array) -> Hyperparameters:
         split = len(vector) - self._basis.shape[1]

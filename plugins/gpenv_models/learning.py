@@ -15,6 +15,7 @@ from gpenv_models.hyperparameters import Gradient, Hyperparameters, Space
 Evidence = Callable[[Hyperparameters, Array, Array], tuple[float, Gradient]]
 """The log evidence of rows X with their targets, and its gradient. It may raise LinAlgError."""
 
+STEPS = 200  # of L-BFGS, at most
 _SCOUT_ROWS = 400  # the starts compete on this many rows, and only the winner goes on to all
 _NOISE_FLOOR = 1e-12  # of the prior variance: below it, one more row could make the covariance singular
 _SMALL = 500  # rows, under which a second BLAS thread costs more than it gives
@@ -26,25 +27,37 @@ class Summit(NamedTuple):
 
 
 def learn(
-    evidence: Evidence, space: Space, X: Array, targets: Array, starts: int, random: np.random.Generator
-) -> Hyperparameters:
+    evidence: Evidence, space: Space, X: Array, targets: Array, starts: int, random: np.random.Generator,
+    steps: int = STEPS,
+) -> Hyperparameters:  # fmt: skip
     """The best hyperparameters that any start leads to. A start that fails is passed over."""
     vectors = _starts(space, starts, random)
-    if len(X) > 1.5 * _SCOUT_ROWS:
+    if starts > 1 and len(X) > 1.5 * _SCOUT_ROWS:
         rows = random.choice(len(X), _SCOUT_ROWS, replace=False)
-        scouted = _highest(evidence, space, X[rows], targets[rows], vectors)
+        scouted = _highest(evidence, space, X[rows], targets[rows], vectors, steps)
         # If all looks like noise, the sample may only have been too thin to show the signal.
         if scouted is not None and space.at(scouted.vector).noise_variance < 0.5 * space.variance:
-            best = _highest(evidence, space, X, targets, [_reopened(space, scouted.vector)])
+            best = _highest(evidence, space, X, targets, [_reopened(space, scouted.vector)], steps)
             if best is not None:
                 return floored(space.at(best.vector), X)
-    best = _highest(evidence, space, X, targets, vectors)
+    best = _highest(evidence, space, X, targets, vectors, steps)
     if best is None:
         raise gpenv.GpenvError(
             f"The covariance matrix could not be factorised from any of {starts} starts, so the model is unchanged. "
             "Give a larger noise_variance, more starts or another kernel."
         )
     return floored(space.at(best.vector), X)
+
+
+def refined(
+    evidence: Evidence, space: Space, X: Array, y: Array, starts: list[Hyperparameters], steps: int
+) -> Hyperparameters:
+    """One climb, from the best of those. If it fails, the first stands."""
+    vectors = [space.vector_of(start) for start in starts]
+    if len(vectors) > 1 and (ahead := _highest(evidence, space, X, y, vectors, 1)):
+        vectors = [ahead.vector]
+    best = _highest(evidence, space, X, y, vectors, steps)
+    return starts[0] if best is None else floored(space.at(best.vector), X)
 
 
 def _starts(space: Space, count: int, random: np.random.Generator) -> list[Array]:
@@ -84,10 +97,12 @@ def log_posterior(evidence: Evidence, space: Space, X: Array, targets: Array, ve
     return value + prior, space.by_vector(gradient, values.noise_variance, X) + by_prior
 
 
-def _highest(evidence: Evidence, space: Space, X: Array, targets: Array, starts: list[Array]) -> Summit | None:
+def _highest(
+    evidence: Evidence, space: Space, X: Array, targets: Array, starts: list[Array], steps: int
+) -> Summit | None:
     objective = partial(log_posterior, evidence, space, X, targets)
     with threads.single_thread if len(X) < _SMALL else contextlib.nullcontext():
-        summits = [climb(objective, start, space.low, space.high, len(X)) for start in starts]
+        summits = [climb(objective, start, space.low, space.high, len(X), steps, space.strides) for start in starts]
     return max(filter(None, summits), key=lambda summit: summit.value, default=None)
 
 
@@ -97,22 +112,26 @@ def climb(
     low: Array,
     high: Array,
     rows: int,
-    steps: int = 200,
+    steps: int = STEPS,
+    strides: Array | float = 1.0,
 ) -> Summit | None:
-    """L-BFGS. It sees the gain over the start, for each row, so that its steps and its end depend on no unit."""
+    """L-BFGS. It sees the gain over the start, for each row, so that its steps and its end depend on no unit.
+
+    It moves each entry in units of its `strides`.
+    """
     visited: list[Summit] = []
 
-    def loss(vector: Array) -> tuple[float, Array]:
+    def loss(scaled: Array) -> tuple[float, Array]:
         try:
-            value, gradient = objective(vector)
+            value, gradient = objective(vector := scaled * strides)
         except np.linalg.LinAlgError:
             value, gradient = np.nan, vector
         if not np.isfinite([value, *gradient]).all():
             return 1.0, np.zeros_like(vector)  # worse than the start, so the line search backs off
         visited.append(Summit(value, vector.copy()))
-        return (visited[0].value - value) / rows, -gradient / rows
+        return (visited[0].value - value) / rows, -gradient * strides / rows
 
     options = {"maxiter": steps, "maxfun": steps + steps // 4, "maxcor": 30, "ftol": 1e-7, "gtol": 1e-5}
-    bounds = optimize.Bounds(low, high)
-    optimize.minimize(loss, np.clip(start, low, high), jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+    first, bounds = np.clip(start, low, high) / strides, optimize.Bounds(low / strides, high / strides)
+    optimize.minimize(loss, first, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
     return max(visited, key=lambda summit: summit.value, default=None)

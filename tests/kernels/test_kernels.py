@@ -22,6 +22,10 @@ STANDARD = [
     k.NeuralNetwork(SCALES, 1.7, centre=0.3),
     k.Constant(2.5),
     k.White(0.3),
+    k.CentredPeriodic([0.8, 1.5], 1.3, period=1.7, columns=[4, 1]),
+    k.Wendland([6 * scale for scale in SCALES], 1.4),
+    k.Before(0.7, 1.3, centre=0.2, odds=1.5, columns=[2]),
+    k.After(SCALES, 0.8, centre=-0.1, odds=0.6),
 ]
 KERNELS = [*STANDARD, (STANDARD[0] + STANDARD[8]) * STANDARD[7] + STANDARD[9] * STANDARD[11] + STANDARD[10]]
 TREES = st.recursive(

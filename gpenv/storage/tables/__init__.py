@@ -54,6 +54,10 @@ class Table:
             raise GpenvError(f"{self.path} has {len(matches)} columns named {wanted!r}. Rename all but one.")
         return matches[0]
 
+    def holds_dates(self, name: str) -> bool:
+        first = self._cells[self._names.index(self.name(name))].dropna().head(20)
+        return len(first) > 0 and all(cells.is_date(str(cell)) for cell in first)
+
     def columns(self, names: Sequence[str]) -> Array:
         """A column for each name, with NaN where a value is missing. Blank rows are left out."""
         table = np.empty((len(self), len(names)))

@@ -21,6 +21,11 @@ def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell.strip()) is not None
 
 
+def is_date(cell: str) -> bool:
+    """Or a time of day."""
+    return re.match(r"\s*(\d{4}[-/]\d\d?|\d\d?[-./]\d\d?[-./]\d\d|\d\d?:\d\d)", cell) is not None
+
+
 def is_text(cell: str) -> bool:
     return not (is_missing(cell) or is_number(cell))
 

@@ -1,6 +1,5 @@
 """What the sparse models share: the search for hyperparameters and centres, and fast batches of predictions."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,11 +7,9 @@ from tqdm import tqdm
 
 from gpenv import checks
 from gpenv.numerics import Array, linalg, threads
-from gpenv_models import exact, learning
+from gpenv_models import exact
 from gpenv_models.base import GaussianProcess, require_memory
-from gpenv_models.hyperparameters import Gradient, Hyperparameters, Space
-from gpenv_models.sparse.correction import Correction
-from gpenv_models.sparse.evidence import evidence
+from gpenv_models.hyperparameters import Hyperparameters, Space
 from gpenv_models.sparse.projection import Projection
 
 SIZE = 500
@@ -50,38 +47,6 @@ class SparseProcess(GaussianProcess[Projection]):
         require_memory(min(self.size, len(X)), 16, "An active set", "Give a smaller size.")
         require_memory(min(self._sample, len(X)), 3, "A sample", "Give a smaller sample.")
         return self._learn(exact.evidence, space, *self._some(X, y, self._sample))
-
-    def _climb(
-        self, space: Space, prior: Hyperparameters, X: Array, y: Array, centres: Array, correction: Correction,
-        report: Callable[[], object], scales: Array | None = None,
-    ) -> tuple[Hyperparameters, Array]:  # fmt: skip
-        """Better hyperparameters, and better centres too if they have `scales` to move by."""
-        first = space.vector_of(prior)
-        count, free = len(first), np.full(0 if scales is None else centres.size, np.inf)
-
-        def moved(vector: Array) -> Array:
-            return centres if scales is None else centres + scales * vector[count:].reshape(centres.shape)
-
-        def objective(vector: Array) -> tuple[float, Array]:
-            by_centres = np.zeros(centres.shape)
-
-            def sparse(prior: Hyperparameters, X: Array, y: Array) -> tuple[float, Gradient]:
-                value, gradient, by_centres[:] = evidence(prior, X, y, moved(vector), correction, self._memory)
-                return value, gradient
-
-            report()
-            value, gradient = learning.log_posterior(sparse, space, X, y, vector[:count])
-            return value, gradient if scales is None else np.append(gradient, scales * by_centres)
-
-        start, low, high = (
-            np.append(first, np.zeros(len(free))),
-            np.append(space.low, -free),
-            np.append(space.high, free),
-        )
-        summit = learning.climb(objective, start, low, high, len(X), self._steps)
-        if summit is None:
-            return prior, centres
-        return learning.floored(space.at(summit.vector[:count]), X), moved(summit.vector)
 
     def _moments(self, X: Array) -> tuple[Array, Array]:
         """For many rows, one triangular product takes the place of two solves."""

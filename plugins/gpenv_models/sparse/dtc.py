@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -15,7 +16,9 @@ from gpenv_models.base import explaining_failure
 from gpenv_models.hyperparameters import Hyperparameters, Space
 from gpenv_models.sparse import criteria, deletion
 from gpenv_models.sparse.base import SIZE, SparseProcess
+from gpenv_models.sparse.climbing import Ascent
 from gpenv_models.sparse.correction import PLAIN, VARIATIONAL
+from gpenv_models.sparse.evidence import evidence
 from gpenv_models.sparse.projection import Projection
 from gpenv_models.sparse.selection import Selection
 
@@ -122,9 +125,10 @@ class MaximumErrorDTC(SparseProcess):
         """The generalised EM of 3.2.1. A round is undone, and is the last, if it did not lower the error."""
         some = self._some(X, y, self._search_rows) if self._given is None else (X, y)
         best, start = self._select(prior, *some, self.size, self._given), learning.reopened(space, prior)
+        objective = partial(evidence, correction=self._correction, memory=self._memory)
         with self._bar("learning", self._rounds * self._steps, "step") as bar:
             for _ in range(self._rounds if len(best.active) else 0):
-                start, _ = self._climb(space, start, *some, best.centres, self._correction, bar.update)
+                start, _ = Ascent(objective, space, start, best.centres).climb(*some, self._steps, bar.update)
                 if (new := self._select(start, *some, self.size, self._given)).held_out_rmse >= best.held_out_rmse:
                     break
                 best = new

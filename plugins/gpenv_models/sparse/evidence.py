@@ -12,6 +12,14 @@ from gpenv_models.sparse.projection import RANK_TOLERANCE, jittered_factor, vari
 _ROWS = 512
 
 
+def through_factor(prior: Hyperparameters, centres: Array, inverse: Array, whitened: Array) -> tuple[Array, Array]:
+    """The gradients by the kernel and the centres, from that by L Lᵀ, which is L⁻ᵀ `whitened` L⁻¹."""
+    pull = linalg.triangular_product(inverse, linalg.triangular_product(inverse, whitened, True).T, True)
+    np.fill_diagonal(pull, (1 + RANK_TOLERANCE) * pull.diagonal())
+    by_kernel, by_centres = prior.kernel.gradients(centres, centres, pull)
+    return by_kernel, 2 * by_centres
+
+
 def evidence(
     prior: Hyperparameters, X: Array, y: Array, centres: Array, correction: Correction, memory: float
 ) -> tuple[float, Gradient, Array]:
@@ -74,11 +82,9 @@ def evidence(
         by_kernel, by_centres = threads.sum_chunks(pull_back_evenly, len(X), _ROWS)
     by_left = correction.share * by_noise - by_penalty
     whitened = 0.5 * (np.eye(size) - inner_inverse + through_left - np.outer(latent, latent))
-    pull = linalg.triangular_product(inverse, linalg.triangular_product(inverse, whitened, True).T, True)  # by L Lᵀ
-    np.fill_diagonal(pull, (1 + RANK_TOLERANCE) * pull.diagonal())
-    among_kernel, among_centres = kernel.gradients(centres, centres, pull)
+    among_kernel, among_centres = through_factor(prior, centres, inverse, whitened)
     by_noise += by_penalty * left / noise
     by_kernel += among_kernel + kernel.diagonal_gradients(X, by_noise)[0]
     by_kernel += kernel.diagonal_gradients(X, by_left - by_noise, white=False)[0]
     value = float(-0.5 * (misfit + volume) - penalty.sum())
-    return value, Gradient(by_kernel, float(by_noise.sum()), by_mean), by_centres + 2 * among_centres
+    return value, Gradient(by_kernel, float(by_noise.sum()), by_mean), by_centres + among_centres

@@ -123,12 +123,17 @@ class Projection:
     def with_rows(self, X: Array, y: Array, share: float = 0.0) -> Self:
         """More data for the same centres, in O(m²) a row. A `share` of the variance that those leave is noise."""
         (smooth, noise), residuals = variances(self.prior, X), y - self.prior.mean(X)
-        inner_factor, moments = self.inner_factor, self.moments.copy()
+        grown = self
         for rows in threads.chunks(len(X), 2048):
             projected = self.project(X[rows])
             noise[rows] += share * np.maximum(smooth[rows] - linalg.squared_norms(projected), 0.0)
-            moments += np.einsum("i,ij->j", residuals[rows] / noise[rows], projected)
-            inner_factor = linalg.with_outer_products(inner_factor, projected / np.sqrt(noise[rows, None]))
+            grown = grown.with_whitened(X[rows], residuals[rows], noise[rows], projected)
+        return grown
+
+    def with_whitened(self, X: Array, residuals: Array, noise: Array, projected: Array) -> Self:
+        """More rows, from their Vᵀ and their residuals, both made independent, with that `noise` left."""
+        inner_factor = linalg.with_outer_products(self.inner_factor, projected / np.sqrt(noise[:, None]))
+        moments = self.moments + np.einsum("i,ij->j", residuals / noise, projected)
         return replace(self, rows=self.rows.extended(X, residuals, noise), inner_factor=inner_factor, moments=moments)
 
     def with_active(self, picks: Indices, below: Array, corner: Array, cross: CrossCovariance) -> tuple[Self, Array]:

@@ -1,0 +1,81 @@
+"""Learning the kernel itself: a search over sums and products, after Duvenaud and others (2013)."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gpenv import checks, registry
+from gpenv.errors import GpenvError
+from gpenv.numerics import Array
+from gpenv.protocols import columns
+
+if TYPE_CHECKING:
+    from gpenv.discovery.components import Component
+    from gpenv.kernels import Kernel
+
+_LEAST_ROWS, _SEARCH_ROWS, _EXACT_ROWS = 10, 1000, 4000
+
+
+@dataclass(frozen=True)
+class Discovery:
+    """What `gpenv.discover` found. Print it for a sentence on each component."""
+
+    kernel: "Kernel"  # of the measurements: the model's, and the noise as `White`
+    outline: str  # the same without hyperparameters, with the inputs counted from 1
+    bic: float  # lower is better
+    model: Any
+    components: list["Component"]  # the largest first, and the noise last
+    finished: bool  # false if the time ran out
+    _data: tuple[Array, Array] = field(repr=False)
+
+    def __str__(self) -> str:
+        return "\n".join(component.description for component in self.components)
+
+    def summary(self) -> dict[str, Any]:
+        found = {"kernel": repr(self.kernel), "outline": self.outline, "bic": self.bic, "finished": self.finished}
+        return {**found, "components": [component.summary() for component in self.components]}
+
+    def plot(self, path: str | Path | None = None) -> Any:
+        """The data, each component and what is left, as a Matplotlib figure."""
+        from gpenv.report import choice_plots, figures
+
+        return figures.make(lambda figure: choice_plots.draw_components(figure, self, *self._data), path)
+
+
+def discover(X: ArrayLike, y: ArrayLike, *, seconds: float = 40.0, seed: int = 0, progress: bool = False) -> Discovery:
+    """Searches for the kernel with the lowest BIC, for at most about `seconds`, on at most 1,000 random rows.
+
+    The sentences name the columns of a DataFrame and of a Series.
+    """
+    from tqdm import tqdm
+
+    from gpenv import kernels
+    from gpenv.discovery import components, search, structures
+
+    names, target, (X, y) = columns.names_of(X), str(getattr(y, "name", None) or "y"), checks.data(X, y)
+    if len(X) < _LEAST_ROWS or not np.ptp(y):
+        raise GpenvError(
+            f"A search needs {_LEAST_ROWS} rows or more, and a target that varies. These are {len(X)} rows."
+        )
+    seconds, random = checks.positive("seconds", seconds), np.random.default_rng(checks.whole("seed", seed, least=0))
+    rows = np.sort(random.permutation(len(X))[:_SEARCH_ROWS])
+    with tqdm(desc="searching", unit="round", disable=not progress, leave=False) as bar:
+
+        def report(fit: search.Fit) -> None:
+            bar.set_postfix_str(structures.outline(fit.structure), refresh=False)
+            bar.update()
+
+        best, finished = search.search(X[rows], y[rows], seconds, random, report)
+    kernel = structures.kernel_of(best.structure) if best.structure else best.model.kernel
+    fixed = {"kernel": kernel, "mean": best.model.mean, "noise_variance": best.noise, "optimize": False, "seed": seed}
+    model = registry.make_model("exact" if len(X) <= _EXACT_ROWS else "dtc-me", **fixed).fit(X, y)
+    model.input_names, model.target_name = names, target
+    inputs, noise = names or [f"x{k + 1}" for k in range(X.shape[1])], kernels.White(best.noise)
+    terms = (*best.structure, (noise,))
+    parts = [components.describe(term, model.expansion(), X[rows], inputs, target) for term in terms]
+    parts.sort(key=lambda part: (part.kind == "noise", -part.std))
+    outline = structures.outline(best.structure)
+    return Discovery(structures.kernel_of(terms), outline, best.bic, model, parts, finished, (X[rows], y[rows]))

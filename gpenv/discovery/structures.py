@@ -1,0 +1,149 @@
+"""A kernel as a sum of products of factors, each on one input, and the moves from one such sum to the next."""
+
+import functools
+import itertools
+import math
+import operator
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from gpenv import kernels as k
+from gpenv.discovery import periods
+from gpenv.numerics import Array
+
+Term = tuple[Any, ...]
+Structure = tuple[Term, ...]
+
+GATES = (k.Before, k.After)
+# Beside a term's variance. The other factors have two.
+_PARAMETERS: dict[type, int] = {k.Constant: 0, k.White: 0, k.SE: 1, k.Linear: 1}
+_MOST_FACTORS = 14
+_CENTRES = (-1.5, -0.6, -0.25, 0.0, 0.5, 1.0, 1.5)  # of a linear factor, as shares of the way through the data
+
+
+def kernel_of(structure: Structure) -> k.Kernel:
+    terms = [functools.reduce(operator.mul, term) for term in structure]
+    kernel: k.Kernel = functools.reduce(operator.add, terms) if terms else k.Constant()
+    return kernel
+
+
+def column_of(factor: Any) -> int:
+    return int(factor.columns[0]) if factor.columns else -1
+
+
+def refilled(structure: Structure, kernel: k.Kernel) -> Structure:
+    """With that kernel's hyperparameters. A gate's centre moves to its changepoint."""
+
+    def centred(factor: Any) -> Any:
+        if not isinstance(factor, GATES):
+            return factor
+        gate: Any = factor
+        return replace(gate, centre=gate.centre + gate.lengthscale * math.log(gate.odds), odds=1.0)
+
+    factors = map(centred, kernel.factors)
+    return tuple(tuple(next(factors) for _ in term) for term in structure)
+
+
+def is_plain(structure: Structure, X: Array) -> bool:
+    """False if a factor mimics a trend: a cycle that hardly repeats, or a change that is no point within the data."""
+    for factor in itertools.chain(*structure):
+        x, own = X[:, column_of(factor)], vars(factor)
+        if own.get("period", 0) > np.ptp(x) / 1.5:
+            return False
+        if isinstance(factor, GATES) and not (
+            x.min() < own["centre"] < x.max() and own["lengthscale"] < np.ptp(x) / 12
+        ):
+            return False
+    return True
+
+
+def parameter_count(structure: Structure) -> int:
+    """Those that change the fit, with the mean and the noise."""
+    return 2 + len(structure) + sum(_PARAMETERS.get(type(factor), 2) for term in structure for factor in term)
+
+
+def outline(structure: Structure) -> str:
+    """Without the hyperparameters, and with the inputs counted from 1, as in "Periodic1 * SE1 + SE2"."""
+    names = (
+        [f"{type(f).__name__.removeprefix('Centred')}{column_of(f) + 1 or ''}" for f in term] for term in structure
+    )
+    return " + ".join(sorted(" * ".join(sorted(term)) for term in names)) or "White"
+
+
+class Moves:
+    """Additions, multiplications, replacements, removals and changepoints, with first values that suit the data."""
+
+    def __init__(self, X: Array, y: Array) -> None:
+        self._X, self._variance, self._low, self._span = X, float(y.var()), X.min(axis=0), np.ptp(X, axis=0)
+        self._columns: list[int] = np.flatnonzero(self._span).tolist()
+        self._cycles = {column: periods.cycles(X[:, column], y, 2) for column in self._columns}
+
+    def _size(self, term: Term) -> float:
+        return float(kernel_of((term,)).diagonal(self._X).mean())
+
+    def _sized(self, term: Term, variance: float) -> Term:
+        """The first factor carries the variance."""
+        first, *rest = [replace(f, variance=1.0) for f in term if not isinstance(f, k.Constant)] or [k.Constant(1.0)]
+        return replace(
+            first, variance=max(variance, 1e-9 * self._variance) / max(self._size((first, *rest)), 1e-9)
+        ), *rest
+
+    def _linear(self, column: int, share: float) -> k.Linear:
+        return k.Linear(self._span[column], centre=self._low[column] + share * self._span[column], columns=[column])
+
+    def _bases(self, column: int, residuals: Array, noise: float) -> list[tuple[Any, float]]:
+        """Each with the variance that it would have as a term of its own."""
+        span, on, large = self._span[column], [column], self._variance / 2
+        cycles = periods.distinct([*self._cycles[column], *periods.cycles(self._X[:, column], residuals, 1)])
+        return [
+            (k.SE(span / 2, columns=on), large),
+            (k.SE(span / 30, columns=on), noise),
+            (k.RationalQuadratic(span / 10, alpha=1.0, columns=on), math.sqrt(noise * large)),
+            (self._linear(column, -0.6), large),
+            *((k.CentredPeriodic(1.0, period=period, columns=on), variance) for period, variance in cycles),
+        ]
+
+    def _changed(self, term: Term, bases: dict[int, list[tuple[Any, float]]]) -> Iterator[Term]:
+        smooth = {column_of(f) for f in term if isinstance(f, k.SE | k.RationalQuadratic)}
+        for base, _ in itertools.chain(*bases.values()):
+            if not (isinstance(base, k.SE | k.RationalQuadratic) and column_of(base) in smooth):
+                yield *term, base
+        for place, factor in enumerate(term):
+            rest, column = term[:place] + term[place + 1 :], column_of(factor)
+            others = [base for base, _ in bases.get(column, [])]
+            if isinstance(factor, k.Linear):
+                others = [*others, *(self._linear(column, share) for share in _CENTRES if rest)]
+            if isinstance(factor, k.SE):
+                others.append(k.RationalQuadratic(factor.lengthscale, alpha=2.0, columns=[column]))
+            yield from ((*rest, other) for other in others)
+            yield rest
+
+    def _changepoints(self, structure: Structure, noise: float) -> Iterator[Structure]:
+        for column, share in itertools.product(self._columns, (0.3, 0.7)):
+            width, centre = self._span[column] / 20, self._low[column] + share * self._span[column]
+            before, after = (gate(width, 1.0, centre, 1.0, columns=[column]) for gate in GATES)
+            yield *structure, self._sized((after,), self._variance)
+            yield *structure, self._sized((k.White(), after if share > 0.5 else before), noise)
+            for place, term in enumerate(structure):
+                rest = structure[:place] + structure[place + 1 :]
+                yield *rest, (*term, before if share > 0.5 else after)
+                yield *rest, (*term, before), (*term, after)
+
+    def following(self, structure: Structure, residuals: Array, noise: float) -> list[Structure]:
+        """Every part that stays keeps its hyperparameters."""
+        bases = {column: self._bases(column, residuals, noise) for column in self._columns}
+        found = [(*structure, self._sized((base,), size)) for base, size in itertools.chain(*bases.values())]
+        if not structure and len(bases) > 1:
+            found.append((self._sized(tuple(each[0][0] for each in bases.values()), self._variance),))
+        for place, term in enumerate(structure):
+            rest, size = structure[:place] + structure[place + 1 :], self._size(term)
+            found += [rest] + [(*rest, self._sized(new, size)) for new in self._changed(term, bases)]
+        for column in self._columns:
+            found.append((*structure, self._sized((k.White(), self._linear(column, -0.25)), noise)))
+            decaying = [(base, bases[column][0][0], size) for base, size in bases[column][4:]]
+            found += [(*structure, self._sized((cycle, decay), size)) for cycle, decay, size in decaying]
+        found += self._changepoints(structure, noise)
+        return [each for each in found if 0 < sum(map(len, each)) <= _MOST_FACTORS]

@@ -1,0 +1,95 @@
+"""Experts of which one answers, or a weighted mixture."""
+
+from typing import Any
+
+import numpy as np
+from scipy import optimize, special
+
+from gpenv.numerics import Array, linalg, threads
+from gpenv_models import exact, learning
+from gpenv_models.approximation import Layout
+from gpenv_models.exact import ExactPosterior
+from gpenv_models.hyperparameters import Hyperparameters, Space
+from gpenv_models.local.experts import Experts, moments
+from gpenv_models.partition import groups
+
+_OWN_STEPS, _LEAST_ROWS = 15, 10  # of an expert's own search, and the rows that it needs for each hyperparameter
+_GATE_ROWS = 2000
+
+
+class NLE(Experts):
+    """Naive local experts: a point's own cell answers. Predictions jump at the borders."""
+
+    def _answer(self, cell: int, X: Array) -> Array:
+        return moments(self.posterior.solved[cell], X)
+
+    def _moments(self, X: Array, noisy: bool) -> tuple[Array, Array]:
+        found, partition = np.empty((2, len(X))), self._partition(self.posterior.layout)
+        asked = [(k, rows) for k, rows in enumerate(groups(partition.find(X), len(partition.planes) + 1)) if len(rows)]
+        found[:, np.concatenate([rows for _, rows in asked])] = np.hstack(
+            threads.map_items(lambda pair: self._answer(pair[0], X[pair[1]]), asked)
+        )
+        return found[0], found[1] + noisy * self.noise_variance
+
+
+def _clues(experts: list[ExactPosterior], X: Array, variances: Array) -> Array:
+    """What the gate weighs: how much of its prior variance each expert has explained, and how near its rows are."""
+    spread = np.vstack([expert.centres for expert in experts]).std(axis=0)
+    clues = np.empty((*variances.shape, 2))
+    for k, expert in enumerate(experts):
+        widths = np.where(spread > 0, expert.centres.std(axis=0) + 1e-3 * spread, 1.0)
+        clues[k, :, 0] = np.log(expert.prior.kernel.diagonal(X) / variances[k] + 1e-12)
+        clues[k, :, 1] = -np.log1p(linalg.squared_norms((X - expert.centres.mean(axis=0)) / widths))
+    return clues
+
+
+class MoE(Experts):
+    """A mixture of experts, each with its own hyperparameters and noise, under a learned softmax gate."""
+
+    def _layout(self, prior: Hyperparameters, X: Array, y: Array) -> Layout:
+        layout, space = super()._layout(prior, X, y), Space(self._wishes, X, y)
+        cells = self._partition(layout).cells
+
+        def own(rows: Any) -> Array:
+            values = prior
+            if self._optimize and len(cells) > 1 and len(rows) >= _LEAST_ROWS * len(space.names):
+                values = learning.refined(exact.evidence, space, X[rows], y[rows], [prior], _OWN_STEPS)
+            return np.append(values.kernel.log_parameters, values.noise_variance)
+
+        layout["hyperparameters"] = np.array(threads.map_items(own, cells))
+        return layout | {"gate": self._gate(self._solve(prior, X, y, layout), cells, X, y)}
+
+    def _solve(self, prior: Hyperparameters, X: Array, y: Array, layout: Layout) -> Any:
+        def expert(pair: Any) -> ExactPosterior:
+            rows, (*logarithms, noise) = pair
+            own = Hyperparameters(prior.kernel.with_log_parameters(logarithms), prior.mean, noise)
+            return ExactPosterior.of(own, X[rows], y[rows])
+
+        return threads.map_items(expert, [*zip(self._partition(layout).cells, layout["hyperparameters"], strict=True)])
+
+    def _gate(self, experts: list[ExactPosterior], cells: Any, X: Array, y: Array) -> Array:
+        """The clues' weights under which some rows are most likely, each left out of its own expert."""
+        some = np.sort(np.random.default_rng(self.seed).permutation(len(X))[:_GATE_ROWS])
+
+        def left_out(k: int) -> Array:
+            expert, found = experts[k], moments(experts[k], X[some])
+            _, here, there = np.intersect1d(some, cells[k], return_indices=True)
+            precisions = linalg.squared_norms(linalg.whiten(expert.factor, np.eye(len(cells[k]))[there]))
+            latent = np.maximum(1 / precisions - expert.prior.noise_variance, found[1, here])
+            found[:, here] = y[some[here]] - expert.weights[there] / precisions, latent
+            return found
+
+        means, variances = np.stack(threads.map_items(left_out, range(len(experts))), axis=1)
+        clues, noisy = _clues(experts, X[some], variances), variances + [[e.prior.noise_variance] for e in experts]
+        fits = -0.5 * ((y[some] - means) ** 2 / noisy + np.log(noisy))
+
+        def loss(weights: Array) -> float:
+            return -float(special.logsumexp(special.log_softmax(clues @ weights, axis=0) + fits, axis=0).mean())
+
+        return np.asarray(optimize.minimize(loss, np.ones(2), bounds=[(0, 50)] * 2).x)
+
+    def _moments(self, X: Array, noisy: bool) -> tuple[Array, Array]:
+        experts, (means, variances) = self.posterior.solved, self._opinions(X)
+        shares = special.softmax(_clues(experts, X, variances) @ self.posterior.layout["gate"], axis=0)
+        mean, noise = np.sum(shares * means, axis=0), [[noisy * expert.prior.noise_variance] for expert in experts]
+        return mean, np.sum(shares * (variances + noise + (means - mean) ** 2), axis=0)
