@@ -52,6 +52,7 @@ def evidence(data):
     }
     rows = _table(partial(own, correction.VARIATIONAL), theirs)
     kinds = {"plain": correction.PLAIN, "variational": correction.VARIATIONAL, "FITC": correction.INDEPENDENT}
+    kinds["PEP"] = correction.Correction(0.5, True)
     values = peers.gpy_evidences(*problem, LENGTHSCALES, NOISE)
     gaps = ", ".join(f"{kind} {abs(own(kinds[kind])[0] / value - 1):.0e}" for kind, value in values.items())
     return [{**row, "relative gap to our evidence": gaps if row["library"] == "GPy" else ""} for row in rows]

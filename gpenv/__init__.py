@@ -41,6 +41,10 @@ __all__ = [
 ]  # fmt: skip
 
 
+def __dir__() -> list[str]:
+    return [*__all__, "sklearn", "testing"]
+
+
 def __getattr__(name: str) -> Any:
     if name in ("kernels", "sklearn", "testing"):  # they load large libraries, as `Filters` does
         return importlib.import_module(f"gpenv.{name}")

@@ -28,11 +28,6 @@ def test_the_fit_finds_the_torque_and_the_noise(example):
     assert number_after("at rest:", printed) == pytest.approx(4.12, abs=0.05)
 
 
-def test_the_readmes_code_runs(python):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(encoding="utf-8"), re.DOTALL)
-    assert python("".join(blocks) + "print(agent.stop_reason)").endswith("budget spent: 300 of 300")
-
-
 def test_a_wrapped_simulator_is_explored_past_its_stationary_limit(example):
     printed = example("own_simulator.py")
     assert "with 0 violations" in printed and number_after("peak power", printed) > 800

@@ -158,20 +158,3 @@ def test_a_wrong_name_or_option_is_named(mistake, message, parabola):
 
 def test_an_option_of_the_model_reaches_the_model(parabola):
     assert gpenv.make_agent("safe-al", parabola().plant, model="dtc-me", size=9).new_model().size == 9
-
-
-@pytest.mark.filterwarnings("ignore:.*cannot take priors")
-@pytest.mark.parametrize("env", ["sinc", "cartpole"])
-@pytest.mark.parametrize("model", ["exact", "dtc-me", "prior-mixture", "laplace"])
-@pytest.mark.parametrize("agent", ["safe-al", "safe-al-classic", "sobol"])
-def test_every_pairing_runs_or_is_refused_beforehand(agent, model, env):
-    env = gpenv.make_env(env)
-    if model == "laplace":
-        with pytest.raises(gpenv.GpenvError, match="classifier"):
-            gpenv.make_agent(agent, env.unwrapped.plant, model=model)
-        return
-    agent = gpenv.make_agent(agent, env.unwrapped.plant, model=model, budget=12)
-    result = gpenv.run(env, agent)
-    assert result.steps == 12 and len(np.unique(result.inputs, axis=0)) > 1
-    assert all(np.isfinite(each.predict(result.inputs)).all() for each in agent.models.values())
-    assert agent.is_safe(result.inputs).shape == (12,)

@@ -73,6 +73,8 @@ class Agent(Remembered, ABC):
         name = registry.name_of("model", self.model_class)
         if self.model_class.classifier:
             raise GpenvError(f"The model {name} is a classifier, and cannot predict a response. Choose 'exact'.")
+        if len(self.plant.inputs) > (most := self.model_class.most_inputs):
+            raise GpenvError(f"The model {name} suits up to {most} inputs, and the plant has more. Choose 'exact'.")
         if lacking := [str(need) for need in self.model_abilities if need not in self.model_class.abilities]:
             raise GpenvError(
                 f"The agent {self.name} needs a model with the abilities {lacking}, and {name} does not list them "

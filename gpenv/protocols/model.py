@@ -38,6 +38,7 @@ class Model(Remembered, ABC):
 
     abilities: ClassVar[Collection[str]] = ()
     classifier: ClassVar[bool] = False  # it is fitted to labels, and has `probability(X)`
+    most_inputs: ClassVar[float] = np.inf
 
     input_names: list[str] | None = None
     target_name: str | None = None

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 
-def write_report(directory: str | Path, path: str | Path | None = None) -> Path:
+def write_report(directory: str | Path, out: str | Path | None = None) -> Path:
     """One self-contained HTML page on a run, a campaign or a study: by default report.html in its directory."""
     from gpenv.report import page
 
-    return page.write(Path(directory), Path(directory, "report.html") if path is None else Path(path))
+    return page.write(Path(directory), Path(directory, "report.html") if out is None else Path(out))

@@ -67,6 +67,7 @@ class ClassicSafeActiveLearner(gpenv.Agent):
             defaults["kernel"] = kernels.SE(0.075 * width * np.sqrt(d), 4.0)
         takes = set(checks.keywords(self.model_class)) - set(self.model_options)
         self._explorer_options = {k: v for k, v in {**defaults, "noise_variance": 0.0625}.items() if k in takes}
+        self.new_model(**self._explorer_options)  # refuses a model that cannot take them
 
         magnitude = float(np.sqrt(self._health_kernel.diagonal([plant.safe_start])[0]))
         self._reach = 4 * magnitude

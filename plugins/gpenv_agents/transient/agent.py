@@ -29,7 +29,7 @@ class TransientAgent(gpenv.Agent):
     plant_kinds = ("dynamic",)
     model_abilities = (gpenv.Ability.SAFE_STD,)
     default_model = "dtc-me"
-    shape_class: ClassVar[type[Shape]]
+    _shape_class: ClassVar[type[Shape]]
     targets: gpenv.Targets
 
     def __init__(self, plant: gpenv.Plant, **options: Any) -> None:
@@ -44,7 +44,7 @@ class TransientAgent(gpenv.Agent):
                 f"{self.model_class.__name__} cannot take priors, so the agent may not keep delta. Prefer 'dtc-me'."
             )
             warnings.warn(message, gpenv.GpenvWarning, stacklevel=3)
-        self.shape, (fall, rise) = self.shape_class(plant), plant.max_changes
+        self.shape, (fall, rise) = self._shape_class(plant), plant.max_changes
         unit = qmc.Sobol(2 * len(plant.inputs), rng=self.seed).random_base2((self.budget - 1).bit_length())
         inputs, rates = np.hsplit(unit[: self.budget], 2)
         self.points = list(map(Point, plant.from_unit(inputs), rates * (fall + rise) - fall))
@@ -55,17 +55,17 @@ class TransientAgent(gpenv.Agent):
         self._retreating, self._vain_rests = False, 0
 
     @abstractmethod
-    def next_tour(self, start: Point, baseline: rest.Baseline) -> Tour:
+    def _next_tour(self, start: Point, baseline: rest.Baseline) -> Tour:
         """The legs to play from there. With none from the safe start, the run ends."""
 
-    def alarming(self, margins: Array, forecast: Array | None) -> bool:
+    def _alarming(self, margins: Array, forecast: Array | None) -> bool:
         """Whether the margins that were just measured, with what was forecast for them, call for turning back."""
         return False
 
-    def open_targets(self) -> list[int]:
+    def _open_targets(self) -> list[int]:
         return np.flatnonzero(~self.targets.reached & (self.tries_left > 0)).tolist()
 
-    def leg_to(self, start: Point, target: int) -> Leg:
+    def _leg_to(self, start: Point, target: int) -> Leg:
         return Leg(self.shape.join(start, self.points[target]), self.points[target], target)
 
     @property
@@ -104,7 +104,7 @@ class TransientAgent(gpenv.Agent):
 
     @threads.single_thread
     def _play_tour(self, start: Point) -> Tour:
-        tour = self.next_tour(start, rest.baseline(self) or rest.Baseline(np.zeros(0), np.zeros(0)))
+        tour = self._next_tour(start, rest.baseline(self) or rest.Baseline(np.zeros(0), np.zeros(0)))
         if tour.legs:
             self._play(tour.plan(), retreating=False)
             self._vain_rests = 0
@@ -131,7 +131,7 @@ class TransientAgent(gpenv.Agent):
         if obs is not None and self.plant.limits:
             margins = self.plant.margins(obs).reshape(-1, len(self.plant.limits))[-1]
             forecast = self.history.forecasts[-1] if len(self.history) else None
-            if not self.done and (not margins.min() >= 0 or self.alarming(margins, forecast)):
+            if not self.done and (not margins.min() >= 0 or self._alarming(margins, forecast)):
                 self._turn_back()
         return super().step(obs)
 

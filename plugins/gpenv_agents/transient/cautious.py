@@ -29,10 +29,10 @@ class CautiousLearner(TransientAgent):
         self._outlook: CautiousOutlook | None = None
         self._least_margins: Array | float = 0.0
 
-    def next_tour(self, start: Point, baseline: Baseline) -> Tour:
+    def _next_tour(self, start: Point, baseline: Baseline) -> Tour:
         self._outlook = outlook = CautiousOutlook(self, baseline, self._outlook)
         random = self.random()
-        tour, targets = Tour(self.shape, start, outlook), random.permutation(self.open_targets()).tolist()
+        tour, targets = Tour(self.shape, start, outlook), random.permutation(self._open_targets()).tolist()
         self._least_margins = np.minimum(outlook.floors, _NEAR_LIMIT * baseline.margins) / 2
         far, targets = targets, [target for target in targets if outlook.allows(self.points[target].inputs)]
         while len(tour) <= _GROWTH * len(self.history):
@@ -58,7 +58,7 @@ class CautiousLearner(TransientAgent):
         """The farthest from the start goes first: the near ones are kept for when the plant needs to recover."""
         away = abs(self.plant.to_unit(self.targets.inputs) - self.plant.to_unit(self.shape.home.inputs)).sum(axis=1)
         candidates = sorted(targets[:_CANDIDATES], key=lambda target: -away[target])
-        legs = (self.leg_to(tour.end, target) for target in candidates)
+        legs = (self._leg_to(tour.end, target) for target in candidates)
         return next(filter(tour.admits, legs), None)
 
     def _waits(self, tour: Tour) -> list[Array]:
@@ -70,7 +70,7 @@ class CautiousLearner(TransientAgent):
         waits = self._waits(tour)
         outlooks = [tour.outlook.after(wait) if len(wait) else tour.outlook for wait in waits]
         for target in targets:
-            leg = self.leg_to(self.shape.home, target)
+            leg = self._leg_to(self.shape.home, target)
             if outlooks[-1].admits(path := tour.and_back(leg)):
                 wait = next(wait for wait, outlook in zip(waits, outlooks, strict=True) if outlook.admits(path))
                 return leg._replace(actions=np.vstack([wait, leg.actions]))
@@ -85,7 +85,7 @@ class CautiousLearner(TransientAgent):
         played = outlook.envelope.played
         best, most = None, 1.0
         for target in random.permutation(targets)[:_PROBE_CANDIDATES]:
-            path = tour.and_back(self.leg_to(home, target)) - home.inputs
+            path = tour.and_back(self._leg_to(home, target)) - home.inputs
             low, high = 0.0, 1.0
             for _ in range(8):
                 size = (low + high) / 2
@@ -97,7 +97,7 @@ class CautiousLearner(TransientAgent):
         self._probes_left -= best is not None
         return None if best is None else Leg(np.vstack([wait, best]), home)
 
-    def alarming(self, margins: Array, forecast: Array | None) -> bool:
+    def _alarming(self, margins: Array, forecast: Array | None) -> bool:
         """Near a limit, or so far below the forecast that the rest of the plan would lose half its margin."""
         if np.any(margins < self._least_margins):
             return True
@@ -110,10 +110,10 @@ class CautiousLearner(TransientAgent):
 class BezierLearner(CautiousLearner):
     """Explores a dynamic plant along Bézier curves, and needs no hyperparameters, lags or time constants."""
 
-    shape_class = Bezier
+    _shape_class = Bezier
 
 
 class RampLearner(CautiousLearner):
     """The baseline for `bezier-al`: the same agent, with ramps in place of curves."""
 
-    shape_class = Ramp
+    _shape_class = Ramp

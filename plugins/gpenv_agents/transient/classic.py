@@ -106,15 +106,15 @@ class ClassicLearner(TransientAgent):
         last = np.flatnonzero(~np.isnan(h))[-max(narx.order, 1) :]
         return HealthOutlook(narx, history.inputs[last], h[last], self._accepted, len(self.plant.limits))
 
-    def next_tour(self, start: Point, baseline: Baseline) -> Tour:
+    def _next_tour(self, start: Point, baseline: Baseline) -> Tour:
         tour = Tour(self.shape, start, outlook := self._outlook())
-        targets = [target for target in self.open_targets() if target not in self._skipped]
+        targets = [target for target in self._open_targets() if target not in self._skipped]
         if not self.spent:
             distances = np.linalg.norm(
                 (self.targets.inputs - start.inputs) / (self.plant.high - self.plant.low), axis=1
             )
             for target in sorted(targets, key=distances.__getitem__)[: self.n0]:
-                tour.add(self.leg_to(tour.end, target))
+                tour.add(self._leg_to(tour.end, target))
             return tour
         random = self.random()
         while not tour.legs:
@@ -132,7 +132,7 @@ class ClassicLearner(TransientAgent):
             target = self._skipped.pop(random.integers(len(self._skipped)))
             self.tries_left[target] = 0
             if self.shape.direct(start, self.points[target]) is not None and tour.admits(
-                leg := self.leg_to(start, target)
+                leg := self._leg_to(start, target)
             ):
                 tour.add(leg)
                 tour.go_home()
@@ -166,10 +166,10 @@ class ClassicLearner(TransientAgent):
 class ClassicBezierLearner(ClassicLearner):
     """Algorithm 4.3 of the thesis with Bézier curves, for comparison. It breaks limits."""
 
-    shape_class = Bezier
+    _shape_class = Bezier
 
 
 class ClassicRampLearner(ClassicLearner):
     """Algorithm 4.3 of the thesis with ramps, for comparison. It breaks limits."""
 
-    shape_class = Ramp
+    _shape_class = Ramp

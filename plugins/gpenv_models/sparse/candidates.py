@@ -35,7 +35,7 @@ class Remaining:
         )
         self._prior_variance = kernel.diagonal(self.inputs, white=False)
         self._variance, self._counted = np.zeros(len(self.inputs)), 0
-        self.novelty = self._prior_variance - self._squared_norms(0, projection.factor)
+        self.novelty = np.maximum(self._prior_variance - self._squared_norms(0, projection.factor), 0.0)
 
     def _squared_norms(self, first: int, *factors: Array) -> Array:
         """Of each row's covariances, whitened by the factors in turn, from the entry `first` on."""
@@ -64,7 +64,7 @@ class Remaining:
         return own + (self._places.start or 0) if isinstance(self._places, slice) else self._places[own]
 
     def advance(self, projection: Projection, explained: Array) -> None:
-        self.projection, self.novelty = projection, self.novelty - explained[self._places]
+        self.projection, self.novelty = projection, np.maximum(self.novelty - explained[self._places], 0.0)
         for name in ("error", "chance"):
             vars(self).pop(name, None)
 

@@ -59,7 +59,7 @@ class SKI(Approximation):
     size: the most nodes of the grid. It takes fewer if the length scales allow.
     """
 
-    abilities = ()
+    abilities, most_inputs = (), _MOST_INPUTS
 
     def __init__(self, *, size: int = 200_000, **options: Any) -> None:
         super().__init__(**options)
