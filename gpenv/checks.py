@@ -52,6 +52,8 @@ def choice(name: str, value: Any, known: Collection[str]) -> str:
 def floats(name: str, values: ArrayLike) -> Array:
     """A copy as float64, in C order."""
     try:
+        if isinstance(values, Mapping):
+            raise TypeError("give the values in order, without their names")
         if np.iscomplexobj(values):
             raise TypeError("they are complex")
         return np.array(values, dtype=np.float64, order="C")

@@ -77,10 +77,11 @@ def _split(X: Any, y: Any, test: Any, seed: int) -> tuple[Data, Data]:
     names, (X, y) = columns.names_of(X), checks.data(X, y)
     if test is not None:
         return (X, y), checks.data(columns.in_order(test[0], names), test[1], X.shape[1])
-    if len(X) < 10:
-        raise GpenvError(f"{len(X)} rows are too few to hold a fifth out. Give test data too.")
-    held, rest = map(np.sort, np.split(np.random.default_rng(seed).permutation(len(X)), [len(X) // 5]))
-    return (X[rest], y[rest]), (X[held], y[held])
+    distinct, copies = np.unique(np.column_stack([X, y]), axis=0, return_inverse=True)  # copies stay together
+    if len(copies := copies.ravel()) < 10 or len(distinct) < 5:
+        raise GpenvError(f"{len(distinct)} distinct rows are too few to hold a fifth out. Give test data too.")
+    held = np.random.default_rng(seed).permutation(len(distinct))[copies] < len(distinct) // 5
+    return (X[~held], y[~held]), (X[held], y[held])
 
 
 def compare(
@@ -94,7 +95,11 @@ def compare(
     from tqdm import tqdm
 
     train, held = _split(X, y, test, checks.whole("seed", seed, least=0))
-    usual = ["exact"] * (len(train[0]) <= _EXACT_ROWS) + [*_USUAL] + ["ski"] * (train[0].shape[1] <= _GRID_INPUTS)
+    usual = (
+        ["exact"] * (len(train[0]) <= _EXACT_ROWS)
+        + [*_USUAL]
+        + ["ski"] * (train[0].shape[1] <= _GRID_INPUTS and "size" not in options)
+    )
     kinds = [registry.model_class(model) for model in ([models] if isinstance(models, str) else models or usual)]
     for name in options.keys() - (known := {name for kind in kinds for name in checks.keywords(kind)}):
         raise unknown("option of these models:", name, sorted(known))

@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Iterable
 
+_MEANT = {"min": "low", "minimum": "low", "max": "high", "maximum": "high", "limit": "high"}
+
 
 class GpenvError(ValueError):
     """A mistake in the data, the options or a file. The message names the cause and the remedy."""
@@ -19,7 +21,7 @@ class GpenvWarning(UserWarning):
 def unknown(what: str, name: object, known: Iterable[str]) -> GpenvError:
     """The error for a name that is not among the `known`, with the nearest one as a suggestion."""
     names = {choice.lower(): choice for choice in known}
-    nearest = difflib.get_close_matches(str(name).lower(), names, n=1, cutoff=0.5)
+    nearest = difflib.get_close_matches(_MEANT.get(wanted := str(name).lower(), wanted), names, n=1, cutoff=0.5)
     suggestion = f" Did you mean {names[nearest[0]]!r}?" if nearest else ""
     choices = f"Choose from: {', '.join(names.values())}." if names else "There are none to choose from."
     return GpenvError(f"Unknown {what} {name!r}.{suggestion} {choices}")

@@ -20,9 +20,10 @@ class LogInputs(Model):
 
     def _seen(self, X: ArrayLike) -> Array:
         rows = checks.rows(X, len(self.logarithmic))
-        if np.any(rows[:, self.logarithmic] <= 0):
+        for row, column in np.argwhere((rows <= 0) & self.logarithmic)[:1]:
+            name = self.input_names[column] if self.input_names else column
             raise GpenvError(
-                f"The inputs {np.flatnonzero(self.logarithmic).tolist()} are logarithmic. Keep them above 0."
+                f"The input {name!r} is logarithmic, and row {row + 1} has {rows[row, column]:g}. Keep it above 0."
             )
         rows[:, self.logarithmic] = np.log(rows[:, self.logarithmic])
         return rows
@@ -40,6 +41,17 @@ class LogInputs(Model):
 
     def step(self, x: ArrayLike) -> float:
         return self.model.step(self._seen(x).ravel())
+
+    def input_gradients(self, X: ArrayLike) -> tuple[Array, Array]:
+        by_mean, by_variance = self.model.input_gradients(self._seen(X))
+        sizes = np.where(self.logarithmic, checks.rows(X, len(self.logarithmic)), 1.0)
+        return by_mean / sizes, by_variance / sizes
+
+    def __getattr__(self, name: str) -> Any:
+        """The hyperparameters are those on the logarithms."""
+        if name not in ("kernel", "mean", "noise_variance"):
+            raise AttributeError(name)
+        return getattr(self.model, name)
 
     def log_evidence(self) -> float:
         return self.model.log_evidence()

@@ -67,7 +67,7 @@ class MultiOutput:
         """Adds rows of the same plant, as each model's own `update` does."""
         if not self.models:
             return self.fit(X, Y)
-        X, Y = self._checked(X, Y, fitted=True)
+        X, Y = self._checked(X, columns.in_order(Y, self.target_names), fitted=True)
         vars(self).pop("_bundle", None)
         for model, y in zip(self.models, Y.T, strict=True):
             model.update(X, y)
@@ -79,7 +79,7 @@ class MultiOutput:
 
         A small second model of each output learns the difference.
         """
-        X, Y = self._checked(X, Y, fitted=True)
+        X, Y = self._checked(X, columns.in_order(Y, self.target_names), fitted=True)
         changes = self._changes or [self._new_change(spread**2) for spread in self._scales["outputs"]]
         vars(self).pop("_bundle", None)
         for change, model, y in zip(changes, self.models, Y.T, strict=True):

@@ -9,6 +9,7 @@ from gpenv import checks, metrics
 from gpenv.errors import GpenvError
 from gpenv.numerics import Array, Mask
 from gpenv.protocols.agent import Agent
+from gpenv.result import Run
 
 _POINTS = 4000
 
@@ -60,3 +61,22 @@ def score_best(env: Any, agent: Agent, minimize: str | None = None, maximize: st
     values = sign * np.append(responses[safe, column], found[column])
     regret = (values[-1] - values.min()) / (np.ptp(values) or 1.0)
     return {"best_is_safe": bool(agent.plant.health(found) >= 0), "regret": float(regret)}
+
+
+def summary(env: gymnasium.Env[Any, Any], agent: Agent, result: Run) -> dict[str, Any]:
+    """Of one run, as JSON values."""
+    facts: dict[str, Any] = {
+        "steps": result.steps,
+        "violations": result.violations,
+        "stop_reason": result.stop_reason,
+        "lowest_health": float(result.health.min(initial=np.inf)),
+        "miscalibrated": result.miscalibrated,
+    }
+    if agent.maps_safety and getattr(env.unwrapped, "truth", None) is not None:
+        facts["safe_set"] = score_safe_set(env, agent)._asdict()
+    if agent.plant.dt is not None:
+        facts["plant_time"] = result.steps * agent.plant.dt
+    if result.targets is not None:
+        reached = result.targets.reached
+        facts |= {"targets": len(reached), "reached": int(reached.sum()), "coverage": result.coverage}
+    return facts

@@ -13,7 +13,7 @@ try:
     from sklearn.base import BaseEstimator, RegressorMixin
     from sklearn.utils.validation import check_is_fitted, validate_data
 except ImportError:
-    raise ImportError("gpenv.sklearn needs scikit-learn. In gpenv's folder, run: pip install '.[sklearn]'") from None
+    raise ImportError("gpenv.sklearn needs scikit-learn. Run: pip install scikit-learn") from None
 
 
 class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 import gpenv
 from gpenv import kernels
 from gpenv.cli import main
+from gpenv.discovery import periods
 
 pytestmark = pytest.mark.filterwarnings("ignore:The columns .* hold dates")
 
@@ -75,3 +76,15 @@ def test_its_measures_are_those_of_the_predictive_normal():
     assert (row["coverage"], row["log_density"]) == (0.5, pytest.approx(-1 - np.log(5 * np.sqrt(2 * np.pi))))
     with pytest.raises(gpenv.GpenvError, match="Did you mean 'size'"):
         gpenv.compare(range(20), range(20), sise=5)
+
+
+def test_copies_of_rows_hide_no_noise(random):
+    x = np.arange(48.0)
+    x, y = np.tile([x, np.sin(x / 3) + random.normal(0, 0.2, 48)], 3)
+    assert gpenv.make_model("exact").fit(x, y).noise_variance == pytest.approx(0.04, rel=0.6)
+    assert gpenv.compare(x, y, ["exact"]).models[0]["rmse"] > 0.1
+
+
+def test_a_period_is_seen_among_very_many_cycles(random):
+    x = np.arange(17_520.0)
+    assert periods.cycles(x, random.normal(np.sin(2 * np.pi * x / 24)), 1) == [pytest.approx((24, 0.5), abs=0.03)]

@@ -43,3 +43,12 @@ def test_a_model_remembers_its_columns_and_finds_them_in_any_order(name, frame, 
     assert_allclose(predict(X.assign(note="text")[["note", "b", "a"]]).ravel(), y, atol=0.05)
     with pytest.raises(gpenv.GpenvError, match="no column 'b'"):
         predict(X.rename(columns={"b": "c"}))
+
+
+def test_columns_are_found_by_name_in_targets_and_in_lists_of_recordings(random):
+    X = pandas.DataFrame(random.normal(size=(30, 2)), columns=["a", "b"])
+    Y = pandas.DataFrame({"p": X.a, "q": X.b + 100})
+    outputs = gpenv.MultiOutput("exact").fit(X, Y).update(X, Y[["q", "p"]])
+    narx = gpenv.Narx("exact", output_lags=0, input_lags=0).fit([X, X[["b", "a"]]], [X.a, X.a])
+    np.testing.assert_allclose(outputs.predict(X), Y, atol=0.01)
+    np.testing.assert_allclose(narx.simulate(X[["b", "a"]]), X.a, atol=0.01)

@@ -103,9 +103,11 @@ class Campaign:
             if (old.input_names, old.response_names, old.dt) != (new.input_names, new.response_names, new.dt):
                 raise GpenvError(
                     f"The plant must keep its dt and its signals in order: {old.input_names + old.response_names}. For "
-                    "others, start a new campaign, and tell it the table that dump writes."
+                    "others, start a new campaign, and tell it the measurements so far as a table."
                 )
             changes = [events.amendment(new, options)] if given or options else []
+            if budget is not None and checks.whole("budget", budget) < (spent := asking.spent(replay)):
+                warnings.warn(f"The budget is the total, and {spent} are spent, so this ends it.", GpenvWarning, 2)
             if changes:
                 Replay([replay.events[0], *changes]).agent()  # refuses what the agent cannot take
             if discard is not None:

@@ -11,7 +11,7 @@ from gpenv.plant import Plant
 from gpenv.protocols.agent import Agent
 from gpenv.storage import events
 from gpenv.storage.events import Event
-from gpenv.storage.replay import TOLD, Replay
+from gpenv.storage.replay import TOLD, Replay, id_of
 
 _NEIGHBOURS = 60  # measurements that predict a response for which the agent has no forecast
 
@@ -54,8 +54,8 @@ def ask(replay: Replay) -> tuple[list[Event], dict[str, Any]]:
 
 
 def _violation(replay: Replay) -> str | None:
-    rows = replay.rows
-    broken = rows.ids[(rows.costs > 0) & ~rows.imported & (rows.ids > replay.amended_at)]
+    rows, since = replay.rows, [id_of(*each) for each in replay.told.items() if each[0] > replay.amended_at]
+    broken = rows.ids[(rows.costs > 0) & ~rows.imported & np.isin(rows.ids, since)]
     if replay.options.get("stop_on_violation") and len(broken):
         return f"violation: measurement {broken[0]} failed, or was over a limit. To go on, amend the campaign."
     return None

@@ -1,8 +1,9 @@
 """From what a bench reports to a campaign's events. What is told twice counts once."""
 
-import hashlib
+import itertools
 import math
 import warnings
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -12,8 +13,9 @@ import numpy as np
 from gpenv import checks
 from gpenv.campaigns.asking import pending, proposal_kind
 from gpenv.errors import GpenvError, GpenvWarning, unknown
-from gpenv.numerics import Array
+from gpenv.numerics import Array, Mask
 from gpenv.plant import Plant
+from gpenv.protocols import history
 from gpenv.protocols.playback import Playback
 from gpenv.storage import events
 from gpenv.storage.events import Event
@@ -24,11 +26,7 @@ from gpenv.storage.tables.layout import matching
 Decision = tuple[list[Event], dict[str, Any]]
 
 
-def _violated(plant: Plant, responses: Array, labels: Any) -> Array:
-    return np.asarray((np.asarray(labels) < 0) | np.any(plant.margins(responses) < 0, axis=-1), dtype=float)
-
-
-def _decision(new: list[Event], id: int, violated: Array) -> Decision:
+def _decision(new: list[Event], id: int, violated: Mask) -> Decision:
     return new, {"id": id, "rows": violated.size, "new": bool(new), "violations": int(violated.sum())}
 
 
@@ -47,8 +45,12 @@ def _is_repeat(replay: Replay, id: int, event: Event) -> bool:
     return bool(earlier)
 
 
+def _values(told: Event) -> str:
+    return repr([told.data["inputs"], told.data["responses"], told.data["label"] + 0.0])
+
+
 def _same(first: Event, second: Event) -> bool:
-    return all(first.data[name] == second.data[name] for name in ("inputs", "responses", "label"))
+    return _values(first) == _values(second)
 
 
 def _last_id(replay: Replay) -> int | None:
@@ -77,7 +79,7 @@ def measurement(replay: Replay, values: Mapping[str, Any], id: int | None, faile
             f"No response is given. Give NAME=VALUE for {plant.response_names}, nan for none, or --failed."
         )
     responses = np.array([given.get(name, math.nan) for name in plant.response_names])
-    violated = _violated(plant, responses, -failed)
+    violated = history.violated(plant, responses, -failed)
 
     def event(defaults: Any, proposal: int | None) -> Event:
         inputs = [given.get(name, default) for name, default in zip(plant.input_names, defaults, strict=True)]
@@ -130,7 +132,7 @@ def _inputs(plant: Plant, table: Table, outcome: str) -> Array:
 
 
 def older(replay: Replay, table: Table, id: int | None, failed: bool) -> Decision:
-    """A column `failed` may mark failures with 1."""
+    """A column `failed` may mark failures with 1. Rows that an earlier table had are passed over."""
     if id is not None or failed:
         raise GpenvError("A table of older measurements takes no --id or --failed. Mark failures in a column 'failed'.")
     plant = replay.plant
@@ -140,14 +142,17 @@ def older(replay: Replay, table: Table, id: int | None, failed: bool) -> Decisio
     known = ~np.isnan(inputs).any(axis=1)
     table.report_missing(known & np.isnan(responses).any(axis=1), "They are kept, with the responses that they have.")
     inputs, responses, labels = inputs[known], responses[known], labels[known]
-    digest = hashlib.sha256(repr([inputs.tolist(), responses.tolist(), labels.tolist()]).encode()).hexdigest()
-    violated = _violated(plant, responses, labels)
-    if places := [place for place, told in replay.told.items() if told.data.get("table") == digest]:
-        return _decision([], places[0], violated)
-    _warn_of_strays(plant, inputs)
+    violated = history.violated(plant, responses, labels)
     rows = zip(inputs, responses, labels, violated, strict=True)
-    new = [events.measurement(u, y, {"label": label, "cost": cost}, 0, None, True) for u, y, label, cost in rows]
-    return _decision([Event(kind, {**data, "table": digest}) for kind, data in new], len(replay.events), violated)
+    told = [events.measurement(u, y, {"label": label, "cost": cost}, 0, None, True) for u, y, label, cost in rows]
+    earlier = {place: _values(event) for place, event in enumerate(replay.events) if event.data.get("imported")}
+    stored, fresh = Counter(earlier.values()), np.zeros(len(told), bool)
+    for row, values in enumerate(map(_values, told)):
+        fresh[row], stored[values] = stored[values] <= 0, stored[values] - 1
+    if not fresh.any():
+        return _decision([], list(earlier)[list(earlier.values()).index(_values(told[0]))], violated)
+    _warn_of_strays(plant, inputs[fresh])
+    return _decision(list(itertools.compress(told, fresh)), len(replay.events), violated[fresh])
 
 
 def recording(replay: Replay, table: Table, id: int | None, failed: bool) -> Decision:
@@ -162,7 +167,7 @@ def recording(replay: Replay, table: Table, id: int | None, failed: bool) -> Dec
     playback.pending = planned if standing else planned[:0]
     followed = playback.followed(np.nan_to_num(inputs, nan=np.inf))
     new = events.recording(inputs, responses, -float(failed), standing, followed)
-    violated = _violated(plant, responses, -1.0 * failed * (np.arange(len(table)) == len(table) - 1))
+    violated = history.violated(plant, responses, -1.0 * failed * (np.arange(len(table)) == len(table) - 1))
     if id is not None and _is_repeat(replay, id, new):
         return _decision([], id, violated)
     if id is None and (same := [id_of(*each) for each in replay.told.items() if _same(each[1], new)]) and not standing:

@@ -36,7 +36,7 @@ def _shown(values: dict[str, float | None]) -> dict[str, str]:
 def init(directory: Path, plant: Path, agent_name: str | None, options: dict[str, Any], **flags: Any) -> None:
     """Start a campaign on a real plant, in a new directory."""
     gpenv.Campaign.init(directory, plant, agent_name, **common.merged(options, **flags))
-    click.echo(f"The campaign is in {directory}. Next: gpenv ask")
+    click.echo(f"The campaign is in {directory}. Next: gpenv ask {directory}")
 
 
 @click.command()

@@ -121,6 +121,8 @@ def agent_flags(command: Any) -> Any:
 def _without_nan(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _without_nan(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_without_nan, value))
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
@@ -131,7 +133,7 @@ def print_json(result: dict[str, Any]) -> None:
 def print_rows(rows: dict[str, Any], indent: str = "") -> None:
     width = max(map(len, rows), default=0)
     for name, value in rows.items():
-        click.echo(f"{indent}{name:<{width}}  {value}".rstrip())
+        click.echo(f"{indent}{name:<{width}}  {'-' if value is None else value}".rstrip())
 
 
 def print_sections(sections: dict[str, dict[str, Any]]) -> None:

@@ -6,11 +6,8 @@ from typing import Any
 import click
 
 import gpenv
-from gpenv import checks, registry
 from gpenv.cli import common
-from gpenv.storage import journal
-
-_EVERY = 3  # rows: the dataset is low-passed, so neighbours say the same
+from gpenv.control.learning import learn_and_compare
 
 
 @click.command()
@@ -31,21 +28,9 @@ def track(
 
     ENV is `arm`, or an env like it. The robot records a random motion, and then tracks a circle, an eight and a star.
     """
-    env, options = gpenv.make_env(env_name), common.merged(options, **flags)
-    learned = gpenv.MultiOutput(model, **checks.taken_by(registry.model_class(model), progress=not quiet) | options)
-    if out is not None:
-        journal.claim(out)
-    X, Y = (part[::_EVERY] for part in gpenv.control.record(env, seconds, options["seed"]).dataset())
-    if not quiet:
-        click.echo(f"Learning {Y.shape[1]} torques from {len(Y):,} rows.", err=True)
-    learned.fit(X, Y).input_names = [f"{kind}{k + 1}" for kind in ("q", "qd", "qdd") for k in range(Y.shape[1])]
-    learned.target_names = [f"tau{k + 1}" for k in range(Y.shape[1])]
-    if out is not None:
-        learned.save(out / "feedforward.gpenv")
-    feedforwards = {"linear": gpenv.control.linear_feedforward(X, Y), "learned": learned}
-    comparison = gpenv.control.compare(env, feedforwards, options["seed"] + 1)
-    if out is not None:
-        comparison.plot(out / "tracking.png")
+    comparison = learn_and_compare(
+        gpenv.make_env(env_name), model, seconds, out, not quiet, common.merged(options, **flags)
+    )
     if as_json:
         measures = "tool_rmse", "joint_rmse", "feedforward_share", "latency", "violations"
         common.print_json({name: comparison.measure(name) for name in measures})

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import click
-import numpy as np
 
 import gpenv
+from gpenv import scoring
 from gpenv.cli import common
 from gpenv.cli.progress import ProgressBar
 from gpenv.loop import plant_of
@@ -40,21 +40,7 @@ def run(
         if out is None or progress.result is None:
             raise
         raise KeyboardInterrupt(f"The {progress.result.steps} measurements so far are in {out}.") from None
-    summary: dict[str, Any] = {
-        "steps": result.steps,
-        "violations": result.violations,
-        "stop_reason": result.stop_reason,
-        "lowest_health": float(result.health.min(initial=np.inf)),
-        "miscalibrated": result.miscalibrated,
-        "seconds": time.perf_counter() - started,
-    }
-    if agent.maps_safety and getattr(env.unwrapped, "truth", None) is not None:
-        summary["safe_set"] = gpenv.score_safe_set(env, agent)._asdict()
-    if plant.dt is not None:
-        summary["plant_time"] = result.steps * plant.dt
-    if result.targets is not None:
-        reached = result.targets.reached
-        summary |= {"targets": len(reached), "reached": int(reached.sum()), "coverage": result.coverage}
+    summary = {"seconds": time.perf_counter() - started, **scoring.summary(env, agent, result)}
     if plot is not None:
         result.plot(plot)
     if as_json:

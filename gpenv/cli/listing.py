@@ -19,7 +19,4 @@ def list_(as_json: bool) -> None:
         for name, summary in sections["envs"].items()
         if name not in ids.values()
     }
-    for title, rows in {**sections, "plugins": dict.fromkeys(found["plugins"], ""), "failed": found["failed"]}.items():
-        if rows:
-            click.echo(title)
-            common.print_rows(rows, indent="  ")
+    common.print_sections({**sections, "plugins": dict.fromkeys(found["plugins"], ""), "failed": found["failed"]})

@@ -56,19 +56,20 @@ def discover(X: ArrayLike, y: ArrayLike, *, seconds: float = 40.0, seed: int = 0
     from gpenv.discovery import components, search, structures
 
     names, target, (X, y) = columns.names_of(X), str(getattr(y, "name", None) or "y"), checks.data(X, y)
-    if len(X) < _LEAST_ROWS or not np.ptp(y):
-        raise GpenvError(
-            f"A search needs {_LEAST_ROWS} rows or more, and a target that varies. These are {len(X)} rows."
-        )
+    distinct = np.sort(np.unique(np.column_stack([X, y]), axis=0, return_index=True)[1])  # copies would hide the noise
+    if not np.ptp(y):
+        raise GpenvError(f"{target} is {y[0]:g} in every row. A search needs a target that varies.")
+    if len(distinct) < _LEAST_ROWS:
+        raise GpenvError(f"A search needs {_LEAST_ROWS} distinct rows or more, and these are {len(distinct)}.")
     seconds, random = checks.positive("seconds", seconds), np.random.default_rng(checks.whole("seed", seed, least=0))
-    rows = np.sort(random.permutation(len(X))[:_SEARCH_ROWS])
+    rows = np.sort(random.permutation(distinct)[:_SEARCH_ROWS])
     with tqdm(desc="searching", unit="round", disable=not progress, leave=False) as bar:
 
         def report(fit: search.Fit) -> None:
             bar.set_postfix_str(structures.outline(fit.structure), refresh=False)
             bar.update()
 
-        best, finished = search.search(X[rows], y[rows], seconds, random, report)
+        best, finished = search.search(structures.Moves(X, y, rows), X[rows], y[rows], seconds, random, report)
     kernel = structures.kernel_of(best.structure) if best.structure else best.model.kernel
     fixed = {"kernel": kernel, "mean": best.model.mean, "noise_variance": best.noise, "optimize": False, "seed": seed}
     model = registry.make_model("exact" if len(X) <= _EXACT_ROWS else "dtc-me", **fixed).fit(X, y)

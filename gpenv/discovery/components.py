@@ -66,6 +66,9 @@ def _kind(term: Term, X: Array, values: Array) -> str:
     kinds, columns = set(map(type, term)), {column_of(factor) for factor in term}
     if kinds & {k.White, k.CentredPeriodic}:
         return "noise" if k.White in kinds else "periodic"
+    if kinds & {*GATES} and len(columns) == 1:
+        gates = kernel_of((tuple(f for f in term if isinstance(f, GATES)),)).diagonal(X) ** 0.5
+        kinds = kinds & {*GATES} if np.ptp(values) and abs(np.corrcoef(gates, values)[0, 1]) > 0.98 else kinds
     if kinds <= {*GATES, k.Constant}:
         return "step" if kinds & {*GATES} else "offset"
     if len(columns) > 1 or len(np.unique(x := X[:, min(columns)])) < 3:

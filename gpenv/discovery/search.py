@@ -31,10 +31,11 @@ class Fit(NamedTuple):
 def _fit(structure: Structure, noise: float | None, X: Array, y: Array, steps: int) -> Fit | None:
     model: Any = registry.make_model("exact", kernel=kernel_of(structure), noise_variance=noise, starts=1, steps=steps)
     try:
-        bic = parameter_count(structure) * math.log(len(X)) - 2 * model.fit(X, y).log_evidence()
+        learned = refilled(structure, model.fit(X, y).kernel, X)
     except GpenvError:
         return None
-    return Fit(learned, model, bic) if is_plain(learned := refilled(structure, model.kernel), X) else None
+    bic = parameter_count(learned) * math.log(len(X)) - 2 * model.log_evidence()
+    return Fit(learned, model, bic) if is_plain(learned, X) else None
 
 
 def _ranked(starts: list[tuple[Structure, float]], X: Array, y: Array, steps: int, deadline: float) -> list[Fit]:
@@ -45,10 +46,10 @@ def _ranked(starts: list[tuple[Structure, float]], X: Array, y: Array, steps: in
 
 
 def search(
-    X: Array, y: Array, seconds: float, random: np.random.Generator, report: Callable[[Fit], object]
+    moves: Moves, X: Array, y: Array, seconds: float, random: np.random.Generator, report: Callable[[Fit], object]
 ) -> tuple[Fit, bool]:
     """The best fit, and whether the search ended before its time. It goes on from the best that it has not left yet."""
-    deadline, few, moves = time.monotonic() + seconds, random.permutation(len(X))[:_FEW_ROWS], Moves(X, y)
+    deadline, few, whole = time.monotonic() + seconds, random.permutation(len(X))[:_FEW_ROWS], True
     if (best := _fit((), None, X, y, _STEPS)) is None:
         raise GpenvError("Not even noise could be fitted to the target. Check its scale.")
     waiting, seen, idle = [best], {outline(()): best.bic}, 0
@@ -57,6 +58,7 @@ def search(
         following = moves.following(parent.structure, y - parent.model.predict(X), parent.noise)
         starts = [(following[k], parent.noise) for k in random.permutation(len(following))]
         screened = _ranked(starts, X[few], y[few], _FEW_STEPS, deadline - left / 4)
+        whole &= time.monotonic() < deadline - left / 4
         fresh = [fit for fit in screened if outline(fit.structure) not in seen][:_FINALISTS]
         fresh += [fit for fit in screened[:2] if outline(fit.structure) in seen]
         idle += 1
@@ -69,4 +71,4 @@ def search(
                 best, idle = child, 0
         waiting.sort(key=lambda fit: fit.bic)
         report(best)
-    return best, time.monotonic() < deadline
+    return best, whole and time.monotonic() < deadline

@@ -12,7 +12,7 @@ import numpy as np
 
 from gpenv import kernels as k
 from gpenv.discovery import periods
-from gpenv.numerics import Array
+from gpenv.numerics import Array, Indices
 
 Term = tuple[Any, ...]
 Structure = tuple[Term, ...]
@@ -21,6 +21,7 @@ GATES = (k.Before, k.After)
 # Beside a term's variance. The other factors have two.
 _PARAMETERS: dict[type, int] = {k.Constant: 0, k.White: 0, k.SE: 1, k.Linear: 1}
 _MOST_FACTORS = 14
+_FLAT = 100  # spans of the data, in the length scale of a factor that does nothing
 _CENTRES = (-1.5, -0.6, -0.25, 0.0, 0.5, 1.0, 1.5)  # of a linear factor, as shares of the way through the data
 
 
@@ -34,8 +35,8 @@ def column_of(factor: Any) -> int:
     return int(factor.columns[0]) if factor.columns else -1
 
 
-def refilled(structure: Structure, kernel: k.Kernel) -> Structure:
-    """With that kernel's hyperparameters. A gate's centre moves to its changepoint."""
+def refilled(structure: Structure, kernel: k.Kernel, X: Array) -> Structure:
+    """With that kernel's hyperparameters. A gate's centre moves to its changepoint, and a flat factor goes."""
 
     def centred(factor: Any) -> Any:
         if not isinstance(factor, GATES):
@@ -43,21 +44,36 @@ def refilled(structure: Structure, kernel: k.Kernel) -> Structure:
         gate: Any = factor
         return replace(gate, centre=gate.centre + gate.lengthscale * math.log(gate.odds), odds=1.0)
 
+    def pruned(term: Term) -> Term:
+        kept = [
+            f for f in term if not (isinstance(f, k.SE) and vars(f)["lengthscale"] > _FLAT * np.ptp(X[:, column_of(f)]))
+        ]
+        first, *rest = [replace(f, variance=1.0) for f in kept or term]
+        return replace(first, variance=math.prod(f.variance for f in term)), *rest
+
     factors = map(centred, kernel.factors)
-    return tuple(tuple(next(factors) for _ in term) for term in structure)
+    return tuple(pruned(tuple(next(factors) for _ in term)) for term in structure)
 
 
 def is_plain(structure: Structure, X: Array) -> bool:
-    """False if a factor mimics a trend: a cycle that hardly repeats, or a change that is no point within the data."""
-    for factor in itertools.chain(*structure):
-        x, own = X[:, column_of(factor)], vars(factor)
-        if own.get("period", 0) > np.ptp(x) / 1.5:
-            return False
-        if isinstance(factor, GATES) and not (
-            x.min() < own["centre"] < x.max() and own["lengthscale"] < np.ptp(x) / 12
-        ):
-            return False
-    return True
+    """False if a factor mimics a trend or noise, which would give a misleading sentence."""
+
+    def plain(factor: Any) -> bool:
+        x = X[:, column_of(factor)]
+        if isinstance(factor, k.Periodic):
+            return bool(factor.period < np.ptp(x) / 1.5)
+        if type(factor) in GATES:
+            return bool(x.min() < factor.centre < x.max() and factor.lengthscale < np.ptp(x) / 12)
+        return type(factor) is not k.SE or bool(vars(factor)["lengthscale"] > np.median(np.diff(np.unique(x))) / 3)
+
+    return all(map(plain, itertools.chain(*structure)))
+
+
+def _repeats(term: Term) -> bool:
+    """Whether it has two smooth factors, or two gates, on one input."""
+    kinds = {k.SE: "smooth", k.RationalQuadratic: "smooth", k.Before: "gate", k.After: "gate"}
+    found = [(kind, column_of(f)) for f in term for known, kind in kinds.items() if isinstance(f, known)]
+    return len(set(found)) < len(found)
 
 
 def parameter_count(structure: Structure) -> int:
@@ -76,10 +92,12 @@ def outline(structure: Structure) -> str:
 class Moves:
     """Additions, multiplications, replacements, removals and changepoints, with first values that suit the data."""
 
-    def __init__(self, X: Array, y: Array) -> None:
-        self._X, self._variance, self._low, self._span = X, float(y.var()), X.min(axis=0), np.ptp(X, axis=0)
+    def __init__(self, X: Array, y: Array, rows: Indices) -> None:
+        """Those `rows` are searched, and all show the periods."""
+        self._X, self._variance, self._low, self._span = X[rows], float(y.var()), X.min(axis=0), np.ptp(X[rows], axis=0)
         self._columns: list[int] = np.flatnonzero(self._span).tolist()
         self._cycles = {column: periods.cycles(X[:, column], y, 2) for column in self._columns}
+        self._jumps = {column: periods.jump(X[rows, column], y[rows]) for column in self._columns}
 
     def _size(self, term: Term) -> float:
         return float(kernel_of((term,)).diagonal(self._X).mean())
@@ -107,10 +125,7 @@ class Moves:
         ]
 
     def _changed(self, term: Term, bases: dict[int, list[tuple[Any, float]]]) -> Iterator[Term]:
-        smooth = {column_of(f) for f in term if isinstance(f, k.SE | k.RationalQuadratic)}
-        for base, _ in itertools.chain(*bases.values()):
-            if not (isinstance(base, k.SE | k.RationalQuadratic) and column_of(base) in smooth):
-                yield *term, base
+        yield from ((*term, base) for base, _ in itertools.chain(*bases.values()))
         for place, factor in enumerate(term):
             rest, column = term[:place] + term[place + 1 :], column_of(factor)
             others = [base for base, _ in bases.get(column, [])]
@@ -122,6 +137,8 @@ class Moves:
             yield rest
 
     def _changepoints(self, structure: Structure, noise: float) -> Iterator[Structure]:
+        for column, (centre, width) in self._jumps.items():
+            yield *structure, self._sized((k.After(width / 8, 1.0, centre, 1.0, columns=[column]),), self._variance)
         for column, share in itertools.product(self._columns, (0.3, 0.7)):
             width, centre = self._span[column] / 20, self._low[column] + share * self._span[column]
             before, after = (gate(width, 1.0, centre, 1.0, columns=[column]) for gate in GATES)
@@ -146,4 +163,4 @@ class Moves:
             decaying = [(base, bases[column][0][0], size) for base, size in bases[column][4:]]
             found += [(*structure, self._sized((cycle, decay), size)) for cycle, decay, size in decaying]
         found += self._changepoints(structure, noise)
-        return [each for each in found if 0 < sum(map(len, each)) <= _MOST_FACTORS]
+        return [each for each in found if 0 < sum(map(len, each)) <= _MOST_FACTORS and not any(map(_repeats, each))]

@@ -38,7 +38,8 @@ def export_c(model: Any, directory: str | Path, name: str = "model", precision: 
     texts = interfaces.files(syntax, name, model, outputs, targets)
     if precision == "float" and (share := max(_float_error(parts[0]) for parts in outputs)) > _ROUNDING:
         message = (
-            f"In float, rounding may reach {share:.1%} of an output's range, as the weights cancel. Prefer double."
+            f"In float, rounding may reach {share:.1%} of an output's range: the weights cancel, or an input has a "
+            "large offset. Prefer double."
         )
         warnings.warn(message, GpenvWarning, stacklevel=2)
     return _write(

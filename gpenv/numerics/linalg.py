@@ -1,7 +1,7 @@
 """Cholesky factors, and what is done with them.
 
 Every factor is lower triangular and in C order, which LAPACK reads without a copy as its upper transpose.
-Large products go through SciPy's BLAS: NumPy has a thread pool of its own, and the two would compete.
+These use SciPy's BLAS. NumPy's has a thread pool of its own, so `@` is for small arrays and single-threaded chunks.
 """
 
 import math

@@ -13,7 +13,8 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 def names_of(table: Any) -> list[str] | None:
-    names = list(getattr(table, "columns", ()))
+    """A list of tables, such as recordings, has its first one's."""
+    names = list(getattr(table[0] if isinstance(table, list | tuple) and table else table, "columns", ()))
     return names if names and all(isinstance(name, str) for name in names) else None
 
 
@@ -21,6 +22,8 @@ def in_order(table: Any, wanted: list[str] | None) -> Any:
     """Those columns of it, if both have names."""
     if wanted is None or (names := names_of(table)) is None:
         return table
+    if isinstance(table, list | tuple):
+        return [in_order(part, wanted) for part in table]
     if lacking := [name for name in wanted if name not in names]:
         raise GpenvError(f"The table has no column {lacking[0]!r}. The model was fitted to {wanted}.")
     return table[wanted]
@@ -42,8 +45,9 @@ def _wrapped(method: Method, around: Callable[[Any, Any, Callable[[Any], Any]], 
 
 def remembering(fit: Method) -> Method:
     def around(self: Any, X: Any, call: Callable[[Any], Any]) -> Any:
-        names, result = names_of(X), call(X)
-        if names or (isinstance(X, np.ndarray) and X.shape[1:] != (len(self.input_names or ()),)):
+        names = names_of(X)
+        result = call(in_order(X, names) if isinstance(X, list | tuple) else X)
+        if names or not isinstance(X, np.ndarray) or X.shape[1:] != (len(self.input_names or ()),):
             self.input_names = names
         return result
 

@@ -11,6 +11,11 @@ from gpenv.plant import Plant
 _FALSE_ALARM = 0.01  # the chance that a run with correct forecasts is called miscalibrated
 
 
+def violated(plant: Plant, responses: Array, labels: Any) -> Mask:
+    """Whether a measurement, or each of several, failed or was over a limit."""
+    return np.asarray((np.asarray(labels) < 0) | np.any(plant.margins(responses) < 0, axis=-1))
+
+
 class History:
     """Read-only arrays with a row for each measurement, in order. A missing response is NaN."""
 
@@ -76,7 +81,7 @@ class History:
 
     def violated_since(self, row: int = 0) -> Mask:
         """For each measurement from that row on, whether it failed or was over a limit."""
-        return np.asarray((self.labels[row:] < 0) | np.any(self._plant.margins(self.responses[row:]) < 0, axis=1))
+        return violated(self._plant, self.responses[row:], self.labels[row:])
 
     @property
     def miscalibrated(self) -> bool:

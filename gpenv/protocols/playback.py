@@ -8,7 +8,7 @@ from gpenv.errors import GpenvError
 from gpenv.numerics import Array
 from gpenv.plant import Plant
 
-_NEAR = 0.02  # a bench seldom hits a setting exactly: within this share of each range it still follows the plan
+NEAR = 0.02  # a bench seldom hits a setting exactly: within this share of each range it still follows the plan
 
 
 class Playback:
@@ -23,7 +23,7 @@ class Playback:
         self._dynamic, self._start = plant.dt is not None, np.array(plant.safe_start)
         self._allows = plant.allows
         self._slack = 1e-7 * np.maximum(abs(plant.low), abs(plant.high))
-        self._near = _NEAR * (plant.high - plant.low)
+        self._near = NEAR * (plant.high - plant.low)
         self.position, self.recording, self.plans_played, self.last_followed = self._start, 0, 0, 0
         self._recording_is_empty = True
         self.clear()

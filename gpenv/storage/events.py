@@ -27,7 +27,7 @@ def numbers(values: ArrayLike) -> Any:
 
 
 def started(agent: "Agent", env: str | None, seed: int) -> Event:
-    """Defaults are written out, so that a later version's cannot change a campaign."""
+    """The budget, delta and the model are written out, so that a later version's defaults cannot change them."""
     options = {name: value for name, value in agent.given_options.items() if not isinstance(value, Plant)}
     options |= checks.taken_by(type(agent), budget=agent.budget, delta=agent.delta, model=agent.model_class)
     stored = {name: encoding.encode_or_describe(value) for name, value in options.items()}

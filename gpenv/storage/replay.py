@@ -12,8 +12,9 @@ from gpenv.errors import GpenvError
 from gpenv.numerics import Array, Indices, Mask
 from gpenv.plant import Plant
 from gpenv.protocols.agent import Agent
-from gpenv.protocols.history import History
+from gpenv.protocols.history import History, violated
 from gpenv.protocols.model import Model
+from gpenv.protocols.playback import NEAR
 from gpenv.protocols.targets import Targets
 from gpenv.storage import encoding
 from gpenv.storage.events import Event
@@ -84,10 +85,12 @@ class Replay:
         def column(name: str, *shape: int) -> Array:
             return np.array([event.data[name] for _, event in told], dtype=float).reshape(len(told), *shape)
 
-        forecasts = np.full((len(told), 2, len(plant.limits)), np.nan)
+        forecasts, near = np.full((len(told), 2, len(plant.limits)), np.nan), NEAR * (plant.high - plant.low)
         for row, (_, event) in enumerate(told):
             if event.data["proposal"] is not None:
-                forecasts[row] = np.array(self.events[event.data["proposal"]].data["forecast"], dtype=float)
+                proposal = self.events[event.data["proposal"]].data
+                if np.all(abs(np.subtract(proposal["inputs"], event.data["inputs"])) <= near):
+                    forecasts[row] = np.array(proposal["forecast"], dtype=float)
         signals = column("inputs", len(plant.inputs)), column("responses", len(plant.responses))
         ids = np.array([id_of(*each) for each in told], dtype=np.intp)
         return Rows(
@@ -104,7 +107,7 @@ class Replay:
             forecasts[:followed] = np.array(
                 self.events[told.data["proposal"]].data["forecasts"][:followed], dtype=float
             )
-        costs = (labels < 0) | np.any(plant.margins(responses) < 0, axis=1)
+        costs = violated(plant, responses, labels)
         whole = followed == count and followed == len(self.events[told.data["proposal"]].data["inputs"])
         recordings = -(1 if whole else 1 + place) - np.cumsum(missing) / (count + 1)  # only their changes matter
         ids, imported = np.full(count, id_of(place, told)), np.full(count, told.data["imported"])

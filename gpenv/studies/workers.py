@@ -79,7 +79,7 @@ def on_cluster(trial: Trial, seeds: list[int], scheduler: str) -> Iterator[dict[
     try:
         import distributed
     except ImportError:
-        raise GpenvError("A scheduler needs Dask. In gpenv's folder, run: pip install '.[dask]'") from None
+        raise GpenvError("A scheduler needs Dask. Run: pip install distributed") from None
     packed = _packed(trial)
     try:
         client = distributed.Client(scheduler, timeout=_CONNECTING, set_as_default=False)

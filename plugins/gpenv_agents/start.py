@@ -24,7 +24,7 @@ def start_rows(agent: gpenv.Agent, most: int) -> Indices:
 def start_margins(agent: gpenv.Agent, rows: Indices) -> Array:
     """The margins in those rows. If they show that the start is not safe, nothing else can be: an error."""
     plant, margins = agent.plant, agent.plant.margins(agent.history.responses[rows])
-    remedy = "Move safe_start to where the plant is safe, or correct the limit."
+    remedy = "Discard a wrong reading, move safe_start to where the plant is safe, or correct the limit."
     for limit, values in zip(plant.limits, margins.T, strict=True):
         if len(values) and values.mean() < 0:
             measured = limit.bound + limit.scale * values.mean()

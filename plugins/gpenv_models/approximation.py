@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpenv import Ability, checks
+from gpenv import Ability, GpenvError, checks
 from gpenv.numerics import Array, threads
 from gpenv_models import composite, exact
 from gpenv_models.base import Process, explaining_failure
@@ -76,8 +76,10 @@ class Approximation(Process[Conditioned]):
         X, y = checks.data(X, y, old.X.shape[1])
         return self._adopt(self._grown(np.vstack([old.X, X]), np.append(old.y, y)))
 
-    def predict(self, X: ArrayLike, return_std: bool = False, noisy: bool = False) -> Any:
+    def predict(self, X: ArrayLike, return_std: bool = False, return_cov: bool = False, noisy: bool = False) -> Any:
         """The mean, alone or with the std: of the latent function, or if `noisy` of a measurement."""
+        if return_cov:
+            raise GpenvError(f"{type(self).__name__} has no joint covariance. Use a model that does, such as 'vfe'.")
         X = checks.rows(X, self.posterior.X.shape[1])
         parts = [X[rows] for rows in threads.chunks(len(X), _CHUNK)]
         if not return_std:

@@ -32,6 +32,9 @@ def learn(
 ) -> Hyperparameters:  # fmt: skip
     """The best hyperparameters that any start leads to. A start that fails is passed over."""
     vectors = _starts(space, starts, random)
+    if targets.ndim == 1:  # copies of a row would show that there is no noise
+        rows = np.sort(np.unique(np.column_stack([X, targets]), axis=0, return_index=True)[1])
+        X, targets = X[rows], targets[rows]
     if starts > 1 and len(X) > 1.5 * _SCOUT_ROWS:
         rows = random.choice(len(X), _SCOUT_ROWS, replace=False)
         scouted = _highest(evidence, space, X[rows], targets[rows], vectors, steps)

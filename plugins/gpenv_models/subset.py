@@ -1,5 +1,6 @@
 """The exact Gaussian process of some of the rows."""
 
+import zlib
 from typing import Any, Self
 
 import numpy as np
@@ -54,7 +55,8 @@ class SubsetOfData(Exact):
     def _subset(self, prior: Hyperparameters, X: Array, y: Array, rule: Any) -> tuple[Array, Array]:
         if len(X) <= self.size:
             return X, y
-        order = np.random.default_rng(self.seed).permutation(len(X))
+        # With the seed alone, each update would drop the same place.
+        order = np.random.default_rng([self.seed, zlib.crc32(X[-1].tobytes())]).permutation(len(X))
         rows = np.sort(order[rule(prior, X[order], self.size)])
         return X[rows], y[rows]
 

@@ -180,3 +180,29 @@ def test_a_recording_that_leaves_the_plan_is_kept_and_split_at_its_gaps(tmp_path
         made.tell(file=tmp_path / "r.csv")
     assert "follows the plan for 2 of" in str(caught[-1].message)
     assert made.agent().history.recordings.tolist() == [0, 0, 1]
+
+
+def test_a_violation_that_is_told_after_an_amendment_stops_it(campaign):
+    id = (made := campaign(6, stop_on_violation=True)).ask()["id"]
+    made.amend(budget=200)
+    made.tell({"fuel": 0, "exhaust": 900}, id)
+    assert made.ask()["stop_reason"].startswith("violation")
+
+
+def test_a_start_that_has_failed_is_not_asked_for_again(campaign):
+    (made := campaign(4)).tell({"speed": 2000, "load": 20}, failed=True)
+    assert made.ask()["stop_reason"].startswith("start not safe")
+
+
+def test_a_measurement_far_from_its_proposal_has_no_forecast(campaign):
+    made = campaign(8)
+    made.tell({"speed": 4000, "load": 34, "fuel": 2, "exhaust": 872}, made.ask()["id"])
+    assert not made.status()["miscalibrated"]
+
+
+def test_a_table_that_has_grown_adds_only_its_new_rows(campaign, tmp_path):
+    made, path = campaign(), tmp_path / "log.csv"
+    for rows, added in (("2000,20,1,700\n" * 2, 2), ("2000,20,1,700\n" * 3 + "2100,20,1,710\n", 2)):
+        path.write_text("speed, load, fuel, exhaust\n" + rows.replace(",", ", "))
+        assert made.tell(file=path)["rows"] == added
+    assert made.status()["measurements"] == 4

@@ -228,3 +228,17 @@ def test_moe_finds_each_regions_own_noise(random):
 def test_a_partition_is_even_and_finds_its_own_rows(random):
     partition = Partition.of(X := random.normal(size=(100, 3)) ** 3, 7, np.ones(3))
     assert {len(rows) for rows in partition.cells} == {14, 15} and np.array_equal(partition.find(X), partition.labels)
+
+
+def test_svgp_keeps_a_period(random):
+    x = random.uniform(0, 300, 600)
+    options = {"kernel": "Periodic(period=1.0)", "size": 12, "sample": 200, "starts": 1, "steps": 40, "batch": 200}
+    model = gpenv.make_model("svgp", **options).fit(x, random.normal(np.sin(2 * np.pi * x), 0.1))
+    assert gpenv.metrics.rmse(np.sin(2 * np.pi * x), model.predict(x)) < 0.1
+
+
+def test_a_random_subset_turns_over_in_updates(base_gp, random):
+    model = base_gp("sod", size=10, subset="random", seed=1).fit(np.arange(10.0), np.zeros(10))
+    for x in random.uniform(20, 30, 60):
+        model.update([x], [0])
+    assert np.count_nonzero(model.expansion().centres < 10) < 3

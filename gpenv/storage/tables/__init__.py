@@ -85,4 +85,4 @@ def write(file: TextIO, names: Sequence[str], rows: Array) -> None:
     """As CSV, with every digit."""
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow([f"'{name}" if re.match(FORMULA, name) else name for name in names])
-    writer.writerows([int(x) if x.is_integer() and 0 < abs(x) < 1e15 else x for x in row] for row in rows.tolist())
+    writer.writerows([int(x) if x.is_integer() and abs(x) < 1e15 else x for x in row] for row in rows.tolist())

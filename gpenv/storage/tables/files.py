@@ -63,7 +63,9 @@ def _separator(lines: list[str]) -> str:
     bare = ["".join(line.strip(" \n").split('"')[::2]) for line in lines if any(map(str.isdigit, line))]
     body = bare[len(bare) // 2 :]
     for mark in _SEPARATORS[:-1]:
-        spaced = mark == "," and all(" " in line and all(map(is_number, line.split())) for line in body)
+        spaced = mark == "," and all(
+            " " in line and ", " not in line and all(map(is_number, line.split())) for line in body
+        )
         if 2 * sum(mark in line for line in body) > len(body) and not spaced:
             return mark
     return " " if any(" " in line for line in body) else ","

@@ -21,12 +21,13 @@ class Layout(NamedTuple):
 
 
 def matching(wanted: str, names: Sequence[str]) -> list[str]:
-    """The names that spell it; or else in another letter case; or else with a unit after it."""
+    """The names that spell it; or else in another letter case; or else with a unit after one of the two."""
     folded = wanted.strip().casefold()
     return (
         [name for name in names if name == wanted.strip()]
         or [name for name in names if name.casefold() == folded]
         or [name for name in names if re.sub(f"{_BRACKETED}$", "", name).casefold() == folded]
+        or [name for name in names if name and name.casefold() == re.sub(f"{_BRACKETED}$", "", folded)]
     )
 
 

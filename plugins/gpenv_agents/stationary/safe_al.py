@@ -134,6 +134,12 @@ class SafeActiveLearner(gpenv.Agent):
 
     def _start_again(self) -> Array:
         """The one point that is known to be safe. Each reading there makes the models a little surer."""
+        here = rows_near(self, self.plant.safe_start)
+        if np.any(self.history.labels[here][-1:] < 0) or self.history.violated_since()[here][-2:].sum() == 2:
+            return self.stop(
+                "start not safe: the safe start has failed, or is over a limit. Check the plant. If that reading was "
+                "wrong, discard it."
+            )
         if not len(step := self._towards(np.array([self.plant.safe_start]))):
             return self.stop(
                 f"no safe way: from {self.playback.position.tolist()} no healthy measurements lead back to the safe "
@@ -142,8 +148,7 @@ class SafeActiveLearner(gpenv.Agent):
         if np.array_equal(step[0], self.plant.safe_start):
             self._start_asked_at.add(len(self.history))
         readings = len(start_rows(self, _START_TRIES))
-        at_start = rows_near(self, self.plant.safe_start)[self.unspent_rows :]
-        stayed = np.cumprod(at_start[::-1]).sum()  # an agent that was rebuilt knows its tries from this alone
+        stayed = np.cumprod(here[self.unspent_rows :][::-1]).sum()  # a rebuilt agent knows its tries from this alone
         if len(self._start_asked_at) <= _START_TRIES and stayed < _START_TRIES:
             return step
         if readings < _START_READINGS:

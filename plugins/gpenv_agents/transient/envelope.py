@@ -10,6 +10,7 @@ from gpenv.numerics import Array, Mask, recursions
 TIME_CONSTANTS = np.array([1e-3, 8, 32, 128, 512])  # samples
 _GROWTH = 0.6  # of what has been seen, in one plan
 _FIRST_STEP, _LEAST_STEP, _LONGEST_STEP = 0.02, 0.05, 0.15  # of the range
+_BACK_OFF = 0.9
 
 
 class Exposure(NamedTuple):
@@ -44,9 +45,14 @@ class Envelope(NamedTuple):
     allowed: Array
 
     @classmethod
-    def of(cls, exposures: Array, measured: Mask, lag: int) -> Self:
-        """A row counts once its effect has had `lag` samples to show."""
+    def of(cls, exposures: Array, measured: Mask, failed: Mask, lag: int) -> Self:
+        """A row counts once its effect has had `lag` samples to show. A failure caps what was at its highest then."""
+        measured, caps = measured & ~failed, np.full(exposures.shape[1], np.inf)
+        for row in np.flatnonzero(np.diff(failed, prepend=False) & failed):
+            novelty = exposures[row] / exposures[:row].max(axis=0, initial=_FIRST_STEP / 4)
+            blamed = (novelty >= min(_BACK_OFF, novelty.max())) & (exposures[row] > _FIRST_STEP / 4)
+            caps[blamed] = np.minimum(caps, _BACK_OFF * exposures[row])[blamed]
         played = exposures[measured].max(axis=0, initial=0.0)
         shown = exposures[: max(len(exposures) - lag, 0)][measured[lag:]].max(axis=0, initial=0.0)
         least = _LEAST_STEP if played.max() > _FIRST_STEP / 2 else _FIRST_STEP
-        return cls(played, shown + np.clip(_GROWTH * shown, least, _LONGEST_STEP))
+        return cls(played, np.minimum(shown + np.clip(_GROWTH * shown, least, _LONGEST_STEP), caps))

@@ -46,7 +46,7 @@ class Experts(Approximation):
         return Partition.of(X, self._cell_count(len(X)), rates(prior.kernel, X))._asdict()
 
     def _choose(self, space: Space, X: Array, y: Array) -> tuple[Hyperparameters, Layout]:
-        self._cell_count(len(X))
+        self._cell_count(len(X))  # refuses too many rows before the search
         return (prior := self._learn_in_groups(space, X, y)), self._layout(prior, X, y)
 
     @staticmethod

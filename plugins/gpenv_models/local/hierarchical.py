@@ -45,7 +45,8 @@ class Hierarchical(NLE):
 
     def _choose(self, space: Space, X: Array, y: Array) -> tuple[Hyperparameters, Layout]:
         """The experts' hyperparameters are learned again without the cells' levels."""
-        prior, layout = super()._choose(space, X, y)
+        prior = self._learn_in_groups(space, X, y)
+        layout = super()._layout(prior, X, y)
         residuals, labels = y - prior.mean(X), layout["labels"]
         if labels.any() and self._optimize:
             within = y - (np.bincount(labels, residuals) / np.bincount(labels))[labels]

@@ -29,6 +29,10 @@ class Ascent:
         start = np.append(space.vector_of(self.prior), np.zeros(len(free)))
         return start, np.append(space.low, -free), np.append(space.high, free)
 
+    @property
+    def strides(self) -> Array:
+        return np.append(self.space.strides, np.ones(0 if self.scales is None else self.centres.size))
+
     def _moved(self, vector: Array) -> Array:
         moves = vector[len(self.space.names) :]
         return self.centres if self.scales is None else self.centres + self.scales * moves.reshape(self.centres.shape)
@@ -51,5 +55,5 @@ class Ascent:
             report()
             return self.height(vector, X, y)
 
-        summit = learning.climb(objective, *self.bounds(), len(X), steps)
+        summit = learning.climb(objective, *self.bounds(), len(X), steps, self.strides)
         return (self.prior, self.centres) if summit is None else self.at(summit.vector, X)

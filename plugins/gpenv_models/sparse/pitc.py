@@ -47,7 +47,7 @@ class PITC(FITC):
 class PIC(Approximation):
     """The partially independent conditional: `pitc`, where a new point also depends on the rows of its own block.
 
-    It has the options of `pitc`. An update takes a pass over all rows.
+    It has the options of `pitc`, but for `memory`. An update takes a pass over all rows.
     """
 
     def __init__(

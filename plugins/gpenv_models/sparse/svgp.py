@@ -90,6 +90,6 @@ class SVGP(VFE):
                 momentum, power = 0.9 * momentum + 0.1 * gradient, 0.99 * power + 0.01 * gradient**2
                 move = momentum / (1 - 0.9**step) / (np.sqrt(power / (1 - 0.99**step)) + 1e-8)
                 rate = self._rate * min(2 * (1 - step / (self._steps + 1)), 1.0)
-                sound, vector = vector, np.clip(vector + rate * move, low, high)
+                sound, vector = vector, np.clip(vector + rate * ascent.strides * move, low, high)
                 report()
         return ascent.at(sound, X)

@@ -21,7 +21,7 @@ from gpenv_models.structured import conjugate
 from gpenv_models.structured.grid import Grid
 
 _MOST_INPUTS = 4
-_RADIAL = (kernels.SE, kernels.Matern12, kernels.Matern32, kernels.Matern52, kernels.RationalQuadratic)
+_RADIAL = (kernels.SE, kernels.Matern12, kernels.Matern32, kernels.Matern52)
 _STEPS_A_LENGTH = (4.0, 30.0)  # of the grid in a length scale: for the SE kernel, and for rougher ones
 _DRAWS = 128
 
@@ -72,7 +72,7 @@ class SKI(Approximation):
             )
         if not isinstance(kernel := self._wishes.kernel, _RADIAL if d == 1 else kernels.SE):
             raise gpenv.GpenvError(
-                f"ski needs an SE kernel, or with one input a Matérn or rational quadratic, not {kernel!r}. Use 'svgp'."
+                f"ski needs an SE kernel, or with one input a Matérn one, not {kernel!r}. Use 'svgp'."
             )
         return self._learn_in_groups(space, X, y), {}
 

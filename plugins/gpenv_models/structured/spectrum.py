@@ -12,6 +12,7 @@ from gpenv_models import exact
 from gpenv_models.approximation import Approximation, Layout
 from gpenv_models.base import require_memory
 from gpenv_models.hyperparameters import Gradient, Hyperparameters, Space
+from gpenv_models.partition import rates
 from gpenv_models.sparse.climbing import Ascent
 
 _FREEDOM = {kernels.SE: 10**9, kernels.Matern52: 5, kernels.Matern32: 3, kernels.Matern12: 1}  # of Student's t
@@ -27,8 +28,7 @@ class _Waves(NamedTuple):
 
     @classmethod
     def of(cls, prior: Hyperparameters, origin: Array, points: Array) -> Self:
-        rates = np.sqrt(prior.kernel.arrays(d := len(origin))[0][0, covariance.WEIGHTS :][:d])
-        return cls(prior, origin, rates, points * rates)
+        return cls(prior, origin, own := rates(prior.kernel, points), points * own)
 
     def __call__(self, X: Array) -> Array:
         """The features, whose weights have a standard normal prior."""

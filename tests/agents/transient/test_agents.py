@@ -131,3 +131,10 @@ def test_the_classic_agent_breaks_the_limit():
 def test_a_mistake_is_refused_with_its_cause(mistake, message):
     with pytest.raises(gpenv.GpenvError, match=message):
         mistake()
+
+
+def test_it_does_not_return_to_where_a_measurement_failed():
+    plant = gpenv.Plant([gpenv.Input("u", 0, 1, max_rate=0.1)], [gpenv.Response("y", high=5)], [0.1], dt=0.1)
+    env = gpenv.FunctionEnv(plant, lambda u: env.np_random.normal(u, 0.01), label=lambda u, y: -1.0 * (u[0] > 0.3))
+    result = gpenv.run(env, gpenv.make_agent("bezier-al", plant, budget=20))
+    assert np.count_nonzero(np.diff(result.labels) < 0) == 1 and result.targets.reached.any()
