@@ -96,7 +96,7 @@ class Plant:
 
     @classmethod
     def from_dict(cls, description: Mapping[str, Any]) -> Self:
-        if "safe_start" not in description:
+        if "safe_start" not in description and description.keys() <= set(checks.keywords(cls)):
             raise GpenvError("There is no safe_start. In TOML it must come before the first [[table]].")
         checks.options("a plant", cls, description)
         inputs, responses = _parts(Input, description["inputs"]), _parts(Response, description["responses"])

@@ -61,7 +61,7 @@ def is_plain(structure: Structure, X: Array) -> bool:
     def plain(factor: Any) -> bool:
         x = X[:, column_of(factor)]
         if isinstance(factor, k.Periodic):
-            return bool(factor.period < np.ptp(x) / 1.5)
+            return bool(vars(factor)["period"] < np.ptp(x) / 1.5)
         if type(factor) in GATES:
             return bool(x.min() < factor.centre < x.max() and factor.lengthscale < np.ptp(x) / 12)
         return type(factor) is not k.SE or bool(vars(factor)["lengthscale"] > np.median(np.diff(np.unique(x))) / 3)

@@ -91,7 +91,7 @@ def test_a_failed_place_is_not_held_safe(parabola):
 def test_refuses_a_start_over_a_limit(parabola):
     agent = gpenv.make_agent("safe-al", parabola(start=2.0).plant)
     agent.update([2.0], [-3.0])
-    with pytest.raises(gpenv.GpenvError, match=r"over the limit h >= 0.*Move safe_start"):
+    with pytest.raises(gpenv.GpenvError, match=r"over the limit h >= 0.*move safe_start"):
         agent.step()
 
 

@@ -71,7 +71,8 @@ class CautiousOutlook:
             values, self._exposure = Exposure.none(plant).run(inputs)
             exposures.append(values)
         lag = max((model.lag for model in self._models), default=0)
-        self.envelope = Envelope.of(np.vstack(exposures), ~np.isnan(margins).any(axis=1), history.labels < 0, lag)
+        measured = np.asarray(~np.isnan(margins).any(axis=1))
+        self.envelope = Envelope.of(np.vstack(exposures), measured, history.labels < 0, lag)
         if not plant.limits and np.all(history.labels >= 0):
             self.envelope = Envelope(*np.ones((2, len(self.envelope.played))))
 
