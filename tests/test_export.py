@@ -91,6 +91,14 @@ def test_a_free_run_matches(lags, compiled, random):
     assert_allclose(stepped(library.model_step, u, state=[state.ctypes])[:, 0], expected, rtol=0, atol=1e-9)
 
 
+def test_it_matches_where_large_weights_cancel(compiled, random):
+    centres, X = random.uniform(-0.01, 0.01, (2, 200, 1))
+    weights = 1e8 * (lambda w: w - w.mean())(random.normal(size=200))
+    model = gpenv.make_model("exact").fit([0], [0])
+    model.expansion = lambda: gpenv.kernels.Expansion(centres, weights, gpenv.kernels.SE(1.0), gpenv.kernels.Mean())
+    assert_allclose(stepped(compiled(model).model_step, X)[:, 0], model.expansion()(X), rtol=0, atol=1e-9)
+
+
 def test_it_warns_where_a_float_is_too_coarse(tmp_path, base_gp):
     x = np.linspace(0, 1, 30)
     with pytest.warns(gpenv.GpenvWarning, match="Prefer double"):

@@ -14,6 +14,7 @@ _DOT = "a = x[k] - at[k], b = z[k] - at[k], u += w[k] * a * b"
 _ALONG = "a += sqrt#(w[k]) * (x[k] - at[k]), u += sqrt#(w[k]) * (z[k] - at[k]);"
 _FORMULAS = {
     cov.SE: (_DISTANCE, "exp#(-u / 2)"),
+    cov.SE_LESS_ONE: (_DISTANCE, "expm1#(-u / 2)"),
     cov.MATERN12: (_DISTANCE, "exp#(-sqrt#(u))"),
     cov.MATERN32: (_DISTANCE, "(1 + sqrt#(3 * u)) * exp#(-sqrt#(3 * u))"),
     cov.MATERN52: (_DISTANCE, "(1 + sqrt#(5 * u) + 5 * u / 3) * exp#(-sqrt#(5 * u))"),

@@ -12,7 +12,9 @@ from gpenv import checks
 from gpenv.errors import GpenvError
 from gpenv.kernels.algebra import Kernel
 from gpenv.kernels.means import Mean
-from gpenv.numerics import Array, Mask, expansion, threads
+from gpenv.numerics import Array, Mask, covariance, expansion, threads
+
+_ALIKE = 0.75  # a mean correlation of the centres
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +31,14 @@ class Expansion:
         """What `gpenv.numerics.expansion` reads."""
         centres = checks.rows(self.centres, name="centres")
         weights = checks.column("weights", checks.finite("weights", self.weights), len(centres))
-        d = centres.shape[1]
-        return *self.kernel.arrays(d), np.ascontiguousarray(centres.T), weights, self.mean.array(d)
+        (factors, terms), polynomial = self.kernel.arrays(centres.shape[1]), self.mean.array(centres.shape[1])
+        if factors[:, covariance.KIND].tolist() == [covariance.SE] and len(centres):
+            # With long length scales every term is near its weight, and these cancel. Their sum is taken out exactly.
+            variance = factors[0, covariance.VARIANCE]
+            if np.mean(self.kernel(centres[:1], centres)) > _ALIKE * variance:
+                (factors := factors.copy())[0, covariance.KIND] = covariance.SE_LESS_ONE
+                polynomial[0] += variance * math.fsum(weights)
+        return factors, terms, np.ascontiguousarray(centres.T), weights, polynomial
 
     def __call__(self, X: ArrayLike) -> Array:
         """The value at each row."""

@@ -15,11 +15,12 @@ from typing import cast
 import numpy as np
 
 from gpenv.numerics import Array, Mask
-from gpenv.numerics.elementary import arcsin, exp, log1p, sinpi
+from gpenv.numerics.elementary import arcsin, exp, expm1, log1p, sinpi
 from gpenv.numerics.jit import in_place, jit, scalar
 
 SE, MATERN12, MATERN32, MATERN52, RATIONAL, WENDLAND = range(6)  # these depend on a distance
 PERIODIC, CENTRED, LINEAR, NEURAL, BEFORE, AFTER, CONSTANT, WHITE = range(6, 14)
+SE_LESS_ONE = -1  # the same less its variance, for an expansion whose weights cancel. It has no gradient
 KIND, VARIANCE, SHAPE, WEIGHTS = range(4)  # places in a row of `factors`
 ARGUMENT, VALUE, NORM = range(3)  # the rows of scratch space that each factor has
 TILE = 512  # so that scratch space stays in the first-level cache
@@ -134,6 +135,9 @@ def _profile(factor: Array, u: Array, same: int, out: Array) -> None:
     if kind in (SE, PERIODIC):
         for j in range(len(u)):
             out[j] = variance * decay(0.5 * u[j])
+    elif kind == SE_LESS_ONE:
+        for j in range(len(u)):
+            out[j] = variance * expm1(-0.5 * u[j])
     elif kind == CENTRED:
         for j in range(len(u)):
             out[j] = variance / (1.0 - shape) * (decay(0.5 * u[j]) - shape)

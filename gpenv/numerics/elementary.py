@@ -14,6 +14,7 @@ from gpenv.numerics.jit import scalar
 
 # Taylor coefficients, lowest power first.
 _EXP = tuple(1 / math.factorial(k) for k in range(14))
+_EXPM1 = _EXP[1:]
 _SIN = tuple((-1) ** k * math.pi ** (2 * k + 1) / math.factorial(2 * k + 1) for k in range(11))
 _ATANH = tuple(1 / (2 * k + 1) for k in range(11))
 _ASIN = tuple(math.comb(2 * k, k) / 4**k / (2 * k + 1) for k in range(23))
@@ -55,6 +56,13 @@ def exp(x: float) -> float:
     power_of_two = np.int64(np.float64(k + (_SHIFT + 1023)).view(np.int64) << 52).view(np.float64)
     value: float = _polynomial(_EXP, rest) * power_of_two
     return 0.0 if x < -708.0 else value
+
+
+@scalar
+def expm1(x: float) -> float:
+    """e^x - 1, for x up to 0."""
+    value: float = x * _polynomial(_EXPM1, x) if x > -0.3 else exp(x) - 1.0
+    return value
 
 
 @scalar

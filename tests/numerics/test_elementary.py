@@ -7,6 +7,7 @@ RANDOM = np.random.default_rng(0)
 PI = 4 * np.arctan(np.longdouble(1))
 CASES = {
     "exp": (np.exp, [*RANDOM.uniform(-708, 709, 20_000), *RANDOM.normal(size=5000), 0, -708, 709]),
+    "expm1": (np.expm1, [*-(10 ** RANDOM.uniform(-20, 3, 10_000)), *RANDOM.uniform(-1, 0, 10_000), 0]),
     "log1p": (np.log1p, [*10 ** RANDOM.uniform(-300, 300, 5000), *RANDOM.uniform(0, 4, 20_000), 0]),
     "arcsin": (np.arcsin, [*RANDOM.uniform(-1, 1, 20_000), -1, -0.5, 0, 1e-200, 0.5, 1]),
     "sinpi": (lambda x: np.sin(PI * x), [*RANDOM.uniform(-0.5, 0.5, 20_000), 0, 0.5, 1e-200]),

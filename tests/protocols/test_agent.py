@@ -107,3 +107,10 @@ def test_the_best_point_is_safe_and_keeps_fixed_inputs(informed):
     ]:
         with pytest.raises(gpenv.GpenvError, match=message):
             informed.best(**options)
+
+
+@pytest.mark.parametrize("outside", [-3.01, 3.01])
+def test_a_plan_past_either_side_of_the_box_is_not_played(outside, parabola):
+    agent = type("Stray", (gpenv.Agent,), {"plan": lambda self: np.array([[outside]])})(parabola().plant)
+    with pytest.raises(gpenv.GpenvError, match="leaves the box"):
+        agent.step()
