@@ -54,11 +54,12 @@ def campaign():
 
 
 _READERS = {
-    "gpenv": "from gpenv.storage.tables import Table; (table := Table(path)).columns(table.names)",
+    "gpenv": "(table := Table(path)).columns(table.names)",
     "pandas": "pandas.read_csv(path, sep=separator, decimal=decimal).to_numpy()",
 }
 _TIMED = """
 import pandas, sys, time
+from gpenv.storage.tables import Table
 path, separator, decimal = sys.argv[1:]
 started = time.process_time()
 {}

@@ -91,6 +91,8 @@ def describe(term: Term, expansion: k.Expansion, X: Array, inputs: Sequence[str]
     clauses = [
         _clause(f, inputs[column_of(f)], X[:, column_of(f)], lead) for f, lead in zip(factors, leads, strict=True)
     ]
+    if kind == "trend" and len(columns) == 1 < len(term) and all(isinstance(f, k.Linear) for f in term):
+        clauses = [f"is a polynomial of degree {len(term)} in {inputs[columns[0]]}"]
     size = f"spans {np.ptp(values):.3g} in {target}"
     if kind == "trend" and len(columns) == 1:
         change = values[np.argmax(X[:, columns[0]])] - values[np.argmin(X[:, columns[0]])]

@@ -78,7 +78,8 @@ def _repeats(term: Term) -> bool:
 
 def parameter_count(structure: Structure) -> int:
     """Those that change the fit, with the mean and the noise."""
-    return 2 + len(structure) + sum(_PARAMETERS.get(type(factor), 2) for term in structure for factor in term)
+    lines = sum([type(factor) for factor in term] == [k.Linear] for term in structure)  # the mean takes up their centres
+    return 2 + len(structure) + sum(_PARAMETERS.get(type(factor), 2) for term in structure for factor in term) - lines
 
 
 def outline(structure: Structure) -> str:
@@ -133,6 +134,7 @@ class Moves:
                 others = [*others, *(self._linear(column, share) for share in _CENTRES if rest)]
             if isinstance(factor, k.SE):
                 others.append(k.RationalQuadratic(factor.lengthscale, alpha=2.0, columns=[column]))
+                yield *rest, *[self._linear(column, -0.6)] * 2
             yield from ((*rest, other) for other in others)
             yield rest
 
