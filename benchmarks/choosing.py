@@ -111,7 +111,10 @@ def failings():
 def extrapolation(data):
     """The survey's experiment, on another series."""
     (x, y), (later, truth) = datasets.series(data, "co2")
-    kernels = {"SE": "SE", "parabola + cycle": "Linear(centre=1925) * Linear(centre=1925) + CentredPeriodic(1, period=1)"}
+    kernels = {
+        "SE": "SE",
+        "parabola + cycle": "Linear(centre=1925) * Linear(centre=1925) + CentredPeriodic(1, period=1)",
+    }
     models = {
         (name, title): gpenv.make_model(name, kernel=kernel, seed=SEED, **options).fit(x, y)
         for title, kernel in kernels.items()

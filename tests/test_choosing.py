@@ -78,6 +78,13 @@ def test_its_measures_are_those_of_the_predictive_normal():
         gpenv.compare(range(20), range(20), sise=5)
 
 
+def test_its_plot_has_plain_numbers_on_its_axes():
+    rows = [
+        {"name": "a", "error": None, "rmse": size, "fit_seconds": size, "predict_seconds": size} for size in (0.1, 3)
+    ]
+    assert "0.2" in [label.get_text() for label in gpenv.Comparison(rows, 1, 1).plot().axes[0].get_yticklabels()]
+
+
 def test_copies_of_rows_hide_no_noise(random):
     x = np.arange(48.0)
     x, y = np.tile([x, np.sin(x / 3) + random.normal(0, 0.2, 48)], 3)

@@ -6,6 +6,7 @@ from typing import Any, BinaryIO
 
 import matplotlib
 import numpy as np
+from matplotlib import ticker
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
@@ -20,10 +21,20 @@ _STYLE: Any = {
 }
 
 
+def _label_plainly(axis: Any) -> None:
+    """The stock labels of a logarithmic axis are formulas, which this style does not parse."""
+    low, high = sorted(axis.get_view_interval())
+    axis.set_major_locator(ticker.LogLocator(subs=(1,) if high > 300 * low else (1, 2, 5)))
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_formatter(ticker.NullFormatter())
+
+
 def make(draw: Callable[[Figure], object], path: str | Path | BinaryIO | None = None) -> Figure:
     with matplotlib.rc_context(_STYLE):
         figure = Figure((6.4, 4.8), dpi=100, layout="constrained")
         draw(figure)
+        for axis in [axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis) if axis.get_scale() == "log"]:
+            _label_plainly(axis)
         if path is not None:
             try:
                 figure.savefig(path)
