@@ -24,7 +24,8 @@ _STYLE: Any = {
 def _label_plainly(axis: Any) -> None:
     """The stock labels of a logarithmic axis are formulas, which this style does not parse."""
     low, high = sorted(axis.get_view_interval())
-    axis.set_major_locator(ticker.LogLocator(subs=(1,) if high > 300 * low else (1, 2, 5)))
+    decades = ticker.LogLocator(subs=(1,) if high > 300 * low else (1, 2, 5))
+    axis.set_major_locator(decades if high > 6 * low else ticker.MaxNLocator(5))
     axis.set_major_formatter("{x:g}")
     axis.set_minor_formatter(ticker.NullFormatter())
 
