@@ -21,7 +21,7 @@ docs: $(VENV)/.installed-dev
 
 # ONLY names some of the benchmarks. DATA is a folder of public data sets: see docs/performance.md.
 benchmarks: $(VENV)/.installed-dev
-	$(BIN)/python -m benchmarks $(if $(DATA),--data "$(DATA)") $(ONLY)
+	$(BIN)/python -m benchmarks $(if $(DATA),--data "$(DATA)") $(if $(PLANTS),--plants "$(PLANTS)") $(ONLY)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

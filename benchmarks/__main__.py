@@ -59,35 +59,42 @@ BENCHMARKS = {
 }
 
 
-def table(rows):
-    lines = [rows[0].keys(), ["---"] * len(rows[0]), *(row.values() for row in rows)]
-    return "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
+def line(cells):
+    return f"| {' | '.join(map(str, cells))} |\n"
 
 
-def publish(name, text):
-    marks = re.compile(rf"(<!-- benchmark {name} -->\n).*?(<!-- end -->)", re.DOTALL)
+def publish(name, rows, merge):
+    """With `merge`, a row takes the place of the one with the same first cell, and the others stay."""
+    marks = re.compile(rf"(<!-- benchmark {name} -->\n)(.*?)(<!-- end -->)", re.DOTALL)
     (page,) = [page for page in machine.DOCS.glob("*.md") if marks.search(page.read_text(encoding="utf-8"))]
-    content = marks.sub(lambda found: found[1] + text + found[2], page.read_text(encoding="utf-8"))
-    page.write_text(content, encoding="utf-8")
+    content, lines = page.read_text(encoding="utf-8"), [line(row.values()) for row in rows]
+    if merge:
+        old = re.findall(r"^\|.*\n", marks.search(content)[2], re.MULTILINE)[2:]
+        lines = {each.split("|")[1]: each for each in old + lines}.values()
+    table = line(rows[0]) + line(["---"] * len(rows[0])) + "".join(lines)
+    text = f"\n{table}\nFrom `make benchmarks ONLY={name}`, on {machine.description()}.\n"
+    page.write_text(marks.sub(lambda found: found[1] + text + found[3], content), encoding="utf-8")
+    click.echo(f"{name}:\n{text}")
 
 
 @click.command(help=__doc__)
 @click.argument("names", nargs=-1, type=click.Choice(list(BENCHMARKS)))
 @click.option("--data", type=click.Path(exists=True, file_okay=False, path_type=Path), help="The public data sets.")
-def main(names, data):
+@click.option("--plants", metavar="A,B", help="Of the safety benchmarks, only these plants' rows.")
+def main(names, data, plants):
     for name in names or BENCHMARKS:
-        needs_data = "data" in inspect.signature(BENCHMARKS[name]).parameters
-        if needs_data and data is None:
+        takes = inspect.signature(BENCHMARKS[name]).parameters
+        if "data" in takes and data is None:
             click.echo(f"{name}: skipped, because it needs --data\n")
             continue
         try:
-            rows = BENCHMARKS[name](data) if needs_data else BENCHMARKS[name]()
+            if "plants" in takes:  # these take hours, so each row is kept as it comes
+                for row in BENCHMARKS[name](plants and plants.split(",")):
+                    publish(name, [row], merge=True)
+            else:
+                publish(name, BENCHMARKS[name](*[data] * ("data" in takes)), merge=False)
         except ModuleNotFoundError as error:
             click.echo(f"{name}: skipped, because it needs {error.name}. Run: pip install '.[peers]'\n")
-            continue
-        text = f"\n{table(rows)}\nFrom `make benchmarks ONLY={name}`, on {machine.description()}.\n"
-        click.echo(f"{name}:\n{text}")
-        publish(name, text)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """Whether δ means what it says, across the suite; where it does not; and what a proposal costs."""
 
-import sys
 from functools import partial
 
 import numpy as np
@@ -46,7 +45,7 @@ def _row(name):
     classic = _study(name, "safe-al-classic", CLASSIC_RUNS, budget=budget)
     seeds = range(FIRST_SEED, FIRST_SEED + SOBOL_RUNS)
     told = np.median([_told_the_safe_region(name, budget, seed) for seed in seeds])
-    row = {
+    return {
         "plant": f"`{name}`",
         "budget": budget,
         f"unsafe runs of {RUNS}": _each(ours, "unsafe"),
@@ -60,27 +59,23 @@ def _row(name):
         "classic: accepted": f"{classic['accepted']:.0%}",
         f"`sobol`: unsafe of {SOBOL_RUNS}": _study(name, "sobol", SOBOL_RUNS, budget=budget)["unsafe"],
     }
-    print(*row.values(), sep=" | ", file=sys.stderr)
-    return row
 
 
-def tuned_on():
-    return [_row(name.lower()) for name in (*_BUILT_IN, *TUNING)]
+def tuned_on(plants):
+    return (_row(name) for name in map(str.lower, (*_BUILT_IN, *TUNING)) if not plants or name in plants)
 
 
-def held_out():
-    return [_row(name.lower()) for name in HELD_OUT]
+def held_out(plants):
+    return (_row(name) for name in map(str.lower, HELD_OUT) if not plants or name in plants)
 
 
-def dynamic():
-    rows = []
+def dynamic(plants):
     for make in (dynamic_plants.valve, *dynamic_plants.PLANTS):
-        budget = 60 * len(make().unwrapped.plant.inputs)
-        ours = [_study(make, budget=budget, delta=delta) for delta in DELTAS]
-        cells = {f"unsafe runs of {RUNS}": _each(ours, "unsafe"), "targets reached": _each(ours, "reached", ".0%")}
-        rows.append({"plant": make.__name__, "budget": budget, **cells})
-        print(*rows[-1].values(), sep=" | ", file=sys.stderr)
-    return rows
+        if not plants or make.__name__ in plants:
+            budget = 60 * len(make().unwrapped.plant.inputs)
+            ours = [_study(make, budget=budget, delta=delta) for delta in DELTAS]
+            cells = {f"unsafe runs of {RUNS}": _each(ours, "unsafe"), "targets reached": _each(ours, "reached", ".0%")}
+            yield {"plant": make.__name__, "budget": budget, **cells}
 
 
 def _cliff(max_slope):
