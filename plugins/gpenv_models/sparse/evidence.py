@@ -9,7 +9,7 @@ from gpenv_models.hyperparameters import Gradient, Hyperparameters
 from gpenv_models.sparse.correction import Correction
 from gpenv_models.sparse.projection import RANK_TOLERANCE, jittered_factor, variances
 
-_ROWS = 512
+_ROWS = 512  # in a chunk; up to four times as many, which is faster, where that leaves 16 chunks for the threads
 
 
 def through_factor(prior: Hyperparameters, centres: Array, inverse: Array, whitened: Array) -> tuple[Array, Array]:
@@ -30,6 +30,7 @@ def evidence(
     kernel, size, (smooth, noise) = prior.kernel, len(centres), variances(prior, X)
     inverse, residuals = linalg.inverse(jittered_factor(prior, centres)), y - prior.mean(X)
     left, total_noise, kept = np.empty(len(X)), np.empty(len(X)), dict[int, Array]()
+    chunk = _ROWS * min(max(len(X) // (16 * _ROWS), 1), 4)
 
     def scaled(rows: slice) -> Array:
         """V Λ^-½."""
@@ -45,7 +46,7 @@ def evidence(
             kept[rows.start] = block
         return block @ block.T, block @ (residuals[rows] / np.sqrt(total_noise[rows]))
 
-    gram, moments = threads.sum_chunks(sums, len(X), _ROWS)
+    gram, moments = threads.sum_chunks(sums, len(X), chunk)
     inner_factor = linalg.cholesky(gram + np.eye(size))
     root = linalg.inverse(inner_factor)
     inner_inverse, latent = linalg.triangular_product(root, root.copy(), True), linalg.solve(inner_factor, moments)
@@ -75,11 +76,11 @@ def evidence(
         return kernel.gradients(centres, X[rows], whole @ np.vstack([block, errors]))
 
     if correction.share or np.ptp(noise):
-        by_kernel, by_centres, through_left = threads.sum_chunks(pull_back, len(X), _ROWS)
+        by_kernel, by_centres, through_left = threads.sum_chunks(pull_back, len(X), chunk)
     else:
         whole = np.column_stack([correction.penalised * np.eye(size) - inner_inverse, latent]) / np.sqrt(noise[0])
         whole, through_left = linalg.triangular_product(inverse, whole, True), -float(correction.penalised) * gram
-        by_kernel, by_centres = threads.sum_chunks(pull_back_evenly, len(X), _ROWS)
+        by_kernel, by_centres = threads.sum_chunks(pull_back_evenly, len(X), chunk)
     by_left = correction.share * by_noise - by_penalty
     whitened = 0.5 * (np.eye(size) - inner_inverse + through_left - np.outer(latent, latent))
     among_kernel, among_centres = through_factor(prior, centres, inverse, whitened)
