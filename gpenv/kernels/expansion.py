@@ -15,6 +15,7 @@ from gpenv.kernels.means import Mean
 from gpenv.numerics import Array, Mask, covariance, expansion, threads
 
 _ALIKE = 0.75  # a mean correlation of the centres
+_CANCELLING = 1e4  # the terms' sizes over their sum
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +35,8 @@ class Expansion:
         (factors, terms), polynomial = self.kernel.arrays(centres.shape[1]), self.mean.array(centres.shape[1])
         if factors[:, covariance.KIND].tolist() == [covariance.SE] and len(centres):
             # With long length scales every term is near its weight, and these cancel. Their sum is taken out exactly.
-            variance = factors[0, covariance.VARIANCE]
-            if np.mean(self.kernel(centres[:1], centres)) > _ALIKE * variance:
+            variance, (first,) = factors[0, covariance.VARIANCE], self.kernel(centres[:1], centres)
+            if first.mean() > _ALIKE * variance and first @ abs(weights) > _CANCELLING * abs(first @ weights):
                 (factors := factors.copy())[0, covariance.KIND] = covariance.SE_LESS_ONE
                 polynomial[0] += variance * math.fsum(weights)
         return factors, terms, np.ascontiguousarray(centres.T), weights, polynomial
