@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpenv.errors import GpenvError, unknown
-from gpenv.numerics import Array
+from gpenv.numerics import Array, Indices
 
 
 def number(name: str, value: Any) -> float:
@@ -103,6 +103,11 @@ def data(X: ArrayLike, y: ArrayLike, columns: int | None = None) -> tuple[Array,
         raise GpenvError(f"The data are empty: X has shape {X.shape}. Give at least one row and one column.")
     X = shaped("X", X.reshape(1, -1) if X.ndim == 1 and y.size == 1 else X, columns)
     return X, column("y", y, len(X))
+
+
+def distinct(X: Array, y: Array) -> Indices:
+    """The first of each set of equal rows. Copies would show a search that there is no noise."""
+    return np.sort(np.unique(np.column_stack([X, y]), axis=0, return_index=True)[1])
 
 
 def keywords(function: Callable[..., Any]) -> list[str]:

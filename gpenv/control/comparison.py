@@ -42,6 +42,14 @@ def linear_feedforward(X: ArrayLike, Y: ArrayLike) -> Callable[[Array, Array, Ar
     return lambda q, qd, qdd: np.asarray(np.concatenate([q, qd, qdd, [1.0]]) @ weights)
 
 
+def _cells(row: dict[str, Tracking]) -> dict[str, str]:
+    """One controller's line of the table."""
+    errors = {k: "-" if r.tool_rmse is None or not r.completed else f"{1000 * r.tool_rmse:.2f}" for k, r in row.items()}
+    share, counts = min(r.feedforward_share.min() for r in row.values()), [r.violations for r in row.values()]
+    violations = "-" if None in counts else str(sum(filter(None, counts)))
+    return {**errors, "least share": f"{share:.0%}", "violations": violations}
+
+
 @dataclass(frozen=True)
 class Comparison:
     """`results[controller][shape]`. As text it is a table of the tool's RMSE."""
@@ -56,17 +64,10 @@ class Comparison:
         }
 
     def __str__(self) -> str:
-        lines = [["tool RMSE, mm", *next(iter(self.results.values())), "least share", "violations"]]
-        for controller, row in self.results.items():
-            errors = [
-                "-" if r.tool_rmse is None or not r.completed else f"{1000 * r.tool_rmse:.2f}" for r in row.values()
-            ]
-            share, counts = min(r.feedforward_share.min() for r in row.values()), [r.violations for r in row.values()]
-            lines.append(
-                [controller, *errors, f"{share:.0%}", "-" if None in counts else str(sum(filter(None, counts)))]
-            )
-        first, *widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        return "\n".join("  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in lines)
+        import pandas
+
+        table = pandas.DataFrame([_cells(row) for row in self.results.values()], index=list(self.results))
+        return str(table.rename_axis(columns="tool RMSE, mm").to_string())
 
     def plot(self, path: str | Path | None = None) -> "Figure":
         """Each shape with every controller's path, and the feed-forwards' shares of the torques."""

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from gpenv.discovery.components import Component
     from gpenv.kernels import Kernel
 
-_LEAST_ROWS, _SEARCH_ROWS, _EXACT_ROWS = 10, 1000, 4000
+_LEAST_ROWS, _SEARCH_ROWS = 10, 1000
+_EXACT_ROWS = 4000  # more than in `fit`, since the final model is factorised only once
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ def discover(X: ArrayLike, y: ArrayLike, *, seconds: float = 40.0, seed: int = 0
     from gpenv.discovery import components, search, structures
 
     names, target, (X, y) = columns.names_of(X), str(getattr(y, "name", None) or "y"), checks.data(X, y)
-    distinct = np.sort(np.unique(np.column_stack([X, y]), axis=0, return_index=True)[1])  # copies would hide the noise
+    distinct = checks.distinct(X, y)
     if not np.ptp(y):
         raise GpenvError(f"{target} is {y[0]:g} in every row. A search needs a target that varies.")
     if len(distinct) < _LEAST_ROWS:

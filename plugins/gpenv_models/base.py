@@ -166,14 +166,7 @@ class GaussianProcess(Process[P]):
         return mean, np.sqrt(variance + noise)
 
     def _moments(self, X: Array) -> tuple[Array, Array]:
-        """The latent mean and variance."""
-        posterior, mean, variance = self.posterior, self.mean(X), self.kernel.diagonal(X)
-        for rows in threads.chunks(len(X), 256 + _CHUNK // (1 + len(posterior.centres))):
-            cross = self.kernel(X[rows], posterior.centres)
-            mean[rows] += np.einsum("ij,j->i", cross, posterior.weights)
-            lost, regained = map(linalg.squared_norms, posterior.roots(cross))
-            variance[rows] = np.maximum(variance[rows] - lost, 0.0) + regained
-        return mean, variance
+        return latent_moments(self.posterior, X)
 
     def input_gradients(self, X: ArrayLike) -> tuple[Array, Array]:
         centres, weights = self.posterior.centres, self.posterior.weights
@@ -182,6 +175,18 @@ class GaussianProcess(Process[P]):
         _, explained = self.kernel.gradients(X, centres, self.posterior.solve(self.kernel(X, centres)))
         _, by_prior = self.kernel.diagonal_gradients(X, np.ones(len(X)))
         return by_mean + self.mean.input_gradient(X), by_prior - 2 * explained
+
+
+def latent_moments(posterior: Posterior, X: Array) -> tuple[Array, Array]:
+    """The mean and the variance."""
+    kernel = posterior.prior.kernel
+    mean, variance = posterior.prior.mean(X), kernel.diagonal(X)
+    for rows in threads.chunks(len(X), 256 + _CHUNK // (1 + len(posterior.centres))):
+        cross = kernel(X[rows], posterior.centres)
+        mean[rows] += np.einsum("ij,j->i", cross, posterior.weights)
+        lost, regained = map(linalg.squared_norms, posterior.roots(cross))
+        variance[rows] = np.maximum(variance[rows] - lost, 0.0) + regained
+    return mean, variance
 
 
 def require_memory(size: int, matrices: float, what: str, remedy: str) -> None:

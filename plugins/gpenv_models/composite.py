@@ -24,6 +24,15 @@ def evidence(groups: list[Indices], prior: Hyperparameters, X: Array, y: Array) 
     return sum(value for value, _ in each), Gradient(by_kernel, by_noise, by_mean)
 
 
+def refined(
+    groups: list[Indices], space: Space, X: Array, y: Array, starts: list[Hyperparameters], steps: int
+) -> Hyperparameters:
+    """One climb of those groups' evidence, which never touches the other rows."""
+    rows, places = np.unique(np.concatenate(groups), return_inverse=True)
+    objective = partial(evidence, np.split(places, np.cumsum([len(group) for group in groups[:-1]])))
+    return learning.refined(objective, space, X[rows], y[rows], starts, steps)
+
+
 def learn(
     fit: Callable[[Space, Array, Array], Hyperparameters], wishes: Wishes, space: Space, X: Array, y: Array, seed: int
 ) -> Hyperparameters:
@@ -41,6 +50,4 @@ def learn(
     groups = [cells[k] for k in random.permutation(len(cells))[:_GROUPS]]
     near = X[groups[0]], y[groups[0]]
     starts.append(fit(Space(wishes, *near), *near)._replace(mean=starts[0].mean))
-    rows, places = np.unique(np.concatenate([*groups, spread]), return_inverse=True)
-    objective = partial(evidence, np.split(places, np.cumsum([len(group) for group in groups])))
-    return learning.refined(objective, space, X[rows], y[rows], starts, _STEPS)
+    return refined([*groups, spread], space, X, y, starts, _STEPS)

@@ -54,12 +54,6 @@ class ExactPosterior:
         by_kernel, _ = self.prior.kernel.gradients(self.centres, None, pull)
         return self.log_evidence, Gradient(by_kernel, float(np.trace(pull)), self.weights)
 
-    def moments(self, X: Array) -> tuple[Array, Array]:
-        """The latent mean and variance."""
-        cross, kernel = self.prior.kernel(X, self.centres), self.prior.kernel
-        variance = kernel.diagonal(X) - linalg.squared_norms(linalg.whiten(self.factor, cross))
-        return self.prior.mean(X) + np.einsum("ij,j->i", cross, self.weights), np.maximum(variance, 0.0)
-
     def roots(self, cross: Array) -> tuple[Array, Array]:
         return linalg.whiten(self.factor, cross), cross[:, :0]
 

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import optimize
 
 import gpenv
+from gpenv import checks
 from gpenv.numerics import Array, threads
 from gpenv_models.hyperparameters import Gradient, Hyperparameters, Space
 
@@ -32,8 +33,8 @@ def learn(
 ) -> Hyperparameters:  # fmt: skip
     """The best hyperparameters that any start leads to. A start that fails is passed over."""
     vectors = _starts(space, starts, random)
-    if targets.ndim == 1:  # copies of a row would show that there is no noise
-        rows = np.sort(np.unique(np.column_stack([X, targets]), axis=0, return_index=True)[1])
+    if targets.ndim == 1:
+        rows = checks.distinct(X, targets)
         X, targets = X[rows], targets[rows]
     if starts > 1 and len(X) > 1.5 * _SCOUT_ROWS:
         rows = random.choice(len(X), _SCOUT_ROWS, replace=False)

@@ -57,7 +57,7 @@ class SafeActiveLearner(gpenv.Agent):
         self._step = np.clip(_STEP * self._spacing, 1.15 / max(self.budget, 60), _LONGEST_STEP) / self._care**0.5
         self._survey = Survey(self)
         self._margins: MarginModels | None = None
-        self._start_asked_at: set[int] = set()
+        self._start_asked_at: set[int] = set()  # counts the tries even if the plant never gets there
 
     def _current_margins(self) -> MarginModels | None:
         """None until the start has shown room to every limit."""

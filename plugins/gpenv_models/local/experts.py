@@ -8,18 +8,15 @@ import numpy as np
 from gpenv import checks
 from gpenv.numerics import Array, threads
 from gpenv_models.approximation import Approximation, Conditioned, Layout
-from gpenv_models.base import require_memory
+from gpenv_models.base import latent_moments, require_memory
 from gpenv_models.exact import ExactPosterior
 from gpenv_models.hyperparameters import Hyperparameters, Space
 from gpenv_models.partition import Partition, rates
 
-_POINTS = 1024  # that an expert predicts at a time
-
 
 def moments(expert: ExactPosterior, X: Array) -> Array:
     """Its means, and below them its variances, which are above 0."""
-    parts = [expert.moments(X[rows]) for rows in threads.chunks(len(X), _POINTS)]
-    mean, variance = np.hstack([np.zeros((2, 0)), *parts])
+    mean, variance = latent_moments(expert, X)
     return np.array([mean, np.maximum(variance, 1e-12 * expert.prior.noise_variance)])
 
 

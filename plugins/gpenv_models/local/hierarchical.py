@@ -51,8 +51,7 @@ class Hierarchical(NLE):
         if labels.any() and self._optimize:
             within = y - (np.bincount(labels, residuals) / np.bincount(labels))[labels]
             cells = self._partition(layout).cells[:: 1 + labels.max() // _CELLS]
-            places = np.split(np.arange(len(rows := np.concatenate(cells))), np.cumsum([*map(len, cells)])[:-1])
-            prior = learning.refined(partial(composite.evidence, places), space, X[rows], within[rows], [prior], _STEPS)
+            prior = composite.refined(cells, space, X, within, [prior], _STEPS)
         return prior, layout | self._upper(prior, X, y, layout)
 
     def _upper(self, prior: Hyperparameters, X: Array, y: Array, layout: Layout) -> Layout:

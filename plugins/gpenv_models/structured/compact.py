@@ -13,7 +13,7 @@ from gpenv import checks
 from gpenv.kernels import Wendland
 from gpenv.numerics import Array, Indices, linalg, threads
 from gpenv_models.approximation import Approximation, Layout
-from gpenv_models.base import require_memory
+from gpenv_models.base import latent_moments, require_memory
 from gpenv_models.exact import ExactPosterior, noisy_covariance
 from gpenv_models.hyperparameters import Hyperparameters, Space
 from gpenv_models.partition import Partition, rates
@@ -95,5 +95,5 @@ class Compact(Approximation):
         posterior, near = self.posterior, self.posterior.solved[0]
         nearest: Indices = near.tree.query(X * near.scales, np.arange(min(_NEAREST, near.tree.n)) + 1)[1]
         local = (ExactPosterior.of(posterior.prior, posterior.X[rows], posterior.y[rows]) for rows in nearest)
-        variance = np.concatenate([each.moments(x[None])[1] for each, x in zip(local, X, strict=True)])
+        variance = np.concatenate([latent_moments(each, x[None])[1] for each, x in zip(local, X, strict=True)])
         return self._means(X), variance + noisy * self.noise_variance
