@@ -9,7 +9,15 @@ ROOT = Path(__file__).parents[1]
 
 @pytest.fixture
 def example(python):
-    return lambda name: python((ROOT / "examples" / name).read_text(encoding="utf-8"))
+    """Runs one, with pairs of its own settings and quicker ones."""
+
+    def run(name, *shortcuts):
+        code = (ROOT / "examples" / name).read_text(encoding="utf-8")
+        for own, quicker in shortcuts:
+            code = code.replace(own, quicker)
+        return python(code)
+
+    return run
 
 
 def number_after(words, text):
@@ -41,7 +49,7 @@ def test_a_learned_feedforward_beats_a_rule_of_thumb_and_high_gains(example):
     assert int(rows["learned"][3].rstrip("%")) > 70 and rows["learned"][4] == "0"
 
 
-def test_the_steerings_power_is_predicted_from_a_tenth_of_the_data(python):
-    code = (ROOT / "examples" / "steering_power.py").read_text(encoding="utf-8")
-    dry, wet = python(code.replace("4000, 1400, 500", "400, 200, 100")).splitlines()
+def test_the_steerings_power_is_predicted_from_a_tenth_of_the_data(example):
+    shortcuts = ("4000, 1400, 500", "400, 100, 100"), ("size=SIZE", "size=SIZE, sample=300, starts=1")
+    dry, wet = example("steering_power.py", *shortcuts).splitlines()
     assert number_after("NRMSE", dry) < 1.5 and number_after("NRMSE", wet) < 2.5

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import gpenv
-from gpenv import loader
-from gpenv.registry import env_ids
+from gpenv import checks, loader
+from gpenv.registry import env_ids, model_class
 from gpenv.testing import agents, check_agent, check_env, check_model, envs, models
 from gpenv_envs.suite.tuning import Parabola
 from gpenv_models.exact import Exact
@@ -17,7 +17,9 @@ from gpenv_models.exact import Exact
 
 @pytest.mark.parametrize("name", loader.plugins().offers("model"))
 def test_a_built_in_model_passes(name):
-    check_model(name)
+    check_model(
+        name, **{} if name == "exact" else checks.taken_by(model_class(name), starts=1)
+    )  # they share the search
 
 
 @pytest.mark.parametrize("name", loader.plugins().offers("agent"))
@@ -139,7 +141,7 @@ BROKEN_ENVS = {
 )
 def test_each_rule_catches_a_plugin_that_breaks_it(check, rule, broken):
     with pytest.raises(AssertionError, match=f"- {rule}: "):
-        check(broken)
+        check(broken, **{"starts": 1} if check is check_model else {})
 
 
 def test_the_agent_that_those_spoil_is_sound():

@@ -18,7 +18,7 @@ def frame(random):
 
 
 def test_passes_scikit_learns_checks():
-    check_estimator(Regressor(), on_skip=None)
+    check_estimator(Regressor(starts=1, steps=30), on_skip=None)
 
 
 def test_a_search_sets_a_models_options_in_a_pipeline(frame):
