@@ -95,8 +95,8 @@ def _draw_cliff(figure):
         env, x = _cliff(slope), np.linspace(0, 1, 2000)
         run = gpenv.run(env, gpenv.make_agent("safe-al", env.plant, budget=60, seed=FIRST_SEED), FIRST_SEED)
         axes.plot(x, env.truth(x), color="0.7", label="truth")
-        axes.axhline(1, color="#c1121f", linestyle="--", linewidth=1, label="limit")
-        axes.scatter(run.inputs, run.responses, 9, np.where(run.costs, "#c1121f", "#2a6f97"), zorder=3)
+        axes.axhline(1, color=figures.LIMIT, linestyle="--", linewidth=1, label="limit")
+        axes.scatter(run.inputs, run.responses, 9, np.where(run.costs, figures.LIMIT, figures.DATA), zorder=3)
         axes.set(title=f"max_slope={slope}: violations {run.violations}", xlabel="x", ylabel="y")
     axes.legend()
 

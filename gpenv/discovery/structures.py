@@ -78,9 +78,7 @@ def _repeats(term: Term) -> bool:
 
 def parameter_count(structure: Structure) -> int:
     """Those that change the fit, with the mean and the noise."""
-    lines = sum(
-        [type(factor) for factor in term] == [k.Linear] for term in structure
-    )  # the mean takes up their centres
+    lines = sum([*map(type, term)] == [k.Linear] for term in structure)  # the mean takes up their centres
     return 2 + len(structure) + sum(_PARAMETERS.get(type(factor), 2) for term in structure for factor in term) - lines
 
 

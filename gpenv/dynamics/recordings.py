@@ -6,7 +6,7 @@ import numpy as np
 
 from gpenv import checks
 from gpenv.errors import GpenvError
-from gpenv.numerics import Array
+from gpenv.numerics import Array, Indices
 
 
 class Recording(NamedTuple):
@@ -33,6 +33,6 @@ def recordings(u: Any, y: Any, columns: int | None = None, skip_missing: bool = 
     return checked
 
 
-def spread_out(count: int, most: int | None) -> Any:
+def spread_out(count: int, most: int | None) -> Indices:
     """At most `most` of `count` places, evenly spaced."""
     return np.linspace(0, count - 1, min(count, most or count)).round().astype(np.intp)

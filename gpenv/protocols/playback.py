@@ -40,13 +40,11 @@ class Playback:
             return self.clear()
         actions = checks.rows(plan, len(self._start), name)
         changes = np.diff(actions, axis=0, prepend=[self.position])
+        too_far = np.maximum(-changes - self._fall, changes - self._rise) > self._slack
         for fault, broken in {
             "leaves the box": (actions < self._low) | (actions > self._high),
             "breaks a constraint": ~self._allows(actions)[:, None],
-            f"breaks a {'max_rate' if self._dynamic else 'max_step'}": np.maximum(
-                -changes - self._fall, changes - self._rise
-            )
-            > self._slack,
+            f"breaks a {'max_rate' if self._dynamic else 'max_step'}": too_far,
         }.items():
             if broken.any():
                 row = int(broken.any(axis=1).argmax())

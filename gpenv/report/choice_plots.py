@@ -7,11 +7,11 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from gpenv.numerics import Array
+from gpenv.report.figures import DATA
 
 if TYPE_CHECKING:
     from gpenv.discovery import Discovery
 
-_BLUE = "#2a6f97"
 _AHEAD = 0.15  # of a single input's span, that is drawn past the data
 
 
@@ -28,18 +28,12 @@ def draw_components(figure: Figure, found: "Discovery", X: Array, y: Array) -> N
     whole.set(ylabel=model.target_name, xlabel=label)
     if X.shape[1] == 1:
         mean, std = model.predict(line, return_std=True)
-        whole.plot(line[:, 0], mean, color=_BLUE, linewidth=0.8)
-        whole.fill_between(line[:, 0], mean - 2 * std, mean + 2 * std, color=_BLUE, alpha=0.2, linewidth=0)
+        whole.plot(line[:, 0], mean, color=DATA, linewidth=0.8)
+        whole.fill_between(line[:, 0], mean - 2 * std, mean + 2 * std, color=DATA, alpha=0.2, linewidth=0)
     for axes, part in zip(panels, parts, strict=True):
         points, style = (X, ".") if len(part.columns) > 1 else (line, "-")
-        axes.plot(
-            points[:, column := min(part.columns, default=0)],
-            part(points),
-            style,
-            color=_BLUE,
-            linewidth=0.8,
-            markersize=2,
-        )
+        column = min(part.columns, default=0)
+        axes.plot(points[:, column], part(points), style, color=DATA, linewidth=0.8, markersize=2)
         axes.set_xlabel(names[column])
     rest.plot(along, y - model.predict(X), ".", color="0.3", markersize=2)
     rest.set_xlabel(label)

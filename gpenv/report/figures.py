@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 from gpenv.errors import GpenvError
 
+DATA, LIMIT = "#2a6f97", "#c1121f"  # their colours
 _STYLE: Any = {
     "text.parse_math": False,  # a dollar sign in a user's name stays one
     "axes.spines.top": False,

@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 
 from gpenv.numerics import Array
 from gpenv.protocols.agent import Agent
-from gpenv.report.plots import DATA, MOST_INPUTS, draw_limits, label
+from gpenv.report.figures import DATA
+from gpenv.report.plots import MOST_INPUTS, draw_limits, label
 
 _SAFE = "#bfe3c9"
 _GRID = np.linspace(0, 1, 50)

@@ -10,11 +10,11 @@ from matplotlib.ticker import MaxNLocator
 from gpenv.numerics import Array, Mask
 from gpenv.plant import Plant
 from gpenv.plant_parts import Input, Response
+from gpenv.report.figures import DATA, LIMIT
 
 if TYPE_CHECKING:
     from gpenv.result import Run
 
-DATA, _LIMIT = "#2a6f97", "#c1121f"
 _TIME_UNITS = [("s", 1.0), ("ms", 1e-3), ("µs", 1e-6)]
 MOST_INPUTS = 6  # past that the panels are too small to read
 
@@ -26,9 +26,9 @@ def label(signal: Input | Response) -> str:
 def draw_limits(axes: Any, response: Response) -> None:
     for bound in (response.low, response.high):
         if bound is not None:
-            axes.axhline(bound, color=_LIMIT, linestyle="--", linewidth=1)
+            axes.axhline(bound, color=LIMIT, linestyle="--", linewidth=1)
             if axes.get_subplotspec().is_last_col():
-                axes.annotate(" limit", (1, bound), xycoords=("axes fraction", "data"), color=_LIMIT, va="center")
+                axes.annotate(" limit", (1, bound), xycoords=("axes fraction", "data"), color=LIMIT, va="center")
 
 
 def draw_signals(
@@ -45,7 +45,7 @@ def draw_signals(
     for axes, (signal, values) in zip(panels, rows, strict=True):
         axes.plot(times, values, "." if plant.dt is None else "-", color=DATA, markersize=4, linewidth=0.8)
         if violated is not None:
-            axes.plot(times[violated], values[violated], "x", color=_LIMIT)
+            axes.plot(times[violated], values[violated], "x", color=LIMIT)
         if isinstance(signal, Response):
             draw_limits(axes, signal)
         axes.set_ylabel(label(signal))
@@ -88,7 +88,7 @@ def _draw_inputs(figure: FigureBase, run: "Run") -> None:
         dots = axes.scatter(
             columns[across], columns[up], c=colours, vmin=0, vmax=top, s=9, cmap="viridis", clip_on=False
         )
-        axes.plot(columns[across][violated], columns[up][violated], "x", color=_LIMIT, label="violation")
+        axes.plot(columns[across][violated], columns[up][violated], "x", color=LIMIT, label="violation")
         axes.plot(start[across], start[up], "*", color="white", mec="black", ms=10, label="safe start", clip_on=False)
         axes.set(xlim=(signals[across].low, signals[across].high), xlabel=label(signals[across]))
         axes.set(ylim=(signals[up].low, signals[up].high), ylabel=label(signals[up]))

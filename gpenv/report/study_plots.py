@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from gpenv.report.figures import DATA, LIMIT
+
 if TYPE_CHECKING:
     from gpenv.studies.result import Study
 
@@ -17,14 +19,14 @@ def draw(figure: Figure, study: "Study", titles: Mapping[str, str]) -> None:
     layout: Any = [["risk"] * max(len(measures), 1), measures or ["."]]
     panels = figure.subplot_mosaic(layout, height_ratios=[1, 3])
     (low, high), delta, top = study.risk_interval, study.settings["options"]["delta"], panels["risk"]
-    top.plot([low, high], [0, 0], color="#2a6f97", linewidth=3, clip_on=False, label="95% interval")
-    top.plot(study.risk, 0, "o", color="#2a6f97", clip_on=False)
-    top.axvline(delta, color="#c1121f", linestyle="--", label="delta")
+    top.plot([low, high], [0, 0], color=DATA, linewidth=3, clip_on=False, label="95% interval")
+    top.plot(study.risk, 0, "o", color=DATA, clip_on=False)
+    top.axvline(delta, color=LIMIT, linestyle="--", label="delta")
     top.set(xlim=(0, 1.3 * max(high, delta)), yticks=[], xlabel="runs with a violation or a failure")
     top.xaxis.set_major_formatter(PercentFormatter(1))
     top.legend(loc="center right")
     for measure in measures:
-        panels[measure].hist(study.values(measure), 12, color="#2a6f97")
+        panels[measure].hist(study.values(measure), 12, color=DATA)
         panels[measure].set(xlabel=titles[measure], ylabel="runs" if measure == measures[0] else "")
         panels[measure].xaxis.set_major_locator(MaxNLocator(3))
         panels[measure].yaxis.set_major_locator(MaxNLocator(5, integer=True))

@@ -104,9 +104,8 @@ def decode(value: Any, arrays: Mapping[str, Any] | None = None) -> Any:
             outputs.input_names, outputs.target_names = content["input_names"], content["target_names"]
             return outputs
         case "model" | "narx" | "log-inputs":
-            kind: Any = {"narx": Narx, "log-inputs": LogInputs}.get(value["$"]) or registry.stored_class(
-                "model", content["name"], Model
-            )
+            wrapper: Any = {"narx": Narx, "log-inputs": LogInputs}.get(value["$"])
+            kind = wrapper or registry.stored_class("model", content["name"], Model)
             model = kind.from_state(content["state"])
             model.input_names, model.target_name = content["input_names"], content["target_name"]
             return model

@@ -17,6 +17,7 @@ from gpenv.storage import encoding
 
 FORMAT_VERSION = 1
 _HEADER = "model.json"
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, OSError, RuntimeError, TypeError, ValueError)
 
 
 def save(model: Model | Narx | MultiOutput, path: str | Path) -> None:
@@ -60,16 +61,7 @@ def load(path: str | Path) -> Any:
         raise
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise GpenvError(f"Cannot read {path}: {error.strerror}. Name a model file.") from None
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        LookupError,
-        OSError,
-        RuntimeError,
-        TypeError,
-        ValueError,
-    ) as error:
+    except _DAMAGE as error:
         raise GpenvError(
             f"{path} is truncated or damaged, or is no gpenv model file ({error}). Copy it again, or fit again."
         ) from None

@@ -111,9 +111,8 @@ class Replay:
         whole = followed == count and followed == len(self.events[told.data["proposal"]].data["inputs"])
         recordings = -(1 if whole else 1 + place) - np.cumsum(missing) / (count + 1)  # only their changes matter
         ids, imported = np.full(count, id_of(place, told)), np.full(count, told.data["imported"])
-        return Rows(inputs, responses, labels, forecasts, recordings, ids, costs.astype(float), imported).where(
-            ~missing
-        )
+        rows = Rows(inputs, responses, labels, forecasts, recordings, ids, costs.astype(float), imported)
+        return rows.where(~missing)
 
     @cached_property
     def history(self) -> History:
