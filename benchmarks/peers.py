@@ -18,10 +18,8 @@ from sklearn.gaussian_process.kernels import RBF
 
 def gpy(X, y, centres, lengthscales, noise):
     """Its default sparse model, which is variational."""
-    kernel, likelihood = (
-        GPy.kern.RBF(X.shape[1], 1.0, lengthscales.copy(), ARD=True),
-        GPy.likelihoods.Gaussian(variance=noise),
-    )
+    kernel = GPy.kern.RBF(X.shape[1], 1.0, lengthscales.copy(), ARD=True)
+    likelihood = GPy.likelihoods.Gaussian(variance=noise)
     return GPy.core.SparseGP(
         X,
         y[:, None],
@@ -41,10 +39,8 @@ def gpy_evidence_and_gradient(*problem):
 def gpy_evidences(X, y, centres, lengthscales, noise):
     """By kind, with GPy's jitter as small as gpenv's."""
     methods = GPy.inference.latent_function_inference
-    kernel, likelihood = (
-        GPy.kern.RBF(X.shape[1], 1.0, lengthscales.copy(), ARD=True),
-        GPy.likelihoods.Gaussian(variance=noise),
-    )
+    kernel = GPy.kern.RBF(X.shape[1], 1.0, lengthscales.copy(), ARD=True)
+    likelihood = GPy.likelihoods.Gaussian(variance=noise)
     evidences = {}
     kinds = {"plain": methods.DTC(), "variational": methods.VarDTC(), "FITC": methods.FITC(), "PEP": methods.PEP(0.5)}
     for kind, method in kinds.items():

@@ -63,10 +63,8 @@ def prediction(data):
 
     X, y, centres = _sarcos(data, 1000)
     fixed = {"kernel": SE(LENGTHSCALES, 1.0), "noise_variance": NOISE, "mean": "zero", "optimize": False}
-    model, theirs = (
-        gpenv.make_model("dtc-me", size=1000, **fixed).fit(X, y),
-        peers.predictors(X[::8], y[::8], centres, LENGTHSCALES, NOISE),
-    )
+    model = gpenv.make_model("dtc-me", size=1000, **fixed).fit(X, y)
+    theirs = peers.predictors(X[::8], y[::8], centres, LENGTHSCALES, NOISE)
 
     def at_new_points(predict):
         """GPy remembers the covariances of an array that it has seen."""

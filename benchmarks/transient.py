@@ -29,11 +29,9 @@ def play_steps(env, agent, seed):
 @cache
 def fresh_signal():
     """2 ms of sines with pulses, which pass 15 V and 4 N within the valve's bounds, and the force free of noise."""
-    env, random, times = (
-        gpenv.make_env("valve", parameters={"force_noise": 0}),
-        np.random.default_rng(1),
-        np.arange(2000),
-    )
+    env = gpenv.make_env("valve", parameters={"force_noise": 0})
+    random = np.random.default_rng(1)
+    times = np.arange(2000)
     while True:
         waves = np.sin(np.outer(times, 2 * np.pi / random.uniform(120, 900, 6)) + random.uniform(0, 2 * np.pi, 6))
         voltage = 1 + np.minimum(times / 100, 1) * np.clip(6.5 + 2.5 * waves.sum(axis=1), -1, 19)

@@ -34,10 +34,8 @@ class MultiOutput:
         self._scales: dict[str, Array] = {}
 
     def _checked(self, X: ArrayLike, Y: ArrayLike, fitted: bool) -> tuple[Array, Array]:
-        X, Y = (
-            checks.rows(X, self.inputs if fitted else None),
-            checks.rows(Y, len(self.models) if fitted else None, "Y"),
-        )
+        X = checks.rows(X, self.inputs if fitted else None)
+        Y = checks.rows(Y, len(self.models) if fitted else None, "Y")
         if len(X) != len(Y) or not Y.size:
             raise GpenvError(f"X has shape {X.shape}, and Y {Y.shape}. Give a row of outputs for each row of inputs.")
         return X, Y

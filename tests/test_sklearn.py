@@ -31,10 +31,11 @@ def test_a_search_sets_a_models_options_in_a_pipeline(frame):
 
 @pytest.mark.parametrize("name", ["exact", "fitc", "multi", "narx"])
 def test_a_model_remembers_its_columns_and_finds_them_in_any_order(name, frame, tmp_path):
-    (X, y), makers = (
-        frame,
-        {"multi": lambda: gpenv.MultiOutput("exact"), "narx": lambda: gpenv.Narx("exact", output_lags=0, input_lags=0)},
-    )
+    X, y = frame
+    makers = {
+        "multi": lambda: gpenv.MultiOutput("exact"),
+        "narx": lambda: gpenv.Narx("exact", output_lags=0, input_lags=0),
+    }
     model = makers[name]() if name in makers else gpenv.make_model(name, starts=1)
     model.fit(X, y.to_frame("y") if name == "multi" else y).save(tmp_path / "model")
     loaded = gpenv.load(tmp_path / "model")

@@ -22,10 +22,8 @@ def recordings(u: Any, y: Any, columns: int | None = None, skip_missing: bool = 
         raise GpenvError(f"y is a list of {len(y)} recordings. Give u as a list of as many.")
     checked: list[Recording] = []
     for inputs, output in zip(u, y, strict=True) if several else [(u, y)]:
-        inputs, output = (
-            checks.rows(inputs, checked[0].u.shape[1] if checked else columns, "u"),
-            checks.floats("y", output),
-        )
+        inputs = checks.rows(inputs, checked[0].u.shape[1] if checked else columns, "u")
+        output = checks.floats("y", output)
         checks.finite("y", np.where(np.isnan(output), 0.0, output) if skip_missing else output)
         if output.shape not in ((len(inputs),), (len(inputs), 1)):
             raise GpenvError(f"y has shape {output.shape}, and u has {len(inputs)} samples. Give one y for each.")

@@ -155,10 +155,8 @@ def _models(agent: Agent) -> list[Section]:
     if plant.dt is None:
         text, draw = "Along each input, with the others at the safe start. Green is held safe.", model_plots.draw_slices
     else:
-        text, draw = (
-            "A free run on the inputs that were played, over the grey measurements.",
-            model_plots.draw_free_runs,
-        )
+        text = "A free run on the inputs that were played, over the grey measurements."
+        draw = model_plots.draw_free_runs
     sections.append(
         Section("The models", f"{text} The band is two standard deviations.", None, _picture(draw, agent, names))
     )

@@ -123,10 +123,8 @@ class Space:
 
     def vector_of(self, values: Hyperparameters) -> Array:
         """The inverse of `at`."""
-        vector, change = (
-            self._vector(values.kernel, values.noise_variance),
-            values.mean.coefficients - self._mean.coefficients,
-        )
+        vector = self._vector(values.kernel, values.noise_variance)
+        change = values.mean.coefficients - self._mean.coefficients
         sizes = np.linalg.norm(self._basis, axis=1, keepdims=True) + 1e-300
         vector[self.names == "mean"] = np.linalg.lstsq(self._basis / sizes, change / sizes[:, 0])[0]
         return vector

@@ -63,9 +63,8 @@ class SubsetOfData(Exact):
     @explaining_failure()
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         X, y = checks.data(X, y)
-        require_memory(
-            size := min(self.size, len(X)), 3 + min(_POOL, len(X) / size), "A subset", "Give a smaller size."
-        )
+        size = min(self.size, len(X))
+        require_memory(size, 3 + min(_POOL, len(X) / size), "A subset", "Give a smaller size.")
         space = Space(self._wishes, X, y)
         prior = self._learn(evidence, space, *self._subset(space.given, X, y, _random), self._steps)
         return self._adopt(ExactPosterior.of(prior, *self._subset(prior, X, y, self._rule)))

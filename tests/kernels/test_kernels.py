@@ -73,12 +73,10 @@ def test_neural_network_is_the_printed_formula(points):
 @pytest.mark.parametrize("kernel", KERNELS, ids=repr)
 def test_gradients_equal_finite_differences(kernel, points, random, numeric_gradient):
     X, Z = points
-    weights, square, logs, at = (
-        random.normal(size=(6, 4)),
-        random.normal(size=(6, 6)),
-        kernel.log_parameters,
-        kernel.with_log_parameters,
-    )
+    weights = random.normal(size=(6, 4))
+    square = random.normal(size=(6, 6))
+    logs = kernel.log_parameters
+    at = kernel.with_log_parameters
     pairs = [
         (kernel.gradients(X, Z, weights)[0], lambda p: np.sum(weights * at(p)(X, Z)), logs),
         (kernel.gradients(X, Z, weights)[1], lambda X: np.sum(weights * kernel(X, Z)), X),

@@ -52,10 +52,8 @@ def test_the_probability_is_the_expected_probit(base_gp, mixed):
 
 def test_gradients_equal_finite_differences(base_gp, mixed, random, numeric_gradient):
     X, labels, values = mixed
-    space, targets = (
-        Space(Wishes.checked("SE", "linear", None, True, None), X, labels),
-        np.column_stack([labels, values]),
-    )
+    space = Space(Wishes.checked("SE", "linear", None, True, None), X, labels)
+    targets = np.column_stack([labels, values])
     vector = space.first + 0.3 * random.normal(size=len(space.first))
     expected = numeric_gradient(
         lambda v: learning.log_posterior(laplace.evidence, space, X, targets, v)[0], vector, 1e-5

@@ -1,6 +1,5 @@
 """The default agent for stationary plants. docs/agents.md gives the reason for each of its guards."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from scipy.spatial import KDTree
 
 import gpenv
 from gpenv.numerics import Array, Mask, threads
+from gpenv_agents.priors import warn_without_priors
 from gpenv_agents.start import rows_near, start_margins, start_rows
 from gpenv_agents.stationary import routes, self_check
 from gpenv_agents.stationary.confidence import confidence
@@ -44,11 +44,7 @@ class SafeActiveLearner(gpenv.Agent):
 
     def __init__(self, plant: gpenv.Plant, **options: Any) -> None:
         super().__init__(plant, **options)
-        if gpenv.Ability.PRIORS not in self.model_class.abilities:
-            message = (
-                f"{self.model_class.__name__} cannot take priors, so the agent may not keep delta. Prefer 'exact'."
-            )
-            warnings.warn(message, gpenv.GpenvWarning, stacklevel=3)
+        warn_without_priors(self)
         d = len(plant.inputs)
         self.nu = max(confidence(self.delta, self.budget * len(plant.limits)), 1.0)
         self._spacing: float = max(self.budget, 40 * d) ** (-1 / d)  # a small budget must not buy long steps

@@ -1,6 +1,5 @@
 """What the transient agents share: the design, the playing of plans, and the monitor."""
 
-import warnings
 from abc import abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar
@@ -11,6 +10,7 @@ from scipy.stats import qmc
 
 import gpenv
 from gpenv.numerics import Array, threads
+from gpenv_agents.priors import warn_without_priors
 from gpenv_agents.transient import rest
 from gpenv_agents.transient.tour import Leg, Plan, Tour
 from gpenv_agents.transient.trajectories import Point, Shape
@@ -39,16 +39,12 @@ class TransientAgent(gpenv.Agent):
                 f"The agent {self.name} needs a max_rate for every input, and {unbounded[0]!r} has none. "
                 "Give the fastest change that it allows, in units a second."
             )
-        if gpenv.Ability.PRIORS not in self.model_class.abilities:
-            message = (
-                f"{self.model_class.__name__} cannot take priors, so the agent may not keep delta. Prefer 'dtc-me'."
-            )
-            warnings.warn(message, gpenv.GpenvWarning, stacklevel=3)
+        warn_without_priors(self)
         self.shape, (fall, rise) = self._shape_class(plant), plant.max_changes
         unit = qmc.Sobol(2 * len(plant.inputs), rng=self.seed).random_base2((self.budget - 1).bit_length())
         inputs, rates = np.hsplit(unit[: self.budget], 2)
-        self.points = list(map(Point, plant.from_unit(inputs), rates * (fall + rise) - fall))
-        self.targets = gpenv.Targets(plant.from_unit(inputs), (rates * (fall + rise) - fall) / (plant.dt or 1.0))
+        inputs, rates = plant.from_unit(inputs), rates * (fall + rise) - fall
+        self.points, self.targets = list(map(Point, inputs, rates)), gpenv.Targets(inputs, rates / (plant.dt or 1.0))
         self.tries_left = np.full(self.budget, _TRIES)
         self._arrivals: dict[int, int] = {}
         self._forks: dict[int, Point] = {}

@@ -42,9 +42,7 @@ class CautiousLearner(TransientAgent):
                 tour.add(leg)
             elif not tour.legs and start is not self.shape.home:
                 break
-            elif leg := self._probe(
-                tour, [target for target in far if target not in [leg.target for leg in tour.legs]], random
-            ):
+            elif leg := self._probe(tour, far, random):
                 tour.add(leg)
                 break
             elif leg := self._after_waiting(tour, targets):
@@ -84,6 +82,7 @@ class CautiousLearner(TransientAgent):
         outlook: Any = tour.outlook.after(wait) if len(wait) else tour.outlook
         played = outlook.envelope.played
         best, most = None, 1.0
+        targets = [target for target in targets if target not in [leg.target for leg in tour.legs]]
         for target in random.permutation(targets)[:_PROBE_CANDIDATES]:
             path = tour.and_back(self._leg_to(home, target)) - home.inputs
             low, high = 0.0, 1.0

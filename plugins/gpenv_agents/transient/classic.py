@@ -131,9 +131,8 @@ class ClassicLearner(TransientAgent):
         while not tour.legs and start is self.shape.home and self._skipped:
             target = self._skipped.pop(random.integers(len(self._skipped)))
             self.tries_left[target] = 0
-            if self.shape.direct(start, self.points[target]) is not None and tour.admits(
-                leg := self._leg_to(start, target)
-            ):
+            direct = self.shape.direct(start, self.points[target]) is not None
+            if direct and tour.admits(leg := self._leg_to(start, target)):
                 tour.add(leg)
                 tour.go_home()
         return tour

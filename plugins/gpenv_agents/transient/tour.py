@@ -78,10 +78,8 @@ class Tour:
         self.go_home()
         forks[len(self)] = self.end
         self.legs.append(self.rest(self.outlook.settling))
-        actions, ends = (
-            np.vstack([leg.actions for leg in self.legs]),
-            np.cumsum([len(leg.actions) for leg in self.legs]),
-        )
+        actions = np.vstack([leg.actions for leg in self.legs])
+        ends = np.cumsum([len(leg.actions) for leg in self.legs])
         arrivals = {
             len(actions) - int(end): leg.target
             for end, leg in zip(ends, self.legs, strict=True)

@@ -29,10 +29,8 @@ class Experts(Approximation):
 
     def __init__(self, *, size: int = 500, experts: int | None = None, **options: Any) -> None:
         super().__init__(**options)
-        self.size, self._count = (
-            checks.whole("size", size),
-            None if experts is None else checks.whole("experts", experts),
-        )
+        self.size = checks.whole("size", size)
+        self._count = None if experts is None else checks.whole("experts", experts)
 
     def _cell_count(self, rows: int) -> int:
         count = min(self._count or math.ceil(rows / self.size), rows)

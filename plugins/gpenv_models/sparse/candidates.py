@@ -179,10 +179,8 @@ class MeasuredCandidates(Candidates):
         self._reaches, with_active = total[:, :count].copy(), linalg.whiten(projection.factor, total[:, count:-2])
         shared = linalg.whiten(projection.inner_factor, with_active)
         self._curvatures = _Elimination(self._covariance + self._reaches - linalg.inner(shared, shared), most)
-        self.slope, self.own_curvature = (
-            total[:, -2] - shared @ projection.explained,
-            self._prior_variance + total[:, -1],
-        )
+        self.slope = total[:, -2] - shared @ projection.explained
+        self.own_curvature = self._prior_variance + total[:, -1]
 
     @property
     def curvature(self) -> Array:

@@ -61,10 +61,8 @@ class FITC(SparseProcess):
         checks.rows(X, None if self._given is None else self._given.shape[1])
         prior, centres = self._first_prior(space, X, y), self._given
         if centres is None:
-            selection, empty = (
-                Selection(criteria.maximum_error, self._memory),
-                Projection.of(prior, *self._search_data(X, y)),
-            )
+            selection = Selection(criteria.maximum_error, self._memory)
+            empty = Projection.of(prior, *self._search_data(X, y))
             centres = selection.grow(empty, self.size, np.random.default_rng(self.seed)).centres
         if not (self._optimize and space.informative and self._steps and 0 < len(centres) < len(X)):
             return prior, centres

@@ -29,12 +29,8 @@ class PITC(FITC):
         self._block = checks.whole("block", block)
 
     def _partition(self, prior: Hyperparameters, X: Array) -> Partition:
-        require_memory(
-            size := min(self._block, len(X)),
-            8 + min(len(X), self._search_rows) / size,
-            "A block",
-            "Give a smaller block.",
-        )
+        size = min(self._block, len(X))
+        require_memory(size, 8 + min(len(X), self._search_rows) / size, "A block", "Give a smaller block.")
         return Partition.of(X, math.ceil(len(X) / self._block), rates(prior.kernel, X))
 
     def _evidence(self, prior: Hyperparameters, X: Array) -> SparseEvidence:
@@ -79,10 +75,8 @@ class PIC(Approximation):
 
         def fill(pair: Any) -> None:
             points, rows = pair
-            block, projected = (
-                blocks.Block.of(projection, posterior.X[rows], posterior.y[rows]),
-                projection.project(X[points]),
-            )
+            block = blocks.Block.of(projection, posterior.X[rows], posterior.y[rows])
+            projected = projection.project(X[points])
             local = linalg.whiten(block.factor, self.kernel(X[points], block.inputs) - projected @ block.projected.T)
             mean[points] += projected @ projection.latent + local @ block.errors(projection.latent)
             regained = linalg.squared_norms(linalg.whiten(projection.inner_factor, projected - local @ block.whitened))

@@ -40,12 +40,8 @@ class Selection:
         first, size = len(projection.active), min(size, projection.rows.count)
         cross = CrossCovariance(projection.prior.kernel, projection.rows.inputs, size, self.memory)
         remaining = Remaining(projection, among, cross, random)
-        if (
-            not first
-            and among is EVERY_ROW
-            and self.block is None
-            and projection.rows.count > 2 * (some := _SOME * (size + 100))
-        ):
+        some = _SOME * (size + 100)
+        if not first and among is EVERY_ROW and self.block is None and projection.rows.count > 2 * some:
             start = self._of_some(projection, size // 2, some, random, report)
             projection, explained = projection.with_active(start.active, start.factor[:, :0], start.factor, cross)
             remaining.advance(projection, explained)
