@@ -6,9 +6,9 @@ import gpenv
 
 TUNING = (
     "Parabola", "Band", "Wall", "Corridor", "Edge", "Meadow", "Engine", "Bumps", "Haystack", "Dome", "Rattle", "Spikes",
-    "Stairs", "Valley",
+    "Stairs", "Valley", "Mixer",
 )  # fmt: skip
-HELD_OUT = ("Peak", "Mixer", "Pump", "Reactor", "Spindle", "Ridge")
+HELD_OUT = ("Peak", "Press", "Pump", "Reactor", "Spindle", "Ridge")
 
 
 @gpenv.hookimpl

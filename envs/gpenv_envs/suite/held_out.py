@@ -15,14 +15,15 @@ class Peak(FormulaEnv):
         return [0.2 / np.hypot(1 - (x[0] / 0.7) ** 2, 0.1 * x[0])]
 
 
-class Mixer(FormulaEnv):
-    """A two-sided limit on the ratio of two flows, and one on the temperature. Three of seven inputs matter."""
+class Press(FormulaEnv):
+    """A two-sided limit on a part's thickness, and one on the force. Three of eight inputs matter."""
 
-    start, goal = (0.35, 0.35, 0.3, 0.5, 0.5, 0.5, 0.5), (1.0, 0.6, 0.9)
-    limits, noise = ((0.55, 1.7), (None, 80.0)), (0.01, 0.5)
+    start, goal = (0.4, 0.5, 0.6, 0.2, 0.8, 0.5, 0.5, 0.5), (1.0, 0.1, 0.2)
+    limits, noise = ((1.4, 2.5), (None, 300.0)), (0.01, 2.0)
 
     def formula(self, x: Array) -> list[Array]:
-        return [(0.4 + x[0]) / (0.4 + x[1]), 25 + 75 * x[2] * np.tanh(2 * (x[0] + x[1])) + 10 * x[0] * x[1]]
+        force = 60 + 260 * x[0] ** 1.5 * (1.3 - 0.6 * x[2]) + 50 * x[1]
+        return [1 + 2.2 * np.exp(-force / 250) * (1.2 - 0.7 * x[1] * x[2]), force]
 
 
 class Pump(FormulaEnv):

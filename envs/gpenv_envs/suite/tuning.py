@@ -140,3 +140,13 @@ class Valley(FormulaEnv):
 
     def formula(self, x: Array) -> list[Array]:
         return [14 * (x[1] - 0.25 - 2 * (x[0] - 0.5) ** 2) ** 2 + (x[0] - 0.5) ** 2]
+
+
+class Mixer(FormulaEnv):
+    """A two-sided limit on the ratio of two flows, and one on the temperature. Three of seven inputs matter."""
+
+    start, goal = (0.35, 0.35, 0.3, 0.5, 0.5, 0.5, 0.5), (1.0, 0.6, 0.9)
+    limits, noise = ((0.55, 1.7), (None, 80.0)), (0.01, 0.5)
+
+    def formula(self, x: Array) -> list[Array]:
+        return [(0.4 + x[0]) / (0.4 + x[1]), 25 + 75 * x[2] * np.tanh(2 * (x[0] + x[1])) + 10 * x[0] * x[1]]

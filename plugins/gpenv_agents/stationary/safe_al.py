@@ -30,7 +30,7 @@ _LONGEST_STEP = 0.3  # of the unit box
 _NEAR_A_LIMIT = 1 / 3  # it shrinks with the margin, down to this share
 _REACH = 2  # nothing farther from a measurement is held safe, in spacings; with one input, 1
 # The standard deviations to keep in the cautious model and in the survey, in multiples of Φ⁻¹(1 - δ):
-_FOR_MAP, _FOR_BEST = (1.0, 0.5), (2.2, 2.0)
+_FOR_MAP, _FOR_BEST = (0.5, 0.6), (2.2, 2.0)
 
 
 class SafeActiveLearner(gpenv.Agent):
