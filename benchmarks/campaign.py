@@ -67,6 +67,12 @@ print(time.process_time() - started)
 """
 
 
+def _fastest(code, path, marks):
+    """The seconds and the peak memory of the best of five processes."""
+    runs = [machine.command([sys.executable, "-c", _TIMED.format(code), path, *marks]) for _ in range(5)]
+    return min((float(printed), memory) for printed, _, memory in runs)
+
+
 def tables():
     import pandas
 
@@ -76,14 +82,11 @@ def tables():
             frame.to_csv(
                 path := f"{folder}/table.csv", sep=marks[0], decimal=marks[1], index=False, float_format="%.6g"
             )
-            runs = [
-                machine.command([sys.executable, "-c", _TIMED.format(code), path, *marks]) for code in _READERS.values()
-            ]
-            (own, _, own_memory), (theirs, _, their_memory) = runs
+            (own, own_memory), (theirs, their_memory) = (_fastest(code, path, marks) for code in _READERS.values())
             rows.append(
                 {
                     "file": title,
-                    "time": f"{float(own):.2f} s, {float(own) / float(theirs):.2f} times pandas's",
+                    "time": f"{own:.2f} s, {own / theirs:.2f} times pandas's",
                     "peak memory": f"{own_memory / 1e6:.0f} MB, {own_memory / their_memory:.2f} times pandas's",
                 }
             )
