@@ -44,7 +44,9 @@ def test_health_is_the_smallest_scaled_distance_to_a_limit():
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
 def test_what_is_not_a_number_is_never_safe(value):
-    assert dataclasses.replace(ENGINE, responses=[Response("y", low=0)]).health([value]) < 0
+    plant = dataclasses.replace(ENGINE, responses=[Response("y", low=0)])
+    assert plant.health([value]) < 0
+    assert np.isnan(plant.margins([value])).all()
 
 
 def test_is_frozen_and_survives_as_a_dict():
