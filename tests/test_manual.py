@@ -6,6 +6,7 @@ import sys
 import types
 from pathlib import Path
 
+import markdown
 import numpy as np
 import pandas
 import pytest
@@ -73,3 +74,11 @@ def test_the_map_of_the_sources_names_files_that_exist():
     text = (ROOT / "docs/sources.md").read_text(encoding="utf-8")
     paths = [re.sub("^(models|agents)/", r"plugins/gpenv_\1/", path) for path in re.findall(r"`(\S+/\S*)`", text)]
     assert len(paths) > 30 and [path for path in paths if not (ROOT / path).exists()] == []
+
+
+def test_the_examples_page_shows_each_program(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    page = markdown.markdown(Path("docs/examples.md").read_text(encoding="utf-8"), extensions=["pymdownx.snippets"])
+    for program in Path("examples").glob("*.py"):
+        first_line = program.read_text(encoding="utf-8").splitlines()[0]
+        assert first_line.strip('"')[:30] in page
