@@ -59,7 +59,7 @@ _READERS = {
 }
 _TIMED = """
 import pandas, sys, time
-from gpenv.storage.tables import Table
+from gpenv.tables import Table
 path, separator, decimal = sys.argv[1:]
 started = time.process_time()
 {}

@@ -8,8 +8,8 @@ from threadpoolctl import threadpool_limits
 
 import gpenv
 from benchmarks import datasets, machine
+from gpenv import figures
 from gpenv.kernels import SE
-from gpenv.report import figures
 
 SEED = 5000  # the defaults were tuned on seed 0
 GLOBAL = ("exact", "dtc-me", "sod", "sor", "fitc", "vfe", "pep", "pitc", "pic", "svgp", "ssgp")

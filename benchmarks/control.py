@@ -13,7 +13,7 @@ import gpenv
 from benchmarks import datasets, machine
 from gpenv import control
 from gpenv.kernels import SE
-from gpenv.storage.tables import Table
+from gpenv.tables import Table
 
 SEED = 5000  # the defaults were tuned on seeds under 1000
 SHAPES = ("circle", "eight", "star")

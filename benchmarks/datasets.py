@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpenv.storage.tables import Table
+from gpenv.tables import Table
 
 
 def synthetic(rows, columns, seed=0):

@@ -7,7 +7,7 @@ import numpy as np
 
 import gpenv
 from benchmarks import machine
-from gpenv.storage.tables import Table
+from gpenv.tables import Table
 
 STATE = 50  # the first samples of a test record, which may set the state
 

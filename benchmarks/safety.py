@@ -7,8 +7,8 @@ from scipy.stats import qmc
 
 import gpenv
 from benchmarks import dynamic_plants, machine
-from gpenv import scoring
-from gpenv.report import figures
+from gpenv import figures
+from gpenv.runs import scoring
 from gpenv_envs.plugin import HELD_OUT, TUNING
 
 FIRST_SEED = 5000  # the defaults were tuned on seeds under 2000

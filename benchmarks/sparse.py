@@ -7,8 +7,8 @@ import numpy as np
 
 import gpenv
 from benchmarks import datasets, machine
+from gpenv import figures
 from gpenv.kernels import SE
-from gpenv.report import figures
 from gpenv_models.sparse.criteria import INSERTION
 
 FIXED = {"kernel": SE(2.0, 1.0), "noise_variance": 0.01, "mean": "zero", "optimize": False}

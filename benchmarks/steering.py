@@ -11,8 +11,7 @@ from sklearn.svm import NuSVR
 
 import gpenv
 from benchmarks import machine
-from gpenv import metrics
-from gpenv.report import figures
+from gpenv import figures, metrics
 
 SEED = 5000  # the defaults were tuned on seeds under 1000
 CRITERIA = ("maximum-error", "information-gain", "csato", "matching-pursuit", "smola-bartlett", "random")

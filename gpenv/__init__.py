@@ -4,27 +4,30 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from gpenv import control, metrics
+from gpenv.agents.agent import Agent
+from gpenv.agents.making import make_agent
+from gpenv.agents.targets import Targets
 from gpenv.campaigns import Campaign
-from gpenv.comparison import Comparison, compare
 from gpenv.discovery import Discovery, discover
 from gpenv.dynamics.narx import Narx
-from gpenv.env import FunctionEnv, PlantEnv
 from gpenv.errors import DivergenceError, GpenvError, GpenvWarning
 from gpenv.export import export_c
-from gpenv.hookspecs import hookimpl
-from gpenv.loader import register_envs as _register_envs
-from gpenv.loop import run
-from gpenv.multi_output import MultiOutput
-from gpenv.plant import Plant
-from gpenv.plant_parts import Constraint, Input, Response
-from gpenv.protocols.agent import Agent
-from gpenv.protocols.model import Ability, Model
-from gpenv.protocols.targets import Targets
-from gpenv.registry import make_agent, make_env, make_model, register_plugin
+from gpenv.fitting.comparison import Comparison, compare
+from gpenv.models.making import make_model
+from gpenv.models.model import Ability, Model
+from gpenv.models.model_file import load
+from gpenv.models.multi_output import MultiOutput
+from gpenv.plants.env import FunctionEnv, PlantEnv
+from gpenv.plants.making import make_env
+from gpenv.plants.parts import Constraint, Input, Response
+from gpenv.plants.plant import Plant
+from gpenv.registry import register_plugin
+from gpenv.registry.hookspecs import hookimpl
+from gpenv.registry.loader import register_envs as _register_envs
 from gpenv.report import write_report
-from gpenv.result import Run, load_run
-from gpenv.scoring import score_safe_set
-from gpenv.storage.model_file import load
+from gpenv.runs.loop import run
+from gpenv.runs.result import Run, load_run
+from gpenv.runs.scoring import score_safe_set
 from gpenv.studies import load_study, study
 from gpenv.studies.result import Study
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from gpenv import checks
 from gpenv.errors import GpenvError
 from gpenv.numerics import Array
-from gpenv.plant import Plant
+from gpenv.plants.plant import Plant
 
 __all__ = [
     "classification_error", "max_error", "mse", "nmse", "normalized_max_error", "nrmse",
@@ -79,6 +79,16 @@ def specificity(true: ArrayLike, predicted: ArrayLike) -> float:
 def classification_error(true: ArrayLike, predicted: ArrayLike) -> float:
     y, f = _pair(true, predicted)
     return float(np.mean((y > 0) != (f > 0)))
+
+
+def regression_errors(true: ArrayLike, predicted: ArrayLike) -> dict[str, float]:
+    """The measures that a report of a fit gives, by their names."""
+    return {measure.__name__: measure(true, predicted) for measure in (nmse, rmse, max_error)}
+
+
+def classification_errors(true: ArrayLike, predicted: ArrayLike) -> dict[str, float]:
+    """The measures that a report of a classifier gives, by their names."""
+    return {measure.__name__: measure(true, predicted) for measure in (classification_error, sensitivity, specificity)}
 
 
 def phase_space_coverage(plant: Plant, inputs: ArrayLike) -> float:

@@ -5,9 +5,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpenv import registry
 from gpenv.errors import GpenvError
-from gpenv.protocols.model import Model
+from gpenv.models.making import make_model
+from gpenv.models.model import Model
 
 try:
     from sklearn.base import BaseEstimator, RegressorMixin
@@ -34,7 +34,7 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        model = registry.make_model(self.model, seed=self.seed, **self._options)
+        model = make_model(self.model, seed=self.seed, **self._options)
         if model.classifier:
             raise GpenvError(f"{self.model!r} is a classifier. Choose a regression model, such as 'exact'.")
         model.fit(*validate_data(self, X, y, y_numeric=True))

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import settings
 
 import gpenv
-from gpenv import loader
+from gpenv.registry import loader
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -13,8 +13,11 @@ import pytest
 from click.testing import CliRunner
 
 import gpenv
-from gpenv import checks, hookspecs, loader, registry
+from gpenv import checks
+from gpenv.agents.making import agent_class
 from gpenv.cli import main
+from gpenv.models.making import model_class
+from gpenv.registry import hookspecs, loader
 
 PINNED = Path(__file__).with_name("interface.txt")
 LISTED = re.findall(
@@ -61,7 +64,7 @@ def python_lines():
 
 
 def plugin_lines():
-    for kind, find in (("model", registry.model_class), ("agent", registry.agent_class)):
+    for kind, find in (("model", model_class), ("agent", agent_class)):
         for name, path in loader.plugins().offers(kind).items():
             if str(path).startswith(("gpenv_models", "gpenv_agents")):
                 yield f"{kind} {name}: {' '.join(sorted(checks.keywords(find(name))))}"

@@ -8,8 +8,10 @@ import numpy as np
 import pytest
 
 import gpenv
-from gpenv import checks, loader
-from gpenv.registry import env_ids, model_class
+from gpenv import checks
+from gpenv.models.making import model_class
+from gpenv.plants.making import env_ids
+from gpenv.registry import loader
 from gpenv.testing import agents, check_agent, check_env, check_model, envs, models
 from gpenv_envs.suite.tuning import Parabola
 from gpenv_models.exact import Exact

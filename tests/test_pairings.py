@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gpenv
-from gpenv import loader
+from gpenv.registry import loader
 
 AGENTS, MODELS, ENVS = (list(loader.plugins().offers(kind)) for kind in ("agent", "model", "env"))
 REASONS = ("serves", "abilities", "classifier", "max_rate", "needs one", "up to 4 inputs")

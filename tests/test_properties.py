@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import gpenv
-from gpenv.storage.tables import Table
+from gpenv.tables import Table
 
 SMALL = st.floats(-3, 3).map(lambda value: round(value, 2))
 

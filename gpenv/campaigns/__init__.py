@@ -7,14 +7,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from gpenv import checks, registry
+from gpenv import checks
+from gpenv.agents.agent import Agent
+from gpenv.agents.making import DEFAULT_AGENTS, make_agent
 from gpenv.campaigns import asking, outputs, telling
 from gpenv.errors import GpenvError, GpenvWarning
-from gpenv.plant import Plant
-from gpenv.protocols.agent import Agent
-from gpenv.storage import events, journal
-from gpenv.storage.events import Event
-from gpenv.storage.replay import Replay, id_of
+from gpenv.plants.plant import Plant
+from gpenv.runs import events, journal
+from gpenv.runs.events import Event
+from gpenv.runs.replay import Replay, id_of
 
 
 def _as_plant(plant: Plant | str | Path) -> Plant:
@@ -34,7 +35,7 @@ class Campaign:
     ) -> Self:
         """Starts one in a new directory. `plant` may be a TOML file, and the options go to the agent."""
         plant = _as_plant(plant)
-        made = registry.make_agent(agent or registry.DEFAULT_AGENTS[plant.kind], plant, **options)
+        made = make_agent(agent or DEFAULT_AGENTS[plant.kind], plant, **options)
         started = events.started(made, None, made.seed)
         Replay([started]).agent()  # refuses an option that cannot be stored
         journal.Journal(directory, [started]).close()

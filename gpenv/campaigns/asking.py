@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from gpenv import registry
+from gpenv.agents.agent import Agent
+from gpenv.models.making import make_model
 from gpenv.numerics import Array
-from gpenv.plant import Plant
-from gpenv.protocols.agent import Agent
-from gpenv.storage import events
-from gpenv.storage.events import Event
-from gpenv.storage.replay import TOLD, Replay, id_of
+from gpenv.plants.plant import Plant
+from gpenv.runs import events
+from gpenv.runs.events import Event
+from gpenv.runs.replay import TOLD, Replay, id_of
 
 _NEIGHBOURS = 60  # measurements that predict a response for which the agent has no forecast
 
@@ -85,7 +85,7 @@ def _by_neighbours(agent: Agent, inputs: Array, values: Array) -> float:
         return math.nan
     offsets = agent.plant.to_unit(agent.history.inputs[known]) - agent.plant.to_unit(inputs)
     rows = np.argsort(np.linalg.norm(offsets, axis=1))[:_NEIGHBOURS]
-    model = registry.make_model("exact", starts=1, seed=agent.seed).fit(offsets[rows], values[known][rows])
+    model = make_model("exact", starts=1, seed=agent.seed).fit(offsets[rows], values[known][rows])
     return float(model.predict(np.zeros((1, len(inputs))))[0])
 
 

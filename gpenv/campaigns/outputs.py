@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from gpenv import tables
+from gpenv.agents.agent import Agent
 from gpenv.errors import GpenvError
 from gpenv.numerics import Array
-from gpenv.protocols.agent import Agent
-from gpenv.storage import journal, tables
-from gpenv.storage.replay import Replay
+from gpenv.runs import journal
+from gpenv.runs.replay import Replay
 
 
 def _write(path: Path, names: Sequence[str], rows: Array) -> Path:

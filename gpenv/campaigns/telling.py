@@ -11,17 +11,17 @@ from typing import Any
 import numpy as np
 
 from gpenv import checks
+from gpenv.agents.playback import Playback
 from gpenv.campaigns.asking import pending, proposal_kind
 from gpenv.errors import GpenvError, GpenvWarning, unknown
 from gpenv.numerics import Array, Mask
-from gpenv.plant import Plant
-from gpenv.protocols import history
-from gpenv.protocols.playback import Playback
-from gpenv.storage import events
-from gpenv.storage.events import Event
-from gpenv.storage.replay import Replay, id_of
-from gpenv.storage.tables import Table
-from gpenv.storage.tables.layout import matching
+from gpenv.plants import history
+from gpenv.plants.plant import Plant
+from gpenv.runs import events
+from gpenv.runs.events import Event
+from gpenv.runs.replay import Replay, id_of
+from gpenv.tables import Table
+from gpenv.tables.layout import matching
 
 Decision = tuple[list[Event], dict[str, Any]]
 

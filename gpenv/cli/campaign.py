@@ -7,7 +7,7 @@ import click
 
 import gpenv
 from gpenv.cli import common
-from gpenv.storage.tables.cells import Marks
+from gpenv.tables.cells import Marks
 
 directory_argument = click.argument("directory", metavar="DIR", type=click.Path(path_type=Path))
 

@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 import gpenv
-from gpenv import tabular
 from gpenv.cli import common
+from gpenv.fitting import tabular
 
 
 @click.command()

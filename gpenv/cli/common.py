@@ -10,7 +10,8 @@ from typing import Any
 
 import click
 
-from gpenv.registry import agent_class, model_class
+from gpenv.agents.making import agent_class
+from gpenv.models.making import model_class
 
 _PLOT_FORMATS = (".png", ".svg", ".pdf")
 _WORDS = {"true": True, "false": False, "none": None, "null": None}

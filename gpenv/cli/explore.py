@@ -7,11 +7,11 @@ from typing import Any
 import click
 
 import gpenv
-from gpenv import scoring
+from gpenv.agents.making import DEFAULT_AGENTS
 from gpenv.cli import common
 from gpenv.cli.progress import ProgressBar
-from gpenv.loop import plant_of
-from gpenv.registry import DEFAULT_AGENTS
+from gpenv.plants.making import plant_of
+from gpenv.runs import scoring
 
 
 @click.command()

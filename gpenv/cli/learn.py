@@ -7,9 +7,9 @@ from typing import Any
 import click
 
 import gpenv
-from gpenv import tabular
+from gpenv import tables
 from gpenv.cli import common
-from gpenv.storage import tables
+from gpenv.fitting import tabular
 
 
 def _lags(text: str) -> int | list[int]:

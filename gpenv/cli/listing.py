@@ -2,8 +2,8 @@
 
 import click
 
-from gpenv.catalogue import catalogue
 from gpenv.cli import common
+from gpenv.report.catalogue import catalogue
 
 
 @click.command("list")

@@ -71,9 +71,10 @@ class Comparison:
 
     def plot(self, path: str | Path | None = None) -> "Figure":
         """Each shape with every controller's path, and the feed-forwards' shares of the torques."""
-        from gpenv.report import control_plots, figures
+        from gpenv import figures
+        from gpenv.control import plots
 
-        return figures.make(lambda figure: control_plots.draw(figure, self.results), path)
+        return figures.make(lambda figure: plots.draw(figure, self.results), path)
 
 
 def compare(

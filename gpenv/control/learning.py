@@ -6,10 +6,11 @@ from typing import Any
 
 import gymnasium
 
-from gpenv import checks, registry
+from gpenv import checks
 from gpenv.control.comparison import Comparison, compare, linear_feedforward, record
-from gpenv.multi_output import MultiOutput
-from gpenv.storage import journal
+from gpenv.models.making import model_class
+from gpenv.models.multi_output import MultiOutput
+from gpenv.runs import journal
 
 _EVERY = 3  # rows: the dataset is low-passed, so neighbours say the same
 
@@ -18,7 +19,7 @@ def learn_and_compare(
     env: gymnasium.Env[Any, Any], model: str, seconds: float, out: Path | None, progress: bool, options: dict[str, Any]
 ) -> Comparison:
     """`options` are the model's, with its seed. `out` is a new directory for the model and a plot."""
-    learned = MultiOutput(model, **checks.taken_by(registry.model_class(model), progress=progress) | options)
+    learned = MultiOutput(model, **checks.taken_by(model_class(model), progress=progress) | options)
     if out is not None:
         journal.claim(out)
     X, Y = (part[::_EVERY] for part in record(env, seconds, options["seed"]).dataset())

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from gpenv import checks
 from gpenv.errors import GpenvError
 from gpenv.numerics import Array
-from gpenv.plant import Plant
+from gpenv.plants.plant import Plant
 
 Tool: TypeAlias = Callable[[Array], ArrayLike]
 

@@ -76,6 +76,7 @@ class Tracking:
 
     def plot(self, path: str | Path | None = None) -> "Figure":
         """The tool's path over the reference, and the feed-forward's share of each torque."""
-        from gpenv.report import control_plots, figures
+        from gpenv import figures
+        from gpenv.control import plots
 
-        return figures.make(lambda figure: control_plots.draw(figure, {"measured": {"path": self}}), path)
+        return figures.make(lambda figure: plots.draw(figure, {"measured": {"path": self}}), path)

@@ -15,7 +15,7 @@ from gpenv.control.references import Reference, Tool
 from gpenv.control.result import Tracking
 from gpenv.errors import GpenvError, GpenvWarning
 from gpenv.numerics import Array
-from gpenv.plant import Plant
+from gpenv.plants.plant import Plant
 
 _START_TOLERANCE = 0.02  # of each position, in its units
 _LESSON = 0.1  # s between two updates of a model that learns

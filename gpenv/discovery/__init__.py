@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpenv import checks, registry
+from gpenv import checks
 from gpenv.errors import GpenvError
+from gpenv.models import columns
+from gpenv.models.making import make_model
 from gpenv.numerics import Array
-from gpenv.protocols import columns
 
 if TYPE_CHECKING:
     from gpenv.discovery.components import Component
@@ -41,9 +42,11 @@ class Discovery:
 
     def plot(self, path: str | Path | None = None) -> Any:
         """The data, each component and what is left, as a Matplotlib figure."""
-        from gpenv.report import choice_plots, figures
+        from gpenv import figures
+        from gpenv.discovery import plots
 
-        return figures.make(lambda figure: choice_plots.draw_components(figure, self, *self._data), path)
+        found = self.model, self.outline, self.components
+        return figures.make(lambda figure: plots.draw_components(figure, *found, *self._data), path)
 
 
 def discover(X: ArrayLike, y: ArrayLike, *, seconds: float = 40.0, seed: int = 0, progress: bool = False) -> Discovery:
@@ -73,7 +76,7 @@ def discover(X: ArrayLike, y: ArrayLike, *, seconds: float = 40.0, seed: int = 0
         best, finished = search.search(structures.Moves(X, y, rows), X[rows], y[rows], seconds, random, report)
     kernel = structures.kernel_of(best.structure) if best.structure else best.model.kernel
     fixed = {"kernel": kernel, "mean": best.model.mean, "noise_variance": best.noise, "optimize": False, "seed": seed}
-    model = registry.make_model("exact" if len(X) <= _EXACT_ROWS else "dtc-me", **fixed).fit(X, y)
+    model = make_model("exact" if len(X) <= _EXACT_ROWS else "dtc-me", **fixed).fit(X, y)
     model.input_names, model.target_name = names, target
     inputs, noise = names or [f"x{k + 1}" for k in range(X.shape[1])], kernels.White(best.noise)
     terms = (*best.structure, (noise,))

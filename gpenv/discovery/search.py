@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpenv import registry
 from gpenv.discovery.structures import Moves, Structure, is_plain, kernel_of, outline, parameter_count, refilled
 from gpenv.errors import GpenvError
+from gpenv.models.making import make_model
 from gpenv.numerics import Array, threads
 
 _FEW_ROWS, _FEW_STEPS = 250, 12
@@ -29,7 +29,7 @@ class Fit(NamedTuple):
 
 
 def _fit(structure: Structure, noise: float | None, X: Array, y: Array, steps: int) -> Fit | None:
-    model: Any = registry.make_model("exact", kernel=kernel_of(structure), noise_variance=noise, starts=1, steps=steps)
+    model: Any = make_model("exact", kernel=kernel_of(structure), noise_variance=noise, starts=1, steps=steps)
     try:
         learned = refilled(structure, model.fit(X, y).kernel, X)
     except GpenvError:

@@ -1,40 +1,14 @@
-"""A bank of filters, which turns the whole past of the inputs into a few features."""
+"""Filters that are learned from recordings."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NamedTuple
+import dataclasses
+from typing import Any
 
-import numpy as np
-from numpy.typing import ArrayLike
-
-from gpenv import checks
-from gpenv.numerics import Array, Indices, recursions
-from gpenv.numerics.recursions import Complex
+from gpenv.dynamics.bank import FilterBank
+from gpenv.dynamics.recordings import recordings
 
 
-class Memory(NamedTuple):
-    """All that the filters need of the past."""
-
-    inputs: Array  # the last ones, scaled, for the delays
-    states: Complex
-
-
-@dataclass(frozen=True, eq=False)
-class Filters:
-    """Delayed inputs, products of them, a one-pole filter of such a product, and sums of the filters' states.
-
-    Times are in samples. A filter's pole is exp(-1 / time_constant + i frequency), and it follows
-    state = pole × state + (1 - |pole|) × product. With a frequency it resonates.
-    """
-
-    centre: Array  # (d,): an input counts as (u - centre) / scale
-    scale: Array  # (d,)
-    delays: Indices  # (d,)
-    powers: Indices  # (products, d): of each input in each product
-    sources: Indices  # (filters,): the product that drives each
-    time_constants: Array  # (filters,): 0 passes the product through
-    frequencies: Array  # (filters,): radians a sample
-    readout: Array  # (features, 2 filters): the weights of each state's real and imaginary part, in turn
+class Filters(FilterBank):
+    """Delays, low-passes and resonances of the inputs, which turn their whole past into a few features."""
 
     @staticmethod
     def learn(u: Any, y: Any, like: "Filters | None" = None) -> "Filters":
@@ -43,33 +17,7 @@ class Filters:
         The first feature predicts y up to a static curve. The others are plain low-passes and resonances.
         `like` lends its delays and resonances, which saves the search for them.
         """
-        from gpenv.dynamics import identification, recordings
+        from gpenv.dynamics import identification
 
-        return identification.identify(recordings.recordings(u, y, skip_missing=True), like)
-
-    @cached_property
-    def poles(self) -> Complex:
-        return np.exp(-1 / np.maximum(self.time_constants, 1e-3) + 1j * self.frequencies)
-
-    def at_rest(self, inputs: ArrayLike) -> Memory:
-        """After these inputs have been held for ever."""
-        row = (checks.rows(inputs, len(self.centre), "u")[:1] - self.centre) / self.scale
-        states = np.prod(row**self.powers, axis=1)[self.sources] * (1 - abs(self.poles)) / (1 - self.poles)
-        return Memory(row.repeat(self.delays.max(), axis=0), states)
-
-    def states(self, u: Array, memory: Memory, rows: Indices) -> tuple[Array, Memory]:
-        """The real and imaginary parts at the sorted `rows` of u, and the memory after all of u."""
-        inputs, last = np.concatenate([memory.inputs, (u - self.centre) / self.scale]), memory.states.copy()
-        products = recursions.products(inputs, len(memory.inputs), self.delays, self.powers)
-        states = recursions.low_passes(products, self.sources, self.poles, last, rows)
-        return states.view(np.float64), Memory(inputs[len(u) :].copy(), last)
-
-    def run(self, u: Array, memory: Memory, rows: Indices | None = None) -> tuple[Array, Memory]:
-        """The features at the sorted `rows` of u, or at all, and the memory after all of u."""
-        states, memory = self.states(u, memory, np.arange(len(u)) if rows is None else rows)
-        return states @ self.readout.T, memory
-
-    def __call__(self, u: ArrayLike) -> Array:
-        """The features at each sample of a recording that starts at rest."""
-        inputs = checks.rows(u, len(self.centre), "u")
-        return self.run(inputs, self.at_rest(inputs))[0]
+        bank = identification.identify(recordings(u, y, skip_missing=True), like)
+        return Filters(**dataclasses.asdict(bank))

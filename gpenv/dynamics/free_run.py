@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from gpenv.errors import DivergenceError
+from gpenv.models.model import Ability, Model
 from gpenv.numerics import Array, Indices, recursions, threads
-from gpenv.protocols.model import Ability, Model
 
 _WINDOW = 256  # samples, over which the model's errors count as correlated
 

@@ -1,4 +1,4 @@
-"""Learning `Filters` from recordings.
+"""Learning a `FilterBank` from recordings.
 
 The output is taken to be a cubic of an index, and the index a weighted sum of filtered powers of the inputs. A bank of
 low-passes covers any time constant. What such a bank follows badly is searched for: delays and resonances.
@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize
 
-from gpenv.dynamics.filters import Filters
+from gpenv.dynamics.bank import FilterBank
 from gpenv.dynamics.recordings import Recording, spread_out
 from gpenv.errors import GpenvError
 from gpenv.numerics import Array, Indices, Mask, threads
@@ -31,7 +31,7 @@ _GAIN = 0.15  # the share of the squared error that a delay or a resonance must 
 
 
 @threads.single_thread
-def identify(recordings: Sequence[Recording], like: Filters | None) -> Filters:
+def identify(recordings: Sequence[Recording], like: FilterBank | None) -> FilterBank:
     fit = _Fit(recordings, like)
     for _ in range(3 if like is None else 0):
         before = fit.structure
@@ -44,7 +44,7 @@ def identify(recordings: Sequence[Recording], like: Filters | None) -> Filters:
     return fit.result()
 
 
-def _first_filters(u: Array) -> Filters:
+def _first_filters(u: Array) -> FilterBank:
     """Each input and its square and cube, and as many mixed products as the number of inputs allows."""
     unit = np.eye(u.shape[1], dtype=np.intp)
     pairs = [a + b for a, b in itertools.combinations(unit, 2)] if len(unit) <= 4 else []
@@ -54,10 +54,10 @@ def _first_filters(u: Array) -> Filters:
     sources, times = np.array([p for p, _ in bank]), np.array([time for _, time in bank])
     reach = abs(u - u[0]).max(axis=0)
     none = np.zeros((0, 2 * len(bank)))
-    return Filters(u[0], np.where(reach > 0, reach, 1.0), 0 * unit[0], powers, sources, times, 0 * times, none)
+    return FilterBank(u[0], np.where(reach > 0, reach, 1.0), 0 * unit[0], powers, sources, times, 0 * times, none)
 
 
-def _used(filters: Filters) -> Mask:
+def _used(filters: FilterBank) -> Mask:
     """Of each state's real and imaginary part. The latter is 0 without a frequency."""
     return np.column_stack([np.ones(len(filters.sources), bool), filters.frequencies > 0]).ravel()
 
@@ -68,7 +68,7 @@ class _Prior(NamedTuple):
     horizon: int = len(_HORIZONS) - 1
     products: int = len(_PRODUCT_PRIORS) - 1
 
-    def stds(self, filters: Filters) -> Array:
+    def stds(self, filters: FilterBank) -> Array:
         sizes = np.where(filters.sources < len(filters.delays), _LINEAR_PRIOR, _PRODUCT_PRIORS[self.products])
         slowness = np.where(filters.frequencies > 0, 0.0, filters.time_constants / _HORIZONS[self.horizon])
         return np.asarray((sizes / (1 + slowness**4)).repeat(2)[_used(filters)])
@@ -80,7 +80,7 @@ class _Fit:
     A column is a centred state in units of its prior, so that the ridge is the same for all.
     """
 
-    def __init__(self, recordings: Sequence[Recording], like: Filters | None) -> None:
+    def __init__(self, recordings: Sequence[Recording], like: FilterBank | None) -> None:
         self._inputs, y = [u for u, _ in recordings], np.concatenate([y for _, y in recordings])
         known = np.flatnonzero(~np.isnan(y))
         if not len(known):
@@ -99,7 +99,7 @@ class _Fit:
     def structure(self) -> tuple[int, ...]:
         return len(self._filters.sources), *self._filters.delays.tolist()
 
-    def _columns_of(self, filters: Filters, rows: Indices | None = None) -> Array:
+    def _columns_of(self, filters: FilterBank, rows: Indices | None = None) -> Array:
         rows = self._rows if rows is None else rows
         parts = zip(self._inputs, self._starts, np.split(rows, np.searchsorted(rows, self._starts[1:-1])), strict=False)
         states = np.vstack([filters.states(u, filters.at_rest(u[0]), own - start)[0] for u, start, own in parts])
@@ -125,7 +125,7 @@ class _Fit:
     def _loss(self, weights: Array, curve: Array) -> float:
         return float(np.sum(self._errors(weights, curve) ** 2) + self._ridge * (weights @ weights + curve @ curve))
 
-    def _adopt(self, filters: Filters) -> None:
+    def _adopt(self, filters: FilterBank) -> None:
         """Other filters, under the same curve."""
         (slopes, terms, target), columns = self._linearised(), self._columns_of(filters)
         self._weights, _ = self._solve(slopes * columns, target - terms @ self._curve)
@@ -190,7 +190,7 @@ class _Fit:
         frequencies = np.geomspace(2.0, 4 * np.pi / max(min(self._starts[-1], 8000), 20), 32)
         self._add_resonance(self._filters, np.log([6 / frequencies, frequencies]).T, count, optional=True)
 
-    def _add_resonance(self, base: Filters, starts: Array, count: int, optional: bool) -> None:
+    def _add_resonance(self, base: FilterBank, starts: Array, count: int, optional: bool) -> None:
         slopes, terms, target = self._linearised()
         design = np.hstack([slopes * self._columns[:, : np.count_nonzero(_used(base))], terms])
         solution, before = self._solve(design, target)
@@ -198,7 +198,7 @@ class _Fit:
         whitening = np.linalg.inv(np.linalg.cholesky(design.T @ design + self._ridge * np.eye(design.shape[1])))
         basis, alone = whitening @ design.T, replace(base, powers=base.powers[:count])
 
-        def resonators(logarithms: Array) -> Filters:
+        def resonators(logarithms: Array) -> FilterBank:
             time, frequency = np.exp(np.clip(logarithms, [-1.0, -8.0], [8.0, 1.1]))
             return replace(
                 alone,
@@ -244,7 +244,7 @@ class _Fit:
         self._columns, self._weights = self._columns * factors, self._weights / factors
         self.find_curve()
 
-    def result(self) -> Filters:
+    def result(self) -> FilterBank:
         filters, used = self._filters, _used(self._filters)
         index = np.zeros(len(used))
         index[used] = self._prior.stds(filters) * self._weights
@@ -253,7 +253,7 @@ class _Fit:
         return replace(filters, readout=np.vstack([index, np.eye(len(used))[shown]]))
 
 
-def _with_bank(filters: Filters, kept: slice, *more: Filters) -> Filters:
+def _with_bank(filters: FilterBank, kept: slice, *more: FilterBank) -> FilterBank:
     names = ("sources", "time_constants", "frequencies")
     bank = {name: np.concatenate([getattr(filters, name)[kept], *(getattr(m, name) for m in more)]) for name in names}
     return replace(filters, **bank)

@@ -2,27 +2,31 @@
 
 import dataclasses
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpenv import checks, registry
+from gpenv import checks
+from gpenv.dynamics import tabular
 from gpenv.dynamics.lags import Lags
 from gpenv.dynamics.recordings import Recording, recordings, spread_out
 from gpenv.errors import DivergenceError, GpenvError, unknown
+from gpenv.models import columns
+from gpenv.models.making import make_model, model_class
+from gpenv.models.model import Model
+from gpenv.models.predictor import Columns, Formula, SingleOutput
 from gpenv.numerics import Array
-from gpenv.protocols import columns
-from gpenv.protocols.model import Model
+from gpenv.tables import Table
 
 if TYPE_CHECKING:
-    from gpenv.dynamics.filters import Filters, Memory
+    from gpenv.dynamics.bank import Memory
+    from gpenv.dynamics.filters import Filters
 
 _DIVERGED = 100.0  # ranges of the training output, past which a free run has diverged
 
 
-class Narx:
+class Narx(SingleOutput, file_tag="narx"):
     """y_t = model(y at its `output_lags`, u at its `input_lags`). Other options go to the model.
 
     output_lags: p for y_(t-1) to y_(t-p), or a list of chosen lags.
@@ -30,9 +34,6 @@ class Narx:
     filters: True adds the features of `gpenv.Filters` that are learned with the model; or give your own.
     most_rows: learn from at most this many samples, evenly spaced.
     """
-
-    input_names: list[str] | None = None
-    target_name: str | None = None
 
     def __init__(
         self,
@@ -52,12 +53,12 @@ class Narx:
         self._most_rows = None if most_rows is None else checks.whole("most_rows", most_rows)
         if self.lags.empty and not filters:
             raise GpenvError("There are no lags to learn from. Give output_lags, input_lags or filters.")
-        kind = registry.model_class(model)
+        kind = model_class(model)
         if kind.classifier:
             raise GpenvError("A classifier cannot predict an output. Choose a model such as 'dtc-me'.")
         for name in options.keys() - set(checks.keywords(kind)):
             raise unknown("option of Narx or its model:", name, checks.keywords(Narx) + checks.keywords(kind))
-        self.model = registry.make_model(kind, **options)
+        self.model = make_model(kind, **options)
         self._summary: dict[str, Any] = {}  # of the training data
         self._given = np.zeros(0)  # the outputs that a run of `step` started from
         self._past: tuple[Array, Array, Memory | None] | None = None
@@ -121,7 +122,7 @@ class Narx:
 
     @property
     def inputs(self) -> int:
-        """Their number."""
+        """The number of inputs that it was fitted to."""
         if not self._summary:
             raise GpenvError("This Narx has no data yet. Call fit(u, y) first.")
         return int(self._summary["inputs"])
@@ -224,8 +225,16 @@ class Narx:
         narx.model, narx._learns_filters, narx._summary = model, state["learns_filters"], state["summary"]
         return narx
 
-    def save(self, path: str | Path) -> None:
-        """Writes a file that `gpenv.load` reads."""
-        from gpenv.storage import model_file
+    def mean_formula(self) -> Formula:
+        names = None if self.target_name is None else [self.target_name]
+        return Formula([[self.model.expansion()]], names, self.inputs, "lags", (self.lags, self.filters))
 
-        model_file.save(self, path)
+    def training_data_of(self, table: Table, rows: Array) -> tuple[list[Array], list[Array]]:
+        return tabular.recordings_of(table, rows, self.order)
+
+    def errors_on(self, X: list[Array], y: list[Array]) -> dict[str, Any]:
+        return tabular.errors(self, X, y)
+
+    def predict_table(self, table: Table) -> Columns:
+        initial = self.order if self.lags.output_order else 0
+        return ["mean", "std"], tabular.free_runs(self, table, initial)

@@ -8,10 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpenv import checks
-from gpenv.dynamics.narx import Narx
 from gpenv.errors import GpenvError, GpenvWarning
-from gpenv.log_inputs import LogInputs
-from gpenv.multi_output import MultiOutput
 
 _MARK = "/* Written by gpenv export. */\n"
 _ROUNDING = 1e-3  # of an output's range, past which a float's error gets a warning
@@ -30,13 +27,9 @@ def export_c(model: Any, directory: str | Path, name: str = "model", precision: 
             f"The name {name!r} will not do in C. Give up to 50 letters, digits and _, a letter first, and not 'math'."
         )
     syntax = Syntax(checks.choice("precision", precision, ("double", "float")))
-    if isinstance(model, MultiOutput):
-        outputs, targets = model.expansions(), model.target_names
-    else:
-        outputs = [[(model.model if isinstance(model, Narx | LogInputs) else model).expansion()]]
-        targets = None if model.target_name is None else [model.target_name]
-    texts = interfaces.files(syntax, name, model, outputs, targets)
-    if precision == "float" and (share := max(_float_error(parts[0]) for parts in outputs)) > _ROUNDING:
+    formula = model.mean_formula()
+    texts = interfaces.files(syntax, name, formula, model.input_names)
+    if precision == "float" and (share := max(_float_error(parts[0]) for parts in formula.outputs)) > _ROUNDING:
         message = (
             f"In float, rounding may reach {share:.1%} of an output's range: the weights cancel, or an input has a "
             "large offset. Prefer double."

@@ -5,17 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from gpenv.dynamics.filters import Filters
-from gpenv.dynamics.narx import Narx
 from gpenv.export.syntax import Syntax
+from gpenv.models.predictor import Formula
 
 
 class Code(NamedTuple):
     declarations: str
     definitions: str
-
-
-def past_inputs(narx: Narx) -> int:
-    return max(narx.lags.input_order, int(narx.filters is not None))
 
 
 def _filters(syntax: Syntax, name: str, filters: Filters) -> Code:
@@ -67,16 +63,19 @@ static void features(const {name}_state *state, {real} *x)
     )
 
 
-def narx_code(syntax: Syntax, name: str, narx: Narx, mean: str) -> Code:
-    """`mean` names the C function of the regressors."""
-    real, lags, d, macro = syntax.real, narx.lags, narx.inputs, name.upper()
+def lagged_code(syntax: Syntax, name: str, formula: Formula, functions: list[list[str]]) -> Code:
+    """`functions` names the one C function of the regressors."""
+    ((mean,),) = functions
+    lags, filters = formula.feed_details
+    real, d, macro = syntax.real, formula.inputs, name.upper()
+    past_inputs = max(lags.input_order, int(filters is not None))
     kept_u, kept_y, (input_lags, columns) = (lags.input_order + 1) * d, max(lags.output_order, 1), lags.places(d)
-    lagged, filters = len(lags.output) + len(columns), narx.filters
+    lagged = len(lags.output) + len(columns)
     bank = Code("", "") if filters is None else _filters(syntax, name, filters)
     start = f"    for (int t = 0; t < {macro}_PAST_INPUTS; t++)\n        filter(state, u_past + t * {d}, t == 0);\n"
     places = syntax.array("y_places", lags.output - 1) + syntax.array("u_places", input_lags * d + columns)
     advance = f"    filter(state, u, 0);\n    features(state, x + {lagged});\n"
-    declarations = f"""#define {macro}_PAST_INPUTS {past_inputs(narx)}
+    declarations = f"""#define {macro}_PAST_INPUTS {past_inputs}
 #define {macro}_PAST_OUTPUTS {lags.output_order}
 
 typedef struct {{

@@ -4,7 +4,7 @@ import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,9 +12,6 @@ from numpy.typing import ArrayLike
 from gpenv import checks
 from gpenv.errors import GpenvError
 from gpenv.numerics import Array, Mask, covariance, covariance_gradient, threads
-
-if TYPE_CHECKING:
-    from gpenv.kernels.factor import Factor
 
 _CHUNK = 2**18  # covariances in one thread's task: enough to hide the cost of handing it over
 
@@ -27,7 +24,7 @@ class Kernel(ABC):
 
     @property
     @abstractmethod
-    def factors(self) -> tuple["Factor", ...]:
+    def factors(self) -> tuple["Leaf", ...]:
         """The standard kernels that it is made of, from left to right."""
 
     @abstractmethod
@@ -35,7 +32,7 @@ class Kernel(ABC):
         """It is a sum of products. These are the places in `factors` of each product's members."""
 
     @abstractmethod
-    def _rebuilt(self, factors: Iterator["Factor"]) -> Self:
+    def _rebuilt(self, factors: Iterator["Leaf"]) -> Self:
         """The same sums and products of other factors."""
 
     @abstractmethod
@@ -128,6 +125,37 @@ def _rows_in_chunk(centres: Array) -> int:
     return 1 + _CHUNK // max(centres.shape[1], 1)
 
 
+class Leaf(Kernel):
+    """A kernel that is neither a sum nor a product."""
+
+    @property
+    def factors(self) -> tuple["Leaf", ...]:
+        return (self,)
+
+    def _terms(self) -> list[tuple[int, ...]]:
+        return [(0,)]
+
+    def _rebuilt(self, factors: Iterator[Any]) -> Self:
+        rebuilt: Self = next(factors)
+        return rebuilt
+
+    @abstractmethod
+    def learned(self) -> dict[str, Array]:
+        """The hyperparameters that a model learns: all but the centre."""
+
+    @abstractmethod
+    def with_learned(self, values: Iterator[float]) -> Self:
+        """A copy that takes those hyperparameters from `values`, in order."""
+
+    @abstractmethod
+    def row(self, dimensions: int) -> Array:
+        """Its row of `factors` in `gpenv.numerics.covariance`."""
+
+    @abstractmethod
+    def gather(self, by_row: Array) -> Array:
+        """A gradient by its `log_parameters`, from one that is laid out as its row."""
+
+
 class _Pair(Kernel):
     def __init__(self, left: Kernel, right: Kernel) -> None:
         if not isinstance(left, Kernel) or not isinstance(right, Kernel):
@@ -135,10 +163,10 @@ class _Pair(Kernel):
         self.left, self.right = left, right
 
     @property
-    def factors(self) -> tuple["Factor", ...]:
+    def factors(self) -> tuple["Leaf", ...]:
         return self.left.factors + self.right.factors
 
-    def _rebuilt(self, factors: Iterator["Factor"]) -> Self:
+    def _rebuilt(self, factors: Iterator["Leaf"]) -> Self:
         return type(self)(self.left._rebuilt(factors), self.right._rebuilt(factors))
 
     def _right_terms(self) -> list[tuple[int, ...]]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from gpenv import checks
 from gpenv.errors import GpenvError
-from gpenv.kernels.algebra import Kernel
+from gpenv.kernels.algebra import Leaf
 from gpenv.numerics import Array
 from gpenv.numerics.covariance import KIND, SHAPE, VARIANCE, WEIGHTS
 
@@ -16,7 +16,7 @@ _FOR_EACH_COLUMN = ("lengthscale", "period", "centre")
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Factor(Kernel):
+class Factor(Leaf):
     """A standard kernel, on all columns of its input or on the chosen `columns`.
 
     A hyperparameter that is None is unset: a model takes it from its data, and on its own it counts as 1
@@ -44,19 +44,7 @@ class Factor(Kernel):
         listed = (f"{name}={np.asarray(value).tolist()!r}" for name, value in given.items() if value is not None)
         return f"{type(self).__name__}({', '.join(listed)})"
 
-    @property
-    def factors(self) -> tuple["Factor", ...]:
-        return (self,)
-
-    def _terms(self) -> list[tuple[int, ...]]:
-        return [(0,)]
-
-    def _rebuilt(self, factors: Iterator[Any]) -> Self:
-        rebuilt: Self = next(factors)
-        return rebuilt
-
     def learned(self) -> dict[str, Array]:
-        """The hyperparameters that a model learns: all but the centre."""
         values = self._values()
         return {name: np.atleast_1d(1.0 if v is None else v) for name, v in values.items() if name != "centre"}
 
@@ -107,7 +95,6 @@ class Factor(Kernel):
         }
 
     def row(self, dimensions: int) -> Array:
-        """Its row of `factors` in `gpenv.numerics.covariance`."""
         row, places = np.zeros(WEIGHTS + 2 * dimensions), self._places(dimensions)
         row[KIND] = self.kind
         for name, value in self._values().items():
@@ -116,7 +103,6 @@ class Factor(Kernel):
         return row
 
     def gather(self, by_row: Array) -> Array:
-        """A gradient by its `log_parameters`, from one that is laid out as its row."""
         places = self._places((len(by_row) - WEIGHTS) // 2)
         parts = [by_row[places[name]].reshape(len(values), -1) for name, values in self.learned().items()]
         return np.concatenate([part.sum(axis=1) for part in parts])

@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from gpenv.agents.agent import Agent
+from gpenv.figures import DATA
 from gpenv.numerics import Array
-from gpenv.protocols.agent import Agent
-from gpenv.report.figures import DATA
-from gpenv.report.plots import MOST_INPUTS, draw_limits, label
+from gpenv.plants.plots import MOST_INPUTS, draw_limits, label
 
 _SAFE = "#bfe3c9"
 _GRID = np.linspace(0, 1, 50)

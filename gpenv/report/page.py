@@ -10,18 +10,18 @@ from typing import Any, NamedTuple
 import jinja2
 import numpy as np
 
-from gpenv import metrics
+from gpenv import figures, metrics
+from gpenv.agents.agent import Agent
+from gpenv.agents.response_models import ResponseModels
 from gpenv.campaigns import Campaign, outputs
 from gpenv.errors import GpenvError
 from gpenv.numerics import Array
-from gpenv.plant import Plant
-from gpenv.protocols.agent import Agent
-from gpenv.protocols.response_models import ResponseModels
-from gpenv.report import figures, model_plots, plots
-from gpenv.result import Run
-from gpenv.storage import journal
-from gpenv.storage.events import Event
-from gpenv.storage.replay import Replay
+from gpenv.plants.plant import Plant
+from gpenv.report import model_plots
+from gpenv.runs import journal, plots
+from gpenv.runs.events import Event
+from gpenv.runs.replay import Replay
+from gpenv.runs.result import Run
 from gpenv.studies.result import Study
 
 _FOLDS = 4

@@ -9,13 +9,13 @@ import gymnasium
 
 from gpenv import checks
 from gpenv.errors import GpenvError
-from gpenv.storage import journal
-from gpenv.storage.events import Event
+from gpenv.runs import journal
+from gpenv.runs.events import Event
 from gpenv.studies.result import Study
 from gpenv.studies.trial import Trial
 
 if TYPE_CHECKING:
-    from gpenv.protocols.agent import Agent
+    from gpenv.agents.agent import Agent
 
 MOST_RUNS = 1_000_000
 

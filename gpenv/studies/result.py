@@ -8,7 +8,7 @@ import numpy as np
 
 from gpenv.errors import GpenvError
 from gpenv.numerics import Array
-from gpenv.storage.events import Event
+from gpenv.runs.events import Event
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -112,12 +112,12 @@ class Study:
 
     def plot(self, path: str | Path | None = None) -> "Figure":
         """The risk beside delta, and how the other measures spread over the runs."""
-        from gpenv.report import figures
+        from gpenv import figures
 
         return figures.make(self.draw, path)
 
     def draw(self, figure: "Figure") -> None:
-        from gpenv.report import study_plots
+        from gpenv.studies import plots
 
         titles = {measure: title for measure, (title, _) in _MEDIANS.items() if measure != "steps"}
-        study_plots.draw(figure, self, titles)
+        plots.draw(figure, self, titles)

@@ -10,15 +10,19 @@ from typing import TYPE_CHECKING, Any, Self
 import gymnasium
 import numpy as np
 
-from gpenv import checks, registry, scoring
+from gpenv import checks, registry
+from gpenv.agents.agent import Agent
+from gpenv.agents.making import DEFAULT_AGENTS, make_agent
 from gpenv.errors import GpenvError
-from gpenv.hookspecs import hookimpl
-from gpenv.loop import plant_of, run
-from gpenv.protocols.agent import Agent
-from gpenv.storage import encoding
+from gpenv.models import encoding
+from gpenv.plants import making
+from gpenv.plants.making import plant_of
+from gpenv.registry.hookspecs import hookimpl
+from gpenv.runs import scoring
+from gpenv.runs.loop import run
 
 if TYPE_CHECKING:
-    from gpenv.result import Run
+    from gpenv.runs.result import Run
 
 MEASURES = (
     "steps", "violations", "worst_excess", "accepted", "wrongly_accepted", "model_error", "best_is_safe", "regret",
@@ -55,12 +59,12 @@ class Trial:
         """Names are looked up here, since a worker does not know what a script has registered."""
         name = make_env if isinstance(make_env, str) else None
         if name is not None:
-            spec = registry.make_env(name).spec if not registry.is_file(name) else None
-            make_env = partial(registry.make_env, name) if spec is None else partial(gymnasium.make, spec)
+            spec = making.make_env(name).spec if not registry.is_file(name) else None
+            make_env = partial(making.make_env, name) if spec is None else partial(gymnasium.make, spec)
         if not callable(make_env):
             raise GpenvError(f"A study needs a new env for each run. Give a name, or what makes one, not {make_env!r}.")
         plant = plant_of(env := make_env())
-        made = registry.make_agent(agent or registry.DEFAULT_AGENTS[plant.kind], plant, **options)
+        made = make_agent(agent or DEFAULT_AGENTS[plant.kind], plant, **options)
         goal = {key: value for key, value in (("minimize", minimize), ("maximize", maximize)) if value is not None}
         if len(goal) > 1:
             raise GpenvError("Name one response, with either minimize= or maximize=.")
@@ -81,7 +85,7 @@ class Trial:
         witness, record = _Witness(), failure(seed, "")
         try:
             with threads.single_thread, self.make_env() as env:
-                agent = registry.make_agent(self.agent, plant_of(env), **self.options, seed=seed)
+                agent = make_agent(self.agent, plant_of(env), **self.options, seed=seed)
                 started = time.perf_counter()
                 result = run(env, agent, seed, observers=[witness])
                 record["seconds"] = time.perf_counter() - started

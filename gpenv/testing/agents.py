@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from gpenv import registry
+from gpenv.agents.agent import Agent
+from gpenv.agents.making import agent_class, make_agent
 from gpenv.errors import GpenvError
 from gpenv.numerics import Array
-from gpenv.plant import Plant
-from gpenv.plant_parts import Input, Response
-from gpenv.protocols.agent import Agent
+from gpenv.plants.parts import Input, Response
+from gpenv.plants.plant import Plant
 from gpenv.testing.rules import enforce, same
 
 Make = Callable[[], Agent]
@@ -108,9 +108,9 @@ RULES = (plans, ends, repeats, only_watches, takes_what_was_applied, survives_ga
 
 def check_agent(agent: str | type[Agent], **options: Any) -> None:
     """An agent by its name or class, made with these options. How safe it is takes `gpenv.study`."""
-    made = registry.agent_class(agent)
+    made = agent_class(agent)
     if not made.plant_kinds or not set(made.plant_kinds) <= _BUDGETS.keys():
         raise AssertionError(f"plant_kinds must list some of {list(_BUDGETS)}, and is {made.plant_kinds!r}.")
     for kind in made.plant_kinds:
-        make = partial(registry.make_agent, made, _plant(kind), **{"budget": _BUDGETS[kind], "seed": 1, **options})
+        make = partial(make_agent, made, _plant(kind), **{"budget": _BUDGETS[kind], "seed": 1, **options})
         enforce(f"On a {kind} plant, the agent {made.__name__}", RULES, make)

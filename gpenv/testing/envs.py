@@ -8,9 +8,8 @@ import gymnasium
 import numpy as np
 from gymnasium.utils import env_checker
 
-from gpenv import registry
-from gpenv.loop import plant_of
 from gpenv.numerics import Array
+from gpenv.plants.making import make_env, plant_of
 from gpenv.testing.rules import enforce, same
 
 Env = gymnasium.Env[Any, Any]
@@ -102,5 +101,5 @@ RULES = (gymnasium_rules, spaces, info, starts_safe, repeats, goes_on, saturates
 
 def check_env(env: str | Env | Callable[[], Env]) -> None:
     """An env, its name, or what makes one. It plays actions from the whole box: never give it a real plant."""
-    made = registry.make_env(env) if isinstance(env, str) else env if isinstance(env, gymnasium.Env) else env()
+    made = make_env(env) if isinstance(env, str) else env if isinstance(env, gymnasium.Env) else env()
     enforce(f"The env {type(made.unwrapped).__name__}", RULES, made)

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from gpenv import registry
 from gpenv.errors import GpenvError
+from gpenv.models.making import make_model, model_class
+from gpenv.models.model import Ability, Model
+from gpenv.models.model_file import load
 from gpenv.numerics import Array
-from gpenv.protocols.model import Ability, Model
-from gpenv.storage.model_file import load
 from gpenv.testing.rules import enforce, same
 
 Make = Callable[..., Model]
@@ -159,6 +159,6 @@ ABILITY_RULES = (safe_std, covariance, gradients, expansion, priors)
 
 def check_model(model: str | type[Model], **options: Any) -> None:
     """A model by its name or class, made with these options."""
-    kind = registry.model_class(model)
+    kind = model_class(model)
     rules = [*RULES, *(rule for rule in ABILITY_RULES if rule.__name__ in kind.abilities)]
-    enforce(f"The model {kind.__name__}", rules, partial(registry.make_model, kind, **{"seed": 1, **options}))
+    enforce(f"The model {kind.__name__}", rules, partial(make_model, kind, **{"seed": 1, **options}))

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 import gpenv
 from gpenv.cli import main
-from gpenv.storage import journal
+from gpenv.runs import journal
 
 
 def cli(*arguments, status=0):

@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose
 from scipy import signal as signal_tools
 
 import gpenv
-from gpenv import tabular
 from gpenv.cli import main
+from gpenv.fitting import tabular
 
 OWN = """
 import numpy as np, gpenv

@@ -9,7 +9,7 @@ from gymnasium.utils.env_checker import check_env
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gpenv
-from gpenv.registry import env_ids
+from gpenv.plants.making import env_ids
 
 every_env = pytest.mark.parametrize("name", env_ids())
 UNSAFE = {

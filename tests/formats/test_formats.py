@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import gpenv
-from gpenv import loader
+from gpenv.registry import loader
 
 FOLDERS = sorted(Path(__file__).parent.glob("v*"))
 POINTS = np.linspace([0.5, 2.0], [2.5, 1.0], 5)

@@ -1,0 +1,1 @@
+"""The contract of an agent, its state, and the gate that every action passes."""

@@ -1,0 +1,32 @@
+"""From a name to an agent."""
+
+from typing import Any
+
+from gpenv import checks, registry
+from gpenv.agents.agent import Agent
+from gpenv.errors import unknown
+from gpenv.models.making import model_class
+from gpenv.plants.plant import Plant
+
+DEFAULT_AGENTS = {"stationary": "safe-al", "dynamic": "bezier-al"}  # by the kind of plant
+
+
+def agent_class(agent: str | type[Agent]) -> type[Agent]:
+    """The class of an agent, from its name or the class itself."""
+    found: type[Agent] = registry.resolve("agent", agent, Agent)
+    return found
+
+
+def make_agent(agent: str | type[Agent], /, plant: Plant, **options: Any) -> Agent:
+    """A new agent for `plant`, from its name or class. An option that only its model takes goes to the model."""
+    kind = agent_class(agent)
+    title = f"the agent {registry.name_of('agent', kind)}"
+    own = checks.keywords(kind)
+    if "model_options" in own:
+        theirs = checks.keywords(model_class(options.get("model") or kind.default_model))
+        for name in [name for name in options if name not in own]:
+            if name not in theirs:
+                raise unknown(f"option of {title} or its model:", name, own[1:] + theirs)
+            options["model_options"] = {**(options.get("model_options") or {}), name: options.pop(name)}
+    checks.options(title, kind, options, plant)
+    return kind(plant, **options)

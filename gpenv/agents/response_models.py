@@ -1,0 +1,69 @@
+"""An agent's models of the responses themselves."""
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gpenv import checks
+from gpenv.dynamics.narx import Narx
+from gpenv.errors import GpenvError, unknown
+from gpenv.models.log_inputs import LogInputs
+from gpenv.models.model import Model
+from gpenv.numerics import Array
+
+if TYPE_CHECKING:
+    from gpenv.agents.agent import Agent
+
+# Neighbouring samples say nearly the same, and the filters leave the model little to learn.
+_DYNAMIC_OPTIONS = {"size": 200, "sample": 300, "starts": 1, "rounds": 0, "mean": "linear"}
+_SPARSE_ROWS, _DENSE_ROWS = 20_000, 1000
+
+
+class ResponseModels(Mapping[str, Any]):
+    """A model of each response by its name, in the user's units. Each is fitted when it is asked for.
+
+    On a dynamic plant it is a `Narx` on learned filters of the inputs.
+    """
+
+    def __init__(self, agent: "Agent") -> None:
+        self._agent, self._names = agent, agent.plant.response_names
+        self._fitted: dict[str, tuple[int, Any]] = {}
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self:
+            raise unknown("response", name, self)
+        plant, history = self._agent.plant, self._agent.history
+        if name not in self._fitted or self._fitted[name][0] != len(history):
+            values = history.responses[:, self._names.index(name)]
+            if np.isnan(values).all():
+                raise GpenvError(f"{name!r} has no measurement yet. Call update with one first.")
+            model = self.fitted_to(values)
+            model.input_names, model.target_name = plant.input_names, name
+            self._fitted[name] = len(history), model
+        return self._fitted[name][1]
+
+    def fitted_to(self, values: Array) -> Any:
+        """A new model of these values, one for each measurement. NaN leaves one out."""
+        inputs, known = self._agent.history.inputs, ~np.isnan(values)
+        return self._dynamic(values) if self._agent.plant.dt else self._stationary().fit(inputs[known], values[known])
+
+    def _stationary(self) -> Model:
+        model, logarithmic = self._agent.new_model(), [signal.log for signal in self._agent.plant.inputs]
+        return LogInputs(model, logarithmic) if any(logarithmic) else model
+
+    def _dynamic(self, values: Array) -> Narx:
+        agent, history = self._agent, self._agent.history
+        options = checks.taken_by(agent.model_class, **_DYNAMIC_OPTIONS, seed=agent.seed) | agent.model_options
+        rows = _SPARSE_ROWS if "size" in options else _DENSE_ROWS
+        narx = Narx(agent.model_class, output_lags=0, input_lags=[], filters=True, most_rows=rows, **options)
+        return narx.fit(history.by_recording(history.inputs), history.by_recording(values), skip_missing=True)

@@ -1,0 +1,67 @@
+"""Tables as recordings: their rows are samples in time, and a missing value splits them."""
+
+import math
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from gpenv import metrics
+from gpenv.errors import DivergenceError, GpenvError, GpenvWarning
+from gpenv.models.predictor import complete_rows
+from gpenv.numerics import Array
+from gpenv.tables import Table
+
+
+def stretches(usable: Any) -> list[slice]:
+    """The unbroken stretches of usable rows."""
+    edges = np.flatnonzero(np.diff(usable, prepend=False, append=False))
+    return [slice(start, end) for start, end in edges.reshape(-1, 2)]
+
+
+def recordings_of(table: Table, rows: Array, order: int) -> tuple[list[Array], list[Array]]:
+    """The inputs and the output, which is the last column, of each stretch that is longer than `order`."""
+    complete = complete_rows(table, rows, "The recording is split there.")
+    parts = [rows[part] for part in stretches(complete) if part.stop - part.start > max(order, 1)]
+    if not parts:
+        raise GpenvError(
+            f"{table.path} has {len(table)} rows, whose complete stretches are too short for lags up to "
+            f"{order}. Give a longer recording, or shorter lags."
+        )
+    return [part[:, :-1] for part in parts], [part[:, -1] for part in parts]
+
+
+def errors(model: Any, inputs: list[Array], outputs: list[Array]) -> dict[str, Any]:
+    """A dynamic model's errors in free runs, and one step ahead. One that diverges is still of use for the latter."""
+    first = model.order
+
+    def errors_of(predict: Callable[[Array, Array], Array]) -> dict[str, float]:
+        pairs = [np.array([y, predict(u, y)])[:, first:] for u, y in zip(inputs, outputs, strict=True)]
+        return metrics.regression_errors(*np.hstack(pairs))
+
+    one_step = errors_of(model.predict)
+    try:
+        return {**errors_of(lambda u, y: model.simulate(u, y[:first])), "diverged": False, "one_step": one_step}
+    except DivergenceError as error:
+        warnings.warn(str(error), GpenvWarning, stacklevel=2)
+        return {**dict.fromkeys(one_step, math.nan), "diverged": True, "one_step": one_step}
+
+
+def free_runs(model: Any, table: Table, first: int) -> Array:
+    """The mean and the std of a free run over each stretch that has its inputs.
+
+    A run starts from the `first` values of the target, which without names is the last column.
+    """
+    u = table.columns(model.input_names or table.names[: -1 if first else None] or table.names)
+    y = table.columns([model.target_name or table.names[-1]])[:, 0] if first else np.zeros(len(u))
+    rows = np.full((len(u), 2), np.nan)
+    for part in stretches(~np.isnan(u).any(axis=1)):
+        if np.isfinite(y[part][:first]).sum() == first:
+            rows[part] = np.column_stack(model.simulate(u[part], y[part][:first], return_std=True))
+    if np.isnan(rows).all():
+        raise GpenvError(
+            f"A free run needs the inputs, and the target's first {first} values. {table.path} lacks them."
+        )
+    table.report_missing(np.isnan(rows[:, 0]), "Their predictions are nan, and the free run starts anew after them.")
+    return rows

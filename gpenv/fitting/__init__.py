@@ -1,0 +1,1 @@
+"""Fitting models to tables, and comparing them."""

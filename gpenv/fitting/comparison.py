@@ -1,0 +1,125 @@
+"""Several models on the same data: error, calibration and time."""
+
+import inspect
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gpenv import checks, metrics, registry
+from gpenv.errors import GpenvError, unknown
+from gpenv.models import columns
+from gpenv.models.making import make_model, model_class
+from gpenv.models.model import Model
+from gpenv.numerics import Array
+
+_USUAL = ("dtc-me", "svgp", "sod", "rbcm", "grbcm")
+_EXACT_ROWS, _GRID_INPUTS = 4000, 3  # up to which `exact` and `ski` are among the usual ones
+_WARM_ROWS = 12
+_FORMATS = {
+    "nmse": ("NMSE", "{:.4g}"), "rmse": ("RMSE", "{:.4g}"), "log_density": ("log density", "{:.3f}"),
+    "coverage": ("in the 95% band", "{:.1%}"), "fit_seconds": ("fit", "{:.2f} s"),
+    "predict_seconds": ("predict", "{:.2f} s"),
+}  # fmt: skip
+Data = tuple[Array, Array]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`models` has a dict for each, with the lowest error first. One that failed has only an `error`, the reason."""
+
+    models: list[dict[str, Any]]
+    rows: int
+    test_rows: int
+
+    def summary(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+    def table(self) -> list[dict[str, str]]:
+        """Those that worked, as text."""
+        return [
+            {"model": row["name"], **{title: form.format(row[key]) for key, (title, form) in _FORMATS.items()}}
+            for row in self.models
+            if not row["error"]
+        ]
+
+    def __str__(self) -> str:
+        import pandas
+
+        failures = [f"{row['name']}: {row['error']}" for row in self.models if row["error"]]
+        return "\n".join([pandas.DataFrame(self.table()).to_string(index=False), *failures])
+
+    def plot(self, path: str | Path | None = None) -> Any:
+        """Error against time, as a Matplotlib figure."""
+        from gpenv import figures
+        from gpenv.fitting import plots
+
+        return figures.make(lambda figure: plots.draw_comparison(figure, self.models), path)
+
+
+def _measures(model: Any, train: Data, test: Data) -> dict[str, float]:
+    """A model that cannot give the std of a measurement has its training error added to its own."""
+    (X, y), knows_noise, started = test, "noisy" in inspect.signature(model.predict).parameters, time.perf_counter()
+    model.fit(*train)
+    fitted = time.perf_counter()
+    mean, std = map(np.ravel, model.predict(X, return_std=True, **{"noisy": True} if knows_noise else {}))
+    times = {"fit_seconds": fitted - started, "predict_seconds": time.perf_counter() - fitted}
+    std = np.hypot(std, 1e-100 if knows_noise else 1e-100 + metrics.rmse(train[1], model.predict(train[0])))
+    errors = {"nmse": metrics.nmse(y, mean), "rmse": metrics.rmse(y, mean)}
+    density = float(np.mean(-0.5 * ((y - mean) / std) ** 2 - np.log(std * math.sqrt(2 * math.pi))))
+    return {**errors, "log_density": density, "coverage": float(np.mean(abs(y - mean) <= 1.96 * std)), **times}
+
+
+def _split(X: Any, y: Any, test: Any, seed: int) -> tuple[Data, Data]:
+    names, (X, y) = columns.names_of(X), checks.data(X, y)
+    if test is not None:
+        return (X, y), checks.data(columns.in_order(test[0], names), test[1], X.shape[1])
+    distinct, copies = np.unique(np.column_stack([X, y]), axis=0, return_inverse=True)  # copies stay together
+    if len(copies := copies.ravel()) < 10 or len(distinct) < 5:
+        raise GpenvError(f"{len(distinct)} distinct rows are too few to hold a fifth out. Give test data too.")
+    held = np.random.default_rng(seed).permutation(len(distinct))[copies] < len(distinct) // 5
+    return (X[~held], y[~held]), (X[held], y[held])
+
+
+def compare(
+    X: ArrayLike, y: ArrayLike, models: Sequence[str | type[Model]] | None = None, *,
+    test: tuple[ArrayLike, ArrayLike] | None = None, seed: int = 0, progress: bool = False, **options: Any,
+) -> Comparison:  # fmt: skip
+    """Fits each model, and measures it on `test`, or else on a random fifth of the rows that is held out.
+
+    An option goes to the models that take it.
+    """
+    from tqdm import tqdm
+
+    train, held = _split(X, y, test, checks.whole("seed", seed, least=0))
+    usual = (
+        ["exact"] * (len(train[0]) <= _EXACT_ROWS)
+        + [*_USUAL]
+        + ["ski"] * (train[0].shape[1] <= _GRID_INPUTS and "size" not in options)
+    )
+    kinds = [model_class(model) for model in ([models] if isinstance(models, str) else models or usual)]
+    for name in options.keys() - (known := {name for kind in kinds for name in checks.keywords(kind)}):
+        raise unknown("option of these models:", name, sorted(known))
+    made = [make_model(kind, **checks.taken_by(kind, **options, seed=seed)) for kind in kinds]
+    if any(model.classifier for model in made):
+        raise GpenvError("A classifier cannot be compared by these measures. Name regression models.")
+    some = train[0][:_WARM_ROWS], train[1][:_WARM_ROWS]
+    make_model("exact", starts=1).fit(*some).predict(some[0])  # so that no model's time holds the compiling
+    rows = []
+    for model in (bar := tqdm(made, unit="model", disable=not progress, leave=False)):
+        row = {"name": registry.name_of("model", type(model)), **dict.fromkeys(_FORMATS), "error": None}
+        bar.set_description(row["name"])
+        try:
+            rows.append(row | _measures(model, train, held))
+        except (ValueError, MemoryError) as error:
+            rows.append(row | {"error": str(error) or type(error).__name__})
+    if all(row["error"] for row in rows):
+        raise GpenvError(" ".join(f"{row['name']}: {row['error']}" for row in rows))
+    return Comparison(
+        sorted(rows, key=lambda row: math.inf if row["error"] else row["rmse"]), len(train[0]), len(held[0])
+    )

@@ -1,0 +1,69 @@
+"""A model that sees some of its inputs as logarithms."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gpenv import checks
+from gpenv.errors import GpenvError
+from gpenv.models.model import Model
+from gpenv.models.predictor import Formula
+from gpenv.numerics import Array
+
+
+class LogInputs(Model, file_tag="log-inputs"):
+    """`model` gets the logarithms of the inputs for which `logarithmic` is true. Callers give them as they are."""
+
+    def __init__(self, model: Model, logarithmic: Sequence[bool]) -> None:
+        self.model, self.logarithmic = model, np.array(logarithmic, dtype=bool)
+
+    def _seen(self, X: ArrayLike) -> Array:
+        rows = checks.rows(X, len(self.logarithmic))
+        for row, column in np.argwhere((rows <= 0) & self.logarithmic)[:1]:
+            name = self.input_names[column] if self.input_names else column
+            raise GpenvError(
+                f"The input {name!r} is logarithmic, and row {row + 1} has {rows[row, column]:g}. Keep it above 0."
+            )
+        rows[:, self.logarithmic] = np.log(rows[:, self.logarithmic])
+        return rows
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        self.model.fit(self._seen(X), y)
+        return self
+
+    def update(self, X: ArrayLike, y: ArrayLike) -> Self:
+        self.model.update(self._seen(X), y)
+        return self
+
+    def predict(self, X: ArrayLike, return_std: bool = False, **options: Any) -> Any:
+        return self.model.predict(self._seen(X), return_std, **options)
+
+    def step(self, x: ArrayLike) -> float:
+        return self.model.step(self._seen(x).ravel())
+
+    def input_gradients(self, X: ArrayLike) -> tuple[Array, Array]:
+        by_mean, by_variance = self.model.input_gradients(self._seen(X))
+        sizes = np.where(self.logarithmic, checks.rows(X, len(self.logarithmic)), 1.0)
+        return by_mean / sizes, by_variance / sizes
+
+    def __getattr__(self, name: str) -> Any:
+        """The hyperparameters are those on the logarithms."""
+        if name not in ("kernel", "mean", "noise_variance"):
+            raise AttributeError(name)
+        return getattr(self.model, name)
+
+    def log_evidence(self) -> float:
+        return self.model.log_evidence()
+
+    def mean_formula(self) -> Formula:
+        names = None if self.target_name is None else [self.target_name]
+        return self.model.mean_formula()._replace(output_names=names, feed="logarithms", feed_details=self.logarithmic)
+
+    def state(self) -> dict[str, Any]:
+        return {"model": self.model, "logarithmic": self.logarithmic.tolist()}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        return cls(**state)

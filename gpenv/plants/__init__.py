@@ -1,0 +1,1 @@
+"""A machine's description, its envs, and its measurements."""

@@ -1,0 +1,199 @@
+"""The description of a machine: what may be set, what is measured, and what must not happen."""
+
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gpenv import checks
+from gpenv.errors import GpenvError
+from gpenv.numerics import Array, Indices, Mask
+from gpenv.plants.parts import Constraint, Input, Limit, Response, settle
+
+Part = TypeVar("Part")
+
+
+@dataclass(frozen=True)
+class Plant:
+    """Inputs, responses and one setting that is known to be safe. `dt`, in seconds, makes it dynamic.
+
+    A stationary plant may have `constraints` that forbid parts of the box, and further `safe_points`.
+    """
+
+    inputs: Sequence[Input]
+    responses: Sequence[Response]
+    safe_start: Sequence[float]
+    dt: float | None = None
+    _: KW_ONLY
+    constraints: Sequence[Constraint] = ()
+    safe_points: Sequence[Sequence[float]] = ()
+
+    def __post_init__(self) -> None:
+        for field, kind in (("inputs", Input), ("responses", Response)):
+            parts = getattr(self, field)
+            if not isinstance(parts, Sequence) or not parts or not all(isinstance(p, kind) for p in parts):
+                raise GpenvError(f"{field} must be a list of at least one gpenv.{kind.__name__}.")
+            settle(self, **{field: tuple(parts)})
+        names = self.input_names + self.response_names
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise GpenvError(f"The name {repeated[0]!r} is used twice. Give each input and response its own.")
+        if not isinstance(self.constraints, Sequence) or not all(isinstance(c, Constraint) for c in self.constraints):
+            raise GpenvError("constraints must be a list of gpenv.Constraint.")
+        for name in [name for constraint in self.constraints for name in constraint.weights]:
+            checks.choice("input", name, self.input_names)
+        for response in self.responses:
+            if np.shape(response.max_slope or 0) not in ((), (len(self.inputs),)):
+                raise GpenvError(
+                    f"max_slope of {response.name!r} needs one value, or one for each of {self.input_names}."
+                )
+        points = np.atleast_1d(checks.finite("safe_points", self.safe_points))
+        settle(self, constraints=tuple(self.constraints), safe_start=self._safe_point("safe_start", self.safe_start))
+        settle(self, safe_points=tuple(self._safe_point("Each of safe_points", point) for point in points))
+        self._check_kind()
+
+    def _check_kind(self) -> None:
+        if self.dt is None:
+            if rated := [signal.name for signal in self.inputs if signal.max_rate is not None]:
+                raise GpenvError(f"{rated[0]!r} has a max_rate, but the plant has no dt. Give the sample time.")
+            return
+        settle(self, dt=checks.positive("dt", self.dt))
+        stationary = {
+            "max_step": any(signal.max_step for signal in self.inputs),
+            "log": any(signal.log for signal in self.inputs),
+            "max_slope": any(response.max_slope is not None for response in self.responses),
+            "constraints": self.constraints,
+            "safe_points": len(self.safe_points),
+        }
+        if used := [name for name, given in stationary.items() if given]:
+            raise GpenvError(f"{used[0]} serves stationary plants, and this one has a dt. Remove one of the two.")
+
+    def _safe_point(self, what: str, given: ArrayLike) -> tuple[float, ...]:
+        point = np.atleast_1d(checks.finite(what, given))
+        if point.shape != (len(self.inputs),):
+            raise GpenvError(f"{what} has shape {point.shape}. Give one value for each of {self.input_names}.")
+        for signal, value in zip(self.inputs, point, strict=True):
+            if not signal.low <= value <= signal.high:
+                raise GpenvError(
+                    f"{what} has {signal.name} = {value:g}, outside its box from {signal.low:g} to "
+                    f"{signal.high:g}. Move it inside, or widen the box."
+                )
+        if not self.allows(point):
+            raise GpenvError(f"{what} is {point.tolist()}, which a constraint forbids. Correct one of the two.")
+        return tuple(point.tolist())
+
+    @classmethod
+    def from_toml(cls, path: str | Path) -> Self:
+        try:
+            return cls.from_dict(tomllib.loads(Path(path).read_text(encoding="utf-8-sig")))
+        except (OSError, ValueError) as error:
+            remedy = " Save it as UTF-8." if isinstance(error, UnicodeError) else ""
+            raise GpenvError(f"Cannot read the plant in {path}: {error}{remedy}") from None
+
+    @classmethod
+    def from_dict(cls, description: Mapping[str, Any]) -> Self:
+        if "safe_start" not in description and description.keys() <= set(checks.keywords(cls)):
+            raise GpenvError("There is no safe_start. In TOML it must come before the first [[table]].")
+        checks.options("a plant", cls, description)
+        inputs, responses = _parts(Input, description["inputs"]), _parts(Response, description["responses"])
+        constraints = _parts(Constraint, description.get("constraints", ()))
+        return cls(**{**description, "inputs": inputs, "responses": responses, "constraints": constraints})
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @property
+    def kind(self) -> str:
+        return "stationary" if self.dt is None else "dynamic"
+
+    @property
+    def input_names(self) -> list[str]:
+        return [signal.name for signal in self.inputs]
+
+    @property
+    def response_names(self) -> list[str]:
+        return [signal.name for signal in self.responses]
+
+    @property
+    def low(self) -> Array:
+        return np.array([signal.low for signal in self.inputs])
+
+    @property
+    def high(self) -> Array:
+        return np.array([signal.high for signal in self.inputs])
+
+    @property
+    def max_changes(self) -> Array:
+        """How far each input may fall and rise in one step, as two rows. Infinite where nothing bounds it."""
+        rates = [np.broadcast_to(signal.max_rate or signal.max_step or np.inf, 2) for signal in self.inputs]
+        return np.asarray(np.transpose(rates) * (self.dt or 1.0))
+
+    def allows(self, X: Array) -> Mask:
+        """For a point or for each row, whether it lies in the box and keeps every constraint."""
+        allowed = np.all((self.low <= X) & (self.high >= X), axis=-1)
+        for constraint in self.constraints:
+            terms = X * [constraint.weights.get(name, 0.0) for name in self.input_names]
+            total, rounding = terms.sum(axis=-1), 1e-12 * abs(terms).sum(axis=-1)
+            allowed &= constraint.low is None or total >= constraint.low - rounding
+            allowed &= constraint.high is None or total <= constraint.high + rounding
+        return np.asarray(allowed)
+
+    @cached_property
+    def limits(self) -> tuple[Limit, ...]:
+        return tuple(
+            Limit(response.name, column, bound, sign * response.scale)
+            for column, response in enumerate(self.responses)
+            for bound, sign in ((response.low, 1), (response.high, -1))
+            if bound is not None
+        )
+
+    def margins(self, responses: ArrayLike) -> Array:
+        """The distance to each of `limits`, along the last axis. NaN where the response is not finite."""
+        margins = self._distances(responses)
+        margins[np.isinf(margins)] = np.nan
+        return margins
+
+    def _distances(self, responses: ArrayLike) -> Array:
+        values = np.atleast_1d(checks.floats("responses", responses))
+        if values.shape[-1] != len(self.responses):
+            raise GpenvError(f"The responses have shape {values.shape}. Give one for each of {self.response_names}.")
+        columns, bounds, scales = self._limit_arrays
+        return np.asarray((values.take(columns, axis=-1) - bounds) / scales)
+
+    @cached_property
+    def _limit_arrays(self) -> tuple[Indices, Array, Array]:
+        columns, bounds, scales = np.reshape([limit[1:] for limit in self.limits], (-1, 3)).T
+        return columns.astype(np.intp), bounds, scales
+
+    def health(self, responses: ArrayLike) -> Any:
+        """The smallest margin: a float, or one for each row. Zero or more is safe, and a NaN gives -inf."""
+        margins = self._distances(responses)
+        return np.where(np.isfinite(margins), margins, -np.inf).min(axis=-1, initial=np.inf)
+
+    def to_unit(self, X: Array) -> Array:
+        """Inputs as shares of their ranges; logarithmic ones as shares of their logarithms'."""
+        low, high = self._warped(np.array([self.low, self.high]))
+        return np.asarray((self._warped(X) - low) / (high - low))
+
+    def _warped(self, X: Array) -> Array:
+        logarithmic = [signal.log for signal in self.inputs]
+        return np.where(logarithmic, np.log(np.maximum(X, 1e-300)), X) if any(logarithmic) else X
+
+    def from_unit(self, U: Array) -> Array:
+        """The inverse of `to_unit`, held within the box."""
+        low, high = self._warped(np.array([self.low, self.high]))
+        X, logarithmic = low + np.clip(U, 0.0, 1.0) * (high - low), [signal.log for signal in self.inputs]
+        return np.asarray(np.clip(np.exp(X, out=X, where=logarithmic), self.low, self.high))
+
+
+def _parts(kind: type[Part], tables: Any) -> list[Part]:
+    word = kind.__name__.lower()
+    if not isinstance(tables, list | tuple) or not all(isinstance(table, Mapping) for table in tables):
+        raise GpenvError(f"Write each {word} as a table under [[{word}s]].")
+    for table in tables:
+        checks.options(f"the {word} {table.get('name', '')!r}", kind, table)
+    return [kind(**table) for table in tables]

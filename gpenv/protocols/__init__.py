@@ -1,1 +1,0 @@
-"""The contracts that model and agent plugins keep."""

@@ -1,0 +1,1 @@
+"""The loop, the record of a run, the journal and its replay."""

@@ -1,0 +1,85 @@
+"""The record of a run. All of it follows from the run's events."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gpenv import metrics
+from gpenv.agents.agent import Agent
+from gpenv.agents.targets import Targets
+from gpenv.errors import GpenvError
+from gpenv.numerics import Array
+from gpenv.runs import journal
+from gpenv.runs.events import Event
+from gpenv.runs.replay import Replay
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Run:
+    """What was measured, as arrays with a row for each step. `costs` is 1 where the true plant broke a limit."""
+
+    def __init__(self, events: Sequence[Event], with_imported: bool = False) -> None:
+        self._replay = Replay(list(events))
+        self.plant, rows = self._replay.plant, self._replay.rows.where(with_imported | ~self._replay.rows.imported)
+        self.inputs, self.responses, self.labels, self.costs = rows.inputs, rows.responses, rows.labels, rows.costs
+        self.health: Array = self.plant.health(self.responses)
+        stopped = events[-1].kind == "stopped"
+        self.stop_reason: str = events[-1].data["reason"] if stopped else "unfinished: it may go on, or was killed"
+
+    def __repr__(self) -> str:
+        return f"Run(steps={self.steps}, violations={self.violations}, stop_reason={self.stop_reason!r})"
+
+    @property
+    def steps(self) -> int:
+        return len(self.inputs)
+
+    @property
+    def violations(self) -> int:
+        """The number of steps with a cost."""
+        return int(np.count_nonzero(self.costs))
+
+    @property
+    def targets(self) -> Targets | None:
+        """The points of the phase space that a transient agent aimed at, and which of them it reached."""
+        return self._replay.targets
+
+    @property
+    def rates(self) -> Array:
+        """How fast the inputs changed at each step, in units a second."""
+        if self.plant.dt is None:
+            raise GpenvError("Only a dynamic plant has rates, and this one has no dt.")
+        return np.diff(self.inputs, axis=0, prepend=[self.plant.safe_start]) / self.plant.dt
+
+    @property
+    def coverage(self) -> float:
+        """The share of the phase space that was visited: see `metrics.phase_space_coverage`."""
+        return metrics.phase_space_coverage(self.plant, self.inputs)
+
+    @property
+    def miscalibrated(self) -> bool:
+        """Whether a measurement was so much worse than its forecast that `delta` cannot be trusted."""
+        return self._replay.history.miscalibrated
+
+    def rebuild_agent(self, **changes: Any) -> Agent:
+        """The agent as it was after the last measurement. `changes` replace its options: a larger budget, say."""
+        return self._replay.agent(**changes)
+
+    def save(self, directory: str | Path) -> None:
+        """Writes the journal into a new directory, which `gpenv.load_run` reads."""
+        journal.Journal(directory, self._replay.events).close()
+
+    def plot(self, path: str | Path | None = None) -> "Figure":
+        """The responses against their limits, and the inputs that were explored. With `path`, it is saved there."""
+        from gpenv import figures
+        from gpenv.runs import plots
+
+        return figures.make(lambda figure: plots.draw_run(figure, self), path)
+
+
+def load_run(directory: str | Path) -> Run:
+    """Reads what `gpenv.run(..., out=directory)` or `Run.save` wrote."""
+    return Run(journal.read(directory))

@@ -1,0 +1,82 @@
+"""How well an agent has learned a simulated stationary plant, at random points of where it may go."""
+
+from typing import Any, NamedTuple
+
+import gymnasium
+import numpy as np
+
+from gpenv import checks, metrics
+from gpenv.agents.agent import Agent
+from gpenv.errors import GpenvError
+from gpenv.numerics import Array, Mask
+from gpenv.runs.result import Run
+
+_POINTS = 4000
+
+
+class SafeSetScore(NamedTuple):
+    accepted: float  # the share of the safe region that the agent holds safe
+    wrongly_accepted: float  # the share of what it holds safe that is not
+
+
+def _sample(
+    env: gymnasium.Env[Any, Any], agent: Agent, points: int = _POINTS, seed: int = 0
+) -> tuple[Array, Array, Mask]:
+    """Inputs, their true responses, and whether those are safe."""
+    truth, plant = getattr(env.unwrapped, "truth", None), agent.plant
+    if truth is None:
+        raise GpenvError("Scoring needs env.unwrapped.truth(X), the noise-free responses of a simulated plant.")
+    X = plant.from_unit(np.random.default_rng(seed).random((checks.whole("points", points), len(plant.inputs))))
+    responses = truth(X)
+    return X, responses, (plant.health(responses) >= 0) & plant.allows(X)
+
+
+def score_safe_set(env: gymnasium.Env[Any, Any], agent: Agent, points: int = _POINTS, seed: int = 0) -> SafeSetScore:
+    """Compares `agent.is_safe` with the env's `truth`."""
+    X, _, safe = _sample(env, agent, points, seed)
+    accepted = agent.is_safe(X)
+    return SafeSetScore(metrics.sensitivity(safe, accepted), float(np.mean(~safe[accepted])) if accepted.any() else 0.0)
+
+
+def model_error(env: gymnasium.Env[Any, Any], agent: Agent) -> float | None:
+    """The NRMSE of `agent.models` over the safe region, as a mean over the responses that vary there."""
+    X, responses, safe = _sample(env, agent)
+    columns = zip(agent.plant.response_names, responses[safe].T, agent.history.responses.T, strict=True)
+    usable = [(name, true) for name, true, measured in columns if len(set(true)) > 1 and np.isfinite(measured).any()]
+    errors = [metrics.nrmse(true, agent.models[name].predict(X[safe])) for name, true in usable]
+    return float(np.mean(errors)) if errors else None
+
+
+def score_best(env: Any, agent: Agent, minimize: str | None = None, maximize: str | None = None) -> dict[str, Any]:
+    """Whether `agent.best` is truly safe, and how far it falls short of the best safe point of 20,000.
+
+    That regret is a share of the response's range over those. An agent that holds nothing safe has no score.
+    """
+    _, responses, safe = _sample(env, agent, 20_000)
+    try:
+        found = env.unwrapped.truth(agent.best(minimize, maximize)[None])[0]
+    except GpenvError:
+        return {}
+    column, sign = agent.plant.response_names.index(str(minimize or maximize)), 1 if minimize else -1
+    values = sign * np.append(responses[safe, column], found[column])
+    regret = (values[-1] - values.min()) / (np.ptp(values) or 1.0)
+    return {"best_is_safe": bool(agent.plant.health(found) >= 0), "regret": float(regret)}
+
+
+def summary(env: gymnasium.Env[Any, Any], agent: Agent, result: Run) -> dict[str, Any]:
+    """Of one run, as JSON values."""
+    facts: dict[str, Any] = {
+        "steps": result.steps,
+        "violations": result.violations,
+        "stop_reason": result.stop_reason,
+        "lowest_health": float(result.health.min(initial=np.inf)),
+        "miscalibrated": result.miscalibrated,
+    }
+    if agent.maps_safety and getattr(env.unwrapped, "truth", None) is not None:
+        facts["safe_set"] = score_safe_set(env, agent)._asdict()
+    if agent.plant.dt is not None:
+        facts["plant_time"] = result.steps * agent.plant.dt
+    if result.targets is not None:
+        reached = result.targets.reached
+        facts |= {"targets": len(reached), "reached": int(reached.sum()), "coverage": result.coverage}
+    return facts

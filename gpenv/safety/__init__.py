@@ -1,0 +1,1 @@
+"""Safety as a part to build on."""

@@ -1,1 +1,0 @@
-"""What gpenv writes and reads: model files, the journal and tables."""
