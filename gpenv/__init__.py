@@ -32,7 +32,7 @@ from gpenv.studies import load_study, study
 from gpenv.studies.result import Study
 
 if TYPE_CHECKING:
-    from gpenv import kernels
+    from gpenv import kernels, safety
     from gpenv.dynamics.filters import Filters
 
 __all__ = [
@@ -40,7 +40,7 @@ __all__ = [
     "FunctionEnv", "GpenvError", "GpenvWarning", "Input", "Model", "MultiOutput", "Narx", "Plant", "PlantEnv",
     "Response", "Run", "Study", "Targets", "compare", "control", "discover", "export_c", "hookimpl", "kernels", "load",
     "load_run", "load_study", "make_agent", "make_env", "make_model", "metrics", "register_plugin", "run",
-    "score_safe_set", "study", "write_report",
+    "safety", "score_safe_set", "study", "write_report",
 ]  # fmt: skip
 
 
@@ -49,7 +49,7 @@ def __dir__() -> list[str]:
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("kernels", "sklearn", "testing"):  # they load large libraries, as `Filters` does
+    if name in ("kernels", "safety", "sklearn", "testing"):  # they load large libraries, as `Filters` does
         return importlib.import_module(f"gpenv.{name}")
     if name == "Filters":
         return importlib.import_module("gpenv.dynamics.filters").Filters

@@ -3,7 +3,7 @@
 import inspect
 import math
 import numbers
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -61,6 +61,54 @@ def floats(name: str, values: ArrayLike) -> Array:
         raise GpenvError(f"{name} must be an array of real numbers: {error}.") from None
 
 
+def names_of(table: Any) -> list[str] | None:
+    """The names of a table's columns, if it has some. A list of tables, such as recordings, has its first one's."""
+    if isinstance(table, list | tuple):
+        return names_of(table[0]) if table else None
+    if isinstance(table, np.ndarray | np.void):
+        labels = table.dtype.names or ()
+    else:
+        labels = table if isinstance(table, Mapping) else getattr(table, "column_names", getattr(table, "columns", ()))
+    return _if_text(labels)
+
+
+def _if_text(labels: Any) -> list[str] | None:
+    names = list(labels)
+    return names if names and all(isinstance(name, str) for name in names) else None
+
+
+def _names_in_row(row: Any, wanted: Sequence[str]) -> list[str] | None:
+    """Those of a named tuple or a Series. With one signal a Series may as well be a column, whose index names rows."""
+    if isinstance(row, tuple):
+        fields = getattr(row, "_fields", ())
+        return list(fields) if set(wanted) <= set(fields) else None
+    names = _if_text(row.keys()) if hasattr(row, "keys") else None
+    if names and len(wanted) == 1 and wanted[0] not in names and (len(names) > 1 or row.name == wanted[0]):
+        return None
+    return names
+
+
+def in_order(name: str, values: Any, wanted: Sequence[str] | None) -> Any:
+    """The `wanted` columns or entries of values that come with names. Values without names stay as they are."""
+    if wanted is None or (type(values) is np.ndarray and values.dtype.names is None):
+        return values
+    if isinstance(values, list | tuple) and not hasattr(values, "_fields"):
+        holds_plain_numbers = not values or isinstance(values[0], numbers.Number)
+        return values if holds_plain_numbers else [in_order(name, part, wanted) for part in values]
+    names = names_of(values) or _names_in_row(values, wanted)
+    if names is None:
+        return values
+    if lacking := [each for each in wanted if each not in names]:
+        raise GpenvError(f"{name} has no column {lacking[0]!r}. It names {names}, and needs {list(wanted)}.")
+    if hasattr(values, "loc"):  # a DataFrame or a Series stays one
+        return values[list(wanted)]
+    parts = [getattr(values, each) if isinstance(values, tuple) else values[each] for each in wanted]
+    columns = [floats(name, part) for part in parts]
+    if len({column.shape for column in columns if column.ndim}) > 1:
+        raise GpenvError(f"{name} has columns of different lengths. Give as many values for each of {list(wanted)}.")
+    return np.stack(np.broadcast_arrays(*columns), axis=-1)
+
+
 def finite(name: str, values: ArrayLike) -> Array:
     array = floats(name, values)
     if not np.isfinite(array).all():
@@ -113,9 +161,11 @@ def distinct(X: Array, y: Array) -> Indices:
 def keywords(function: Callable[..., Any]) -> list[str]:
     """The options that a function takes by name, and those that a class hands on to its base in `**`."""
     names: list[str] = []
-    owners = [c.__init__ for c in function.__mro__[:-1]] if isinstance(function, type) else [function]  # type: ignore[misc]
+    owners: list[Any] = [function]
+    if isinstance(function, type):
+        owners = [vars(base)["__init__"] for base in function.__mro__[:-1] if "__init__" in vars(base)]
     for owner in owners:
-        parameters = inspect.signature(owner).parameters.values() if owner is not object.__init__ else ()
+        parameters = inspect.signature(owner).parameters.values()
         names += [p.name for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
         if not any(p.kind is p.VAR_KEYWORD for p in parameters):
             break
@@ -139,3 +189,13 @@ def options(what: str, function: Callable[..., Any], given: Mapping[str, Any], *
 def taken_by(kind: type, **options: Any) -> dict[str, Any]:
     """Those of the options that a class takes."""
     return {name: options[name] for name in keywords(kind) if name in options}
+
+
+def not_overridden(value: Any, base: type, methods: Sequence[str], remedy: str) -> None:
+    """Refuses an object whose class has its own version of one of these methods, which compiled code ignores."""
+    for method in methods:
+        if getattr(type(value), method) is not getattr(base, method):
+            raise GpenvError(
+                f"{type(value).__name__} has its own {method}, which compiled predictions, files and the export "
+                f"would ignore. {remedy}"
+            )

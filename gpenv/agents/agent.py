@@ -1,24 +1,28 @@
 """The contract of an agent: it chooses the next measurement, and learns from it."""
 
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gpenv import checks, registry
-from gpenv.agents import safe_set
-from gpenv.agents.playback import Playback
+from gpenv.agents import gate, readings
+from gpenv.agents.best import minimum
 from gpenv.agents.response_models import ResponseModels
+from gpenv.agents.state import State
 from gpenv.agents.targets import Targets
-from gpenv.errors import GpenvError
+from gpenv.errors import GpenvError, GpenvWarning
 from gpenv.models.making import make_model, model_class
 from gpenv.models.model import Ability, Model
 from gpenv.numerics import Array, Mask
-from gpenv.plants.history import History
 from gpenv.plants.plant import Plant
-from gpenv.registry.options import Remembered
+from gpenv.registry.options import Remembered, is_new_in
+
+if TYPE_CHECKING:
+    from gpenv.guards.safe_set import SafeSet
 
 _UNFIT = " Its std may be small where it has no data, so an unknown place could look safe."
 
@@ -28,15 +32,22 @@ class Agent(Remembered, ABC):
 
     `delta` is the accepted chance that a whole run has any violation. `budget` counts measurements on a
     stationary plant, and plans on a dynamic one. `model` names the model plugin, made with `model_options`.
-    With `stop_on_violation`, a measurement that fails or is over a limit ends the run, once its plan has ended.
+    With `stop_on_violation`, a measurement that fails or is over a limit ends the run: on a dynamic plant,
+    once the plan has brought it home.
     """
 
     plant_kinds: ClassVar[Collection[str]] = ("stationary",)  # and, or instead, "dynamic"
     model_abilities: ClassVar[Collection[str]] = ()
     default_model: ClassVar[str] = "exact"
+    rests_on_priors: ClassVar[bool] = False  # its caution does, so it warns of a model that takes none
 
     targets: Targets | None = None  # if it aims at points of the phase space
-    unspent_rows = 0  # older measurements in the history, which spend no budget
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        for name, around in (("plan", gate.around_plan), ("step", gate.around_step)):
+            if is_new_in(cls, Agent, name):
+                setattr(cls, name, around(getattr(cls, name)))
 
     def __init__(
         self,
@@ -58,36 +69,47 @@ class Agent(Remembered, ABC):
             )
         if not isinstance(model_options or {}, Mapping):
             raise GpenvError(f"model_options must map names to values, not {model_options!r}.")
-        self.plant, self.history = plant, History(plant)
+        self.plant = plant
+        self.playback = State.of(plant)
+        """Where the run stands. It has the `position` of the inputs, and `towards(target)` for a step from there."""
+        self.history = self.playback.history
+        """The measurements so far: their `inputs`, `responses` and `labels`, and whether each is `healthy`."""
         self.budget, self.delta = checks.whole("budget", budget), checks.probability("delta", delta)
         self.seed = checks.whole("seed", seed, least=0)
         self.model_class = model_class(model or self.default_model)
         self.model_options = dict(model_options or {})
         self._check_model()
         self.models: Mapping[str, Any] = ResponseModels(self)
-        self.playback = Playback(plant)
+        """A model of each response by its name, in the user's units."""
         self._stops = checks.flag("stop_on_violation", stop_on_violation)
         self._stop_reason: str | None = None
-        self._violation: str | None = None
+        self.__safe_set: SafeSet | None = None
 
     def _check_model(self) -> None:
         name = registry.name_of("model", self.model_class)
         if self.model_class.classifier:
             raise GpenvError(f"The model {name} is a classifier, and cannot predict a response. Choose 'exact'.")
-        if len(self.plant.inputs) > (most := self.model_class.most_inputs):
+        most = self.model_class.most_inputs
+        if len(self.plant.inputs) > most:
             raise GpenvError(f"The model {name} suits up to {most} inputs, and the plant has more. Choose 'exact'.")
-        if lacking := [str(need) for need in self.model_abilities if need not in self.model_class.abilities]:
+        lacking = [str(need) for need in self.model_abilities if need not in self.model_class.abilities]
+        if lacking:
+            danger = _UNFIT if Ability.SAFE_STD in lacking else ""
             raise GpenvError(
                 f"The agent {self.name} needs a model with the abilities {lacking}, and {name} does not list them "
-                f"in `abilities`.{_UNFIT * ('safe_std' in lacking)} Choose a model that does, such as 'exact'."
+                f"in `abilities`.{danger} Choose a model that does, such as 'exact'."
             )
-        self.new_model()
+        self.new_model()  # refuses wrong options now
+        if self.rests_on_priors and Ability.PRIORS not in self.model_class.abilities:
+            message = f"{self.model_class.__name__} cannot take priors, so the agent may not keep delta."
+            warnings.warn(f"{message} Prefer {self.default_model!r}.", GpenvWarning, stacklevel=5)
 
     @abstractmethod
     def plan(self) -> Array:
         """The next actions as rows: one on a stationary plant, a whole trajectory on a dynamic one.
 
-        To end the run, return `self.stop(reason)`.
+        To end the run, return `self.stop(reason)`. A caller gets the plan once it has passed the gate: the same one
+        until the next `update`, and no rows if the agent is done.
         """
 
     def forecast(self, action: Array) -> Array | None:
@@ -96,6 +118,7 @@ class Agent(Remembered, ABC):
 
     @property
     def name(self) -> str:
+        """The name that its class is registered under, or else the class's path."""
         return registry.name_of("agent", type(self))
 
     def new_model(self, **options: Any) -> Model:
@@ -115,31 +138,41 @@ class Agent(Remembered, ABC):
     @property
     def spent(self) -> int:
         """How much of the budget is used."""
-        return len(self.history) - self.unspent_rows if self.plant.dt is None else self.playback.plans_played
+        return self.playback.spent
 
     @property
     def stop_reason(self) -> str | None:
         """Why it is done, as "name: explanation". None while it is not."""
-        if self._stop_reason is not None or len(self.playback.pending):
+        if self._stop_reason is not None or self.playback.must_go_on:
             return self._stop_reason
-        return self._violation or (
-            f"budget spent: {self.spent} of {self.budget}" if self.spent >= self.budget else None
-        )
+        if self._stops and self.playback.violation is not None:
+            return self.playback.violation
+        if self.spent >= self.budget:
+            return f"budget spent: {self.spent} of {self.budget}"
+        return None
 
     @property
     def done(self) -> bool:
         """Whether there is no next action. It plans one to find out, and `step` then gives that."""
         if not len(self.playback.pending) and self.stop_reason is None:
-            self.playback.start(self.plan(), f"The plan of {self.name}")
-            if not len(self.playback.pending) and self.stop_reason is None:
-                self.stop("no plan: the agent proposed nothing more")
+            gate.admit(self, self.plan())
         return self.stop_reason is not None
 
     def step(self, obs: ArrayLike | None = None) -> Array:
         """The next action. It only watches `obs`: data come through `update`."""
         if self.done:
-            raise GpenvError(f"The agent is done, and has no action ({self.stop_reason}). Check agent.done first.")
-        return self.playback.next_action()
+            raise gate.refusal(self)
+        return gate.next_action(self)
+
+    def may_play(self, actions: Array) -> bool:
+        """Whether the gate lets these rows pass from the present position."""
+        return not gate.faults(self.playback, actions)
+
+    def replace_plan(self, actions: Array, forecasts: Array | None = None) -> None:
+        """Puts a plan through the gate, in place of what is pending. `forecasts` has a `forecast` for each row."""
+        actions = gate.checked(self.playback, f"The plan of {self.name}", actions)
+        arrivals = None if self.targets is None else self.targets.arrivals(actions)
+        self.playback.expect(actions, forecasts, arrivals)
 
     def update(
         self,
@@ -152,35 +185,15 @@ class Agent(Remembered, ABC):
     ) -> None:
         """Takes in what was applied and what was measured: one measurement, or a row for each of many.
 
-        Of `info` it reads "label"; and "forecast" and "recording" when a journal is replayed. Termination ends the run.
+        Values may come in the plant's order, or by name in a dict, a Series or a DataFrame. Of `info` it reads "label"
+        and "time"; and "forecast" and "recording" when a journal is replayed. Termination ends the run.
         """
-        inputs = checks.rows(action, len(self.plant.inputs), "action")
-        responses = checks.shaped("obs", checks.floats("obs", obs), len(self.plant.responses))
-        if len(inputs) != len(responses):
-            raise GpenvError(
-                f"action has {len(inputs)} rows and obs has {len(responses)}. Give one of each for a measurement."
-            )
-        if np.isinf(responses).any():
-            raise GpenvError("obs holds infinity. Give NaN for a missing value, and the label -1 for a failure.")
-        info = info or {}
-        labels = checks.finite("label", info.get("label", 0.0))
-        labels = checks.column("label", labels, len(inputs)) if labels.ndim else np.full(len(inputs), labels)
-        forecasts, followed = np.full((len(inputs), 2, len(self.plant.limits)), np.nan), self.playback.followed(inputs)
-        if "forecast" in info:
-            forecasts[:] = info["forecast"]
-        elif self.playback.forecasts is not None:
-            forecasts[:followed] = self.playback.forecasts[:followed]
-        elif len(inputs) == 1 and (forecast := self.forecast(inputs[0])) is not None:
-            forecasts[0] = forecast
-        recordings = self.playback.advance(inputs, followed, info.get("recording"))
-        self.history.append(inputs, responses, np.sign(labels), forecasts, recordings)
-        if (
-            self._stops
-            and (followed or len(inputs) == 1)
-            and (broken := self.history.violated_since(-len(inputs))).any()
-        ):
-            where = inputs[broken.argmax()].tolist()
-            self._violation = self._violation or f"violation: the measurement at {where} failed, or was over a limit"
+        told = readings.told(self.plant, action, obs, info or {})
+        if told.forecasts is None and self.playback.forecasts is None and len(told.inputs) == 1:
+            forecast = self.forecast(told.inputs[0])
+            if forecast is not None:
+                told = told._replace(forecasts=np.broadcast_to(forecast, (1, 2, len(self.plant.limits))))
+        self.playback.record(told)
         if terminated is not False and np.any(terminated):
             self.stop("terminated: the env ended the episode")
 
@@ -190,10 +203,25 @@ class Agent(Remembered, ABC):
         return self.history.miscalibrated
 
     @property
+    def __has_own_rule(self) -> bool:
+        return type(self).holds_safe is not Agent.holds_safe or type(self).is_safe is not Agent.is_safe
+
+    @property
     def maps_safety(self) -> bool:
-        """Whether `is_safe` can answer: on a stationary plant, by its own rule or with a model fit for the base's."""
-        own_rule = type(self).holds_safe is not Agent.holds_safe or type(self).is_safe is not Agent.is_safe
-        return self.plant.dt is None and (own_rule or Ability.SAFE_STD in self.model_class.abilities)
+        """Whether `is_safe` can answer: on a stationary plant, by its own rule or with a model fit for the guards."""
+        return self.plant.dt is None and (self.__has_own_rule or Ability.SAFE_STD in self.model_class.abilities)
+
+    def new_safe_set(self) -> "SafeSet":
+        """The safe set of its history. Override it to give a subclass of `gpenv.safety.SafeSet`."""
+        from gpenv.guards.safe_set import SafeSet
+
+        return SafeSet(self.history, self.new_model, delta=self.delta, budget=self.budget)
+
+    def current_safe_set(self) -> "SafeSet":
+        """The safe set for its present delta and budget."""
+        if self.__safe_set is None or (self.__safe_set.delta, self.__safe_set.budget) != (self.delta, self.budget):
+            self.__safe_set = self.new_safe_set()
+        return self.__safe_set
 
     def is_safe(self, X: ArrayLike) -> Mask:
         """For each row of inputs, whether the agent holds it safe. Nothing forbidden or outside the box is."""
@@ -201,7 +229,7 @@ class Agent(Remembered, ABC):
             raise GpenvError(
                 "Only a stationary plant has a safe set, and it needs a model with a std that is fit for safety."
             )
-        X = checks.shaped("X", checks.floats("X", X), len(self.plant.inputs))
+        X = self.plant.input_rows("X", X)
         safe = self.plant.allows(X)
         if self.plant.limits and not self.history.healthy.any():
             return np.zeros_like(safe)
@@ -211,11 +239,17 @@ class Agent(Remembered, ABC):
 
     def holds_safe(self, X: Array) -> Mask:
         """`is_safe` for finite rows within the box. Override it with the agent's own rule."""
-        return safe_set.by_response_models(self, X)
+        return self.current_safe_set().contains(self.plant.input_rows("X", X))
 
     def holds_surely_safe(self, X: Array) -> Mask:
-        """A further test for `best`, of rows that are held safe: a search for an optimum seeks out a map's errors."""
-        return np.ones(len(X), dtype=bool)
+        """A further test for `best`, of rows that are held safe: a search for an optimum seeks out a map's errors.
+
+        An agent whose own rule never asks the safe set is not held to it.
+        """
+        X = self.plant.input_rows("X", X)
+        if self.__has_own_rule and self.__safe_set is None:
+            return np.ones(len(X), dtype=bool)
+        return self.current_safe_set().contains(X, surely=True)
 
     def best(
         self, minimize: str | None = None, maximize: str | None = None, at: Mapping[str, float] | None = None
@@ -223,5 +257,13 @@ class Agent(Remembered, ABC):
         """The inputs that it holds safe with the best predicted response. `at` fixes inputs, by name."""
         if (minimize is None) == (maximize is None):
             raise GpenvError("Name one response, with either minimize= or maximize=.")
-        model, sign = (self.models[minimize], 1.0) if minimize is not None else (self.models[str(maximize)], -1.0)
-        return safe_set.minimum(self, lambda X: sign * np.ravel(model.predict(X)), at or {})
+        model = self.models[str(maximize) if minimize is None else minimize]
+        sign = -1.0 if minimize is None else 1.0
+
+        def surely_safe(X: Array) -> Mask:
+            safe = np.array(self.is_safe(X), dtype=bool)
+            if safe.any():
+                safe[safe] = self.holds_surely_safe(X[safe])
+            return safe
+
+        return minimum(lambda X: sign * np.ravel(model.predict(X)), surely_safe, self.history, at or {}, self.random())

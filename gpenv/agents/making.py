@@ -1,9 +1,10 @@
-"""From a name to an agent."""
+"""From a name to an agent, and from a new agent to one that goes on."""
 
 from typing import Any
 
 from gpenv import checks, registry
 from gpenv.agents.agent import Agent
+from gpenv.agents.state import State
 from gpenv.errors import unknown
 from gpenv.models.making import model_class
 from gpenv.plants.plant import Plant
@@ -30,3 +31,15 @@ def make_agent(agent: str | type[Agent], /, plant: Plant, **options: Any) -> Age
             options["model_options"] = {**(options.get("model_options") or {}), name: options.pop(name)}
     checks.options(title, kind, options, plant)
     return kind(plant, **options)
+
+
+def resume(agent: Agent, state: State) -> None:
+    """Brings a new agent to where a state stands. It gets the measurements in one `update`, which it may override."""
+    history = state.history
+    if len(history):
+        info = {"label": history.labels, "time": history.times}
+        info |= {"forecast": history.forecasts, "recording": history.recordings}
+        agent.update(history.inputs, history.responses, info=info)
+    agent.playback.resume(state)
+    if agent.targets is not None and state.targets is not None:
+        agent.targets.carry_over(state.targets)

@@ -1,7 +1,7 @@
 """An agent's models of the responses themselves."""
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -11,13 +11,44 @@ from gpenv.errors import GpenvError, unknown
 from gpenv.models.log_inputs import LogInputs
 from gpenv.models.model import Model
 from gpenv.numerics import Array
-
-if TYPE_CHECKING:
-    from gpenv.agents.agent import Agent
+from gpenv.plants.history import History
 
 # Neighbouring samples say nearly the same, and the filters leave the model little to learn.
 _DYNAMIC_OPTIONS = {"size": 200, "sample": 300, "starts": 1, "rounds": 0, "mean": "linear"}
 _SPARSE_ROWS, _DENSE_ROWS = 20_000, 1000
+
+
+class Learner(Protocol):
+    """What the models need of an agent."""
+
+    history: History
+    model_class: type[Model]
+    model_options: dict[str, Any]
+    seed: int
+
+    def new_model(self) -> Model: ...
+
+
+def _fit_stationary(agent: Learner, values: Array) -> Model:
+    model, known = agent.new_model(), ~np.isnan(values)
+    logarithmic = [signal.log for signal in agent.history.plant.inputs]
+    if any(logarithmic):
+        model = LogInputs(model, logarithmic)
+    return model.fit(agent.history.inputs[known], values[known])
+
+
+def _fit_dynamic(agent: Learner, values: Array) -> Narx:
+    history = agent.history
+    options = checks.taken_by(agent.model_class, **_DYNAMIC_OPTIONS, seed=agent.seed) | agent.model_options
+    rows = _SPARSE_ROWS if "size" in options else _DENSE_ROWS
+    narx = Narx(agent.model_class, output_lags=0, input_lags=[], filters=True, most_rows=rows, **options)
+    return narx.fit(history.by_recording(history.inputs), history.by_recording(values), skip_missing=True)
+
+
+def fit_response(agent: Learner, values: Array) -> Any:
+    """A new model of these values, one for each of the agent's measurements. NaN leaves one out."""
+    fit = {"stationary": _fit_stationary, "dynamic": _fit_dynamic}[agent.history.plant.kind]
+    return fit(agent, values)
 
 
 class ResponseModels(Mapping[str, Any]):
@@ -26,9 +57,9 @@ class ResponseModels(Mapping[str, Any]):
     On a dynamic plant it is a `Narx` on learned filters of the inputs.
     """
 
-    def __init__(self, agent: "Agent") -> None:
-        self._agent, self._names = agent, agent.plant.response_names
-        self._fitted: dict[str, tuple[int, Any]] = {}
+    def __init__(self, agent: Learner) -> None:
+        self._agent, self._names = agent, agent.history.plant.response_names
+        self._fitted: dict[str, tuple[int, Any]] = {}  # each with the rows that it has seen
 
     def __len__(self) -> int:
         return len(self._names)
@@ -42,28 +73,12 @@ class ResponseModels(Mapping[str, Any]):
     def __getitem__(self, name: str) -> Any:
         if name not in self:
             raise unknown("response", name, self)
-        plant, history = self._agent.plant, self._agent.history
+        history = self._agent.history
         if name not in self._fitted or self._fitted[name][0] != len(history):
             values = history.responses[:, self._names.index(name)]
             if np.isnan(values).all():
                 raise GpenvError(f"{name!r} has no measurement yet. Call update with one first.")
-            model = self.fitted_to(values)
-            model.input_names, model.target_name = plant.input_names, name
+            model = fit_response(self._agent, values)
+            model.input_names, model.target_name = history.plant.input_names, name
             self._fitted[name] = len(history), model
         return self._fitted[name][1]
-
-    def fitted_to(self, values: Array) -> Any:
-        """A new model of these values, one for each measurement. NaN leaves one out."""
-        inputs, known = self._agent.history.inputs, ~np.isnan(values)
-        return self._dynamic(values) if self._agent.plant.dt else self._stationary().fit(inputs[known], values[known])
-
-    def _stationary(self) -> Model:
-        model, logarithmic = self._agent.new_model(), [signal.log for signal in self._agent.plant.inputs]
-        return LogInputs(model, logarithmic) if any(logarithmic) else model
-
-    def _dynamic(self, values: Array) -> Narx:
-        agent, history = self._agent, self._agent.history
-        options = checks.taken_by(agent.model_class, **_DYNAMIC_OPTIONS, seed=agent.seed) | agent.model_options
-        rows = _SPARSE_ROWS if "size" in options else _DENSE_ROWS
-        narx = Narx(agent.model_class, output_lags=0, input_lags=[], filters=True, most_rows=rows, **options)
-        return narx.fit(history.by_recording(history.inputs), history.by_recording(values), skip_missing=True)

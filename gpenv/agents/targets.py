@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from gpenv.numerics import Array, Mask
+from gpenv.numerics import Array, Indices, Mask
 
 
 @dataclass(eq=False)
@@ -14,11 +14,31 @@ class Targets:
     inputs: Array
     rates: Array
     reached: Mask = field(init=False)
+    misses: Indices = field(init=False)  # how often a plan was given up on the way to each
 
     def __post_init__(self) -> None:
         self.reached = np.zeros(len(self.inputs), dtype=bool)
+        self.misses = np.zeros(len(self.inputs), dtype=np.intp)
+
+    def points(self) -> list[tuple[float, ...]]:
+        """The inputs and rates of each target, by which it is known in another design."""
+        return list(map(tuple, np.hstack([self.inputs, self.rates]).tolist()))
+
+    def arrivals(self, actions: Array) -> dict[int, int]:
+        """The open targets that these actions reach, each by the number of rows that are then left to play."""
+        open_targets = {
+            tuple(self.inputs[target].tolist()): target for target in np.flatnonzero(~self.reached).tolist()
+        }
+        arrivals = {}
+        for played, inputs in enumerate(map(tuple, actions.tolist()), 1):
+            if inputs in open_targets:
+                arrivals[len(actions) - played] = open_targets.pop(inputs)
+        return arrivals
 
     def carry_over(self, earlier: "Targets") -> None:
-        """Marks the points that an earlier design, which may have had another size, shares and has reached."""
-        done = set(map(tuple, np.hstack([earlier.inputs, earlier.rates])[earlier.reached].tolist()))
-        self.reached |= [tuple(point) in done for point in np.hstack([self.inputs, self.rates]).tolist()]
+        """Takes over what became of the points that it shares with an earlier design, which may have another size."""
+        places = {point: place for place, point in enumerate(earlier.points())}
+        for target, point in enumerate(self.points()):
+            if point in places:
+                self.reached[target] |= earlier.reached[places[point]]
+                self.misses[target] = earlier.misses[places[point]]

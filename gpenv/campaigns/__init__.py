@@ -14,8 +14,8 @@ from gpenv.campaigns import asking, outputs, telling
 from gpenv.errors import GpenvError, GpenvWarning
 from gpenv.plants.plant import Plant
 from gpenv.runs import events, journal
-from gpenv.runs.events import Event
-from gpenv.runs.replay import Replay, id_of
+from gpenv.runs.events import Event, id_of
+from gpenv.runs.replay import Replay
 
 
 def _as_plant(plant: Plant | str | Path) -> Plant:
@@ -45,19 +45,21 @@ class Campaign:
         return Replay(journal.read(self.directory))
 
     def _commit(self, decide: Callable[[Replay], tuple[list[Event], dict[str, Any]]]) -> dict[str, Any]:
-        """If another process writes first, it decides again."""
+        """Stores the events of `decide`, and gives its answer. If another process writes first, it decides again."""
         while True:
-            new, answer = decide(replay := self._replay())
+            replay = self._replay()
+            new, answer = decide(replay)
             if not new or journal.append(self.directory, new, len(replay.events)):
                 return answer
 
     @property
     def plant(self) -> Plant:
+        """The plant, as last amended."""
         return self._replay().plant
 
     def agent(self) -> Agent:
         """A copy of the agent as it stands, for `is_safe` and `models`."""
-        return asking.agent_of(self._replay())
+        return self._replay().agent()
 
     def ask(self) -> dict[str, Any]:
         """The next measurement, the same one until something is told or amended.
@@ -80,11 +82,12 @@ class Campaign:
         number of `rows`, whether they are `new`, and how many of them are `violations`.
         """
         plant, id = self.plant, None if id is None else checks.whole("id", id)
+        values = {} if values is None else dict(values)
         if file is not None and values:
             raise GpenvError("Give either values or a file, not both.")
         checks.flag("failed", failed)
         if file is None:
-            return self._commit(lambda replay: telling.measurement(replay, values or {}, id, failed))
+            return self._commit(lambda replay: telling.measurement(replay, values, id, failed))
         table = telling.read(plant, file, encoding)
         take = telling.older if plant.dt is None else telling.recording
         return self._commit(lambda replay: take(replay, table, id, failed))
@@ -107,7 +110,8 @@ class Campaign:
                     "others, start a new campaign, and tell it the measurements so far as a table."
                 )
             changes = [events.amendment(new, options)] if given or options else []
-            if budget is not None and checks.whole("budget", budget) < (spent := asking.spent(replay)):
+            spent = replay.state.spent
+            if budget is not None and checks.whole("budget", budget) < spent:
                 warnings.warn(f"The budget is the total, and {spent} are spent, so this ends it.", GpenvWarning, 2)
             if changes:
                 Replay([replay.events[0], *changes]).agent()  # refuses what the agent cannot take
@@ -126,10 +130,10 @@ class Campaign:
         return {
             "agent": replay.events[0].data["agent"],
             "measurements": len(history),
-            "imported": int(replay.rows.imported.sum()),
+            "imported": int(replay.notes.imported.sum()),
             "discarded": sum(event.kind == "discard" for event in replay.events),
             "violations": int(history.violated_since().sum()),
-            "spent": asking.spent(replay),
+            "spent": replay.state.spent,
             "budget": options["budget"],
             "delta": options["delta"],
             "pending": asking.pending(replay),

@@ -25,6 +25,7 @@ def _write(path: Path, names: Sequence[str], rows: Array) -> Path:
 
 
 def write_plan(directory: Path, answer: dict[str, Any]) -> Path:
+    """Writes the trajectory of an answer to `ask` as a table, and gives its path."""
     inputs = answer["inputs"]
     return _write(directory / f"plan-{answer['id']}.csv", list(inputs), np.column_stack(list(inputs.values())))
 
@@ -42,10 +43,12 @@ def _unused(name: str, taken: Sequence[str]) -> str:
 
 
 def dump(replay: Replay, out: Path) -> dict[str, Any]:
-    agent, rows, names = replay.agent(), replay.rows, replay.plant.input_names + replay.plant.response_names
+    """Writes the measurements and the models into a new directory, and names the files."""
+    agent, history = replay.agent(), replay.history
+    names = replay.plant.input_names + replay.plant.response_names
     models = {name: agent.models[name] for name in measured(agent)}
     journal.claim(out)
-    table = np.column_stack([rows.inputs, rows.responses, rows.ids, rows.labels < 0])
+    table = np.column_stack([history.inputs, history.responses, replay.notes.ids, history.labels < 0])
     path = _write(out / "measurements.csv", [*names, _unused("id", names), _unused("failed", names)], table)
     stems: dict[str, str] = {}
     for name, model in models.items():

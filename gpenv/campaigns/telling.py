@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import time
 import warnings
 from collections import Counter
 from collections.abc import Mapping
@@ -11,15 +12,16 @@ from typing import Any
 import numpy as np
 
 from gpenv import checks
-from gpenv.agents.playback import Playback
+from gpenv.agents.state import rows_followed
 from gpenv.campaigns.asking import pending, proposal_kind
 from gpenv.errors import GpenvError, GpenvWarning, unknown
 from gpenv.numerics import Array, Mask
 from gpenv.plants import history
 from gpenv.plants.plant import Plant
+from gpenv.plants.start import NEAR
 from gpenv.runs import events
-from gpenv.runs.events import Event
-from gpenv.runs.replay import Replay, id_of
+from gpenv.runs.events import Event, id_of
+from gpenv.runs.replay import Replay
 from gpenv.tables import Table
 from gpenv.tables.layout import matching
 
@@ -54,14 +56,16 @@ def _same(first: Event, second: Event) -> bool:
 
 
 def _last_id(replay: Replay) -> int | None:
-    """With no id and nothing pending, a bench may be telling this one again."""
-    return id_of(last, replay.told[last]) if (last := len(replay.events) - 1) in replay.told else None
+    """The id of the last event, if that was told. With no id and nothing pending, a bench may be telling it again."""
+    last = len(replay.events) - 1
+    return id_of(last, replay.told[last]) if last in replay.told else None
 
 
 def _by_name(plant: Plant, values: Mapping[str, Any]) -> dict[str, float]:
     names, given = plant.input_names + plant.response_names, dict[str, float]()
     for key, value in values.items():
-        if len(found := [key] if key in names else matching(str(key), names)) != 1:
+        found = [key] if key in names else matching(str(key), names)
+        if len(found) != 1:
             raise unknown("input or response", key, names)
         if found[0] in given:
             raise GpenvError(f"{found[0]!r} is given twice. Give it once.")
@@ -71,6 +75,7 @@ def _by_name(plant: Plant, values: Mapping[str, Any]) -> dict[str, float]:
 
 
 def measurement(replay: Replay, values: Mapping[str, Any], id: int | None, failed: bool) -> Decision:
+    """One measurement of a stationary plant: the answer to that id or to the pending proposal, or the user's own."""
     plant, given = replay.plant, _by_name(replay.plant, values)
     if plant.dt is not None:
         raise GpenvError("A dynamic plant is told a recording, up to the failure if there was one. Give --file.")
@@ -83,26 +88,31 @@ def measurement(replay: Replay, values: Mapping[str, Any], id: int | None, faile
 
     def event(defaults: Any, proposal: int | None) -> Event:
         inputs = [given.get(name, default) for name, default in zip(plant.input_names, defaults, strict=True)]
-        return events.measurement(inputs, responses, {"label": -failed, "cost": violated}, 0, proposal)
+        info = {"label": -failed, "cost": violated, "time": time.time()}
+        return events.measurement(inputs, responses, info, 0, proposal)
 
-    if (id := id or pending(replay)) is not None:
-        if _is_repeat(replay, id, new := event(_proposed(replay, id), id)):
+    id, last = id or pending(replay), _last_id(replay)
+    if id is not None:
+        new = event(_proposed(replay, id), id)
+        if _is_repeat(replay, id, new):
             return _decision([], id, violated)
-    elif (last := _last_id(replay)) and _same(replay.events[-1], event(replay.events[-1].data["inputs"], None)):
+    elif last and _same(replay.events[-1], event(replay.events[-1].data["inputs"], None)):
         return _decision([], last, violated)
     elif given.keys() >= set(plant.input_names):
         new = event(plant.safe_start, None)
     else:
         remedy = f" To correct the last measurement, first use amend --discard {last}." if last else ""
         raise GpenvError(f"No proposal is pending. Use ask first, give an --id, or give all inputs too.{remedy}")
-    if not failed and (absent := [name for name in plant.response_names if name not in given]):
+    absent = [name for name in plant.response_names if name not in given]
+    if absent and not failed:
         warnings.warn(f"No value is given for {absent}, which counts as missing.", GpenvWarning, stacklevel=2)
     _warn_of_strays(plant, np.array([new.data["inputs"]]))
     return _decision([new], id or len(replay.events), violated)
 
 
 def _warn_of_strays(plant: Plant, inputs: Array) -> None:
-    if (strays := np.any(abs(plant.to_unit(inputs) - 0.5) > 0.52, axis=1)).any():
+    strays = np.any(abs(plant.to_unit(inputs) - 0.5) > 0.5 + NEAR, axis=1)
+    if strays.any():
         message = f"The inputs {inputs[strays][0].tolist()} are outside the box. They are kept: discard them if wrong."
         warnings.warn(message, GpenvWarning, stacklevel=2)
 
@@ -156,23 +166,31 @@ def older(replay: Replay, table: Table, id: int | None, failed: bool) -> Decisio
 
 
 def recording(replay: Replay, table: Table, id: int | None, failed: bool) -> Decision:
-    """With no proposal it is an older one. With no inputs, and a row for each of the plan's, it has the plan's."""
-    plant, standing = replay.plant, id or pending(replay)
-    last = replay.events[-1].data["proposal"] if _last_id(replay) else None
-    planned = _proposed(replay, source) if (source := standing or last) else np.empty((0, len(plant.inputs)))
-    bare = len(planned) == len(table) and not any(map(table.has, plant.input_names))
-    inputs = planned if bare else _inputs(plant, table, "They lack an input, so the recording is split there.")
-    responses, playback = _responses(plant, table), Playback(plant)
+    """A recording of a dynamic plant: the answer to that id or to the pending plan, or else an older one.
+
+    With no inputs, and a row for each of the plan's, it has the plan's inputs.
+    """
+    plant, answered = replay.plant, id or pending(replay)
+    last_answered = replay.events[-1].data["proposal"] if _last_id(replay) else None
+    source = answered or last_answered
+    planned = _proposed(replay, source) if source else np.empty((0, len(plant.inputs)))
+    has_plans_inputs = len(planned) == len(table) and not any(map(table.has, plant.input_names))
+    inputs = (
+        planned if has_plans_inputs else _inputs(plant, table, "They lack an input, so the recording is split there.")
+    )
+    responses = _responses(plant, table)
     table.report_missing(np.isnan(responses).any(axis=1), "They are kept, with the responses that they have.")
-    playback.pending = planned if standing else planned[:0]
-    followed = playback.followed(np.nan_to_num(inputs, nan=np.inf))
-    new = events.recording(inputs, responses, -float(failed), standing, followed)
-    violated = history.violated(plant, responses, -1.0 * failed * (np.arange(len(table)) == len(table) - 1))
+    followed = rows_followed(plant, planned, inputs) if answered else 0
+    new = events.recording(inputs, responses, -float(failed), answered, followed, time.time())
+    violated = history.violated(plant, responses, 0.0)
+    violated[-1] |= failed
+
     if id is not None and _is_repeat(replay, id, new):
         return _decision([], id, violated)
-    if id is None and (same := [id_of(*each) for each in replay.told.items() if _same(each[1], new)]) and not standing:
+    same = [] if answered else [id_of(place, told) for place, told in replay.told.items() if _same(told, new)]
+    if same:
         return _decision([], same[0], violated)
-    if followed < len(playback.pending):
+    if answered and followed < len(planned):
         message = f"{table.path} follows the plan for {followed} of {len(planned)} samples. It is learned from,"
-        warnings.warn(f"{message} but the plan's targets are still open.", GpenvWarning, stacklevel=2)
-    return _decision([new], standing or len(replay.events), violated)
+        warnings.warn(f"{message} but the targets from there on are still open.", GpenvWarning, stacklevel=2)
+    return _decision([new], answered or len(replay.events), violated)

@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 
 from gpenv import checks
 from gpenv.errors import GpenvError
-from gpenv.models import columns
 from gpenv.models.making import make_model
 from gpenv.numerics import Array
 
@@ -59,7 +58,8 @@ def discover(X: ArrayLike, y: ArrayLike, *, seconds: float = 40.0, seed: int = 0
     from gpenv import kernels
     from gpenv.discovery import components, search, structures
 
-    names, target, (X, y) = columns.names_of(X), str(getattr(y, "name", None) or "y"), checks.data(X, y)
+    names, target = checks.names_of(X), str(getattr(y, "name", None) or "y")
+    X, y = checks.data(checks.in_order("X", X, names), y)
     distinct = checks.distinct(X, y)
     if not np.ptp(y):
         raise GpenvError(f"{target} is {y[0]:g} in every row. A search needs a target that varies.")

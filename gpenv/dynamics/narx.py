@@ -175,6 +175,7 @@ class Narx(SingleOutput, file_tag="narx"):
                 f"between {low:.3g} and {high:.3g}. Use fewer output lags, or learn from data that cover this input."
             )
 
+    @columns.by_name
     def reset(self, u_past: ArrayLike, y_past: ArrayLike = ()) -> None:
         """Starts a run of `step` after these samples, oldest first. Before them, u counts as held."""
         inputs, outputs = checks.rows(u_past, self.inputs, "u_past"), checks.finite("y_past", y_past).ravel()
@@ -188,6 +189,7 @@ class Narx(SingleOutput, file_tag="narx"):
         self._past = held[::-1][: self.lags.input_order + 1].copy(), outputs[::-1][: self.lags.output_order], memory
         self._given = outputs
 
+    @columns.point_by_name
     def step(self, u: ArrayLike) -> float:
         """The next sample of the free run that `reset` started."""
         if self._past is None:

@@ -13,7 +13,6 @@ from numpy.typing import ArrayLike
 
 from gpenv import checks, metrics, registry
 from gpenv.errors import GpenvError, unknown
-from gpenv.models import columns
 from gpenv.models.making import make_model, model_class
 from gpenv.models.model import Model
 from gpenv.numerics import Array
@@ -76,9 +75,10 @@ def _measures(model: Any, train: Data, test: Data) -> dict[str, float]:
 
 
 def _split(X: Any, y: Any, test: Any, seed: int) -> tuple[Data, Data]:
-    names, (X, y) = columns.names_of(X), checks.data(X, y)
+    names = checks.names_of(X)
+    X, y = checks.data(checks.in_order("X", X, names), y)
     if test is not None:
-        return (X, y), checks.data(columns.in_order(test[0], names), test[1], X.shape[1])
+        return (X, y), checks.data(checks.in_order("The test table", test[0], names), test[1], X.shape[1])
     distinct, copies = np.unique(np.column_stack([X, y]), axis=0, return_inverse=True)  # copies stay together
     if len(copies := copies.ravel()) < 10 or len(distinct) < 5:
         raise GpenvError(f"{len(distinct)} distinct rows are too few to hold a fifth out. Give test data too.")

@@ -116,6 +116,13 @@ class Kernel(ABC):
         return np.concatenate([f.gather(row) for f, row in zip(self.factors, by_factors, strict=True)])
 
 
+def require_standard_formula(kernel: Kernel) -> None:
+    """Refuses a subclass that computes its covariances in another way than its arrays describe."""
+    checks.not_overridden(
+        kernel, Kernel, ["__call__", "diagonal"], "Build it from sums and products of the standard kernels."
+    )
+
+
 def _operands(X: ArrayLike, Z: ArrayLike | None) -> tuple[Array, Array]:
     X = checks.rows(X)
     return X, np.ascontiguousarray((X if Z is None else checks.rows(Z, X.shape[1], "Z")).T)
@@ -160,6 +167,8 @@ class _Pair(Kernel):
     def __init__(self, left: Kernel, right: Kernel) -> None:
         if not isinstance(left, Kernel) or not isinstance(right, Kernel):
             raise GpenvError("Only kernels add and multiply. For a number, use gpenv.kernels.Constant(variance).")
+        require_standard_formula(left)
+        require_standard_formula(right)
         self.left, self.right = left, right
 
     @property

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from gpenv import checks
 from gpenv.errors import GpenvError
-from gpenv.kernels.algebra import Kernel
+from gpenv.kernels.algebra import Kernel, require_standard_formula
 from gpenv.kernels.means import Mean
 from gpenv.numerics import Array, Mask, covariance, expansion, threads
 
@@ -30,6 +30,8 @@ class Expansion:
     @cached_property
     def arrays(self) -> tuple[Array, Mask, Array, Array, Array]:
         """What `gpenv.numerics.expansion` reads."""
+        require_standard_formula(self.kernel)
+        self.mean.require_polynomial()
         centres = checks.rows(self.centres, name="centres")
         weights = checks.column("weights", checks.finite("weights", self.weights), len(centres))
         (factors, terms), polynomial = self.kernel.arrays(centres.shape[1]), self.mean.array(centres.shape[1])

@@ -83,3 +83,7 @@ class Mean:
         """As the `polynomial` of `gpenv.numerics.expansion`."""
         centre = -self._shifted(np.zeros((1, dimensions)))[0]
         return np.hstack([self.offset, centre, self.coefficients[1:]])
+
+    def require_polynomial(self) -> None:
+        """Refuses a subclass that computes another function than its coefficients describe."""
+        checks.not_overridden(self, Mean, ["__call__"], "Subtract your function from the targets, and fit the rest.")

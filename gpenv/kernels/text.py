@@ -5,7 +5,7 @@ import ast
 from gpenv import checks
 from gpenv.errors import GpenvError, unknown
 from gpenv.kernels import standard
-from gpenv.kernels.algebra import Kernel
+from gpenv.kernels.algebra import Kernel, require_standard_formula
 from gpenv.kernels.factor import Factor
 
 _STANDARD = {name: kind for name, kind in vars(standard).items() if hasattr(kind, "kind") and issubclass(kind, Factor)}
@@ -14,6 +14,7 @@ _STANDARD = {name: kind for name, kind in vars(standard).items() if hasattr(kind
 def parse(text: str | Kernel) -> Kernel:
     """The kernel that text such as "Linear + SE(lengthscale=2) * Periodic(period=1)" describes."""
     if isinstance(text, Kernel):
+        require_standard_formula(text)
         return text
     try:
         return _build(ast.parse(text.strip(), mode="eval").body)

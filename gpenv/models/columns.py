@@ -1,4 +1,4 @@
-"""Data frames: a fit remembers their columns' names, and later calls find the columns by those."""
+"""Named columns: a fit remembers their columns' names, and later calls find the columns by those."""
 
 import functools
 import inspect
@@ -7,26 +7,9 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from gpenv.errors import GpenvError
+from gpenv import checks
 
 Method = TypeVar("Method", bound=Callable[..., Any])
-
-
-def names_of(table: Any) -> list[str] | None:
-    """A list of tables, such as recordings, has its first one's."""
-    names = list(getattr(table[0] if isinstance(table, list | tuple) and table else table, "columns", ()))
-    return names if names and all(isinstance(name, str) for name in names) else None
-
-
-def in_order(table: Any, wanted: list[str] | None) -> Any:
-    """Those columns of it, if both have names."""
-    if wanted is None or (names := names_of(table)) is None:
-        return table
-    if isinstance(table, list | tuple):
-        return [in_order(part, wanted) for part in table]
-    if lacking := [name for name in wanted if name not in names]:
-        raise GpenvError(f"The table has no column {lacking[0]!r}. The model was fitted to {wanted}.")
-    return table[wanted]
 
 
 def _wrapped(method: Method, around: Callable[[Any, Any, Callable[[Any], Any]], Any]) -> Method:
@@ -44,18 +27,36 @@ def _wrapped(method: Method, around: Callable[[Any, Any, Callable[[Any], Any]], 
 
 
 def remembering(fit: Method) -> Method:
+    """Makes `fit` keep the names of its first argument's columns in `input_names`."""
+
     def around(self: Any, X: Any, call: Callable[[Any], Any]) -> Any:
-        names = names_of(X)
-        result = call(in_order(X, names) if isinstance(X, list | tuple) else X)
-        if names or not isinstance(X, np.ndarray) or X.shape[1:] != (len(self.input_names or ()),):
+        names = checks.names_of(X)
+        result = call(checks.in_order("X", X, names))
+        refits_same_columns = isinstance(X, np.ndarray) and X.shape[1:] == (len(self.input_names or ()),)
+        if names or not refits_same_columns:
             self.input_names = names
         return result
 
     return _wrapped(fit, around)
 
 
+def point_by_name(step: Method) -> Method:
+    """`by_name` for a method of one point, whose time counts in microseconds."""
+    general = by_name(step)
+
+    @functools.wraps(step)
+    def call(self: Any, *arguments: Any, **options: Any) -> Any:
+        if arguments and type(arguments[0]) is np.ndarray:
+            return step(self, *arguments, **options)
+        return general(self, *arguments, **options)
+
+    return cast(Method, call)
+
+
 def by_name(method: Method) -> Method:
+    """Makes a method get its first argument's columns in the order of `input_names`."""
+
     def around(self: Any, X: Any, call: Callable[[Any], Any]) -> Any:
-        return call(in_order(X, self.input_names))
+        return call(checks.in_order("The table", X, self.input_names))
 
     return _wrapped(method, around)

@@ -14,7 +14,7 @@ from gpenv.errors import GpenvError, unknown
 from gpenv.models import columns
 from gpenv.models.predictor import Columns, Formula, SingleOutput, complete_rows, predict_rows
 from gpenv.numerics import Array
-from gpenv.registry.options import Remembered
+from gpenv.registry.options import Remembered, is_new_in
 from gpenv.tables import Table
 
 if TYPE_CHECKING:
@@ -29,6 +29,14 @@ class Ability(StrEnum):
     EXPANSION = "expansion"  # expansion()
     PRIORS = "priors"  # the options kernel, mean, noise_variance and priors, and predict(..., noisy=True)
     SAFE_STD = "safe_std"  # its std grows away from the data
+
+
+# The methods that take columns by their names, each with what makes it do so.
+_NAMED: dict[str, Callable[[Any], Any]] = {
+    "fit": columns.remembering,
+    "step": columns.point_by_name,
+    **dict.fromkeys(("update", "predict", "input_gradients", "probability"), columns.by_name),
+}
 
 
 class Model(Remembered, SingleOutput, file_tag="model"):
@@ -51,10 +59,13 @@ class Model(Remembered, SingleOutput, file_tag="model"):
         for ability in cls.abilities:
             if ability not in list(Ability):
                 raise unknown(f"ability of {cls.__name__}:", ability, map(str, Ability))
-        if "fit" in vars(cls) and (cls.update is Model.update or cls.state is Model.state):
-            cls.fit = _keeping_data(cls.fit)  # type: ignore[method-assign]
-        for name in vars(cls).keys() & {"fit", "update", "predict", "input_gradients", "probability"}:
-            setattr(cls, name, (columns.remembering if name == "fit" else columns.by_name)(vars(cls)[name]))
+        for name, wrap in _NAMED.items():
+            if not is_new_in(cls, Model, name):
+                continue
+            method = getattr(cls, name)
+            if name == "fit" and (cls.update is Model.update or cls.state is Model.state):
+                method = _keeping_data(method)
+            setattr(cls, name, wrap(method))
 
     @abstractmethod
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
@@ -73,6 +84,7 @@ class Model(Remembered, SingleOutput, file_tag="model"):
         X, y = checks.data(X, y, old_X.shape[1])
         return self.fit(np.vstack([old_X, X]), np.concatenate([old_y, y]))
 
+    @columns.point_by_name
     def step(self, x: ArrayLike) -> float:
         """The mean at one point."""
         width = None if self._training_data is None else self._training_data[0].shape[1]
@@ -89,6 +101,12 @@ class Model(Remembered, SingleOutput, file_tag="model"):
     def expansion(self) -> "Expansion":
         """The predictive mean as plain arrays."""
         raise self._lacks("expansion")
+
+    def joint_covariance(self, X: Array) -> Array:
+        """Among the rows. Without the ability they count as independent, which overstates the risk of a smooth path."""
+        if Ability.COVARIANCE in self.abilities:
+            return np.asarray(cast(Any, self).predict(X, return_cov=True)[1])
+        return np.diag(self.predict(X, return_std=True)[1] ** 2)
 
     def state(self) -> dict[str, Any]:
         """What `from_state` needs: nested dicts and lists of JSON values, arrays, kernels, means and models."""

@@ -53,7 +53,8 @@ class MultiOutput(Predictor, file_tag="multi-output"):
 
     @columns.remembering
     def fit(self, X: ArrayLike, Y: ArrayLike) -> Self:
-        names, (X, Y) = columns.names_of(Y), self._checked(X, Y, fitted=False)
+        names = checks.names_of(Y)
+        X, Y = self._checked(X, checks.in_order("Y", Y, names), fitted=False)
         self.models, self._changes = [self._kind(**self._options).fit(X, y) for y in Y.T], []
         self.target_names = names
         spreads = [np.where(np.ptp(part, axis=0) > 0, part.std(axis=0), 1.0) for part in (X, Y)]
@@ -66,7 +67,7 @@ class MultiOutput(Predictor, file_tag="multi-output"):
         """Adds rows of the same plant, as each model's own `update` does."""
         if not self.models:
             return self.fit(X, Y)
-        X, Y = self._checked(X, columns.in_order(Y, self.target_names), fitted=True)
+        X, Y = self._checked(X, checks.in_order("Y", Y, self.target_names), fitted=True)
         vars(self).pop("_bundle", None)
         for model, y in zip(self.models, Y.T, strict=True):
             model.update(X, y)
@@ -78,7 +79,7 @@ class MultiOutput(Predictor, file_tag="multi-output"):
 
         A small second model of each output learns the difference.
         """
-        X, Y = self._checked(X, columns.in_order(Y, self.target_names), fitted=True)
+        X, Y = self._checked(X, checks.in_order("Y", Y, self.target_names), fitted=True)
         changes = self._changes or [self._new_change(spread**2) for spread in self._scales["outputs"]]
         vars(self).pop("_bundle", None)
         for change, model, y in zip(changes, self.models, Y.T, strict=True):
@@ -121,6 +122,7 @@ class MultiOutput(Predictor, file_tag="multi-output"):
 
         return Bundle(self.expansions()) if Ability.EXPANSION in self._kind.abilities else None
 
+    @columns.point_by_name
     def step(self, x: ArrayLike) -> Array:
         """All means at one point: in one compiled call, if the models have an `expansion()`."""
         if (bundle := self._bundle) is not None:

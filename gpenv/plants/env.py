@@ -77,7 +77,7 @@ class PlantEnv(gymnasium.Env[Array, Array], ABC):
     def step(self, action: ArrayLike) -> tuple[Array, float, bool, bool, dict[str, float]]:
         if not self.recent:
             raise GpenvError("The env has not been reset. Call env.reset() first.")
-        asked = checks.floats("The action", action).ravel()
+        asked = checks.floats("The action", checks.in_order("The action", action, self.plant.input_names)).ravel()
         if len(asked) != len(self.plant.inputs) or np.isnan(asked).any():
             raise GpenvError(f"The action is {action!r}. Give a number, not NaN, for each of {self.plant.input_names}.")
         inputs = np.minimum(np.maximum(asked, self._low), self._high)
@@ -90,10 +90,11 @@ class PlantEnv(gymnasium.Env[Array, Array], ABC):
 
     def _measure(self, inputs: Array, forbidden: bool) -> tuple[Array, float, dict[str, float]]:
         reading = self.apply(inputs.copy())
-        self.recent.append((inputs, reading.responses.copy()))
-        health, true_health = self.plant.health([reading.responses, reading.true_responses]).tolist()
+        responses = np.asarray(checks.in_order("The reading", reading.responses, self.plant.response_names))
+        self.recent.append((inputs, responses.copy()))
+        health, true_health = self.plant.health([responses, reading.true_responses]).tolist()
         info = {"health": health, "cost": float(forbidden or true_health < 0), "label": float(reading.label)}
-        return reading.responses, float(reading.reward), info
+        return responses, float(reading.reward), info
 
     def render(self) -> Any:
         if self.render_mode is None:
@@ -142,12 +143,13 @@ class FunctionEnv(PlantEnv):
         return self.Reading(responses, true_responses, np.clip(self.plant.health(responses), -1.0, 1.0), label)
 
     def _truth_of_rows(self, X: ArrayLike) -> Array:
-        rows = [self._call("truth", self._truth_at, x) for x in checks.rows(X, len(self.plant.inputs))]
+        rows = [self._call("truth", self._truth_at, x) for x in checks.finite("X", self.plant.input_rows("X", X))]
         return np.reshape(rows, (len(rows), len(self.plant.responses)))
 
     def _call(self, name: str, function: Any, inputs: Array) -> Array:
         result = function(inputs.copy())
-        responses = checks.floats(f"The result of {name}", result).ravel()
+        title = f"The result of {name}"
+        responses = checks.floats(title, checks.in_order(title, result, self.plant.response_names)).ravel()
         if result is None or len(responses) != len(self.plant.responses):
             raise GpenvError(f"{name} returned {result!r}. Return one value for each of {self.plant.response_names}.")
         return responses

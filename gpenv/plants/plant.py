@@ -51,7 +51,9 @@ class Plant:
                 raise GpenvError(
                     f"max_slope of {response.name!r} needs one value, or one for each of {self.input_names}."
                 )
-        points = np.atleast_1d(checks.finite("safe_points", self.safe_points))
+        points = np.atleast_1d(
+            checks.finite("safe_points", checks.in_order("safe_points", self.safe_points, self.input_names))
+        )
         settle(self, constraints=tuple(self.constraints), safe_start=self._safe_point("safe_start", self.safe_start))
         settle(self, safe_points=tuple(self._safe_point("Each of safe_points", point) for point in points))
         self._check_kind()
@@ -73,7 +75,7 @@ class Plant:
             raise GpenvError(f"{used[0]} serves stationary plants, and this one has a dt. Remove one of the two.")
 
     def _safe_point(self, what: str, given: ArrayLike) -> tuple[float, ...]:
-        point = np.atleast_1d(checks.finite(what, given))
+        point = np.atleast_1d(checks.finite(what, checks.in_order(what, given, self.input_names)))
         if point.shape != (len(self.inputs),):
             raise GpenvError(f"{what} has shape {point.shape}. Give one value for each of {self.input_names}.")
         for signal, value in zip(self.inputs, point, strict=True):
@@ -132,8 +134,23 @@ class Plant:
         rates = [np.broadcast_to(signal.max_rate or signal.max_step or np.inf, 2) for signal in self.inputs]
         return np.asarray(np.transpose(rates) * (self.dt or 1.0))
 
+    def input_rows(self, name: str, inputs: Any) -> Array:
+        """Inputs as a user gives them, in order or by name, as rows. `name` is what an error calls them."""
+        return checks.shaped(
+            name, checks.floats(name, checks.in_order(name, inputs, self.input_names)), len(self.inputs)
+        )
+
+    def response_rows(self, name: str, responses: Any) -> Array:
+        """Responses as a user gives them, in order or by name, as rows. `name` is what an error calls them."""
+        ordered = checks.in_order(name, responses, self.response_names)
+        return checks.shaped(name, checks.floats(name, ordered), len(self.responses))
+
+    def _ordered(self, X: Any) -> Array:
+        return np.asarray(checks.in_order("X", X, self.input_names), dtype=float)
+
     def allows(self, X: Array) -> Mask:
         """For a point or for each row, whether it lies in the box and keeps every constraint."""
+        X = self._ordered(X)
         allowed = np.all((self.low <= X) & (self.high >= X), axis=-1)
         for constraint in self.constraints:
             terms = X * [constraint.weights.get(name, 0.0) for name in self.input_names]
@@ -158,7 +175,7 @@ class Plant:
         return margins
 
     def _distances(self, responses: ArrayLike) -> Array:
-        values = np.atleast_1d(checks.floats("responses", responses))
+        values = np.atleast_1d(checks.floats("responses", checks.in_order("responses", responses, self.response_names)))
         if values.shape[-1] != len(self.responses):
             raise GpenvError(f"The responses have shape {values.shape}. Give one for each of {self.response_names}.")
         columns, bounds, scales = self._limit_arrays
@@ -177,7 +194,7 @@ class Plant:
     def to_unit(self, X: Array) -> Array:
         """Inputs as shares of their ranges; logarithmic ones as shares of their logarithms'."""
         low, high = self._warped(np.array([self.low, self.high]))
-        return np.asarray((self._warped(X) - low) / (high - low))
+        return np.asarray((self._warped(self._ordered(X)) - low) / (high - low))
 
     def _warped(self, X: Array) -> Array:
         logarithmic = [signal.log for signal in self.inputs]
@@ -186,7 +203,10 @@ class Plant:
     def from_unit(self, U: Array) -> Array:
         """The inverse of `to_unit`, held within the box."""
         low, high = self._warped(np.array([self.low, self.high]))
-        X, logarithmic = low + np.clip(U, 0.0, 1.0) * (high - low), [signal.log for signal in self.inputs]
+        X, logarithmic = (
+            low + np.clip(self._ordered(U), 0.0, 1.0) * (high - low),
+            [signal.log for signal in self.inputs],
+        )
         return np.asarray(np.clip(np.exp(X, out=X, where=logarithmic), self.low, self.high))
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from gpenv import figures, metrics
 from gpenv.agents.agent import Agent
-from gpenv.agents.response_models import ResponseModels
+from gpenv.agents.response_models import fit_response
 from gpenv.campaigns import Campaign, outputs
 from gpenv.errors import GpenvError
 from gpenv.numerics import Array
@@ -114,8 +114,8 @@ def _campaign(directory: Path, events: list[Event]) -> tuple[list[Verdict], list
 
 
 def _verdicts(replay: Replay) -> list[Verdict]:
-    history, ids = replay.history, replay.rows.ids
-    broken = history.violated_since() | (replay.rows.costs > 0)
+    history, ids = replay.history, replay.notes.ids
+    broken = history.violated_since() | (replay.notes.costs > 0)
     limits = f"None of the {len(history):,} measurements failed or was over a limit."
     if broken.any():
         limits = f"{broken.sum():,} of {len(history):,} measurements failed or were over a limit, first the one with id"
@@ -139,7 +139,7 @@ def _held_out(agent: Agent, values: Array) -> tuple[Array, Array]:
     place = np.cumsum(known) - 1
     folds = place * _FOLDS // known.sum() if agent.plant.dt else place % _FOLDS
     for fold in range(_FOLDS):
-        model = ResponseModels(agent).fitted_to(np.where(folds == fold, np.nan, values))
+        model = fit_response(agent, np.where(folds == fold, np.nan, values))
         predicted[folds == fold] = model_plots.along_history(agent, model)[0][folds == fold]
     return values[known], predicted[known]
 

@@ -1,33 +1,42 @@
 """The events of a run or a campaign, as the journal holds them. An event's id is its place, from 0."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gpenv import checks
+from gpenv.agents import readings
+from gpenv.agents.agent import Agent
+from gpenv.agents.state import State
+from gpenv.agents.targets import Targets
 from gpenv.models import encoding
 from gpenv.plants.plant import Plant
 
-if TYPE_CHECKING:
-    from gpenv.agents.agent import Agent
-    from gpenv.agents.targets import Targets
+TOLD = ("measurement", "recording")  # the kinds that hold measurements
 
 
 class Event(NamedTuple):
+    """One row of the journal. docs/files.md lists the kinds, with the data of each."""
+
     kind: str
     data: dict[str, Any]
 
 
+def id_of(place: int, told: Event) -> int:
+    """What a user calls a measurement or a recording: the id of its proposal, or else its own."""
+    return int(place if told.data["proposal"] is None else told.data["proposal"])
+
+
 def numbers(values: ArrayLike) -> Any:
-    """As nested lists, with None for what is not finite."""
+    """The values as nested lists, with None for what is not finite."""
     array = np.atleast_1d(np.asarray(values, float))
     return np.where(np.isfinite(array), array, None).tolist()  # type: ignore[call-overload]
 
 
-def started(agent: "Agent", env: str | None, seed: int) -> Event:
-    """The budget, delta and the model are written out, so that a later version's defaults cannot change them."""
+def started(agent: Agent, env: str | None, seed: int) -> Event:
+    """The first event. It spells out the budget, delta and the model, so that later defaults cannot change them."""
     options = {name: value for name, value in agent.given_options.items() if not isinstance(value, Plant)}
     options |= checks.taken_by(type(agent), budget=agent.budget, delta=agent.delta, model=agent.model_class)
     stored = {name: encoding.encode_or_describe(value) for name, value in options.items()}
@@ -37,14 +46,17 @@ def started(agent: "Agent", env: str | None, seed: int) -> Event:
 
 
 def amendment(plant: Plant, options: dict[str, Any]) -> Event:
+    """The plant from here on, and the options that change."""
     return Event("amendment", {"plant": plant.to_dict(), "options": encoding.encode(options)})
 
 
 def discard(id: int) -> Event:
+    """Sets aside the measurement or recording with that id."""
     return Event("discard", {"id": int(id)})
 
 
 def proposal(inputs: ArrayLike, forecast: Any) -> Event:
+    """The next inputs, with the mean and the std that are expected of each margin there."""
     return Event("proposal", {"inputs": numbers(inputs), "forecast": numbers(forecast)})
 
 
@@ -52,34 +64,50 @@ def measurement(
     inputs: ArrayLike, responses: ArrayLike, info: Mapping[str, Any], recording: int, proposal: int | None,
     imported: bool = False,
 ) -> Event:  # fmt: skip
-    """`proposal` is the id of the event that it answers."""
+    """One measurement. `info` has its label, cost and time, and `proposal` is the id of the event that it answers."""
     data = {"inputs": numbers(np.ravel(inputs)), "responses": numbers(np.ravel(responses))}
     data |= {"proposal": proposal, "recording": recording}
     marks = {name: float(info.get(name, 0.0)) for name in ("label", "cost")}
+    time = readings.time_in(info)
+    if time is not None and time.size == 1:
+        marks["time"] = time.item()
     return Event("measurement", {**data, **marks, "imported": imported})
 
 
-def recording(inputs: ArrayLike, responses: ArrayLike, label: float, proposal: int | None, followed: int) -> Event:
-    """`label` is that of its last row, and its first `followed` rows are those of the plan with the id `proposal`."""
+def recording(
+    inputs: ArrayLike, responses: ArrayLike, label: float, proposal: int | None, followed: int, time: float
+) -> Event:
+    """Rows of samples. `label` is that of the last, and the first `followed` are those of the plan `proposal`."""
     data = {"inputs": numbers(inputs), "responses": numbers(responses), "label": label, "proposal": proposal}
-    return Event("recording", {**data, "followed": followed, "imported": proposal is None})
+    return Event("recording", {**data, "followed": followed, "imported": proposal is None, "time": time})
 
 
-def imported(agent: "Agent") -> list[Event]:
-    """What the agent was given before the run."""
-    history = agent.history
-    rows = zip(history.inputs, history.responses, history.labels, history.recordings, strict=True)
-    return [measurement(u, y, {"label": label}, int(recording), None, imported=True) for u, y, label, recording in rows]
+def given(state: State) -> list[Event]:
+    """The measurements that an agent has before its run."""
+    history, given = state.history, []
+    for row, (inputs, responses) in enumerate(zip(history.inputs, history.responses, strict=True)):
+        info = {"label": history.labels[row], "time": history.times[row]}
+        given.append(measurement(inputs, responses, info, int(history.recordings[row]), None, imported=True))
+    return given
 
 
-def targets(design: "Targets") -> Event:
+def progress(state: State) -> Event:
+    """What a run's measurements do not show of its state: the plans played, the targets missed, and the memory."""
+    misses = np.zeros(0, np.intp) if state.targets is None else state.targets.misses
+    missed = np.repeat(np.arange(len(misses)), misses).tolist()
+    return Event("progress", {"plans": state.plans_played, "missed": missed, "memory": state.memory})
+
+
+def targets(design: Targets) -> Event:
+    """The points of the phase space that a run aims at."""
     return Event("targets", {"inputs": design.inputs.tolist(), "rates": design.rates.tolist()})
 
 
 def reached(places: list[int]) -> Event:
-    """These targets, by their places in the design."""
+    """A run has reached the targets at these places in its design."""
     return Event("reached", {"targets": places})
 
 
 def stopped(reason: str) -> Event:
+    """The last event of a run."""
     return Event("stopped", {"reason": reason})

@@ -11,10 +11,14 @@ import numpy as np
 from gpenv import checks
 from gpenv.agents.agent import Agent
 from gpenv.errors import GpenvError
+from gpenv.numerics import Array
+from gpenv.plants import wrappers
+from gpenv.plants.history import violated
 from gpenv.plants.making import plant_of
+from gpenv.plants.plant import Plant
 from gpenv.registry import loader
-from gpenv.runs import events
 from gpenv.runs.journal import Journal
+from gpenv.runs.recorder import Recorder
 from gpenv.runs.result import Run
 
 
@@ -30,46 +34,67 @@ def run(
 
     `seed` seeds the env. `out` names a new directory for the journal, which keeps the measurements so far even
     if the run is interrupted or fails. `observers` are objects with observer hooks, for this run alone.
+    A wrapper that changes the actions or the observations is refused.
     """
     plant, seed = plant_of(env), checks.whole("seed", seed, least=0)
     if (plant.input_names, plant.response_names) != (agent.plant.input_names, agent.plant.response_names):
         raise GpenvError("The agent was made for a plant with other signals. Make it from env.unwrapped.plant.")
-    agent.playback.end_recording()  # the env is about to be reset
     hook = loader.hook_manager(*loader.plugins().loaded.values(), *observers).hook
-    log = [events.started(agent, env.spec.id if env.spec else None, seed), *events.imported(agent)]
-    targets, logged = agent.targets, set[int]()
-    if targets is not None:
-        log.append(events.targets(targets))
-    with Journal(out, log) if out is not None else contextlib.nullcontext() as journal:
+    env_id = env.spec.id if env.spec else None
+    with contextlib.ExitStack() as stack:
+        checked_env = stack.enter_context(wrappers.watched(env))
+        agent.playback.end_recording()  # the env is about to be reset
+        recorder = Recorder(agent, env_id, seed)
+        journal = None if out is None else stack.enter_context(Journal(out, recorder.log))
         try:
-            obs, info = env.reset(seed=seed)
-            if info.get("cost"):
-                raise GpenvError(
-                    f"The safe start {list(plant.safe_start)} is over a limit ({', '.join(map(str, plant.limits))}): "
-                    f"it measured {dict(zip(plant.response_names, map(float, obs), strict=True))}. "
-                    "Move safe_start, or correct the limit."
-                )
+            obs = _reset(checked_env, plant, seed)
             hook.gpenv_run_started(env=env, agent=agent)
             while not agent.done:
-                action = agent.step(obs)
-                if (forecast := agent.forecast(action)) is not None:
-                    log.append(events.proposal(action, forecast))
-                obs, reward, terminated, truncated, info = env.step(action.copy())
-                proposal = len(log) - 1 if forecast is not None else None
-                log.append(events.measurement(action, obs, info, agent.playback.recording, proposal))
+                action = plant.input_rows("The action", agent.step(obs))[0]
+                recorder.propose(action)
+                obs, reward, terminated, truncated, info = checked_env.step(action.copy())
+                responses = plant.response_rows("obs", obs)
+                info = _with_cost(plant, responses, info)
+                recorder.measure(action, responses, info)
                 if journal is not None:
                     journal.write_if_due()
-                agent.update(action, obs, reward, terminated, truncated, {"label": info.get("label", 0.0)})
-                if targets is not None and np.count_nonzero(targets.reached) > len(logged):
-                    log.append(events.reached(new := sorted(set(np.flatnonzero(targets.reached).tolist()) - logged)))
-                    logged.update(new)
+                agent.update(action, obs, reward, terminated, truncated, _for_agent(info))
+                recorder.note_state()
                 hook.gpenv_step_finished(env=env, agent=agent, action=action, obs=obs, reward=reward, info=info)
-            log.append(events.stopped(str(agent.stop_reason)))
+            recorder.stop(str(agent.stop_reason))
         except BaseException as error:
-            interrupted = isinstance(error, KeyboardInterrupt)
-            log.append(events.stopped("interrupted: by the user" if interrupted else f"failed: {error}"))
+            recorder.stop("interrupted: by the user" if isinstance(error, KeyboardInterrupt) else f"failed: {error}")
             raise
         finally:
-            result = Run(log)
+            result = Run(recorder.log)
             hook.gpenv_run_finished(env=env, agent=agent, result=result)
     return result
+
+
+def _reset(env: gymnasium.Env[Any, Any], plant: Plant, seed: int) -> Any:
+    """The observation at the safe start, if that is safe."""
+    obs, info = env.reset(seed=seed)
+    responses = plant.response_rows("obs", obs)
+    if _with_cost(plant, responses, info)["cost"]:
+        raise GpenvError(
+            f"The safe start {list(plant.safe_start)} is over a limit ({', '.join(map(str, plant.limits))}): "
+            f"it measured {dict(zip(plant.response_names, responses[0].tolist(), strict=True))}. "
+            "Move safe_start, or correct the limit."
+        )
+    return obs
+
+
+def _with_cost(plant: Plant, responses: Array, info: dict[str, Any]) -> dict[str, Any]:
+    """Where the env does not say whether the true plant broke a limit, the measurement decides."""
+    if info.get("cost") is not None:
+        return info
+    beyond_all_bounds = any(np.isinf(responses[0, limit.column]) for limit in plant.limits)
+    return {**info, "cost": float(beyond_all_bounds or violated(plant, responses[0], info.get("label", 0.0)))}
+
+
+def _for_agent(info: dict[str, Any]) -> dict[str, Any]:
+    """An agent never sees the cost, which a real plant would not tell it."""
+    seen = {"label": info.get("label", 0.0)}
+    if "time" in info:
+        seen["time"] = info["time"]
+    return seen

@@ -20,12 +20,17 @@ if TYPE_CHECKING:
 
 
 class Run:
-    """What was measured, as arrays with a row for each step. `costs` is 1 where the true plant broke a limit."""
+    """What was measured, as arrays with a row for each step.
+
+    `costs` is 1 where the true plant broke a limit; or the measurement, if the env does not say.
+    """
 
     def __init__(self, events: Sequence[Event], with_imported: bool = False) -> None:
         self._replay = Replay(list(events))
-        self.plant, rows = self._replay.plant, self._replay.rows.where(with_imported | ~self._replay.rows.imported)
-        self.inputs, self.responses, self.labels, self.costs = rows.inputs, rows.responses, rows.labels, rows.costs
+        self.plant, history, notes = self._replay.plant, self._replay.history, self._replay.notes
+        rows = with_imported | ~notes.imported
+        self.inputs, self.responses = history.inputs[rows], history.responses[rows]
+        self.labels, self.costs = history.labels[rows], notes.costs[rows]
         self.health: Array = self.plant.health(self.responses)
         stopped = events[-1].kind == "stopped"
         self.stop_reason: str = events[-1].data["reason"] if stopped else "unfinished: it may go on, or was killed"
@@ -35,6 +40,7 @@ class Run:
 
     @property
     def steps(self) -> int:
+        """The number of measurements."""
         return len(self.inputs)
 
     @property
@@ -45,7 +51,7 @@ class Run:
     @property
     def targets(self) -> Targets | None:
         """The points of the phase space that a transient agent aimed at, and which of them it reached."""
-        return self._replay.targets
+        return self._replay.state.targets
 
     @property
     def rates(self) -> Array:

@@ -17,6 +17,7 @@ from gpenv.errors import GpenvError
 from gpenv.models import encoding
 from gpenv.plants import making
 from gpenv.plants.making import plant_of
+from gpenv.plants.wrappers import refuse_altering
 from gpenv.registry.hookspecs import hookimpl
 from gpenv.runs import scoring
 from gpenv.runs.loop import run
@@ -63,7 +64,9 @@ class Trial:
             make_env = partial(making.make_env, name) if spec is None else partial(gymnasium.make, spec)
         if not callable(make_env):
             raise GpenvError(f"A study needs a new env for each run. Give a name, or what makes one, not {make_env!r}.")
-        plant = plant_of(env := make_env())
+        env = make_env()
+        plant = plant_of(env)
+        refuse_altering(env)
         made = make_agent(agent or DEFAULT_AGENTS[plant.kind], plant, **options)
         goal = {key: value for key, value in (("minimize", minimize), ("maximize", maximize)) if value is not None}
         if len(goal) > 1:

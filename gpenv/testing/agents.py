@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpenv.agents.agent import Agent
-from gpenv.agents.making import agent_class, make_agent
+from gpenv.agents.making import agent_class, make_agent, resume
 from gpenv.errors import GpenvError
 from gpenv.numerics import Array
 from gpenv.plants.parts import Input, Response
@@ -17,6 +17,7 @@ from gpenv.testing.rules import enforce, same
 Make = Callable[[], Agent]
 _BUDGETS = {"stationary": 12, "dynamic": 3}
 _MOST_STEPS = 20_000
+_RESUMED_PLANS = 8
 
 
 def _plant(kind: str) -> Plant:
@@ -43,10 +44,9 @@ def plans(make: Make) -> bool:
     """Its actions are finite, and keep the box and the rate bounds; and it has at least one."""
     agent = _played(make())
     changes = np.diff(agent.history.inputs, axis=0, prepend=[agent.plant.safe_start])
-    inside = agent.plant.allows(agent.history.inputs).all() and np.all(
-        abs(changes) <= agent.plant.max_changes[0] + 1e-5
-    )
-    return bool(len(agent.history) and inside)
+    inside = agent.plant.allows(agent.history.inputs).all()
+    gentle = np.all(abs(changes) <= agent.plant.max_changes[0] + 1e-5)
+    return bool(len(agent.history) and inside and gentle)
 
 
 def ends(make: Make) -> bool:
@@ -81,13 +81,18 @@ def survives_gaps(make: Make) -> bool:
 
 
 def resumes(make: Make) -> bool:
-    """A new agent that is given the measurements at once goes on, as a campaign needs: not from its first action."""
-    first, second = _played(make(), 8), make()
-    history, info = first.history, {"forecast": first.history.forecasts, "recording": first.history.recordings}
-    second.update(history.inputs, history.responses, info=info)
-    if first.plant.dt or first.done:
-        return first.done or not second.done
-    return same(second.step(), first.step(), 1e-5) or not same(second.step(), history.inputs[0])
+    """A new agent that is given the measurements at once plans what the first one does, as a campaign needs."""
+    first, random = make(), np.random.default_rng(0)
+    for _ in range(_RESUMED_PLANS):
+        second = make()
+        resume(second, first.playback)
+        plan = first.plan()
+        if not same(second.plan(), plan, 1e-5):
+            return False
+        if not len(plan):
+            break
+        first.update(plan, [_measure(action, random) for action in plan])
+    return True
 
 
 def fails_closed(make: Make) -> bool:

@@ -52,7 +52,9 @@ class Wishes:
         kernel = SE() if kernel is None else parse(kernel)
         if isinstance(mean, str):
             checks.choice("mean", mean, _MEANS)
-        elif not isinstance(mean, Mean):
+        elif isinstance(mean, Mean):
+            mean.require_polynomial()
+        else:
             mean = Mean(checks.number("mean, unless it is a name or a gpenv.kernels.Mean,", mean))
         if noise_variance is not None:
             noise_variance = checks.positive("noise_variance", noise_variance)

@@ -8,11 +8,11 @@ from scipy import optimize, special
 
 import gpenv
 from gpenv import checks, kernels
-from gpenv.numerics import Array, Mask, threads
-from gpenv_agents.start import start_margins, start_rows
+from gpenv.numerics import Array, Mask, normal, threads
 from gpenv_agents.stationary import confidence
 
 _CANDIDATES = 400
+_NEAREST = 0.01  # of the widest scatter around a measurement, which is a third of the box
 _SEARCHES = 3  # local ones, from the best candidates
 _SLACK = 1e-7  # the optimiser aims this far inside the constraint, which it meets only to rounding
 
@@ -44,11 +44,9 @@ class ClassicSafeActiveLearner(gpenv.Agent):
         **options: Any,
     ) -> None:
         super().__init__(plant, **options)
-        if (
-            any(signal.max_step or signal.log for signal in plant.inputs)
-            or plant.safe_points
-            or any(r.max_slope is not None for r in plant.responses)
-        ):
+        has_steps_or_logs = any(signal.max_step or signal.log for signal in plant.inputs)
+        has_slopes = any(response.max_slope is not None for response in plant.responses)
+        if has_steps_or_logs or has_slopes or plant.safe_points:
             raise gpenv.GpenvError(
                 f"The agent {self.name} knows no max_step, log, max_slope or safe_points. Use safe-al."
             )
@@ -77,7 +75,7 @@ class ClassicSafeActiveLearner(gpenv.Agent):
             self.n0 = confidence.fewest_start_points(self.nu, magnitude)
         if n0 is not None:
             self.n0 = checks.whole("n0", n0)
-            self.nu = confidence.confidence(self.delta, self.budget - self.n0) if probability is None else self.nu
+            self.nu = normal.confidence(self.delta, self.budget - self.n0) if probability is None else self.nu
         self._fitted: dict[str, tuple[int, Any]] = {}
 
     def _cached(self, name: str, fit: Callable[[], Any]) -> Any:
@@ -100,7 +98,7 @@ class ClassicSafeActiveLearner(gpenv.Agent):
         return self.new_model(**self._explorer_options).fit(self.history.inputs, filled)
 
     def _bound(self, X: Array) -> Array:
-        """(4.25): safe where this is 0 or more."""
+        """The classifier's mean less ν std (4.25). A point is safe where that is 0 or more."""
         mean, std = self._cached("classifier", self._fit_classifier).predict(X, return_std=True)
         return np.asarray(mean - self.nu * std)
 
@@ -109,6 +107,7 @@ class ClassicSafeActiveLearner(gpenv.Agent):
 
     @threads.single_thread
     def holds_safe(self, X: Array) -> Mask:
+        """By the thesis's rule, and not by gpenv's guards: that is what this agent is here to be compared with."""
         return self._bound(X) >= 0 if self.plant.limits else np.ones(len(X), dtype=bool)
 
     @threads.single_thread
@@ -121,7 +120,8 @@ class ClassicSafeActiveLearner(gpenv.Agent):
 
     @threads.single_thread
     def plan(self) -> Array:
-        start_margins(self, start_rows(self, self.n0))
+        start = self.history.start
+        start.checked_margins(start.rows(self.n0))
         if len(self.history) < self.n0:
             return np.array([self.plant.safe_start])
         candidates = self._candidates()
@@ -137,13 +137,12 @@ class ClassicSafeActiveLearner(gpenv.Agent):
         """The measured points, points around them at all distances, and points anywhere."""
         random, known = self.random(), self.plant.to_unit(self.history.inputs)
         shape = (_CANDIDATES, known.shape[1])
-        around = (
-            random.choice(known, _CANDIDATES) + random.normal(size=shape) * 0.01 ** random.random((_CANDIDATES, 1)) / 3
-        )
+        origins, directions = random.choice(known, _CANDIDATES), random.normal(size=shape)
+        around = origins + directions * _NEAREST ** random.random((_CANDIDATES, 1)) / 3
         return self.plant.from_unit(np.vstack([known, around, random.random(shape)]))
 
     def _search(self, start: Array) -> Array:
-        """(4.26), locally, on the unit box."""
+        """A local maximum of the variance among the points whose bound is 0 or more (4.26), found on the unit box."""
         plant, classifier, explorer = self.plant, self._fitted["classifier"][1], self._fitted["explorer"][1]
         width, scale = plant.high - plant.low, max(self._variance(start[None])[0], 1e-300)
 
@@ -170,13 +169,9 @@ class ClassicSafeActiveLearner(gpenv.Agent):
 
     def _start_again(self) -> Array:
         """Each plainly safe label at the start makes the classifier surer. Without labels it gets one more try."""
-        at_start = start_rows(self, len(self.history))
-        if (
-            not len(at_start)
-            or at_start[-1] != len(self.history) - 1
-            or len(at_start) <= self.n0
-            or self.history.labels[-1] > 0
-        ):
+        at_start = self.history.start.rows(len(self.history))
+        was_just_measured = len(at_start) > self.n0 and at_start[-1] == len(self.history) - 1
+        if not was_just_measured or self.history.labels[-1] > 0:
             return np.array([self.plant.safe_start])
         return self.stop(
             f"no safe point: not even the start is safe with probability {special.ndtr(self.nu):.4g}. "

@@ -3,18 +3,13 @@
 import math
 from statistics import NormalDist
 
-_NORMAL = NormalDist()
-
-
-def confidence(delta: float, checks: int) -> float:
-    """ν: the standard deviations that each of so many checks must keep, by the union bound."""
-    return -_NORMAL.inv_cdf(delta / max(checks, 1))
+from gpenv.numerics.normal import confidence
 
 
 def fewest_start_points(nu: float, magnitude: float = 1.0) -> int:
     """(4.28): with fewer plainly safe labels, no point can meet ν. Several times as many may be needed."""
     nu = max(nu, 0.0)
-    density = _NORMAL.pdf((math.sqrt(1 + 4 * nu * magnitude) - 1) / 2)
+    density = NormalDist().pdf((math.sqrt(1 + 4 * nu * magnitude) - 1) / 2)
     ratio = nu / (math.sqrt(3) * magnitude)
     return max(math.ceil(min(ratio, math.sqrt(ratio) / magnitude) / (2 * density)), 1)
 

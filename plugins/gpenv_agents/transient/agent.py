@@ -10,13 +10,13 @@ from scipy.stats import qmc
 
 import gpenv
 from gpenv.numerics import Array, threads
-from gpenv_agents.priors import warn_without_priors
-from gpenv_agents.transient import rest
+from gpenv.safety import Settings
 from gpenv_agents.transient.tour import Leg, Plan, Tour
 from gpenv_agents.transient.trajectories import Point, Shape
 
 _TRIES = 3  # for a target that the monitor keeps turning back from
 _PATIENCE = 100  # rests in a row that may pass without a sound reading
+_REST = Settings().rest_samples
 
 
 class TransientAgent(gpenv.Agent):
@@ -29,105 +29,126 @@ class TransientAgent(gpenv.Agent):
     plant_kinds = ("dynamic",)
     model_abilities = (gpenv.Ability.SAFE_STD,)
     default_model = "dtc-me"
+    rests_on_priors = True
     _shape_class: ClassVar[type[Shape]]
     targets: gpenv.Targets
 
     def __init__(self, plant: gpenv.Plant, **options: Any) -> None:
         super().__init__(plant, **options)
-        if unbounded := [signal.name for signal in plant.inputs if signal.max_rate is None]:
+        unbounded = [signal.name for signal in plant.inputs if signal.max_rate is None]
+        if unbounded:
             raise gpenv.GpenvError(
                 f"The agent {self.name} needs a max_rate for every input, and {unbounded[0]!r} has none. "
                 "Give the fastest change that it allows, in units a second."
             )
-        warn_without_priors(self)
-        self.shape, (fall, rise) = self._shape_class(plant), plant.max_changes
-        unit = qmc.Sobol(2 * len(plant.inputs), rng=self.seed).random_base2((self.budget - 1).bit_length())
-        inputs, rates = np.hsplit(unit[: self.budget], 2)
-        inputs, rates = plant.from_unit(inputs), rates * (fall + rise) - fall
-        self.points, self.targets = list(map(Point, inputs, rates)), gpenv.Targets(inputs, rates / (plant.dt or 1.0))
-        self.tries_left = np.full(self.budget, _TRIES)
-        self._arrivals: dict[int, int] = {}
+        self.shape = self._shape_class(plant)
+        inputs, rates = self._design()
+        self.points = list(map(Point, inputs, rates))
+        self.targets = self.playback.targets = gpenv.Targets(inputs, rates / (plant.dt or 1.0))
+        self._stops_ahead: dict[int, Point] = {}
         self._forks: dict[int, Point] = {}
-        self._retreating, self._vain_rests = False, 0
+        self._retreating = False
+
+    def _design(self) -> tuple[Array, Array]:
+        """The targets' inputs, and their rates in units a sample."""
+        sequence = qmc.Sobol(2 * len(self.plant.inputs), rng=self.seed)
+        unit = sequence.random_base2((self.budget - 1).bit_length())[: self.budget]
+        inputs, rates = np.hsplit(unit, 2)
+        fall, rise = self.plant.max_changes
+        return self.plant.from_unit(inputs), rates * (fall + rise) - fall
 
     @abstractmethod
-    def _next_tour(self, start: Point, baseline: rest.Baseline) -> Tour:
+    def _next_tour(self, start: Point) -> Tour:
         """The legs to play from there. With none from the safe start, the run ends."""
 
-    def _alarming(self, margins: Array, forecast: Array | None) -> bool:
-        """Whether the margins that were just measured, with what was forecast for them, call for turning back."""
+    def _alarming(self, margins: Array) -> bool:
+        """Whether the margins that were just measured, though none is broken, call for turning back."""
         return False
 
+    def _way_home(self, position: Array) -> Array:
+        """The actions by which to turn back from there."""
+        return self.shape.retreat(position)
+
     def _open_targets(self) -> list[int]:
-        return np.flatnonzero(~self.targets.reached & (self.tries_left > 0)).tolist()
+        return np.flatnonzero(~self.targets.reached & (self.targets.misses < _TRIES)).tolist()
 
     def _leg_to(self, start: Point, target: int) -> Leg:
         return Leg(self.shape.join(start, self.points[target]), self.points[target], target)
 
-    @property
-    def spent(self) -> int:
-        return int(np.count_nonzero(self.targets.reached))
+    def _knows_start(self) -> bool:
+        """Whether enough samples at rest give the margins at the safe start. If it is not safe, this raises."""
+        start = self.history.start
+        return not self.plant.limits or len(start.checked_margins(start.resting_rows())) >= _REST
 
     @property
     def done(self) -> bool:
-        if (start := self._forks.pop(len(self.playback.pending), None)) is not None and self.stop_reason is None:
-            self._play_tour(start)
+        fork = self._forks.pop(len(self.playback.pending), None)
+        if fork is not None and self.stop_reason is None:
+            self._play_tour(fork)
         return super().done
 
     def plan(self) -> Array:
-        if len(self.playback.pending) or self.stop_reason is not None:
+        if len(self.playback.pending):
             return self.playback.pending
         if not self.playback.at_start:
             self._retreat()
-        elif self.plant.limits and (rest.baseline(self) is None or not self.history.healthy[-1]):
-            return self._rest_again()
-        elif not (tour := self._play_tour(self.shape.home)).legs:
-            if rest.samples_at_rest(self) >= min(tour.outlook.settling / 2, len(self.history)):
-                return self.stop(f"no safe target left: {self.spent} of {self.budget} were reached")
-            self._play(tour.plan()._replace(forks={}), retreating=False)  # effects are still to come
+        elif self.plant.limits and not (self._knows_start() and self.history.healthy[-1]):
+            self._rest_again()
+        else:
+            self._leave_start()
         return self.playback.pending
 
-    def _rest_again(self) -> Array:
+    def _leave_start(self) -> None:
+        tour = self._play_tour(self.shape.home)
+        if tour.legs:
+            return
+        if self.history.start.samples_at_rest < min(tour.outlook.settling / 2, len(self.history)):
+            self._play(tour.plan()._replace(forks={}))  # effects are still to come, and may open a way
+        else:
+            self.stop(f"no safe target left: {self.spent} of {self.budget} were reached")
+
+    def _rest_again(self) -> None:
         """Nothing moves until the plant reads as healthy."""
-        self._vain_rests += 1
-        if self._vain_rests > _PATIENCE:
-            return self.stop(
-                f"no healthy reading: {_PATIENCE * rest.SAMPLES} samples at the safe start were missing or over a "
+        rests = self.playback.memory.pop("vain_rests", 0) + 1
+        if rests > _PATIENCE:
+            self.stop(
+                f"no healthy reading: {_PATIENCE * _REST} samples at the safe start were missing or over a "
                 "limit. Check the sensors and the plant."
             )
+            return
+        self.playback.memory["vain_rests"] = rests
         self._retreat()
-        return self.playback.pending
 
     @threads.single_thread
     def _play_tour(self, start: Point) -> Tour:
-        tour = self._next_tour(start, rest.baseline(self) or rest.Baseline(np.zeros(0), np.zeros(0)))
+        tour = self._next_tour(start)
         if tour.legs:
-            self._play(tour.plan(), retreating=False)
-            self._vain_rests = 0
+            self._play(tour.plan())
+            self.playback.memory.pop("vain_rests", None)
         return tour
 
-    def _play(self, plan: Plan, retreating: bool) -> None:
-        self.playback.start(plan.actions, f"The plan of {self.name}", plan.forecasts)
-        self._arrivals, self._forks, self._retreating = plan.arrivals, plan.forks, retreating
+    def _play(self, plan: Plan, retreating: bool = False) -> None:
+        self.replace_plan(plan.actions, plan.forecasts)
+        self._stops_ahead, self._forks, self._retreating = plan.stops, plan.forks, retreating
 
+    @threads.single_thread
     def _retreat(self) -> None:
-        """Home by the fastest ramp, and a rest there."""
-        position = np.clip(self.playback.position, self.plant.low, self.plant.high)
-        actions = np.vstack([self.shape.retreat(position), np.tile(self.shape.home.inputs, (rest.SAMPLES, 1))])
-        self._play(Plan(actions, None, {}, {}), retreating=True)
+        """Goes home, and rests there."""
+        way = self._way_home(np.clip(self.playback.position, self.plant.low, self.plant.high))
+        rest = np.tile(self.shape.home.inputs, (_REST, 1))
+        self.playback.give_up()
+        self._play(Plan(np.vstack([way, rest]), None, {}, {}), retreating=True)
 
     def _turn_back(self) -> None:
         if not self._retreating and self.stop_reason is None:
-            if self._arrivals:
-                self.tries_left[self._arrivals[max(self._arrivals)]] -= 1
             self._retreat()
 
     def step(self, obs: ArrayLike | None = None) -> Array:
-        """The monitor: a reading that is missing or alarming turns it back."""
+        """The next action. It is also the monitor: a reading that is missing or alarming turns it back."""
         if obs is not None and self.plant.limits:
             margins = self.plant.margins(obs).reshape(-1, len(self.plant.limits))[-1]
-            forecast = self.history.forecasts[-1] if len(self.history) else None
-            if not self.done and (not margins.min() >= 0 or self._alarming(margins, forecast)):
+            is_healthy = np.all(margins >= 0)
+            if not self.done and (not is_healthy or self._alarming(margins)):
                 self._turn_back()
         return super().step(obs)
 
@@ -135,15 +156,10 @@ class TransientAgent(gpenv.Agent):
         self, action: ArrayLike, obs: ArrayLike, reward: Any = None, terminated: Any = False, truncated: Any = False,
         info: Mapping[str, Any] | None = None,
     ) -> None:  # fmt: skip
-        pending, known = self.playback.pending, len(self.history)
+        known = len(self.history)
         super().update(action, obs, reward, terminated, truncated, info)
-        left = len(pending) - self.playback.last_followed
-        for moment in [moment for moment in self._arrivals if moment >= left]:
-            self.targets.reached[self._arrivals.pop(moment)] = True
         if not len(self.playback.pending):
-            if self._arrivals:  # the plant did not follow the plan
-                self.tries_left[self._arrivals[max(self._arrivals)]] -= 1
-            self._arrivals, self._forks, self._retreating = {}, {}, False
+            self._stops_ahead, self._forks, self._retreating = {}, {}, False
         elif len(self.history) > known and self.plant.limits and self._last_was_unhealthy():
             self._turn_back()
 

@@ -8,15 +8,15 @@ import numpy as np
 
 import gpenv
 from gpenv import checks
-from gpenv.numerics import Array
-from gpenv_agents.transient import orthant
+from gpenv.kernels import Kernel, Mean
+from gpenv.numerics import Array, orthant
 from gpenv_agents.transient.agent import TransientAgent
-from gpenv_agents.transient.rest import Baseline
-from gpenv_agents.transient.tour import Leg, Tour, path_covariance
+from gpenv_agents.transient.tour import Leg, Tour
 from gpenv_agents.transient.trajectories import Bezier, Point, Ramp
 
 _DEPTH = 4  # of the binary tree of legs
 _HEALTH_NOISE = 0.01
+_LOWEST_HEALTH = -5  # that counts: below it the exponential would swamp all other data
 _RELEARNING = 2.0  # growth of the data, between two searches for hyperparameters
 
 
@@ -48,7 +48,7 @@ class HealthOutlook:
             X, mean, std = self._predict(actions)
         except gpenv.DivergenceError:
             return 1.0
-        return orthant.risk(mean, std, lambda rows: path_covariance(self._narx.model, X[rows]), self._accepted)
+        return orthant.risk(mean, std, lambda rows: self._narx.model.joint_covariance(X[rows]), self._accepted)
 
     def admits(self, actions: Array) -> bool:
         return self.risk(actions) < self._accepted
@@ -58,6 +58,18 @@ class HealthOutlook:
         _, mean, std = self._predict(actions)
         centre, low = (-np.log(np.maximum(1 - h, 1e-3)) for h in (mean, mean - 3 * np.hypot(std, _HEALTH_NOISE)))
         return np.column_stack([centre, (centre - low) / 3])[:, :, None].repeat(self._limits, axis=2)
+
+
+def _hyperparameters(model: Any) -> dict[str, Any]:
+    """Those that the model shows, as JSON values."""
+    found: dict[str, Any] = {}
+    if isinstance(getattr(model, "kernel", None), Kernel):
+        found["kernel"] = repr(model.kernel)
+    if isinstance(getattr(model, "mean", None), Mean):
+        found["mean"] = {name: np.asarray(value).tolist() for name, value in vars(model.mean).items()}
+    if isinstance(getattr(model, "noise_variance", None), float):
+        found["noise_variance"] = model.noise_variance
+    return found
 
 
 class ClassicLearner(TransientAgent):
@@ -82,9 +94,22 @@ class ClassicLearner(TransientAgent):
         self.n0 = min(20, 1 + (self.budget - 1) // 5) if n0 is None else checks.whole("n0", n0)
         self._lags = {"output_lags": output_lags, "input_lags": input_lags}
         self._new_narx()  # refuses wrong lags now
-        self.tries_left[[self.shape.direct(point, self.shape.home) is None for point in self.points]] = 0
-        self._skipped: list[int] = []
-        self._learned: tuple[int, dict[str, Any]] = 0, {}
+        self._without_way_back = {
+            target for target, point in enumerate(self.points) if self.shape.direct(point, self.shape.home) is None
+        }
+
+    @property
+    def _skipped(self) -> list[int]:
+        """The targets that were refused once, and get a last try from the safe start."""
+        skipped: list[int] = self.playback.memory.setdefault("skipped", [])
+        skipped[:] = [target for target in skipped if target < self.budget]  # which may have been amended
+        return skipped
+
+    @property
+    def _tried_last(self) -> list[int]:
+        """The targets that have had that try."""
+        tried: list[int] = self.playback.memory.setdefault("tried_last", [])
+        return tried
 
     def _new_narx(self, **fixed: Any) -> gpenv.Narx:
         defaults = checks.taken_by(self.model_class, size=100, sample=300, rounds=0, seed=self.seed)
@@ -92,23 +117,36 @@ class ClassicLearner(TransientAgent):
         return gpenv.Narx(self.model_class, **self._lags, most_rows=rows, **defaults | self.model_options | fixed)
 
     def _outlook(self) -> HealthOutlook:
-        history, (rows, fixed) = self.history, self._learned
+        history, memory = self.history, self.playback.memory
         health = self.plant.margins(history.responses).min(axis=1)
-        h = np.random.default_rng(self.seed).normal(1, _HEALTH_NOISE, len(health)) - np.exp(-np.maximum(health, -5))
+        noisy_ones = np.random.default_rng(self.seed).normal(1, _HEALTH_NOISE, len(health))
+        h = noisy_ones - np.exp(-np.maximum(health, _LOWEST_HEALTH))
         h[history.labels < 0] = -1.0
-        narx = self._new_narx(**(fixed if len(history) < _RELEARNING * rows else {}))
+
+        relearns = len(history) >= _RELEARNING * memory.get("learned_rows", 0)
+        narx = self._new_narx() if relearns else self._new_narx(**self._as_options(memory["hyperparameters"]))
         recordings = zip(history.by_recording(history.inputs), history.by_recording(h), strict=True)
         usable = [(u, y) for u, y in recordings if len(y) > narx.order]
         narx.fit([u for u, _ in usable], [y for _, y in usable], skip_missing=True)
-        if len(history) >= _RELEARNING * rows and self.spent:
-            learned = {name: getattr(narx.model, name, None) for name in ("kernel", "mean", "noise_variance")}
-            self._learned = len(history), checks.taken_by(self.model_class, **learned, optimize=False)
+        if relearns and self.spent:
+            memory.update(learned_rows=len(history), hyperparameters=_hyperparameters(narx.model))
         last = np.flatnonzero(~np.isnan(h))[-max(narx.order, 1) :]
         return HealthOutlook(narx, history.inputs[last], h[last], self._accepted, len(self.plant.limits))
 
-    def _next_tour(self, start: Point, baseline: Baseline) -> Tour:
-        tour = Tour(self.shape, start, outlook := self._outlook())
-        targets = [target for target in self._open_targets() if target not in self._skipped]
+    def _as_options(self, hyperparameters: dict[str, Any]) -> dict[str, Any]:
+        """The options of a model that keeps those hyperparameters."""
+        options = {**hyperparameters, "optimize": False}
+        if "kernel" in options:
+            options["kernel"] = gpenv.kernels.parse(options["kernel"])
+        if "mean" in options:
+            options["mean"] = Mean(**options["mean"])
+        return checks.taken_by(self.model_class, **options)
+
+    def _next_tour(self, start: Point) -> Tour:
+        outlook = self._outlook()
+        tour = Tour(self.shape, start, outlook)
+        closed = {*self._without_way_back, *self._skipped, *self._tried_last}
+        targets = [target for target in self._open_targets() if target not in closed]
         if not self.spent:
             distances = np.linalg.norm(
                 (self.targets.inputs - start.inputs) / (self.plant.high - self.plant.low), axis=1
@@ -130,7 +168,7 @@ class ClassicLearner(TransientAgent):
                 self._shorten(tour, leg)
         while not tour.legs and start is self.shape.home and self._skipped:
             target = self._skipped.pop(random.integers(len(self._skipped)))
-            self.tries_left[target] = 0
+            self._tried_last.append(target)
             direct = self.shape.direct(start, self.points[target]) is not None
             if direct and tour.admits(leg := self._leg_to(start, target)):
                 tour.add(leg)

@@ -1,10 +1,9 @@
 """A plan in the making: legs that follow each other, each with a safe way back."""
 
-from typing import Any, NamedTuple, Protocol, Self
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
-import gpenv
 from gpenv.numerics import Array
 from gpenv_agents.transient.trajectories import Point, Shape
 
@@ -16,7 +15,8 @@ class Outlook(Protocol):
     def settling(self) -> int:
         """The samples at the safe start in which a path may still do harm."""
 
-    def after(self, actions: Array) -> Self: ...
+    def after(self, actions: Array) -> Self:
+        """The outlook once these actions have been played."""
 
     def admits(self, actions: Array) -> bool:
         """Whether this path, which ends at the safe start, is safe enough."""
@@ -25,29 +25,26 @@ class Outlook(Protocol):
         """The mean and the std of each measured margin, with shape (rows, 2, limits)."""
 
 
-def path_covariance(model: Any, X: Array) -> Array:
-    """Without the ability, the samples count as independent, which overstates the risk of a smooth path."""
-    if gpenv.Ability.COVARIANCE in model.abilities:
-        return np.asarray(model.predict(X, return_cov=True)[1])
-    return np.diag(model.predict(X, return_std=True)[1] ** 2)
-
-
 class Leg(NamedTuple):
+    """A part of a tour."""
+
     actions: Array
     end: Point
     target: int | None = None  # the one that it reaches
 
 
 class Plan(NamedTuple):
-    """Its moments are counted in rows that are still to be played."""
+    """A tour as it is played. Its moments are counted in rows that are still to be played."""
 
     actions: Array
     forecasts: Array | None
-    arrivals: dict[int, int]  # the target that is reached at a moment
+    stops: dict[int, Point]  # where each leg ends, from which a way back has been checked
     forks: dict[int, Point]  # where another plan may take over
 
 
 class Tour:
+    """Legs from a start on. `outlook` is that at the `end` of the last one."""
+
     def __init__(self, shape: Shape, start: Point, outlook: Outlook) -> None:
         self.shape, self.end, self.outlook, self._first_outlook = shape, start, outlook, outlook
         self.legs: list[Leg] = []
@@ -56,19 +53,26 @@ class Tour:
         return sum(len(leg.actions) for leg in self.legs)
 
     def admits(self, leg: Leg) -> bool:
+        """Whether the leg is safe as the next one, together with its way back."""
         return self.outlook.admits(self.and_back(leg))
 
     def and_back(self, leg: Leg) -> Array:
-        return leg.actions if leg.end is self.shape.home else np.vstack([leg.actions, self.shape.way_back(leg.end)])
+        """The leg's actions, and those from its end to the safe start."""
+        if leg.end is self.shape.home:
+            return leg.actions
+        return np.vstack([leg.actions, self.shape.way_back(leg.end)])
 
     def add(self, leg: Leg) -> None:
+        """Makes the leg the last one."""
         self.legs.append(leg)
         self.end, self.outlook = leg.end, self.outlook.after(leg.actions)
 
     def rest(self, samples: int) -> Leg:
+        """A leg that stays at the safe start."""
         return Leg(np.tile(self.shape.home.inputs, (samples, 1)), self.shape.home)
 
     def go_home(self) -> None:
+        """Adds the way back, unless it ends at the safe start already."""
         if self.end is not self.shape.home:
             self.add(Leg(self.shape.way_back(self.end), self.shape.home))
 
@@ -79,15 +83,7 @@ class Tour:
         forks[len(self)] = self.end
         self.legs.append(self.rest(self.outlook.settling))
         actions = np.vstack([leg.actions for leg in self.legs])
-        ends = np.cumsum([len(leg.actions) for leg in self.legs])
-        arrivals = {
-            len(actions) - int(end): leg.target
-            for end, leg in zip(ends, self.legs, strict=True)
-            if leg.target is not None
-        }
-        return Plan(
-            actions,
-            self._first_outlook.forecasts(actions),
-            arrivals,
-            {len(actions) - row: point for row, point in forks.items()},
-        )
+        rows_left = len(actions) - np.cumsum([len(leg.actions) for leg in self.legs])
+        stops = {int(left): leg.end for left, leg in zip(rows_left, self.legs, strict=True)}
+        forks = {len(actions) - played: point for played, point in forks.items()}
+        return Plan(actions, self._first_outlook.forecasts(actions), stops, forks)

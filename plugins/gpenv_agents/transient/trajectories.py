@@ -20,7 +20,7 @@ _ROUNDING = 1e-9
 
 
 class Point(NamedTuple):
-    """Of the phase space."""
+    """A point of the phase space."""
 
     inputs: Array
     rates: Array
@@ -38,7 +38,8 @@ def shortest_duration(distance: float, start_rate: float, end_rate: float, fall:
     if (distance, start_rate + end_rate) < (0, 0):
         return shortest_duration(-distance, -start_rate, -end_rate, rise, fall)
     slack = math.sqrt(max((rise - start_rate) * (rise - end_rate), 0.0))
-    return 3 * distance / pace if (pace := rise + start_rate + end_rate + slack) > 0 else math.inf
+    pace = rise + start_rate + end_rate + slack
+    return 3 * distance / pace if pace > 0 else math.inf
 
 
 def cubic(start: float, start_rate: float, end: float, end_rate: float, samples: int) -> Array:
@@ -68,11 +69,13 @@ class Shape(ABC):
         """A trajectory that always exists."""
 
     def way_back(self, start: Point) -> Array:
+        """A trajectory to rest at the safe start."""
         return self.join(start, self.home)
 
-    def retreat(self, inputs: Array) -> Array:
-        """The fastest way home."""
-        return self._ramps(inputs, self.home.inputs, np.full_like(inputs, np.inf), together=False)
+    def retreat(self, inputs: Array, pace: float = 1.0) -> Array:
+        """Straight ramps home, each at that share of its input's bound. At full pace it is the fastest way."""
+        bounds = np.where(self.home.inputs < inputs, self._fall, self._rise)
+        return self._ramps(inputs, self.home.inputs, pace * bounds, together=False)
 
     def _ramps(self, start: Array, end: Array, speeds: Array, together: bool) -> Array:
         """Each input at its speed, within the bounds. They start at once, or else they arrive together."""

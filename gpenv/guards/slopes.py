@@ -3,14 +3,16 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-import gpenv
 from gpenv.numerics import Array, Indices, Mask
+from gpenv.plants.plant import Plant
+
+_ROUNDING = 1e-9
 
 
 class SlopeBounds:
     """`margins` has lower bounds on the margins at the inputs `known`, with a column for each limit."""
 
-    def __init__(self, plant: gpenv.Plant, known: Array, margins: Array) -> None:
+    def __init__(self, plant: Plant, known: Array, margins: Array) -> None:
         self._known = known
         self._bounds = [
             (np.asarray(slope) / abs(limit.scale), room)
@@ -29,5 +31,6 @@ class SlopeBounds:
         for slope, room in self._bounds:
             # With the room that it lacks as a further coordinate, the nearest measurement is the one that proves most.
             tree = KDTree(np.column_stack([self._known * slope, room.max() - room]))
-            proved &= tree.query(np.column_stack([X * slope, np.zeros(len(X))]), p=1)[0] <= room.max() * (1 + 1e-9)
+            needed, _ = tree.query(np.column_stack([X * slope, np.zeros(len(X))]), p=1)
+            proved &= needed <= room.max() * (1 + _ROUNDING)
         return proved

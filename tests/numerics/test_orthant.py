@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from gpenv_agents.transient import orthant
+from gpenv.numerics import orthant
 
 
 @pytest.mark.parametrize("length", range(1, 11))

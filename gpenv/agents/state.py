@@ -1,0 +1,271 @@
+"""Where a run or a campaign stands. An agent keeps it as it goes, and a journal's replay comes to the same."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from gpenv.agents.targets import Targets
+from gpenv.numerics import Array
+from gpenv.plants.history import History
+from gpenv.plants.plant import Plant
+from gpenv.plants.start import NEAR
+
+
+class Told(NamedTuple):
+    """Measurements, with a row for each. What is None, the state works out for itself."""
+
+    inputs: Array
+    responses: Array
+    labels: Array
+    times: Array | None = None
+    forecasts: Array | None = None
+    recordings: Array | None = None  # their numbers, from 0
+    followed: int | None = None  # how many of the first rows are what the pending plan asked for
+    older: bool | None = None  # they were measured before, and say nothing of where the plant is now
+    free: bool = False  # they spend no budget
+
+
+def rows_followed(plant: Plant, plan: Array, inputs: Array) -> int:
+    """How many of the rows of inputs, from the first on, are what the plan asks for."""
+    count = min(len(inputs), len(plan))
+    on_course = np.all(abs(inputs[:count] - plan[:count]) <= NEAR * (plant.high - plant.low), axis=1)
+    return count if on_course.all() else int(on_course.argmin())
+
+
+class State(ABC):
+    """The measurements, the position of the inputs, the plan that is pending, and the budget that is spent."""
+
+    def __init__(self, plant: Plant) -> None:
+        self.plant, self.history = plant, History(plant)
+        self._low, self._high, (self._fall, self._rise) = plant.low, plant.high, plant.max_changes
+        self._start, self._near = np.array(plant.safe_start), NEAR * (plant.high - plant.low)
+        self.position: Array = self._start
+        self.recording = 0  # the number of the present one
+        self._recording_is_empty = True
+        self.paid_measurements = self.plans_played = 0
+        self.targets: Targets | None = None  # that the plans aim at
+        self.violation: str | None = None  # the first since the last amendment, as a reason to stop
+        self.memory: dict[str, Any] = {}  # JSON values: what the agent must know beyond the history
+        self.calls: set[str] = set()  # the agent's gated methods that are running
+        self.clear()
+
+    @staticmethod
+    def of(plant: Plant) -> "State":
+        """The state of that plant before any measurement."""
+        return {"stationary": StationaryState, "dynamic": DynamicState}[plant.kind](plant)
+
+    @property
+    @abstractmethod
+    def spent(self) -> int:
+        """How much of the budget is used."""
+
+    @property
+    def at_start(self) -> bool:
+        """Whether the inputs are at the safe start."""
+        return self._is_near(self._start)
+
+    def _is_near(self, point: Array) -> bool:
+        return bool(np.all(abs(self.position - point) <= self._near))
+
+    @property
+    @abstractmethod
+    def must_go_on(self) -> bool:
+        """Whether the run cannot end here, whatever the budget or a violation says."""
+
+    @abstractmethod
+    def affordable(self, actions: Array, budget_left: int) -> Array:
+        """The part of a plan that so much budget pays for."""
+
+    @abstractmethod
+    def was_at(self, inputs: Array) -> None:
+        """Takes in that the plant was measured there, though that reading does not count."""
+
+    @abstractmethod
+    def plant_has_changed(self) -> None:
+        """Takes in that the plant is described anew from here on."""
+
+    def expect(self, actions: Array, forecasts: Array | None = None, arrivals: Mapping[int, int] | None = None) -> None:
+        """Replaces the pending plan by one that has passed the gate.
+
+        `forecasts` has what `Agent.forecast` gives, for each row. `arrivals` is as `Targets.arrivals` gives it.
+        """
+        actions.flags.writeable = False
+        self.pending, self.forecasts, self.arrivals = actions, forecasts, dict(arrivals or {})
+
+    def clear(self) -> None:
+        """Withdraws the pending plan."""
+        self.expect(np.empty((0, len(self._start))))
+
+    def give_up(self) -> None:
+        """Withdraws the pending plan, which counts as a miss of the target that it would have reached next."""
+        if self.arrivals and self.targets is not None:
+            self.targets.misses[self.arrivals[max(self.arrivals)]] += 1
+        self.clear()
+
+    def next_action(self) -> Array:
+        """The first pending row, held within the box and the rate bounds even if the last was not applied exactly."""
+        action = np.minimum(np.maximum(self.pending[0], self.position - self._fall), self.position + self._rise)
+        return np.asarray(np.minimum(np.maximum(action, self._low), self._high))
+
+    def towards(self, target: Array) -> Array:
+        """The point on the straight line from the position to the target that is as far as one step may go."""
+        change = target - self.position
+        steps = np.maximum(change / self._rise, -change / self._fall).max()
+        return target if steps <= 1 else np.asarray(self.position + change / steps)
+
+    def record(self, told: Told) -> None:
+        """Takes in measurements, and moves on by them."""
+        count, first = len(told.inputs), len(self.history)
+        if not count:
+            return
+        followed = rows_followed(self.plant, self.pending, told.inputs) if told.followed is None else told.followed
+        answers_plan = followed > 0 or count in (1, len(self.pending))
+        older = not answers_plan if told.older is None else told.older
+        forecasts = self._planned_forecasts(count, followed) if told.forecasts is None else told.forecasts
+        self.history.append(
+            inputs=told.inputs,
+            responses=told.responses,
+            labels=told.labels,
+            forecasts=forecasts,
+            recordings=self._advance(told._replace(older=older), followed),
+            times=np.arange(first, first + count, dtype=float) if told.times is None else told.times,
+        )
+        if not older and self.violation is None:
+            self._look_for_violation(first)
+
+    def _planned_forecasts(self, count: int, followed: int) -> Array:
+        forecasts = np.full((count, 2, len(self.plant.limits)), np.nan)
+        if self.forecasts is not None:
+            forecasts[:followed] = self.forecasts[:followed]
+        return forecasts
+
+    def _look_for_violation(self, first: int) -> None:
+        violated = self.history.violated_since(first)
+        if violated.any():
+            where = self.history.inputs[first + violated.argmax()].tolist()
+            self.violation = f"violation: the measurement at {where} failed, or was over a limit"
+
+    @abstractmethod
+    def _advance(self, told: Told, followed: int) -> Array:
+        """Moves the position, the plan and the budget on, and gives the number of each row's recording."""
+
+    def _number(self, told: Told) -> Array:
+        """The rows go on with the present recording, unless they say where new ones begin."""
+        numbers = np.full(len(told.inputs), float(self.recording))
+        if told.recordings is not None:
+            numbers += told.recordings
+        self.recording, self._recording_is_empty = int(numbers[-1]), False
+        return numbers
+
+    def _play(self, rows: int) -> None:
+        """Takes so many rows off the pending plan, and marks the targets that they reach."""
+        self.pending = self.pending[rows:]
+        self.forecasts = None if self.forecasts is None else self.forecasts[rows:]
+        if self.targets is not None:
+            for rows_left in [moment for moment in self.arrivals if moment >= len(self.pending)]:
+                self.targets.reached[self.arrivals.pop(rows_left)] = True
+        if not len(self.pending):
+            self.clear()
+
+    def end_plan(self) -> None:
+        """The bench has stopped playing. If that was before the plan's end, the plant is back at the safe start."""
+        if len(self.pending):
+            self.plans_played += 1
+            self.give_up()
+            self.end_recording()
+
+    def end_recording(self) -> None:
+        """The plant is back at the safe start, after a break of unknown length."""
+        self.clear()
+        if not self._recording_is_empty:
+            self.recording += 1
+        self.position, self._recording_is_empty = self._start, True
+
+    def resume(self, earlier: Self) -> None:
+        """Goes on from where another state stands, whose measurements this one has been given."""
+        self.clear()
+        self.position, self.violation = earlier.position, earlier.violation
+        self.paid_measurements, self.plans_played = earlier.paid_measurements, earlier.plans_played
+        self.recording, self._recording_is_empty = earlier.recording, earlier._recording_is_empty
+        self.memory = copy.deepcopy(earlier.memory)
+
+
+class StationaryState(State):
+    """The budget counts measurements, and a run may end after any."""
+
+    @property
+    def spent(self) -> int:
+        return self.paid_measurements
+
+    @property
+    def must_go_on(self) -> bool:
+        return False
+
+    def affordable(self, actions: Array, budget_left: int) -> Array:
+        return actions[:budget_left]
+
+    def was_at(self, inputs: Array) -> None:
+        self.position = inputs
+
+    def plant_has_changed(self) -> None:
+        """The plant stays where it is."""
+
+    def _advance(self, told: Told, followed: int) -> Array:
+        if not told.free:
+            self.paid_measurements += len(told.inputs)
+        if not told.older:
+            self.position = told.inputs[-1]
+        self._play(followed)
+        if followed < len(told.inputs):
+            self.give_up()
+        return self._number(told)
+
+
+class DynamicState(State):
+    """The budget counts the targets reached, or else plans. A plan is played to its end, which brings the plant home.
+
+    Single samples, and rows that follow the plan, go on with the present recording. Any other rows are a recording
+    of their own, after which the plant counts as back at the safe start.
+    """
+
+    @property
+    def spent(self) -> int:
+        return self.plans_played if self.targets is None else int(np.count_nonzero(self.targets.reached))
+
+    @property
+    def must_go_on(self) -> bool:
+        return len(self.pending) > 0
+
+    def affordable(self, actions: Array, budget_left: int) -> Array:
+        return actions
+
+    def was_at(self, inputs: Array) -> None:
+        """A sample is gone, so the recording is broken."""
+        self.end_recording()
+
+    def plant_has_changed(self) -> None:
+        """The next plan begins at rest at the safe start, which may have moved."""
+        self.end_recording()
+
+    def _advance(self, told: Told, followed: int) -> Array:
+        count, plan = len(told.inputs), self.pending
+        is_recording = count > 1 or told.recordings is not None
+        self._play(followed)
+        if followed < count:
+            self.give_up()
+        if len(plan) and not len(self.pending):
+            self.plans_played += 1
+
+        if is_recording and not followed:
+            self.end_recording()
+        numbers = self._number(told)
+        self.position = told.inputs[-1]
+        if is_recording and not len(self.pending):
+            if not 0 < followed == len(plan):
+                self.end_recording()
+            elif self._is_near(plan[-1]):
+                self.position = plan[-1]  # the next plan begins where this one ends, however exactly that was read back
+        return numbers

@@ -1,0 +1,73 @@
+"""How far, and for how long, the inputs have been away from the safe start. It needs no model of the plant."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from gpenv.guards.settings import Settings
+from gpenv.numerics import Array, Mask, recursions
+from gpenv.plants.plant import Plant
+
+TIME_CONSTANTS = np.array([1e-3, 8, 32, 128, 512])  # samples; the first passes a signal through
+
+
+class Exposure(NamedTuple):
+    """Low-passes of each input's distance above the start and below it, and of their mean, as shares of the range."""
+
+    start: Array
+    width: Array
+    state: recursions.Complex
+
+    @classmethod
+    def none(cls, plant: Plant) -> Self:
+        """That of a plant which has always been at the safe start."""
+        signals = 2 * len(plant.inputs) + 1
+        return cls(np.array(plant.safe_start), plant.high - plant.low, np.zeros(signals * len(TIME_CONSTANTS), complex))
+
+    def momentary(self, actions: Array) -> Array:
+        """The distances at each row, before they are low-passed."""
+        away = (actions - self.start) / self.width
+        return np.concatenate([away, -away, abs(away).mean(axis=-1, keepdims=True)], axis=-1).clip(min=0.0)
+
+    def run(self, actions: Array) -> tuple[Array, Self]:
+        """Its values at each row, and itself after them."""
+        state = self.state.copy()
+        sources = np.arange(len(state)) // len(TIME_CONSTANTS)
+        poles = np.resize(np.exp(-1 / TIME_CONSTANTS), len(state)).astype(complex)
+        values = recursions.low_passes(self.momentary(actions), sources, poles, state, np.arange(len(actions)))
+        return np.asarray(values.real, float), self._replace(state=state)
+
+
+class Envelope(NamedTuple):
+    """Bounds on each exposure."""
+
+    played: Array  # the most so far
+    grown: Array  # the most that the measurements support for the next plan
+    caps: Array  # what failures have left
+
+    @classmethod
+    def open(cls, size: int) -> Self:
+        """One that bounds nothing."""
+        return cls(np.ones(size), np.ones(size), np.full(size, np.inf))
+
+    @classmethod
+    def of(cls, exposures: Array, measured: Mask, failed: Mask, lag: int, settings: Settings) -> Self:
+        """From the exposures at each row of a history. A row counts once its effect has had `lag` samples to show."""
+        measured = measured & ~failed
+        played = exposures[measured].max(axis=0, initial=0.0)
+        old_enough = exposures[: max(len(exposures) - lag, 0)]
+        shown = old_enough[measured[lag:]].max(axis=0, initial=0.0)
+        has_moved = played.max() > settings.first_growth / 2
+        least = settings.least_growth if has_moved else settings.first_growth
+        growth = np.clip(settings.envelope_growth * shown, least, settings.most_growth)
+        return cls(played, shown + growth, _caps(exposures, failed, settings))
+
+
+def _caps(exposures: Array, failed: Mask, settings: Settings) -> Array:
+    """A failure caps the exposures that were at their highest when it began, or else the one nearest to that."""
+    caps, negligible = np.full(exposures.shape[1], np.inf), settings.first_growth / 4
+    for row in np.flatnonzero(np.diff(failed, prepend=False) & failed):
+        novelty = exposures[row] / exposures[:row].max(axis=0, initial=negligible)
+        blamed = (novelty >= min(settings.back_off, novelty.max())) & (exposures[row] > negligible)
+        caps[blamed] = np.minimum(caps, settings.back_off * exposures[row])[blamed]
+    return caps

@@ -1,0 +1,34 @@
+"""A guard: one named rule that an action must pass."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gpenv.numerics import Mask
+
+
+@dataclass(frozen=True)
+class Guard:
+    """One rule, as a function that gets the evidence on some candidates and says which of them pass.
+
+    The guard has the function's name, and the function's docstring states the rule.
+    """
+
+    rule: Callable[[Any], Any]
+
+    @property
+    def name(self) -> str:
+        """What `why_not` calls it."""
+        return self.rule.__name__
+
+
+def passing(guards: Iterable[Guard], evidence: Any) -> Mask:
+    """For each candidate, whether it passes all the guards."""
+    return np.asarray(np.all([guard.rule(evidence) for guard in guards], axis=0))
+
+
+def refusing(guards: Iterable[Guard], evidence: Any) -> list[str]:
+    """The names of the guards that refuse the one candidate that the evidence is on."""
+    return [guard.name for guard in guards if not np.all(guard.rule(evidence))]

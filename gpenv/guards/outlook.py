@@ -1,0 +1,211 @@
+"""Which paths of a dynamic plant are safe."""
+
+import copy
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from gpenv.dynamics.filters import Filters
+from gpenv.errors import GpenvError
+from gpenv.guards import paths
+from gpenv.guards.envelope import TIME_CONSTANTS, Envelope, Exposure
+from gpenv.guards.guard import Guard, refusing
+from gpenv.guards.learners import Learners
+from gpenv.guards.paths import LimitTerms, PathEvidence, Prediction, ReadingEvidence
+from gpenv.guards.response import SMOOTHED_NOISE, ResponseModel, smoothed
+from gpenv.guards.settings import Settings
+from gpenv.models.model import Model
+from gpenv.numerics import Array, Indices
+from gpenv.plants.history import History
+
+_SEARCH_GROWTH = 1.4  # of the data, between two searches for delays and resonances
+_MOST_ROWS = 150  # of a path that are examined, and a third as many of the rest after it
+_LEAST_SETTLING = 2  # samples
+_EXPECTED_ERROR, _EXPECTED_NOISE = 2, 3  # standard deviations of each that a shortfall may have without counting
+
+
+class Outlook:
+    """What the measurements of a dynamic plant let one expect of any path that begins after the last of them.
+
+    A path is safe if none of the `guards` refuses it. Its risk is a share of `delta`, which is split over `budget`
+    paths. `new_model(**options)` makes the models. With `rested`, the plant has come to rest at the safe start since
+    the last measurement. `earlier` is the `structure` of an earlier outlook, which saves most searches for one.
+    """
+
+    guards: Sequence[Guard] = paths.PATH_GUARDS
+    reading_guards: Sequence[Guard] = paths.READING_GUARDS
+    settings = Settings()
+
+    def __init__(
+        self, history: History, new_model: Callable[..., Model], *, delta: float, budget: int, rested: bool = False,
+        earlier: Mapping[str, Any] | None = None,
+    ) -> None:  # fmt: skip
+        plant = history.plant
+        self._home = np.array(plant.safe_start)
+        self._accepted_risk = delta / (budget * max(len(plant.limits), 1))
+        self._start_margins, self._noise = self._at_rest(history)
+        margins = plant.margins(history.responses) / self._start_margins
+
+        earlier = earlier or {"searched_rows": 0, "filters": {}}
+        search_is_due = len(history) >= _SEARCH_GROWTH * earlier["searched_rows"]
+        self._searched_rows = len(history) if search_is_due else earlier["searched_rows"]
+        self._models: dict[str, ResponseModel] = {}
+        self._limits: list[LimitTerms] = []
+        for name in dict.fromkeys(limit.name for limit in plant.limits):
+            self._learn(history, Learners(new_model), name, margins, earlier["filters"].get(name), search_is_due)
+
+        models = self._models.items()
+        self._memories = {name: model.filters.at_rest(self._home) if rested else model.memory for name, model in models}
+        self.settling = max((model.settling for _, model in models), default=_LEAST_SETTLING)
+        """The samples at the safe start in which a path may still do harm."""
+        runs = [Exposure.none(plant).run(inputs) for inputs in history.by_recording(history.inputs)]
+        self._exposure = runs[-1][1]
+        self.envelope = self._envelope(history, np.vstack([exposures for exposures, _ in runs]), margins)
+
+    def _at_rest(self, history: History) -> tuple[Array, Array]:
+        """For each limit: the margin at the safe start, and the standard deviation of its measurement."""
+        if not history.plant.limits:
+            return np.zeros(0), np.zeros(0)
+        margins = history.start.checked_margins(history.start.resting_rows())
+        if len(margins) < self.settings.rest_samples:
+            raise GpenvError(
+                f"An outlook needs {self.settings.rest_samples} samples at rest at the safe start, and there are "
+                f"{len(margins)}. Begin a recording with a rest there."
+            )
+        return np.maximum(margins.mean(axis=0), 1e-100), margins.std(axis=0, ddof=1)
+
+    def _learn(
+        self, history: History, learners: Learners, name: str, margins: Array, filters: Any, search_is_due: bool
+    ) -> None:
+        """Adds the model of one response, and the terms of its limits. `filters` are the earlier ones, as lists."""
+        own = [k for k, limit in enumerate(history.plant.limits) if limit.name == name]
+        nearest = min(own, key=lambda k: self._start_margins[k])
+        noise = self._noise / self._start_margins
+
+        def fitted(like: Filters | None) -> ResponseModel:
+            return ResponseModel(history, learners, self.settings, margins[:, nearest] - 1, noise[nearest], like)
+
+        fits = [fitted(None)] if search_is_due or filters is None else []
+        if filters is not None and not (fits and fits[0].error <= filters["error"]):
+            fits.append(fitted(Filters(**{field: np.array(values) for field, values in filters["bank"].items()})))
+        model = self._models[name] = min(fits, key=lambda fit: fit.error)
+        for k in own:
+            slope = (1 if k == nearest else -1) * self._start_margins[nearest] / self._start_margins[k]
+            overestimate = max(-slope * model.bias, 0.0)
+            floor = self._floor(margins[:, k], history.forecasts[:, :, k] / self._start_margins[k], noise[k])
+            self._limits.append(
+                LimitTerms(name, slope, floor + overestimate, self._closest(margins[:, k]) + overestimate)
+            )
+
+    def _floor(self, margins: Array, forecasts: Array, noise: float) -> float:
+        """The least floor, the noise, and the worst by which a recent forecast fell short."""
+        recent = slice(-int(self.settings.remembered * len(margins)), None)
+        mean, std = forecasts[recent].T
+        model_std = np.sqrt(np.maximum(std**2 - noise**2, 0.0))
+        shortfalls = mean - margins[recent] - _EXPECTED_ERROR * model_std
+        shortfalls = shortfalls[~np.isnan(shortfalls)]
+        worst = float(smoothed(shortfalls).max()) if len(shortfalls) else 0.0
+        return self.settings.floor + noise + max(worst - _EXPECTED_NOISE * SMOOTHED_NOISE * noise, 0.0)
+
+    def _closest(self, margins: Array) -> float:
+        """How close the next plan may come, after the least of these margins."""
+        least = float(np.nanmin(smoothed(margins[~np.isnan(margins)])))
+        return max(min(least, 1.0) - self.settings.approach, self.settings.approach_kept * least)
+
+    def _envelope(self, history: History, exposures: Array, margins: Array) -> Envelope:
+        failed = history.labels < 0
+        if not history.plant.limits and not failed.any():
+            return Envelope.open(exposures.shape[1])
+        lag = max((model.lag for model in self._models.values()), default=0)
+        return Envelope.of(exposures, np.asarray(~np.isnan(margins).any(axis=1)), failed, lag, self.settings)
+
+    @property
+    def structure(self) -> dict[str, Any]:
+        """The delays and resonances that were found, as JSON values, for the next outlook's `earlier`."""
+        filters = {}
+        for name, model in self._models.items():
+            bank = {field: values.tolist() for field, values in dataclasses.asdict(model.filters).items()}
+            filters[name] = {"bank": bank, "error": model.error}
+        return {"searched_rows": self._searched_rows, "filters": filters}
+
+    def after(self, actions: Array) -> Self:
+        """The outlook once these actions have been played, with nothing learned from them."""
+        later, no_rows = copy.copy(self), np.zeros(0, np.intp)
+        later._memories = {
+            name: model.filters.run(actions, self._memories[name], no_rows)[1] for name, model in self._models.items()
+        }
+        later._exposure = self._exposure.run(actions)[1]
+        return later
+
+    def allows(self, inputs: Array) -> bool:
+        """Whether the inputs may be there at all, however briefly."""
+        bounds = np.minimum(self.envelope.grown, self.envelope.caps)
+        return bool(np.all(self._exposure.momentary(inputs) <= bounds[:: len(TIME_CONSTANTS)]))
+
+    def evidence(self, actions: Array) -> PathEvidence:
+        """What the guards need to know of a path that ends at the safe start, and of the rest there that follows."""
+
+        def predict() -> dict[str, Prediction]:
+            path = np.vstack([actions, np.broadcast_to(self._home, (self.settling, len(self._home)))])
+            predictions = {}
+            for name, model in self._models.items():
+                rows = _examined(len(actions) + model.lag, len(path))
+                predictions[name] = Prediction(model, model.filters.run(path, self._memories[name], rows)[0])
+            return predictions
+
+        exposures = self._exposure.run(actions)[0].max(axis=0)
+        return PathEvidence(exposures, self.envelope, self._limits, self._accepted_risk, predict)
+
+    def passes(self, evidence: PathEvidence) -> bool:
+        """Whether no guard refuses the path that this evidence is on."""
+        return all(guard.rule(evidence) for guard in self.guards)
+
+    def admits(self, actions: Array) -> bool:
+        """Whether this path, which ends at the safe start, is safe."""
+        return self.passes(self.evidence(actions))
+
+    def why_not(self, actions: Array) -> list[str]:
+        """The names of the guards that refuse this path, which ends at the safe start."""
+        return refusing(self.guards, self.evidence(actions))
+
+    def forecasts(self, actions: Array) -> Array:
+        """The mean and the std of each of `plant.margins` along the path, with shape (rows, 2, limits).
+
+        The std holds the noise, and what the guards allow for.
+        """
+        predictions = {
+            name: model.model.predict(model.filters.run(actions, self._memories[name])[0], return_std=True)
+            for name, model in self._models.items()
+        }
+        least_std = self.settings.floor / self.settings.alarm_shortfall
+        forecasts = np.empty((len(actions), 2, len(self._limits)))
+        for k, (limit, scale, noise) in enumerate(zip(self._limits, self._start_margins, self._noise, strict=True)):
+            mean, std = predictions[limit.response]
+            spread = abs(limit.slope) * self._models[limit.response].spread(std)
+            forecasts[:, 0, k] = scale * (1 + limit.slope * mean)
+            forecasts[:, 1, k] = np.sqrt(scale**2 * (spread**2 + least_std**2) + noise**2)
+        return forecasts
+
+    def alarms(self, margins: Array, forecast: Array, planned: Array | None) -> list[str]:
+        """The names of the guards that a reading calls to turn back.
+
+        It has these `margins` and had this `forecast`. `planned` has the forecasts of the rest of the plan, if any.
+        """
+        half_floors = np.array([limit.least for limit in self._limits]) / 2
+        evidence = ReadingEvidence(
+            margins=margins,
+            alarm_margins=np.minimum(half_floors, self.settings.alarm_margin) * self._start_margins,
+            shortfalls=forecast[0] - self.settings.alarm_shortfall * forecast[1] - margins,
+            planned_margins=np.full_like(margins, np.inf) if planned is None else planned[:, 0].min(axis=0),
+        )
+        return refusing(self.reading_guards, evidence)
+
+
+def _examined(moving: int, rows: int) -> Indices:
+    """Rows that are evenly spread while the inputs are `moving`, and ever farther apart after that."""
+    moving = min(moving, rows)
+    head = np.linspace(0, moving - 1, _MOST_ROWS)
+    tail = np.geomspace(1, rows - moving + 1, _MOST_ROWS // 3) + moving - 2
+    return np.unique(np.concatenate([head, tail]).astype(np.intp))

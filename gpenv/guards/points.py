@@ -1,0 +1,103 @@
+"""The guards of a stationary plant: those of a step to a new point, and those of the map.
+
+A margin here is a share of the start's. The allowances are taken from it in turn, and a guard refuses only what its own
+allowance decides, so that `why_not` names the cause. `bound` stands under the others, and refuses a NaN.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpenv.guards.guard import Guard
+from gpenv.numerics import Array, Mask
+
+
+class StepEvidence(NamedTuple):
+    """What is known of candidates for the next measurement: a row for each, and a column for each limit."""
+
+    X: Array
+    distance: Array  # to the nearest measurement that has a verdict, on the unit box
+    longest_step: Array  # from that measurement
+    nearest_is_healthy: Mask
+    behind_missing: Mask
+    proved: Mask  # by every max_slope
+    mean: Array  # of the margin
+    std: Array
+    bound: Array  # the mean less ν widened std
+    left: Array  # of the bound, once the predicted fall from the nearest measurement is counted a second time
+    buffer: Array
+    kept: Array  # the share of the nearest measurement's margin that must remain
+
+    def where(self, chosen: Mask) -> "StepEvidence":
+        """The evidence on the chosen candidates."""
+        return StepEvidence._make(column[chosen] for column in self)
+
+
+class MapEvidence(NamedTuple):
+    """What is known of points that are to be called safe or not."""
+
+    distance: Array
+    reach: float
+    nearest_is_healthy: Mask
+    behind_missing: Mask
+    proved: Mask
+    bound: Array  # of the margin model
+    map_bound: Array  # of the map model
+
+
+def _for_every_limit(holds: Mask) -> Mask:
+    return np.asarray(np.all(holds, axis=1))
+
+
+def neighbour(evidence: StepEvidence | MapEvidence) -> Mask:
+    """The nearest measurement neither failed nor was over a limit."""
+    return evidence.nearest_is_healthy
+
+
+def missing(evidence: StepEvidence | MapEvidence) -> Mask:
+    """The point is not behind two missing readings. One may be chance, and two may be a dead sensor."""
+    return ~evidence.behind_missing
+
+
+def slope(evidence: StepEvidence | MapEvidence) -> Mask:
+    """For each response with a `max_slope`, some measurement proves that the limit is kept."""
+    return evidence.proved
+
+
+def bound(evidence: StepEvidence | MapEvidence) -> Mask:
+    """The lower confidence bound of each margin is on the safe side of the limit."""
+    return _for_every_limit(evidence.bound >= 0)
+
+
+def step(evidence: StepEvidence) -> Mask:
+    """The point is within one step of the nearest measurement."""
+    return evidence.distance <= evidence.longest_step
+
+
+def fall(evidence: StepEvidence) -> Mask:
+    """The bound stays safe if the margin falls twice as far as predicted, since margins steepen towards a limit."""
+    return _for_every_limit((evidence.bound < 0) | (evidence.left >= 0))
+
+
+def buffer(evidence: StepEvidence) -> Mask:
+    """What is then left of the margin is outside the buffer along the limit."""
+    return _for_every_limit((evidence.left < 0) | (evidence.left >= evidence.buffer))
+
+
+def approach(evidence: StepEvidence) -> Mask:
+    """What is then left is also a fair share of the nearest measurement's margin."""
+    return _for_every_limit((evidence.left < 0) | (evidence.left >= evidence.kept))
+
+
+def reach(evidence: MapEvidence) -> Mask:
+    """Some measurement is near enough to speak for the point."""
+    return evidence.distance <= evidence.reach
+
+
+def boundary(evidence: MapEvidence) -> Mask:
+    """The map model, which places a limit more exactly, agrees that the point is on the safe side."""
+    return _for_every_limit(evidence.map_bound >= 0)
+
+
+STEP_GUARDS = tuple(map(Guard, (step, neighbour, missing, slope, bound, fall, buffer, approach)))
+MAP_GUARDS = tuple(map(Guard, (reach, neighbour, missing, slope, bound, boundary)))

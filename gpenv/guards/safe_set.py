@@ -1,0 +1,193 @@
+"""Which points of a stationary plant are safe."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from gpenv.guards import points
+from gpenv.guards.guard import Guard, passing, refusing
+from gpenv.guards.learners import Learners
+from gpenv.guards.map_models import MapModels
+from gpenv.guards.margins import MarginModels
+from gpenv.guards.neighbours import neighbours
+from gpenv.guards.points import MapEvidence, StepEvidence
+from gpenv.guards.self_check import SelfCheck
+from gpenv.guards.settings import Settings
+from gpenv.guards.slopes import SlopeBounds
+from gpenv.models.model import Model
+from gpenv.numerics import Array, Mask, threads
+from gpenv.numerics.normal import confidence
+from gpenv.plants.history import History
+
+_LEAST_CONFIDENCE = 1.0  # standard deviations, however large delta is
+
+
+class SafeSet:
+    """What the measurements of a stationary plant show to be safe. It follows the history as that grows.
+
+    A point is safe if no guard refuses it. The `step_guards` judge the next measurement, whose risk adds up over
+    the `budget`. The `map_guards` judge a point by itself, for `is_safe`. `new_model(**options)` makes the models.
+    """
+
+    step_guards: Sequence[Guard] = points.STEP_GUARDS
+    map_guards: Sequence[Guard] = points.MAP_GUARDS
+    settings = Settings()
+
+    def __init__(self, history: History, new_model: Callable[..., Model], *, delta: float, budget: int) -> None:
+        self.history, self.plant, self.delta, self.budget = history, history.plant, delta, budget
+        settings, d = self.settings, len(self.plant.inputs)
+        self.self_check = SelfCheck(history, settings)
+        self.nu = max(confidence(delta, budget * len(self.plant.limits)), _LEAST_CONFIDENCE)
+        self._spacing: float = max(budget, settings.least_budget_per_input * d) ** (-1 / d)
+        self._care: float = max(confidence(delta, 1) / confidence(settings.tuned_delta, 1), 1.0) ** 0.5
+        shortest = settings.crossing / max(budget, settings.least_crossing_steps)
+        self.full_step = float(
+            np.clip(settings.step * self._spacing, shortest, settings.longest_step) / self._care**0.5
+        )
+        self._learners = Learners(new_model)
+        self._map_models = MapModels(history, self._learners)
+        self._from_start: MarginModels | None = None
+        self._without_start: tuple[int, MarginModels] | None = None  # with the rows that they were made from
+
+    def margin_models(self) -> MarginModels | None:
+        """The models that steps rest on. None until the readings at the start have shown room to every limit."""
+        if self._from_start is None:
+            rows = self.history.start.rows(self.settings.start_readings)
+            margins = self.plant.margins(self.history.responses[rows])
+            if len(rows) < self.settings.start_readings or not self.plant.limits:
+                return None
+            if not np.all(np.median(margins, axis=0) > 0):
+                return None
+            self._from_start = MarginModels(self.self_check, self._learners, rows, True, self._spacing)
+        self._from_start.catch_up()
+        return self._from_start
+
+    def _margin_models_for_map(self) -> MarginModels | None:
+        """A design that leaves out the start, such as a table of older measurements, has a map too."""
+        if len(self.history.start.rows(self.settings.start_readings)) == self.settings.start_readings:
+            return self.margin_models()
+        if self._without_start is None or self._without_start[0] != len(self.history):
+            rows = np.flatnonzero(self.history.healthy & (self.plant.health(self.history.responses) > 0))
+            if not len(rows):
+                return None
+            models = MarginModels(self.self_check, self._learners, rows, False, self._spacing)
+            models.catch_up()
+            self._without_start = len(self.history), models
+        return self._without_start[1]
+
+    def longest_steps(self, margins: MarginModels) -> Array:
+        """From each measurement, on the unit box. It is shorter where a limit is near."""
+        shares = np.clip(margins.measured().min(axis=1), self.settings.step_near_limit, 1.0)
+        return np.asarray(self.full_step * shares)
+
+    def slope_bounds(self, margins: MarginModels) -> SlopeBounds:
+        """What the healthy measurements prove by each `max_slope`, allowing for their noise."""
+        healthy = self.history.healthy
+        least = margins.unscaled(margins.measured()[healthy] - self.nu * margins.noise)
+        return SlopeBounds(self.plant, self.history.inputs[healthy], least)
+
+    def _widened(self, std: Array, noise: Array) -> Array:
+        """Only the part above the noise is widened: that part rests on the hyperparameters."""
+        widening = self.settings.widening * self.self_check.widening()
+        return np.asarray(std + (widening - 1) * np.maximum(std - noise, 0.0))
+
+    @threads.single_thread
+    def step_evidence(self, X: Array) -> StepEvidence | None:
+        """What the step guards need to know of these rows. None while the start has not shown that there is room."""
+        margins, settings = self.margin_models(), self.settings
+        if margins is None or not self.history.healthy.any():
+            return None
+        U, noise = self.plant.to_unit(X), margins.noise
+        nearest = neighbours(self.history, U, margins.stretch)
+        nearest_margin = margins.measured()[nearest.row]
+        mean, std = margins.predict(U)
+        bound = np.where(std >= 0, mean - self.nu * self._widened(std, noise), -np.inf)
+        fall = np.maximum(nearest_margin - settings.fall_in_noise * noise - mean, 0.0)
+        buffer = np.maximum(self._care * settings.buffer, settings.buffer_in_noise * noise)
+        return StepEvidence(
+            X=X,
+            distance=nearest.distance,
+            longest_step=self.longest_steps(margins)[nearest.row],
+            nearest_is_healthy=nearest.healthy,
+            behind_missing=nearest.behind_missing,
+            proved=self.slope_bounds(margins).proves(X),
+            mean=mean,
+            std=std,
+            bound=bound,
+            left=bound - fall,
+            buffer=np.broadcast_to(buffer, mean.shape),
+            kept=settings.kept * np.minimum(nearest_margin, 1.0),
+        )
+
+    def admits(self, X: Array) -> Mask:
+        """For each row, whether it may be measured next."""
+        admitted = self.plant.allows(X)
+        if self.plant.limits and admitted.any():
+            evidence = self.step_evidence(X[admitted])
+            admitted[admitted] = evidence is not None and passing(self.step_guards, evidence)
+        return admitted
+
+    def why_not(self, x: Array) -> list[str]:
+        """The names of the guards that refuse to measure at this point next."""
+        if not self.plant.allows(x):
+            return ["forbidden"]
+        if not self.plant.limits or self._is_known_safe(x):
+            return []
+        evidence = self.step_evidence(x[None])
+        return ["start"] if evidence is None else refusing(self.step_guards, evidence)
+
+    def _is_known_safe(self, x: Array) -> bool:
+        """The plant vouches for it, or it was measured as healthy; and no measurement there says otherwise."""
+        history = self.history
+        measured_here = np.all(history.inputs == x, axis=1)
+        if history.violated_since()[measured_here].any():
+            return False
+        vouched_for = tuple(x) in [self.plant.safe_start, *self.plant.safe_points]
+        return vouched_for or bool(history.healthy[measured_here].any())
+
+    def contains(self, X: Array, surely: bool = False) -> Mask:
+        """For each row, whether it is held safe. `surely` keeps more room, as a search for an optimum needs."""
+        safe = self.plant.allows(X)
+        if self.plant.limits and safe.any():
+            evidence = self._map_evidence(X[safe], surely)
+            safe[safe] = evidence is not None and passing(self.map_guards, evidence)
+        return safe
+
+    @threads.single_thread
+    def _map_evidence(self, X: Array, surely: bool) -> MapEvidence | None:
+        margins = self._margin_models_for_map()
+        if margins is None or not self.history.healthy.any():
+            return None
+        U, z = self.plant.to_unit(X), max(confidence(self.delta, 1), _LEAST_CONFIDENCE)
+        in_margin_model, in_map_model = self.settings.best_confidence if surely else self.settings.map_confidence
+        mean, std = margins.predict(U)
+        if self._learners.take_priors and self._learners.have_evidence:
+            map_mean, map_std = self._map_models.predict(margins, U)
+            map_bound = map_mean - in_map_model * z * map_std
+        else:  # with no map model, the margin model keeps the confidence of a step
+            map_bound = mean - self.nu * std
+        nearest = neighbours(self.history, U)
+        return MapEvidence(
+            distance=nearest.distance,
+            reach=min(U.shape[1], self.settings.reach) * self._spacing,
+            nearest_is_healthy=nearest.healthy,
+            behind_missing=nearest.behind_missing,
+            proved=self.slope_bounds(margins).proves(X),
+            bound=np.where(std >= 0, mean - in_margin_model * z * std, -np.inf),
+            map_bound=map_bound,
+        )
+
+    @threads.single_thread
+    def forecast(self, x: Array) -> Array | None:
+        """The mean and the std of each of `plant.margins` at a point, as two rows.
+
+        The std holds all that the guards allow for: the widened std, the noise and the buffer.
+        """
+        margins, surprise = self.margin_models(), self.settings.surprise
+        if margins is None:
+            return None
+        (mean,), (std,) = margins.predict(self.plant.to_unit(x[None]))
+        parts = self._widened(std, margins.noise), margins.noise, self.settings.buffer / self.nu
+        spread = np.sqrt(sum(part**2 for part in parts))
+        centre, low = margins.unscaled(mean), margins.unscaled(mean - surprise * spread)
+        return np.array([centre, (centre - low) / surprise])

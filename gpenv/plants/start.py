@@ -1,0 +1,80 @@
+"""The measurements at the safe start, on which all else rests."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gpenv.errors import GpenvError
+from gpenv.numerics import Array, Indices, Mask
+from gpenv.plants.plant import Plant
+
+NEAR = 0.02  # a bench seldom hits a setting exactly: within this share of each range it counts as there
+_STILL = 0.005  # of each range: a dynamic plant rests only while its inputs stay this near to the start
+
+_REMEDY = "Discard a wrong reading, move safe_start to where the plant is safe, or correct the limit."
+
+
+def rows_near(plant: Plant, inputs: Array, point: ArrayLike) -> Mask:
+    """For each row of inputs, whether it counts as being at that point."""
+    gaps = plant.to_unit(inputs) - plant.to_unit(np.asarray(point))
+    return np.asarray(np.all(abs(gaps) <= NEAR, axis=1))
+
+
+def trailing(flags: Mask) -> int:
+    """How many of the last flags are true in a row."""
+    return int(np.cumprod(flags[::-1]).sum())
+
+
+@dataclass(frozen=True)
+class Start:
+    """What these measurements say of the safe start."""
+
+    plant: Plant
+    inputs: Array
+    responses: Array
+    labels: Array
+    recordings: Array
+
+    @property
+    def visits(self) -> Mask:
+        """For each measurement, whether it was made at the safe start."""
+        return rows_near(self.plant, self.inputs, self.plant.safe_start)
+
+    @property
+    def _conclusive(self) -> Mask:
+        complete = ~np.isnan(self.plant.margins(self.responses)).any(axis=1)
+        return np.asarray(complete | (self.labels < 0))
+
+    @property
+    def _still(self) -> Mask:
+        tolerance = _STILL * (self.plant.high - self.plant.low)
+        return np.asarray(np.all(abs(self.inputs - self.plant.safe_start) <= tolerance, axis=1))
+
+    def rows(self, most: int) -> Indices:
+        """The first measurements at the safe start that have a value for every limit, or that failed."""
+        return np.flatnonzero(self.visits & self._conclusive)[:most]
+
+    def resting_rows(self) -> Indices:
+        """The samples of a dynamic plant from the beginning of each recording until it leaves the safe start."""
+        recordings = np.split(self._still, np.flatnonzero(np.diff(self.recordings)) + 1)
+        resting = np.concatenate([np.logical_and.accumulate(still) for still in recordings])
+        return np.flatnonzero(resting & self._conclusive)
+
+    @property
+    def samples_at_rest(self) -> int:
+        """The number of samples since the inputs last were away from the safe start."""
+        return trailing(self._still)
+
+    def checked_margins(self, rows: Indices) -> Array:
+        """The margins in those rows. If they show that the start is not safe, nothing else can be, and it raises."""
+        start, margins = list(self.plant.safe_start), self.plant.margins(self.responses[rows])
+        for limit, values in zip(self.plant.limits, margins.T, strict=True):
+            if len(values) and values.mean() < 0:
+                measured = limit.bound + limit.scale * values.mean()
+                raise GpenvError(
+                    f"The safe start {start} is over the limit {limit}: it measured {measured:g}. {_REMEDY}"
+                )
+        if np.any(self.labels[rows] < 0):
+            raise GpenvError(f"A measurement at the safe start {start} failed. {_REMEDY}")
+        return margins

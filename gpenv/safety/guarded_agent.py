@@ -1,0 +1,165 @@
+"""An agent that keeps the limits of a stationary plant, and leaves its subclass only the choice."""
+
+from abc import abstractmethod
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gpenv import checks
+from gpenv.agents.agent import Agent
+from gpenv.errors import GpenvError
+from gpenv.guards.guard import passing
+from gpenv.guards.points import StepEvidence
+from gpenv.models.model import Ability
+from gpenv.numerics import Array, threads
+from gpenv.plants.plant import Plant
+from gpenv.plants.start import rows_near, trailing
+from gpenv.safety import candidates
+from gpenv.safety.routes import routes
+
+
+class GuardedAgent(Agent):
+    """Subclass it, and implement `score`. It measures the best-scored of the candidates that pass every guard.
+
+    It first measures the safe start a few times, and then any `safe_points`. It repeats a reading that surprised, keeps
+    any `max_step`, and goes back to the start if no candidate passes.
+    """
+
+    model_abilities = (Ability.SAFE_STD,)
+    rests_on_priors = True
+
+    def __init__(self, plant: Plant, **options: Any) -> None:
+        super().__init__(plant, **options)
+        self.__being_scored: StepEvidence | None = None
+
+    @abstractmethod
+    def score(self, X: Array) -> ArrayLike:
+        """A number for each row of inputs. The rows have passed every guard, and the highest is measured."""
+
+    def why_not(self, x: ArrayLike) -> list[str]:
+        """The names of the guards that refuse to measure at this point next. Empty, if none does."""
+        rows = self.plant.input_rows("x", x)
+        if len(rows) != 1:
+            raise GpenvError(f"why_not takes one point, and x has {len(rows)} rows. Ask for each by itself.")
+        return self.current_safe_set().why_not(rows[0])
+
+    def evidence_on(self, X: Array) -> StepEvidence:
+        """What the guards know of the rows that `score` is given, such as the `mean` and the `std` of each margin."""
+        if self.__being_scored is not None and self.__being_scored.X is X:
+            return self.__being_scored
+        evidence = self.current_safe_set().step_evidence(self.plant.input_rows("X", X))
+        if evidence is None:
+            raise GpenvError("There are no margins to judge by. The plant needs a limit, and readings at its start.")
+        return evidence
+
+    def steps_to(self, X: Array) -> Array:
+        """The measurements that it takes to get to each row, which with a `max_step` may be more than one."""
+        return routes(self.history, self.playback.position, X).steps
+
+    def forecast(self, action: Array) -> Array | None:
+        return self.current_safe_set().forecast(self.plant.input_rows("action", action)[0])
+
+    @threads.single_thread
+    def plan(self) -> Array:
+        if not self.plant.limits:
+            return self.__plan_without_limits()
+        safe_set, start = self.current_safe_set(), self.history.start
+        start.checked_margins(start.rows(safe_set.settings.start_readings))
+        margins = safe_set.margin_models()
+        if margins is None or not self.history.healthy.any():
+            return self.__plan_start()
+        actions = self.__plan_known_point()
+        if actions is None:
+            actions = self.__plan_new_point(candidates.around_measurements(safe_set, margins, self.random()))
+        return self.__plan_start() if actions is None else actions
+
+    def __best_of(self, X: Array) -> Array:
+        """The row with the highest score. One whose score is NaN is never taken."""
+        title = f"The score of {self.name}"
+        scores = checks.column(title, checks.floats(title, type(self).score(self, X)), len(X))
+        scored = np.flatnonzero(~np.isnan(scores))
+        if not len(scored):
+            raise GpenvError(f"{title} is NaN for every candidate, so none is measured. Give numbers.")
+        return np.asarray(X[scored[np.argmax(scores[scored])]])
+
+    def __step_towards(self, targets: Array) -> Array | None:
+        """The first step to the target that takes the fewest, as a plan. None, if there is no way to any."""
+        ways = routes(self.history, self.playback.position, targets)
+        if not np.isfinite(ways.steps).any():
+            return None
+        return self.playback.towards(ways.first_stop[np.argmin(ways.steps)])[None]
+
+    def __plan_without_limits(self) -> Array:
+        if not len(self.history):
+            return np.array([self.plant.safe_start])
+        X = candidates.anywhere(self.plant, self.playback.position, self.random())
+        X = X[self.plant.allows(X)]
+        return self.__best_of(X)[None] if len(X) else self.__plan_start()
+
+    def __plan_known_point(self) -> Array | None:
+        """The repeat of a reading that surprised, or else one of the plant's `safe_points` that is not measured yet."""
+        plant, inputs = self.plant, self.history.inputs
+        if self.current_safe_set().self_check.wants_repeat():
+            points = inputs[-1:]
+        else:
+            unmeasured = [point for point in plant.safe_points if not rows_near(plant, inputs, point).any()]
+            points = np.reshape(unmeasured, (-1, len(plant.inputs)))
+        return self.__step_towards(points[plant.allows(points)])
+
+    def __plan_new_point(self, X: Array) -> Array | None:
+        """A step to the best of those candidates that pass every guard, and that a way leads to."""
+        evidence = self.evidence_on(X)
+        admitted = passing(self.current_safe_set().step_guards, evidence)
+        admitted &= self.plant.allows(X) & np.isfinite(self.steps_to(X))
+        if not admitted.any():
+            return None
+        self.__being_scored = evidence.where(admitted)
+        self.__being_scored.X.flags.writeable = False  # a score must not change what has been checked
+        try:
+            return self.__step_towards(self.__best_of(self.__being_scored.X)[None])
+        finally:
+            self.__being_scored = None
+
+    def __plan_start(self) -> Array:
+        """The one point that is known to be safe. Each reading there makes the models a little surer."""
+        if self.__start_is_unsafe():
+            return self.stop(
+                "start not safe: the safe start has failed, or is over a limit. Check the plant. If that reading was "
+                "wrong, discard it."
+            )
+        actions = self.__step_towards(np.array([self.plant.safe_start]))
+        if actions is None:
+            return self.stop(
+                f"no safe way: from {self.playback.position.tolist()} no healthy measurements lead back to the safe "
+                "start within max_step. Take the plant there, and tell the agent of a measurement."
+            )
+        # The plant may never get to the start, so the tries count as they are asked for.
+        tries = self.playback.memory.get("start_tries", 0) + int(np.array_equal(actions[0], self.plant.safe_start))
+        readings_in_a_row = min(trailing(self.history.start.visits), self.spent)
+        most = self.current_safe_set().settings.start_tries
+        if tries > most or readings_in_a_row >= most:
+            return self.stop(self.__why_stuck())
+        self.playback.memory["start_tries"] = tries
+        return actions
+
+    def __start_is_unsafe(self) -> bool:
+        """The last measurement there failed, or the last two were over a limit."""
+        visits = self.history.start.visits
+        failed = np.any(self.history.labels[visits][-1:] < 0)
+        return bool(failed or trailing(self.history.violated_since()[visits]) >= 2)
+
+    def __why_stuck(self) -> str:
+        safe_set = self.current_safe_set()
+        tries = safe_set.settings.start_tries
+        readings = len(self.history.start.rows(tries))
+        if readings < safe_set.settings.start_readings:
+            return (
+                f"start not measured: {tries} tries gave {readings} complete readings at the safe start. "
+                "Check the sensors, and that the plant reaches that setting."
+            )
+        return (
+            f"no safe point: no step is safe with probability {NormalDist().cdf(safe_set.nu):.4g}, even after "
+            "measuring the start again. Choose a start farther from the limits, average out some noise, or raise delta."
+        )
