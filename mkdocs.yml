@@ -27,6 +27,7 @@ nav:
   - Guides:
       - plants.md
       - agents.md
+      - guards.md
       - campaigns.md
       - transient.md
       - models.md

@@ -1,3 +1,8 @@
+from pathlib import Path
+
+import gpenv
+
+
 def test_the_help_loads_no_heavy_library_and_no_plugin(python):
     code = """
 import sys, gymnasium, gpenv.cli
@@ -10,3 +15,7 @@ print({"numba", "scipy", "matplotlib", "pandas", "gpenv_envs", "gpenv_models", "
 
 def test_gymnasium_finds_an_env_in_a_fresh_process(python):
     assert python('import gymnasium\nprint(gymnasium.make("gpenv:gpenv/Sinc-v0").reset(seed=0)[1]["label"])') == "1.0"
+
+
+def test_few_modules_lie_loose():
+    assert len(list(Path(gpenv.__file__).parent.glob("*.py"))) <= 7

@@ -148,3 +148,18 @@ def test_each_rule_catches_a_plugin_that_breaks_it(check, rule, broken):
 
 def test_the_agent_that_those_spoil_is_sound():
     check_agent(Walker)
+
+
+@pytest.mark.parametrize("kind", ["stationary", "dynamic"])
+def test_an_agent_that_forgets_its_history_is_caught_though_its_first_action_differs(kind):
+    class Forgetful(gpenv.Agent):
+        plant_kinds = (kind,)
+        plans = 0
+
+        def plan(self):
+            self.plans += 1
+            first = 0.0 if len(self.history) else 0.5
+            return np.array([self.plant.safe_start]) + first + self.plans / 100
+
+    with pytest.raises(AssertionError, match="- resumes: "):
+        check_agent(Forgetful)

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 class Settings:
     """The constants of the guards. The published risks were measured with the defaults, and hold for no others.
 
+    The fields that the API reference does not list belong to the method, and may change with it.
+
     A margin is a share of the margin at the safe start, and a length is a share of the box.
     """
 

@@ -33,3 +33,29 @@ def test_a_compiled_expansion_is_its_formula(mean, random):
 def test_a_mean_of_other_inputs_is_refused():
     with pytest.raises(gpenv.GpenvError, match="3 columns"):
         MEANS[2](np.ones((1, 3)))
+
+
+class Wave(Mean):
+    def __call__(self, X):
+        return 30 * np.sin(np.asarray(X)[:, 0])
+
+
+class Doubled(SE):
+    def __call__(self, X, Z=None):
+        return 2 * super().__call__(X, Z)
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda: gpenv.make_model("exact", mean=Wave()),
+        lambda: gpenv.make_model("rbcm", kernel=Doubled()),
+        lambda: gpenv.make_model("prior-mixture", kernels=[Doubled()]),
+        lambda: Linear() + Doubled(),
+        lambda: Expansion(np.zeros((1, 1)), np.ones(1), SE(), Wave())([[1.0]]),
+        lambda: Expansion(np.zeros((1, 1)), np.ones(1), Doubled(), Mean()).step([1.0]),
+    ],
+)
+def test_a_formula_that_compiled_code_would_ignore_is_refused(use):
+    with pytest.raises(gpenv.GpenvError, match=r"(Wave|Doubled) has its own __call__"):
+        use()

@@ -1,0 +1,116 @@
+"""Each guard of a dynamic plant has a case that it alone refuses."""
+
+import functools
+
+import numpy as np
+import pytest
+
+import gpenv
+from gpenv.safety import Outlook
+
+PLANT = gpenv.Plant([gpenv.Input("u", 0, 1, max_rate=0.05)], [gpenv.Response("y", high=1)], [0], dt=1)
+LEVELS = np.arange(0.02, 1, 0.004)
+
+
+def pulse(level, hold=30):
+    rise = np.linspace(0, level, int(level / 0.05) + 2)[1:]
+    return np.concatenate([rise, np.full(hold, level), rise[-2::-1], [0]])[:, None]
+
+
+def informed(gain, top, noise=0.002, fails_from=np.inf, rest=0, name="bezier-al", **options):
+    """An agent that has seen pulses up to `top` on a lag with that gain."""
+    pulses = [np.vstack([pulse(level), np.zeros((40, 1))]) for level in np.linspace(top / 4, top, 4)]
+    u = np.vstack([np.zeros((30, 1)), *pulses, np.zeros((rest, 1))])[:, 0]
+    y = gain * np.convolve(u, 0.25 * 0.75 ** np.arange(60))[: len(u)]
+    agent = gpenv.make_agent(name, PLANT, **options)
+    agent.update(u, np.random.default_rng(0).normal(y, noise), info={"label": -1.0 * (u > fails_from)})
+    return agent
+
+
+CASES = {
+    "envelope": {"gain": 0.1, "top": 0.4},
+    "failure": {"gain": 0.1, "top": 0.4, "fails_from": 0.39, "rest": 1000},
+    "floor": {"gain": 2.45, "top": 0.4},
+    "approach": {"gain": 3, "top": 0.2},
+    "path": {"gain": 3, "top": 0.2, "noise": 0.02},
+}
+
+
+@functools.cache
+def outlook_of(name):
+    agent = informed(**CASES[name])
+    return agent, Outlook(agent.history, agent.new_model, delta=0.1, budget=100, rested=True)
+
+
+@pytest.mark.parametrize("name", [guard.name for guard in Outlook.guards])
+def test_a_path_guard_alone_refuses_some_path(name, monkeypatch):
+    agent, outlook = outlook_of(name)
+    path = next(pulse(level) for level in LEVELS if outlook.why_not(pulse(level)) == [name])
+    assert agent.why_not(path) == [name] and not outlook.admits(path)
+    assert agent.why_not(pulse(0.05)) == []
+    monkeypatch.setattr(outlook, "guards", [guard for guard in Outlook.guards if guard.name != name])
+    assert outlook.admits(path)
+
+
+def highest(agent):
+    outlook = Outlook(agent.history, agent.new_model, delta=agent.delta, budget=agent.budget, rested=True)
+    return max(level for level in LEVELS if outlook.admits(pulse(level)))
+
+
+@pytest.mark.parametrize("name", ["bezier-al", "ramp"])
+def test_a_smaller_delta_is_more_careful(name):
+    careless, careful = (informed(**CASES["path"], name=name, delta=delta) for delta in (0.5, 1e-6))
+    path = pulse(highest(careless))
+    assert careless.why_not(path) == [] and careful.why_not(path) == ["path"]
+
+
+def test_forecasts_that_fell_short_raise_the_floor():
+    trusting = informed(gain=2, top=0.4)
+    history, misled = trusting.history, gpenv.make_agent("bezier-al", PLANT)
+    too_high = np.stack([PLANT.margins(history.responses) + 0.3, np.full((len(history), 1), 0.01)], axis=1)
+    misled.update(history.inputs, history.responses, info={"forecast": too_high})
+    assert trusting.why_not(pulse(0.38)) == [] and misled.why_not(pulse(0.38)) == ["floor"]
+
+
+def test_an_input_that_has_shown_no_effect_yet_earns_nothing():
+    assert informed(gain=0.0, top=0.4).why_not(pulse(0.1)) == ["envelope"]
+
+
+def test_a_path_is_judged_with_its_way_back_and_must_pass_the_gate():
+    agent, _ = outlook_of("approach")
+    assert agent.why_not(pulse(0.1)[:20]) == []
+    assert agent.why_not([[0.5]]) == agent.why_not([[np.nan]]) == ["forbidden"]
+    assert gpenv.make_agent("bezier-al", PLANT).why_not(pulse(0.1)) == ["start"]
+
+
+def on_the_valve_far_out():
+    env = gpenv.make_env("valve")
+    agent = gpenv.make_agent("bezier-al", env.unwrapped.plant)
+    obs, _ = env.reset(seed=0)
+    while True:
+        action = agent.step(obs)
+        pending = agent.playback.pending[:, 0]
+        if len(pending) > 9 and pending[8] > pending[0] + 1 > 9 and agent.playback.forecasts is not None:
+            return agent, obs
+        obs = env.step(action)[0]
+        agent.update(action, obs)
+
+
+def turns_back(agent, reading):
+    agent.step([reading])
+    return bool(np.all(np.diff(agent.plan()[:, 0]) <= 0))
+
+
+@pytest.mark.parametrize("name", [guard.name for guard in Outlook.reading_guards])
+def test_a_reading_guard_alone_turns_the_agent_back(name, monkeypatch):
+    agent, obs = on_the_valve_far_out()
+    assert not turns_back(agent, obs[0])
+    least_planned = agent.playback.forecasts[:, 0].min()
+    reading = obs[0] + 0.75 * least_planned
+    if name == "near":  # with no forecast for this sample, nothing has fallen short
+        agent.update(agent.step(), obs, info={"forecast": np.nan})
+        reading = 4.95
+    with monkeypatch.context() as patch:
+        patch.setattr(Outlook, "reading_guards", [guard for guard in Outlook.reading_guards if guard.name != name])
+        assert not turns_back(agent, reading)
+    assert turns_back(agent, reading)
