@@ -62,9 +62,12 @@ def floats(name: str, values: ArrayLike) -> Array:
 
 
 def names_of(table: Any) -> list[str] | None:
-    """The names of a table's columns, if it has some. A list of tables, such as recordings, has its first one's."""
+    """The names of a table's columns, if it has some. A list of rows or of recordings has its first one's."""
     if isinstance(table, list | tuple):
-        return names_of(table[0]) if table else None
+        if not table:
+            return None
+        is_series = hasattr(table[0], "index") and hasattr(table[0], "keys") and np.ndim(table[0]) == 1
+        return _if_text(table[0].keys()) if is_series else names_of(table[0])
     if isinstance(table, np.ndarray | np.void):
         labels = table.dtype.names or ()
     else:
@@ -81,7 +84,7 @@ def _names_in_row(row: Any, wanted: Sequence[str]) -> list[str] | None:
     """Those of a named tuple or a Series. With one signal a Series may as well be a column, whose index names rows."""
     if isinstance(row, tuple):
         fields = getattr(row, "_fields", ())
-        return list(fields) if set(wanted) <= set(fields) else None
+        return list(fields) if set(wanted) & set(fields) else None
     names = _if_text(row.keys()) if hasattr(row, "keys") else None
     if names and len(wanted) == 1 and wanted[0] not in names and (len(names) > 1 or row.name == wanted[0]):
         return None

@@ -126,3 +126,14 @@ def test_a_model_of_logarithmic_inputs_matches(compiled, data):
     agent.update(X, data[1])
     model = agent.models["y"]
     assert_allclose(stepped(compiled(model).model_step, X)[:, 0], model.predict(X), rtol=0, atol=1e-9)
+
+
+def test_a_subclass_with_its_own_predict_steps_by_it_and_is_not_exported_without(tmp_path):
+    class Shifted(type(gpenv.make_model("exact"))):
+        def predict(self, X, return_std=False):
+            return super().predict(X) + 100
+
+    model = Shifted(starts=1).fit([0, 1, 2], [0, 1, 0])
+    assert model.step([0.5]) == model.predict([0.5])[0] > 99
+    with pytest.raises(gpenv.GpenvError, match="Shifted predicts other values"):
+        gpenv.export_c(model, tmp_path)

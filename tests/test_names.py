@@ -76,7 +76,7 @@ def test_the_safe_start_may_have_them():
     assert (plant.safe_start, plant.safe_points) == ((80, 20), ((2, 1),))
 
 
-@pytest.mark.parametrize("form", [dict, pandas.Series, FORMS["DataFrame"]])
+@pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
 def test_a_name_that_is_lacking_is_an_error(form):
     with pytest.raises(gpenv.GpenvError, match=r"obs has no column 'exhaust'.*'Exhaust'"):
         gpenv.make_agent("sobol", PLANT).update([80, 20], form({"Exhaust": 950, "fuel": 2}))
@@ -90,3 +90,9 @@ def test_labels_that_name_no_signal_leave_the_order_as_it_is():
     table = pandas.DataFrame({"speed": [1, 2], "exhaust": [3, 4]}, index=["first", "second"])
     lone.update(table.speed, table.exhaust)
     assert lone.history.responses.tolist() == [[3], [4]]
+
+
+def test_a_model_learns_them_from_rows():
+    rows = [pandas.Series(row) for row in ({"a": 0, "b": 0}, {"b": 0, "a": 1}, {"b": 1, "a": 0}, {"a": 1, "b": 1})]
+    named, plain = (gpenv.make_model("exact").fit(X, [0, 1, 3, 4]) for X in (rows, [[0, 0], [1, 0], [0, 1], [1, 1]]))
+    assert named.step({"b": 1, "a": 0}) == plain.step([0, 1])

@@ -31,6 +31,8 @@ class Gated(Protocol):
     def spent(self) -> int: ...
     @property
     def stop_reason(self) -> str | None: ...
+    @property
+    def done(self) -> bool: ...
     def stop(self, reason: str) -> Array: ...
 
 
@@ -97,6 +99,14 @@ def _running(state: State, method: str) -> Iterator[None]:
         state.calls.discard(method)
 
 
+def _ends_by_own_rule(agent: Gated) -> bool:
+    """A subclass may override `done`. That may itself ask for a plan, and is then not asked again."""
+    if "done" in agent.playback.calls or len(agent.playback.pending):
+        return False
+    with _running(agent.playback, "done"):
+        return agent.done
+
+
 def around_plan(plan: Callable[..., Any]) -> Callable[..., Any]:
     """A `plan` that gives what is pending, and plans only if nothing is. Calls through `super()` pass unchanged."""
 
@@ -105,7 +115,7 @@ def around_plan(plan: Callable[..., Any]) -> Callable[..., Any]:
         state = agent.playback
         if "plan" in state.calls:
             return plan(agent, *arguments, **options)
-        if agent.stop_reason is not None:
+        if agent.stop_reason is not None or (not arguments and not options and _ends_by_own_rule(agent)):
             state.clear()
         elif not len(state.pending):
             with _running(state, "plan"):

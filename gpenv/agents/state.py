@@ -122,8 +122,8 @@ class State(ABC):
         if not count:
             return
         followed = rows_followed(self.plant, self.pending, told.inputs) if told.followed is None else told.followed
-        answers_plan = followed > 0 or count in (1, len(self.pending))
-        older = not answers_plan if told.older is None else told.older
+        is_new = followed > 0 or count in (1, len(self.pending)) or self.must_go_on
+        older = not is_new if told.older is None else told.older
         forecasts = self._planned_forecasts(count, followed) if told.forecasts is None else told.forecasts
         self.history.append(
             inputs=told.inputs,
@@ -205,7 +205,7 @@ class StationaryState(State):
         return False
 
     def affordable(self, actions: Array, budget_left: int) -> Array:
-        return actions[:budget_left]
+        return actions[:budget_left] if budget_left > 0 else actions  # the agent has a rule of its own to stop
 
     def was_at(self, inputs: Array) -> None:
         self.position = inputs
@@ -243,7 +243,7 @@ class DynamicState(State):
         return actions
 
     def was_at(self, inputs: Array) -> None:
-        """A sample is gone, so the recording is broken."""
+        """Samples are gone, so the recording is broken, and the plant counts as back at the safe start."""
         self.end_recording()
 
     def plant_has_changed(self) -> None:

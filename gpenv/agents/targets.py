@@ -37,8 +37,8 @@ class Targets:
 
     def carry_over(self, earlier: "Targets") -> None:
         """Takes over what became of the points that it shares with an earlier design, which may have another size."""
-        places = {point: place for place, point in enumerate(earlier.points())}
+        reached = {point for point, is_reached in zip(earlier.points(), earlier.reached, strict=True) if is_reached}
+        misses = dict(zip(earlier.points(), earlier.misses, strict=True))
         for target, point in enumerate(self.points()):
-            if point in places:
-                self.reached[target] |= earlier.reached[places[point]]
-                self.misses[target] = earlier.misses[places[point]]
+            self.reached[target] |= point in reached
+            self.misses[target] = misses.get(point, 0)

@@ -33,16 +33,35 @@ def ask(replay: Replay) -> tuple[list[Event], dict[str, Any]]:
     id = pending(replay)
     if id is not None:
         return [], _answer(replay.plant, id, replay.events[id])
+    marks = _own_marks(replay)
+    if marks:
+        replay = Replay([*replay.events, *marks])
     agent = replay.agent()
     if agent.done:
         reason = str(agent.stop_reason)
         if reason == agent.playback.violation:
             reason += ". To go on, amend the campaign."
-        return [], {"id": None, "inputs": {}, "predicted": {}, "margins": {}, "done": True, "stop_reason": reason}
+        return marks, {"id": None, "inputs": {}, "predicted": {}, "margins": {}, "done": True, "stop_reason": reason}
     kind = proposal_kind(replay.plant)
     data = {"proposal": _proposal, "plan": _plan}[kind](agent)
     event = Event(kind, {**data, "memory": agent.playback.memory})
-    return [event], _answer(replay.plant, len(replay.events), event)
+    return [*marks, event], _answer(replay.plant, len(replay.events), event)
+
+
+def _own_marks(replay: Replay) -> list[Event]:
+    """A plugin may mark its targets itself, in `update`. It plans again what was played, and is told the result."""
+    noted = {event.data["plan"] for event in replay.events if event.kind == "visited"}
+    marks = []
+    for told in replay.told.values():
+        plan = told.data["proposal"]
+        if plan is None or plan in noted or not replay.events[plan].data.get("marks_its_targets"):
+            continue
+        agent, rows = Replay(replay.events[:plan]).agent(), replay.notes.ids == plan
+        if agent.targets is not None and not agent.done:
+            before, history = agent.targets.reached.copy(), replay.history
+            agent.update(history.inputs[rows], history.responses[rows], info={"label": history.labels[rows]})
+            marks.append(events.visited(plan, agent.targets, agent.targets.reached & ~before))
+    return marks
 
 
 def _proposal(agent: Agent) -> dict[str, Any]:
@@ -87,12 +106,13 @@ def _plan(agent: Agent) -> dict[str, Any]:
         "forecasts": events.numbers(forecasts),
         "predicted": events.numbers(_implied(plant, forecasts[:, 0].min(axis=0))),
         "targets": None if agent.targets is None else _aims(agent.targets, state),
+        "marks_its_targets": agent.targets is not state.targets,
     }
 
 
 def _aims(targets: Targets, state: State) -> dict[str, Any]:
     """The targets that the pending plan reaches, each with the rows that are then left to play."""
-    arrivals = state.arrivals or targets.arrivals(state.pending)
+    arrivals = state.arrivals
     chosen = list(arrivals.values())
     return {
         "inputs": targets.inputs[chosen].tolist(),

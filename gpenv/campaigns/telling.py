@@ -107,7 +107,18 @@ def measurement(replay: Replay, values: Mapping[str, Any], id: int | None, faile
     if absent and not failed:
         warnings.warn(f"No value is given for {absent}, which counts as missing.", GpenvWarning, stacklevel=2)
     _warn_of_strays(plant, np.array([new.data["inputs"]]))
+    inputs = np.array([new.data["inputs"]])
+    if id is None or not rows_followed(plant, _proposed(replay, id)[None], inputs):
+        new = events.with_forecast(new, _forecast(replay, inputs[0]))
     return _decision([new], id or len(replay.events), violated)
+
+
+def _forecast(replay: Replay, inputs: Array) -> Array | None:
+    """What the agent expects at a point that it did not ask for. A measurement is kept even if it cannot say."""
+    try:
+        return replay.agent().forecast(inputs)
+    except GpenvError:
+        return None
 
 
 def _warn_of_strays(plant: Plant, inputs: Array) -> None:

@@ -15,6 +15,7 @@ from gpenv.control.references import Reference, Tool
 from gpenv.control.result import Tracking
 from gpenv.errors import GpenvError, GpenvWarning
 from gpenv.numerics import Array
+from gpenv.plants import wrappers
 from gpenv.plants.plant import Plant
 
 _START_TOLERANCE = 0.02  # of each position, in its units
@@ -78,6 +79,7 @@ def _torque_bounds(env: gymnasium.Env[Any, Any], reference: Reference) -> tuple[
     if isinstance(dt, float) and not np.isclose(dt, reference.dt, atol=0):
         raise GpenvError(f"The reference has dt = {reference.dt:g} s, and the env {dt:g} s. Sample it at the env's.")
     if isinstance(plant, Plant):
+        wrappers.refuse_altering(env, wrappers.RESCALING)  # a delay or noise is a fair test of a controller
         reference.check_reach(plant)
     return space.low.astype(float), space.high.astype(float)
 

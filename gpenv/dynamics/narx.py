@@ -229,7 +229,7 @@ class Narx(SingleOutput, file_tag="narx"):
 
     def mean_formula(self) -> Formula:
         names = None if self.target_name is None else [self.target_name]
-        return Formula([[self.model.expansion()]], names, self.inputs, "lags", (self.lags, self.filters))
+        return Formula(self.model.mean_formula().outputs, names, self.inputs, "lags", (self.lags, self.filters))
 
     def training_data_of(self, table: Table, rows: Array) -> tuple[list[Array], list[Array]]:
         return tabular.recordings_of(table, rows, self.order)

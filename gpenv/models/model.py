@@ -31,6 +31,8 @@ class Ability(StrEnum):
     SAFE_STD = "safe_std"  # its std grows away from the data
 
 
+_CHECKED_POINTS = 100
+
 # The methods that take columns by their names, each with what makes it do so.
 _NAMED: dict[str, Callable[[Any], Any]] = {
     "fit": columns.remembering,
@@ -59,6 +61,8 @@ class Model(Remembered, SingleOutput, file_tag="model"):
         for ability in cls.abilities:
             if ability not in list(Ability):
                 raise unknown(f"ability of {cls.__name__}:", ability, map(str, Ability))
+        if is_new_in(cls, Model, "predict"):
+            cls._follow_own_predict()
         for name, wrap in _NAMED.items():
             if not is_new_in(cls, Model, name):
                 continue
@@ -66,6 +70,15 @@ class Model(Remembered, SingleOutput, file_tag="model"):
             if name == "fit" and (cls.update is Model.update or cls.state is Model.state):
                 method = _keeping_data(method)
             setattr(cls, name, wrap(method))
+
+    @classmethod
+    def _follow_own_predict(cls) -> None:
+        """The compiled shortcuts of a base do not know this `predict`, unless the class vouches for them anew."""
+        if cls.expansion is Model.expansion or any(is_new_in(cls, Model, name) for name in ("expansion", "abilities")):
+            return
+        cls.abilities = [ability for ability in cls.abilities if ability != Ability.EXPANSION]
+        if not is_new_in(cls, Model, "step"):
+            cls.step = Model.step  # type: ignore[method-assign]
 
     @abstractmethod
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
@@ -132,6 +145,11 @@ class Model(Remembered, SingleOutput, file_tag="model"):
 
     def mean_formula(self) -> Formula:
         expansion = self.expansion()
+        points = expansion.centres[:_CHECKED_POINTS]
+        if Ability.EXPANSION not in self.abilities and not np.allclose(
+            np.ravel(self.predict(points)), expansion(points)
+        ):
+            raise GpenvError(f"{type(self).__name__} predicts other values than its expansion() gives. Override both.")
         names = None if self.target_name is None else [self.target_name]
         return Formula([[expansion]], names, expansion.centres.shape[1])
 

@@ -151,7 +151,8 @@ class MultiOutput(Predictor, file_tag="multi-output"):
         return loaded
 
     def mean_formula(self) -> Formula:
-        return Formula(self.expansions(), self.target_names, self.inputs)
+        outputs = [[model.mean_formula().outputs[0][0] for model in parts] for parts in self._parts()]
+        return Formula(outputs, self.target_names, self.inputs)
 
     def predict_table(self, table: Table) -> Columns:
         targets = self.target_names or range(1, len(self.models) + 1)

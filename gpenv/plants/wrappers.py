@@ -2,7 +2,8 @@
 
 import contextlib
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import gymnasium
@@ -13,10 +14,10 @@ from gpenv.errors import GpenvError
 
 Env = gymnasium.Env[Any, Any]
 
+RESCALING = (wrappers.NormalizeObservation, wrappers.RescaleAction, wrappers.RescaleObservation)
 _ALTERING = (
-    wrappers.Autoreset, wrappers.DelayObservation, wrappers.FrameStackObservation, wrappers.MaxAndSkipObservation,
-    wrappers.NormalizeObservation, wrappers.RescaleAction, wrappers.RescaleObservation, wrappers.StickyAction,
-    wrappers.TimeAwareObservation,
+    *RESCALING, wrappers.Autoreset, wrappers.DelayObservation, wrappers.FrameStackObservation,
+    wrappers.MaxAndSkipObservation, wrappers.StickyAction, wrappers.TimeAwareObservation,
 )  # fmt: skip
 _WATCHING = (wrappers.OrderEnforcing, wrappers.PassiveEnvChecker, wrappers.TimeLimit)  # `gymnasium.make` adds these
 _ROUNDING = 1e-6  # a wrapper may hand values on as float32
@@ -33,107 +34,111 @@ def _layers(env: Env) -> list[Any]:
 
 def _refusal(wrapper: object, deed: str) -> GpenvError:
     return GpenvError(
-        f"The wrapper {type(wrapper).__name__} {deed}. An agent needs the plant's own inputs and responses, in its "
+        f"The wrapper {type(wrapper).__name__} {deed}. gpenv needs the plant's own inputs and responses, in its "
         "units, to keep its limits. Take the wrapper off, or describe the wrapped system as a plant of its own with "
         "gpenv.FunctionEnv."
     )
 
 
-def refuse_altering(env: Env) -> None:
+def refuse_altering(env: Env, kinds: tuple[type, ...] = _ALTERING) -> None:
     """Refuses those of Gymnasium's own wrappers that are known to change what actions or observations mean."""
     for wrapper in _layers(env):
-        if isinstance(wrapper, _ALTERING):
+        if isinstance(wrapper, kinds):
             raise _refusal(wrapper, "changes what actions or observations mean")
 
 
 def _alike(passed_on: Any, original: Any, may_be_missing: bool = False) -> bool:
+    if isinstance(original, Mapping):
+        if not isinstance(passed_on, Mapping) or passed_on.keys() != original.keys():
+            return False
+        return all(_alike(passed_on[name], value, may_be_missing) for name, value in original.items())
     try:
         new, old = np.ravel(np.asarray(passed_on, dtype=float)), np.ravel(np.asarray(original, dtype=float))
     except (TypeError, ValueError):
-        return passed_on is original
+        return False
     if new.shape != old.shape:
         return False
     return bool(np.all(np.isclose(new, old, rtol=_ROUNDING, atol=0) | (may_be_missing & np.isnan(new))))
 
 
 class _Watch:
-    """What a wrapper has been asked to do, and what has come up to it from below."""
+    """Compares what goes into one wrapper and comes out of it with what it hands to the env below, and gets back.
+
+    Each method stands in for the `step` or the `reset` that it is given first.
+    """
 
     def __init__(self, wrapper: Any) -> None:
-        self.wrapper = wrapper
-        self.action: Any = None  # that may go on to the plant, once
-        self.is_resetting = False
-        self.observations: list[Any] = []
+        self._wrapper = wrapper
+        self._action: Any = None  # that may go on to the plant, once
+        self._is_resetting = False
+        self._is_below = False  # there an env may call its own methods as it likes
+        self._observation: Any = None
 
-    def check_observation(self, obs: Any) -> None:
+    def reset_wrapper(self, reset: Callable[..., Any], **options: Any) -> Any:
+        self._is_resetting = True
+        result = reset(**options)
+        self._is_resetting = False
+        return self._checked(result)
+
+    def step_wrapper(self, step: Callable[..., Any], action: Any) -> Any:
+        self._action = np.array(action)
+        return self._checked(step(action))
+
+    def _checked(self, result: Any) -> Any:
         """A wrapper may hold a reading back as missing, but may not make one up."""
-        observations, self.observations = self.observations, []
-        if not observations or not _alike(obs, observations[-1], may_be_missing=True):
-            raise _refusal(self.wrapper, "changes the observations")
-
-
-class _Above(gymnasium.Wrapper[Any, Any, Any, Any]):
-    """It sees what goes into a wrapper, and checks what comes out."""
-
-    def __init__(self, watch: _Watch) -> None:
-        super().__init__(watch.wrapper)
-        self._watch = watch
-
-    def reset(self, **options: Any) -> Any:
-        self._watch.is_resetting = True
-        result = self.env.reset(**options)
-        self._watch.is_resetting = False
-        self._watch.check_observation(result[0])
+        observation, self._observation = self._observation, None
+        if observation is None or not _alike(result[0], observation, may_be_missing=True):
+            raise _refusal(self._wrapper, "changes the observations")
         return result
 
-    def step(self, action: Any) -> Any:
-        self._watch.action = np.array(action)
-        result = self.env.step(action)
-        self._watch.check_observation(result[0])
-        return result
+    def reset_env(self, reset: Callable[..., Any], **options: Any) -> Any:
+        if not (self._is_resetting or self._is_below):
+            raise _refusal(self._wrapper, "resets the plant by itself")
+        return self._noted(partial(reset, **options))
 
+    def step_env(self, step: Callable[..., Any], action: Any) -> Any:
+        asked, self._action = self._action, None
+        if not self._is_below and (asked is None or not _alike(action, asked)):
+            raise _refusal(self._wrapper, "changes the actions")
+        return self._noted(partial(step, action))
 
-class _Below(gymnasium.Wrapper[Any, Any, Any, Any]):
-    """It checks what a wrapper hands on, before that gets to the plant."""
-
-    def __init__(self, env: Env, watch: _Watch) -> None:
-        super().__init__(env)
-        self._watch = watch
-
-    def reset(self, **options: Any) -> Any:
-        if not self._watch.is_resetting:
-            raise _refusal(self._watch.wrapper, "resets the plant by itself")
-        result = self.env.reset(**options)
-        self._watch.observations.append(copy.deepcopy(result[0]))
-        return result
-
-    def step(self, action: Any) -> Any:
-        asked, self._watch.action = self._watch.action, None
-        if asked is None or not _alike(action, asked):
-            raise _refusal(self._watch.wrapper, "changes the actions")
-        result = self.env.step(action)
-        self._watch.observations.append(copy.deepcopy(result[0]))
+    def _noted(self, call: Callable[[], Any]) -> Any:
+        was_below, self._is_below = self._is_below, True
+        try:
+            result = call()
+        finally:
+            self._is_below = was_below
+        self._observation = copy.deepcopy(result[0])
         return result
 
 
 @contextlib.contextmanager
-def watched(env: Env) -> Iterator[Env]:
-    """The env, with a check on both sides of each wrapper whose effect is not known.
+def _intercepted(env: Any, method: str, check: Callable[..., Any]) -> Iterator[None]:
+    """The method is replaced on this one object, so that the env stays what it is for everything else."""
+    own = vars(env).get(method)
+    setattr(env, method, partial(check, getattr(env, method)))
+    try:
+        yield
+    finally:
+        if own is None:
+            delattr(env, method)
+        else:
+            setattr(env, method, own)
+
+
+@contextlib.contextmanager
+def watching(env: Env) -> Iterator[None]:
+    """Checks both sides of each of the env's wrappers whose effect is not known.
 
     An action that one of them changes is refused before it gets to the plant, and an observation before it is used.
     """
     refuse_altering(env)
-    links = [(wrapper, wrapper.env) for wrapper in _layers(env)]
-    checked = links[-1][1] if links else env
-    try:
-        for wrapper, _ in reversed(links):
-            if type(wrapper) in _WATCHING:
-                wrapper.env, checked = checked, wrapper
-            else:
+    with contextlib.ExitStack() as stack:
+        for wrapper in reversed(_layers(env)):
+            if type(wrapper) not in _WATCHING:
                 watch = _Watch(wrapper)
-                wrapper.env = _Below(checked, watch)
-                checked = _Above(watch)
-        yield checked
-    finally:
-        for wrapper, inner in links:
-            wrapper.env = inner
+                stack.enter_context(_intercepted(wrapper.env, "reset", watch.reset_env))
+                stack.enter_context(_intercepted(wrapper.env, "step", watch.step_env))
+                stack.enter_context(_intercepted(wrapper, "reset", watch.reset_wrapper))
+                stack.enter_context(_intercepted(wrapper, "step", watch.step_wrapper))
+        yield

@@ -12,6 +12,7 @@ from gpenv.agents.agent import Agent
 from gpenv.agents.state import State
 from gpenv.agents.targets import Targets
 from gpenv.models import encoding
+from gpenv.numerics import Array, Mask
 from gpenv.plants.plant import Plant
 
 TOLD = ("measurement", "recording")  # the kinds that hold measurements
@@ -74,6 +75,13 @@ def measurement(
     return Event("measurement", {**data, **marks, "imported": imported})
 
 
+def with_forecast(measured: Event, forecast: Array | None) -> Event:
+    """A measurement with what was expected of it, where no proposal says that."""
+    if forecast is None or np.isnan(forecast).all():
+        return measured
+    return Event(measured.kind, {**measured.data, "forecast": numbers(forecast)})
+
+
 def recording(
     inputs: ArrayLike, responses: ArrayLike, label: float, proposal: int | None, followed: int, time: float
 ) -> Event:
@@ -87,7 +95,8 @@ def given(state: State) -> list[Event]:
     history, given = state.history, []
     for row, (inputs, responses) in enumerate(zip(history.inputs, history.responses, strict=True)):
         info = {"label": history.labels[row], "time": history.times[row]}
-        given.append(measurement(inputs, responses, info, int(history.recordings[row]), None, imported=True))
+        event = measurement(inputs, responses, info, int(history.recordings[row]), None, imported=True)
+        given.append(with_forecast(event, history.forecasts[row]))
     return given
 
 
@@ -106,6 +115,12 @@ def targets(design: Targets) -> Event:
 def reached(places: list[int]) -> Event:
     """A run has reached the targets at these places in its design."""
     return Event("reached", {"targets": places})
+
+
+def visited(plan: int, design: Targets, chosen: Mask) -> Event:
+    """The targets that an agent, which keeps its own account of them, has marked after the plan with that id."""
+    points = {"inputs": design.inputs[chosen].tolist(), "rates": design.rates[chosen].tolist()}
+    return Event("visited", {"plan": plan, "targets": points})
 
 
 def stopped(reason: str) -> Event:

@@ -42,17 +42,17 @@ def run(
     hook = loader.hook_manager(*loader.plugins().loaded.values(), *observers).hook
     env_id = env.spec.id if env.spec else None
     with contextlib.ExitStack() as stack:
-        checked_env = stack.enter_context(wrappers.watched(env))
+        stack.enter_context(wrappers.watching(env))
         agent.playback.end_recording()  # the env is about to be reset
         recorder = Recorder(agent, env_id, seed)
         journal = None if out is None else stack.enter_context(Journal(out, recorder.log))
         try:
-            obs = _reset(checked_env, plant, seed)
+            obs = _reset(env, plant, seed)
             hook.gpenv_run_started(env=env, agent=agent)
             while not agent.done:
                 action = plant.input_rows("The action", agent.step(obs))[0]
                 recorder.propose(action)
-                obs, reward, terminated, truncated, info = checked_env.step(action.copy())
+                obs, reward, terminated, truncated, info = env.step(action.copy())
                 responses = plant.response_rows("obs", obs)
                 info = _with_cost(plant, responses, info)
                 recorder.measure(action, responses, info)

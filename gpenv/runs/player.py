@@ -55,12 +55,18 @@ class Player:
     def _collect_targets(self) -> None:
         """The state's targets are a run's design, and after it those that the plans of a campaign aimed at."""
         designs = [event.data for event in self._events if event.kind == "targets"]
-        designs += [event.data["targets"] for event in self._events if event.kind == "plan" and event.data["targets"]]
-        if designs:
-            points = dict.fromkeys(point for design in designs for point in _points(design))
-            self._target_places = {point: place for place, point in enumerate(points)}
-            table = np.reshape(list(points), (-1, 2 * len(self._plant.inputs)))
-            self._state.targets = Targets(*np.hsplit(table, 2))
+        aims = [event.data["targets"] for event in self._events if event.kind in ("plan", "visited")]
+        aims = [aim for aim in aims if aim is not None]
+        if not designs and not aims:
+            return
+        points = [point for design in designs for point in _points(design)]
+        self._target_places = {point: place for place, point in enumerate(points)}
+        for point in [point for aim in aims for point in _points(aim)]:
+            if point not in self._target_places:
+                self._target_places[point] = len(points)
+                points.append(point)
+        table = np.reshape(points, (-1, 2 * len(self._plant.inputs)))
+        self._state.targets = Targets(*np.hsplit(table, 2))
 
     def play(self) -> tuple[State, Notes]:
         """The state after the last event, and the notes on its history."""
@@ -69,6 +75,7 @@ class Player:
             "recording": self._recording,
             "amendment": self._amendment,
             "reached": self._reached,
+            "visited": self._visited,
             "progress": self._progress,
         }
         for place, (kind, data) in enumerate(self._events):
@@ -90,6 +97,10 @@ class Player:
     def _reached(self, place: int, data: Mapping[str, Any]) -> None:
         if self._state.targets is not None:
             self._state.targets.reached[data["targets"]] = True
+
+    def _visited(self, place: int, data: Mapping[str, Any]) -> None:
+        if any(told.data["proposal"] == data["plan"] for told in self._told.values()):  # and it is not discarded
+            self._reached(place, {"targets": [self._target_places[point] for point in _points(data["targets"])]})
 
     def _progress(self, place: int, data: Mapping[str, Any]) -> None:
         state = self._state
@@ -146,7 +157,9 @@ class Player:
         """A proposal's forecast holds for a measurement that was made where it asked."""
         forecasts, near = np.full((len(rows), 2, len(plant.limits)), np.nan), NEAR * (plant.high - plant.low)
         for number, row in enumerate(rows):
-            if row["proposal"] is not None:
+            if "forecast" in row:
+                forecasts[number] = np.array(row["forecast"], dtype=float)
+            elif row["proposal"] is not None:
                 proposal = self._events[row["proposal"]].data
                 if np.all(abs(np.subtract(proposal["inputs"], row["inputs"])) <= near):
                     forecasts[number] = np.array(proposal["forecast"], dtype=float)
@@ -154,9 +167,11 @@ class Player:
 
     def _recording(self, place: int, data: Mapping[str, Any]) -> None:
         """A recording is split where an input is missing."""
-        if place not in self._told:
-            return
         self._record_waiting()
+        if place not in self._told:
+            if not data["imported"]:
+                self._state.was_at(np.array(data["inputs"][-1], dtype=float))
+            return
         id = id_of(place, self._events[place])
         if data["proposal"] is not None:
             self._expect_plan(data["proposal"], data["followed"])

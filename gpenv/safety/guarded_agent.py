@@ -1,6 +1,8 @@
 """An agent that keeps the limits of a stationary plant, and leaves its subclass only the choice."""
 
+import inspect
 from abc import abstractmethod
+from collections.abc import Callable
 from statistics import NormalDist
 from typing import Any
 
@@ -13,7 +15,7 @@ from gpenv.errors import GpenvError
 from gpenv.guards.guard import passing
 from gpenv.guards.points import StepEvidence
 from gpenv.models.model import Ability
-from gpenv.numerics import Array, threads
+from gpenv.numerics import Array, Mask, threads
 from gpenv.plants.plant import Plant
 from gpenv.plants.start import rows_near, trailing
 from gpenv.safety import candidates
@@ -61,6 +63,9 @@ class GuardedAgent(Agent):
     def forecast(self, action: Array) -> Array | None:
         return self.current_safe_set().forecast(self.plant.input_rows("action", action)[0])
 
+    def holds_surely_safe(self, X: Array) -> Mask:
+        return self.current_safe_set().contains(self.plant.input_rows("X", X), surely=True)
+
     @threads.single_thread
     def plan(self) -> Array:
         if not self.plant.limits:
@@ -78,7 +83,7 @@ class GuardedAgent(Agent):
     def __best_of(self, X: Array) -> Array:
         """The row with the highest score. One whose score is NaN is never taken."""
         title = f"The score of {self.name}"
-        scores = checks.column(title, checks.floats(title, type(self).score(self, X)), len(X))
+        scores = checks.column(title, checks.floats(title, _score_of(self)(X)), len(X))
         scored = np.flatnonzero(~np.isnan(scores))
         if not len(scored):
             raise GpenvError(f"{title} is NaN for every candidate, so none is measured. Give numbers.")
@@ -163,3 +168,14 @@ class GuardedAgent(Agent):
             f"no safe point: no step is safe with probability {NormalDist().cdf(safe_set.nu):.4g}, even after "
             "measuring the start again. Choose a start farther from the limits, average out some noise, or raise delta."
         )
+
+
+def _score_of(agent: GuardedAgent) -> Callable[[Array], ArrayLike]:
+    """Its method `score`. A subclass of `safe-al` may have used that name for something else, which is passed over."""
+    for owner in type(agent).__mro__:
+        method = vars(owner).get("score")
+        if inspect.isfunction(method) or isinstance(method, staticmethod | classmethod):
+            bound: Callable[..., ArrayLike] = method.__get__(agent, type(agent))
+            if inspect.signature(bound).parameters:
+                return bound
+    raise GpenvError(f"{agent.name} needs a method score(self, X).")

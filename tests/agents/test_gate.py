@@ -49,7 +49,7 @@ def test_after_a_violation_only_a_dynamic_plan_is_finished(plant, rows):
 def test_a_violation_counts_though_the_bench_missed_the_plan():
     agent = planning([[2], [3], [1]], MOVING, stop_on_violation=True)
     assert play(agent, np.zeros_like) == 40
-    agent.update(agent.plan() + 0.5, [0, 2, 0])
+    agent.update(np.vstack([[1], agent.plan()]), [0, 0, 2, 0])
     assert agent.done and agent.stop_reason.startswith("violation")
 
 
@@ -161,3 +161,18 @@ def test_a_mixin_without_a_constructor_leaves_the_options_of_its_bases():
         pass
 
     assert gpenv.make_agent(Mixed, LINE, budget=7).budget == 7
+
+
+def test_an_agents_own_rule_to_stop_counts():
+    class Early(type(planning([[1]]))):
+        @property
+        def done(self):
+            return len(self.history) >= 2 or super().done
+
+    class Late(type(planning([[1]]))):
+        @property
+        def stop_reason(self):
+            return "converged" if len(self.history) >= 8 else None
+
+    assert play(Early(LINE), np.zeros_like) == 2
+    assert gpenv.run(gpenv.FunctionEnv(LINE, np.zeros_like), Late(LINE, budget=5)).steps == 8

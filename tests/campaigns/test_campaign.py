@@ -194,10 +194,11 @@ def test_a_start_that_has_failed_is_not_asked_for_again(campaign):
     assert made.ask()["stop_reason"].startswith("start not safe")
 
 
-def test_a_measurement_far_from_its_proposal_has_no_forecast(campaign):
+def test_a_measurement_far_from_its_proposal_has_the_forecast_of_its_own_place(campaign):
     made = campaign(8)
+    expected = made.agent().forecast(np.array([4000.0, 34]))
     made.tell({"speed": 4000, "load": 34, "fuel": 2, "exhaust": 872}, made.ask()["id"])
-    assert not made.status()["miscalibrated"]
+    assert_allclose(made.agent().history.forecasts[-1], expected)
 
 
 def test_a_table_that_has_grown_adds_only_its_new_rows(campaign, tmp_path):

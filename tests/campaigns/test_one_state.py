@@ -131,21 +131,57 @@ class Touring(gpenv.Agent):
 
     def __init__(self, plant, **options):
         super().__init__(plant, **options)
-        self.targets = gpenv.Targets(np.array([[1.1], [1.2]]), np.zeros((2, 1)))
+        self.targets = gpenv.Targets(np.array([[1.11], [1.21]]), np.zeros((2, 1)))
+
+    aim = None
 
     def plan(self):
-        open_targets = self.targets.inputs[~self.targets.reached]
-        return np.vstack([open_targets[0], [1.0]]) if len(open_targets) else self.stop("toured: all are reached")
+        if self.targets.reached.all():
+            return self.stop("toured: all are reached")
+        self.aim = self.targets.reached.argmin()
+        return np.vstack([self.targets.inputs[self.aim].round(1), [1.0]])
 
     def update(self, action, obs, *others, **named):
         assert np.isfinite(obs).all()
         super().update(action, obs, *others, **named)
+        if self.aim is not None:
+            self.targets.reached[self.aim] = True
 
 
 def test_a_plugin_is_told_only_real_readings_and_reaches_its_targets(tmp_path):
     campaign = gpenv.Campaign.init(tmp_path / "c", VALVE, Touring)
     plans, reason = by_campaign(campaign.ask, lambda path: campaign.tell(file=path), bench(), tmp_path / "r.csv")
     assert [plan[0, 0] for plan in plans] == [1.1, 1.2] and reason.startswith("toured")
+    assert campaign.status()["spent"] == 2
+    campaign.amend(discard=1)
+    assert campaign.ask()["inputs"]["voltage"][0] == 1.1
+
+
+def test_a_design_may_hold_a_target_twice():
+    agent = Touring(VALVE)
+    agent.targets = gpenv.Targets(np.array([[1.1], [1.1], [1.2]]), np.zeros((3, 1)))
+    assert gpenv.run(gpenv.make_env("valve"), agent).targets.reached.tolist() == [True] * 3
+
+
+def test_after_a_discarded_recording_the_plant_counts_as_back_at_the_start(tmp_path):
+    class Climbing(gpenv.Agent):
+        plant_kinds = ("dynamic",)
+
+        def plan(self):
+            return self.playback.position + np.array([[0.1], [0.2]])
+
+    campaign = gpenv.Campaign.init(tmp_path / "c", VALVE, Climbing, budget=2)
+    by_campaign(campaign.ask, lambda path: campaign.tell(file=path), bench(), tmp_path / "r.csv")
+    campaign.amend(discard=3)
+    assert campaign.ask()["inputs"]["voltage"] == [1.1, 1.2]
+
+
+def test_a_second_run_keeps_the_forecasts_of_the_first(parabola):
+    agent = gpenv.make_agent("safe-al", parabola().plant, budget=8)
+    gpenv.run(parabola(noise=0.01), agent)
+    agent.budget = 10
+    rebuilt = gpenv.run(parabola(noise=0.01), agent).rebuild_agent()
+    assert_array_equal(rebuilt.history.forecasts, agent.history.forecasts)
 
 
 def test_measurements_keep_their_times(campaign, parabola, tmp_path):

@@ -19,12 +19,11 @@ def run(wrap, name="safe-al"):
     """The result or the error, and all inputs that got to the plant."""
     applied = []
     env = wrap(gpenv.FunctionEnv(PLANT, lambda x: applied.append(x.tolist()) or exhaust(x)))
-    layers = str(env)
     try:
         outcome = gpenv.run(env, gpenv.make_agent(name, PLANT, budget=8))
     except gpenv.GpenvError as error:
         outcome = error
-    assert str(env) == layers
+    assert "step" not in {*vars(env), *vars(env.unwrapped)}
     return outcome, applied
 
 
@@ -109,3 +108,27 @@ def test_without_a_cost_the_measurements_decide():
     assert gpenv.study(Bare, "sobol", runs=2, jobs=1, budget=16).risk == 1
     with pytest.raises(gpenv.GpenvError, match=r"safe start .* is over a limit"):
         gpenv.run(type("Hot", (Bare,), {"offset": 500})(), gpenv.make_agent("sobol", PLANT))
+
+
+def test_a_watcher_may_use_the_attributes_of_what_it_wraps():
+    def step(self, action):
+        self.env.seen = self.env.episode_lengths + len(self.env.env.plant.inputs)
+        return self.env.step(action)
+
+    env = own("Reading", step)(wrappers.RecordEpisodeStatistics(gpenv.FunctionEnv(PLANT, exhaust)))
+    assert gpenv.run(env, gpenv.make_agent("sobol", PLANT, budget=3)).steps == 3 and env.env.seen == 4
+
+
+def test_observations_by_name_pass_a_watcher():
+    class Naming(Bare):
+        def step(self, action):
+            return {"exhaust": 700.0}, 0.0, False, False, {}
+
+    assert gpenv.run(wrappers.RecordEpisodeStatistics(Naming()), gpenv.make_agent("sobol", PLANT, budget=3)).steps == 3
+
+
+def test_a_controller_is_refused_rescaled_torques_too():
+    env = wrappers.RescaleAction(gpenv.make_env("arm"), np.float64(-1), np.float64(1))
+    reference = gpenv.control.Reference.from_positions(np.zeros((9, 7)), env.unwrapped.plant.dt)
+    with pytest.raises(gpenv.GpenvError, match="RescaleAction"):
+        gpenv.control.track(env, reference, 1, 1)

@@ -126,3 +126,17 @@ def test_the_example_of_the_plugin_guide_keeps_delta_though_it_seeks_the_limit(e
     exec(re.search(r"class Daring.*?\n\n\n", guide, re.DOTALL)[0], names)
     study = gpenv.study(env, names["Daring"], runs=40, jobs=1, seed=7000, budget=180)
     assert study.failed == 0 and study.runs_with_violation <= 4
+
+
+@pytest.mark.parametrize("own", [0.0, lambda self: "good"], ids=["a value", "a method"])
+def test_its_class_may_have_another_score_too(own, explored):
+    agent = type("Scored", (type(explored),), {"score": own})(PLANT, budget=60)
+    agent.update(explored.history.inputs[:9], explored.history.responses[:9])
+    assert agent.why_not(agent.step()) == []
+
+
+def test_with_a_rule_of_its_own_best_still_keeps_to_the_guards(explored):
+    agent = type("Trusting", (Hottest,), {"holds_safe": lambda self, X: np.ones(len(X), bool)})(PLANT, budget=60)
+    agent.update(explored.history.inputs, explored.history.responses)
+    speed, load = agent.best(maximize="exhaust")
+    assert 600 + speed * load / 500 < 880
