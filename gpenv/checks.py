@@ -31,9 +31,11 @@ def probability(name: str, value: Any) -> float:
     return float(value)
 
 
-def whole(name: str, value: Any, least: int = 1) -> int:
+def whole(name: str, value: Any, least: int = 1, most: float = math.inf) -> int:
     if number(name, value) % 1 or value < least:
         raise GpenvError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    if value > most:
+        raise GpenvError(f"{name} is {int(value):,}, which passes the limit of {most:,}. Give a smaller one.")
     return int(value)
 
 
@@ -49,11 +51,21 @@ def choice(name: str, value: Any, known: Collection[str]) -> str:
     return value
 
 
+def unmasked(values: Any) -> Any:
+    """The values, with NaN for what a masked array hides."""
+    if isinstance(values, np.ma.MaskedArray):
+        return values.astype(np.float64).filled(np.nan)
+    if isinstance(values, list | tuple) and any(isinstance(part, np.ma.MaskedArray) for part in values):
+        return [unmasked(part) for part in values]
+    return values
+
+
 def floats(name: str, values: ArrayLike) -> Array:
-    """A copy as float64, in C order."""
+    """A copy as float64, in C order. What a masked array hides is NaN."""
     try:
         if isinstance(values, Mapping):
             raise TypeError("give the values in order, without their names")
+        values = unmasked(values)
         if np.iscomplexobj(values):
             raise TypeError("they are complex")
         return np.array(values, dtype=np.float64, order="C")

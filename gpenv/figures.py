@@ -1,5 +1,7 @@
 """Matplotlib figures that need no screen, and leave pyplot's state alone."""
 
+import io
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -10,6 +12,7 @@ from matplotlib import ticker
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
+from gpenv import disk
 from gpenv.errors import GpenvError
 
 DATA, LIMIT = "#2a6f97", "#c1121f"  # their colours
@@ -31,6 +34,21 @@ def _label_plainly(axis: Any) -> None:
     axis.set_minor_formatter(ticker.NullFormatter())
 
 
+def _save(figure: Figure, path: str | Path | BinaryIO) -> None:
+    if not isinstance(path, str | os.PathLike):
+        figure.savefig(path)
+        return
+    if not Path(path).suffix:
+        path = f"{path}.{matplotlib.rcParams['savefig.format']}"
+    picture = io.BytesIO()
+    try:
+        figure.savefig(picture, format=Path(path).suffix[1:])
+    except ValueError as error:
+        raise GpenvError(f"Cannot write the plot {path}: {error}") from None
+    with disk.whole_file(path) as file:
+        file.write(picture.getvalue())
+
+
 def make(draw: Callable[[Figure], object], path: str | Path | BinaryIO | None = None) -> Figure:
     with matplotlib.rc_context(_STYLE):
         figure = Figure((6.4, 4.8), dpi=100, layout="constrained")
@@ -38,10 +56,7 @@ def make(draw: Callable[[Figure], object], path: str | Path | BinaryIO | None = 
         for axis in [axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis) if axis.get_scale() == "log"]:
             _label_plainly(axis)
         if path is not None:
-            try:
-                figure.savefig(path)
-            except (OSError, ValueError) as error:
-                raise GpenvError(f"Cannot write the plot {path}: {error}") from None
+            _save(figure, path)
     return figure
 
 

@@ -24,6 +24,7 @@ from gpenv.registry.options import Remembered, is_new_in
 if TYPE_CHECKING:
     from gpenv.guards.safe_set import SafeSet
 
+MOST_BUDGET = {"stationary": 1_000_000_000, "dynamic": 100_000}  # a dynamic plant's targets are all made at once
 _UNFIT = " Its std may be small where it has no data, so an unknown place could look safe."
 
 
@@ -74,7 +75,7 @@ class Agent(Remembered, ABC):
         """Where the run stands. It has the `position` of the inputs, and `towards(target)` for a step from there."""
         self.history = self.playback.history
         """The measurements so far: their `inputs`, `responses` and `labels`, and whether each is `healthy`."""
-        self.budget, self.delta = checks.whole("budget", budget), checks.probability("delta", delta)
+        self.budget, self.delta = checks.whole("budget", budget, most=MOST_BUDGET[plant.kind]), checks.probability("delta", delta)
         self.seed = checks.whole("seed", seed, least=0)
         self.model_class = model_class(model or self.default_model)
         self.model_options = dict(model_options or {})
@@ -84,6 +85,7 @@ class Agent(Remembered, ABC):
         self._stops = checks.flag("stop_on_violation", stop_on_violation)
         self._stop_reason: str | None = None
         self.__safe_set: SafeSet | None = None
+        self.__basis: tuple[float, int, int] | None = None
 
     def _check_model(self) -> None:
         name = registry.name_of("model", self.model_class)
@@ -196,6 +198,8 @@ class Agent(Remembered, ABC):
         self.playback.record(told)
         if terminated is not False and np.any(terminated):
             self.stop("terminated: the env ended the episode")
+        if told.recordings is None:  # a replay has been warned of before
+            readings.warn_of_wild(self.history, len(self.history) - len(told.inputs))
 
     @property
     def miscalibrated(self) -> bool:
@@ -219,8 +223,9 @@ class Agent(Remembered, ABC):
 
     def current_safe_set(self) -> "SafeSet":
         """The safe set for its present delta and budget."""
-        if self.__safe_set is None or (self.__safe_set.delta, self.__safe_set.budget) != (self.delta, self.budget):
-            self.__safe_set = self.new_safe_set()
+        basis = self.delta, self.budget, self.history.revisions
+        if self.__safe_set is None or self.__basis != basis:
+            self.__safe_set, self.__basis = self.new_safe_set(), basis
         return self.__safe_set
 
     def is_safe(self, X: ArrayLike) -> Mask:

@@ -37,9 +37,9 @@ def resume(agent: Agent, state: State) -> None:
     """Brings a new agent to where a state stands. It gets the measurements in one `update`, which it may override."""
     history = state.history
     if len(history):
-        info = {"label": history.labels, "time": history.times}
+        info = {"label": history.told_labels, "time": history.times}
         info |= {"forecast": history.forecasts, "recording": history.recordings}
-        agent.update(history.inputs, history.responses, info=info)
+        agent.update(history.inputs, history.readings, info=info)
     agent.playback.resume(state)
     if agent.targets is not None and state.targets is not None:
         agent.targets.carry_over(state.targets)

@@ -1,15 +1,21 @@
-"""From the arguments of `Agent.update` to measurements."""
+"""Where readings enter: the checks that runs, campaigns and imports share."""
 
-from collections.abc import Mapping
+import warnings
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from gpenv import checks
 from gpenv.agents.state import Told
-from gpenv.errors import GpenvError
-from gpenv.numerics import Array
+from gpenv.errors import GpenvError, GpenvWarning
+from gpenv.numerics import Array, Mask
+from gpenv.plants.history import History
 from gpenv.plants.plant import Plant
+
+_LARGEST = 1e100  # of a reading: the squares of larger ones soon leave the range of floats
+_FARTHEST_INPUT = 100  # times the larger end of its box
+_MOST_NAMED = 5  # wild readings in one warning
 
 
 def told(plant: Plant, action: Any, obs: Any, info: Mapping[str, Any]) -> Told:
@@ -27,6 +33,40 @@ def told(plant: Plant, action: Any, obs: Any, info: Mapping[str, Any]) -> Told:
     times = np.resize(time, count) if time is not None and time.size in (1, count) else None
     forecasts = np.broadcast_to(info["forecast"], (count, 2, len(plant.limits))) if "forecast" in info else None
     return Told(inputs, responses, np.sign(labels), times, forecasts, info.get("recording"))
+
+
+def require_usable(plant: Plant, inputs: Array, responses: Array, source: Callable[[int], str]) -> None:
+    """Refuses rows that no model could learn from. `source` says where the row with that number comes from."""
+    farthest = _FARTHEST_INPUT * np.maximum(abs(plant.low), abs(plant.high))
+    logarithmic = np.array([signal.log for signal in plant.inputs])
+    faults = (
+        (abs(inputs) > farthest, inputs, plant.input_names, "is far outside its box. Check its unit"),
+        (logarithmic & (inputs <= 0), inputs, plant.input_names, "is not above 0, as a logarithmic input must be"),
+        (abs(responses) > _LARGEST, responses, plant.response_names, "is no reading. Give nan, or tell a failure"),
+    )
+    for faulty, values, names, reason in faults:
+        if faulty.any():
+            row, column = np.argwhere(faulty)[0]
+            raise GpenvError(f"{source(row)}: {names[column]} = {values[row, column]:g} {reason}.")
+
+
+def describe_wild(history: History, wild: Mask, source: Callable[[int], str]) -> str:
+    """Names the readings that are marked, and says what becomes of them."""
+    names, marked = history.plant.response_names, np.argwhere(wild)
+    named = [f"{names[k]} = {history.readings[row, k]:g} in {source(row)}" for row, k in marked[:_MOST_NAMED]]
+    if len(marked) > _MOST_NAMED:
+        named.append(f"{len(marked) - _MOST_NAMED} more")
+    return (
+        f"Wild, and far from the readings around it: {', '.join(named)}. It is kept, and counts as a violation if it "
+        "is over a limit, but no model learns from it until another measurement there confirms it."
+    )
+
+
+def warn_of_wild(history: History, first: int) -> None:
+    """Warns if a reading from that row on is wild."""
+    if history.wild_since(first).any():
+        wild = history.wild_since() & (np.arange(len(history)) >= first)[:, None]
+        warnings.warn(describe_wild(history, wild, lambda row: f"row {row} of the history"), GpenvWarning, 3)
 
 
 def time_in(info: Mapping[str, Any]) -> Array | None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gpenv import checks
+from gpenv import checks, disk
 from gpenv.errors import GpenvError, GpenvWarning
 
 _MARK = "/* Written by gpenv export. */\n"
@@ -26,6 +26,8 @@ def export_c(model: Any, directory: str | Path, name: str = "model", precision: 
         raise GpenvError(
             f"The name {name!r} will not do in C. Give up to 50 letters, digits and _, a letter first, and not 'math'."
         )
+    if disk.is_reserved(name):
+        raise GpenvError(f"Windows reserves the file name {name!r}. Give another name.")
     syntax = Syntax(checks.choice("precision", precision, ("double", "float")))
     formula = model.mean_formula()
     texts = interfaces.files(syntax, name, formula, model.input_names)
@@ -35,9 +37,7 @@ def export_c(model: Any, directory: str | Path, name: str = "model", precision: 
             "large offset. Prefer double."
         )
         warnings.warn(message, GpenvWarning, stacklevel=2)
-    return _write(
-        {Path(directory) / f"{name}.{suffix}": _MARK + text for suffix, text in zip("hc", texts, strict=True)}
-    )
+    return _write(Path(directory), {f"{name}.{end}": _MARK + text for end, text in zip("hc", texts, strict=True)})
 
 
 def _float_error(expansion: Any) -> float:
@@ -50,18 +50,16 @@ def _float_error(expansion: Any) -> float:
     return float(error.max() / (np.ptp(values) or 1.0))
 
 
-def _write(texts: dict[Path, str]) -> list[Path]:
-    try:
-        for path in texts:
-            if path.exists() and not path.read_bytes().startswith(_MARK.strip().encode()):
+def _write(directory: Path, texts: dict[str, str]) -> list[Path]:
+    """The header and its source are replaced together."""
+    paths = [directory / name for name in texts]
+    with disk.whole_files(directory) as staging:
+        for path in paths:
+            if path.exists() and not (path.is_file() and path.read_bytes().startswith(_MARK.strip().encode())):
                 raise GpenvError(
                     f"{path} is not an earlier export, and is not overwritten. Give another folder or name."
                 )
-        for path, text in texts.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(text, encoding="ascii")
-    except OSError as error:
-        raise GpenvError(
-            f"Cannot write {error.filename}: {error.strerror}. Name a folder that you can write to."
-        ) from None
-    return list(texts)
+        for name, text in texts.items():
+            with disk.whole_file(staging / name) as file:
+                file.write(text.encode("ascii"))
+    return paths

@@ -13,6 +13,8 @@ from gpenv import checks
 from gpenv.errors import GpenvError
 from gpenv.numerics import Array, Mask, covariance, covariance_gradient, threads
 
+MOST_FACTORS = 200  # standard kernels in one
+MOST_TERMS = 4096  # products, once all brackets are multiplied out
 _CHUNK = 2**18  # covariances in one thread's task: enough to hide the cost of handing it over
 
 
@@ -30,6 +32,10 @@ class Kernel(ABC):
     @abstractmethod
     def _terms(self) -> list[tuple[int, ...]]:
         """It is a sum of products. These are the places in `factors` of each product's members."""
+
+    @cached_property
+    def _term_count(self) -> int:
+        return 1
 
     @abstractmethod
     def _rebuilt(self, factors: Iterator["Leaf"]) -> Self:
@@ -170,6 +176,12 @@ class _Pair(Kernel):
         require_standard_formula(left)
         require_standard_formula(right)
         self.left, self.right = left, right
+        for count, most, what in (
+            (len(self.factors), MOST_FACTORS, "standard kernels"),
+            (self._term_count, MOST_TERMS, "terms when it is multiplied out"),
+        ):
+            if count > most:
+                raise GpenvError(f"This kernel passes the limit of {most:,} {what}. Give a simpler one.")
 
     @property
     def factors(self) -> tuple["Leaf", ...]:
@@ -185,6 +197,10 @@ class _Pair(Kernel):
 class Sum(_Pair):
     """`left + right`."""
 
+    @cached_property
+    def _term_count(self) -> int:
+        return self.left._term_count + self.right._term_count
+
     def _terms(self) -> list[tuple[int, ...]]:
         return self.left._terms() + self._right_terms()
 
@@ -197,6 +213,10 @@ class Sum(_Pair):
 
 class Product(_Pair):
     """`left * right`. The left one carries the data's variance."""
+
+    @cached_property
+    def _term_count(self) -> int:
+        return self.left._term_count * self.right._term_count
 
     def _terms(self) -> list[tuple[int, ...]]:
         return [a + b for a, b in itertools.product(self.left._terms(), self._right_terms())]

@@ -5,9 +5,10 @@ import ast
 from gpenv import checks
 from gpenv.errors import GpenvError, unknown
 from gpenv.kernels import standard
-from gpenv.kernels.algebra import Kernel, require_standard_formula
+from gpenv.kernels.algebra import MOST_FACTORS, Kernel, require_standard_formula
 from gpenv.kernels.factor import Factor
 
+MOST_CHARACTERS = 500_000
 _STANDARD = {name: kind for name, kind in vars(standard).items() if hasattr(kind, "kind") and issubclass(kind, Factor)}
 
 
@@ -16,10 +17,16 @@ def parse(text: str | Kernel) -> Kernel:
     if isinstance(text, Kernel):
         require_standard_formula(text)
         return text
+    if isinstance(text, str) and len(text) > MOST_CHARACTERS:
+        raise GpenvError(f"This kernel's text passes the limit of {MOST_CHARACTERS:,} characters. Give a simpler one.")
     try:
         return _build(ast.parse(text.strip(), mode="eval").body)
     except GpenvError:
         raise
+    except (MemoryError, RecursionError):  # how Python's parser refuses what is nested too deeply
+        raise GpenvError(
+            f"This kernel passes the limit of {MOST_FACTORS} standard kernels. Give a simpler one."
+        ) from None
     except (AttributeError, SyntaxError, TypeError, ValueError):
         raise GpenvError(
             f"{text!r} is not a kernel. Give one such as gpenv.kernels.SE(), or text such as "

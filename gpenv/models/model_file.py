@@ -1,61 +1,89 @@
 """The model file: a NumPy .npz archive of arrays, with one member of JSON that says what they are."""
 
 import json
-import uuid
+import lzma
+import math
 import zipfile
 import zlib
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
 
+from gpenv import disk
 from gpenv.errors import GpenvError
 from gpenv.models import encoding
 
 FORMAT_VERSION = 1
+MOST_BYTES = 8_000_000_000  # unpacked
+MOST_HEADER_BYTES = 50_000_000
+_MOST_INFLATION, _FREELY_INFLATED = 20, 100_000_000  # gpenv packs nothing, but a user's ZIP tool may have
 _HEADER = "model.json"
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, OSError, RuntimeError, TypeError, ValueError)
+_DAMAGE = (
+    zipfile.BadZipFile, zlib.error, lzma.LZMAError, ArithmeticError, AttributeError, EOFError, LookupError, OSError,
+    RuntimeError, SyntaxError, TokenError, TypeError, ValueError,
+)  # fmt: skip
 
 
 def save(model: encoding.Storable, path: str | Path) -> None:
     """Replaces `path` only once the new file is whole."""
     arrays: encoding.Arrays = {}
     header = {"format": "gpenv model", "format_version": FORMAT_VERSION, "model": encoding.encode(model, arrays)}
-    partial = Path(path).parent / f".{uuid.uuid4().hex}.partial"
-    try:
-        with zipfile.ZipFile(partial, "x") as archive:
-            archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(header))
-            for key, array in arrays.items():
-                with archive.open(f"{key}.npy", "w", force_zip64=True) as member:
-                    np.save(member, array, allow_pickle=False)
-        partial.replace(path)
-    except OSError as error:
-        raise GpenvError(
-            f"Cannot write {path}: {error.strerror}. Name a file in a folder that you can write to."
-        ) from None
-    finally:
-        if partial.exists():
-            partial.unlink()
+    text = json.dumps(header)
+    _within_limits(path, len(text), sum(array.nbytes for array in arrays.values()))
+    with disk.whole_file(path) as file, zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(_HEADER), text)
+        for key, array in arrays.items():
+            with archive.open(f"{key}.npy", "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)
+
+
+def _within_limits(path: str | Path, header_bytes: int, all_bytes: int, most: int | None = None) -> None:
+    for size, limit in ((header_bytes, MOST_HEADER_BYTES), (all_bytes, most or MOST_BYTES)):
+        if size > limit:
+            raise GpenvError(
+                f"{path} would unpack to {size:,} bytes, which passes the limit of {limit:,}. Fit a smaller model."
+            )
+
+
+def _array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Any:
+    """NumPy makes room for what an array claims to be, and only a read to the member's end tests its checksum."""
+    with archive.open(member) as file:
+        is_short = np.lib.format.read_magic(file) == (1, 0)
+        read_header = np.lib.format.read_array_header_1_0 if is_short else np.lib.format.read_array_header_2_0
+        shape, _, kind = read_header(file)
+        claimed, present = math.prod(shape) * kind.itemsize, member.file_size - file.tell()
+    if claimed != present or not kind.itemsize:
+        raise ValueError(f"an array claims {claimed:,} bytes, and has {present:,}")
+    with archive.open(member) as file:
+        return np.lib.format.read_array(file, allow_pickle=False)
 
 
 def load(path: str | Path) -> Any:
     """Reads a file that `model.save` wrote. It runs no code from the file."""
     try:
         with zipfile.ZipFile(path) as archive:
+            packed = sum(member.compress_size for member in archive.infolist())
+            most = min(max(_MOST_INFLATION * packed, _FREELY_INFLATED), MOST_BYTES)
+            unpacked = sum(member.file_size for member in archive.infolist())
+            _within_limits(path, archive.getinfo(_HEADER).file_size, unpacked, most)
             header = json.loads(archive.read(_HEADER))
             if header["format_version"] > FORMAT_VERSION:
                 raise GpenvError(
                     f"{path} has the newer format version {header['format_version']}, and this gpenv reads "
                     f"version {FORMAT_VERSION}. Upgrade gpenv."
                 )
-            members = [name for name in archive.namelist() if name.endswith(".npy")]
-            arrays = {Path(name).stem: np.load(archive.open(name), allow_pickle=False) for name in members}
+            members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
+            arrays = {Path(member.filename).stem: _array(archive, member) for member in members}
         model = encoding.decode(header["model"], arrays)
         if not isinstance(model, encoding.Storable):
             raise TypeError("it holds no model")
         return model
     except GpenvError:
         raise
+    except MemoryError:
+        raise GpenvError(f"{path} needs more memory than there is. Load it on a larger machine.") from None
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise GpenvError(f"Cannot read {path}: {error.strerror}. Name a model file.") from None
     except _DAMAGE as error:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -27,6 +28,22 @@ def _digest(function: Callable[..., Any]) -> str:
     return _digests[function.__module__]
 
 
+class _DispensableCache(FunctionCache):  # type: ignore[misc]
+    """Numba's cache, except that a damaged file or a full disk only costs a compilation."""
+
+    def load_overload(self, *arguments: Any) -> Any:
+        try:
+            return super().load_overload(*arguments)
+        except Exception:  # unpickling damaged bytes may raise anything
+            with contextlib.suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, *arguments: Any) -> None:
+        with contextlib.suppress(Exception):  # it unpickles the index too, which a full disk may have kept damaged
+            super().save_overload(*arguments)
+
+
 def _compiler(*, cache: bool, **options: Any) -> Callable[[Function], Function]:
     def decorate(function: Function) -> Function:
         # Numba watches only the function's own file. It names the cache after `__qualname__`, so with the
@@ -35,7 +52,7 @@ def _compiler(*, cache: bool, **options: Any) -> Callable[[Function], Function]:
         compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
         if cache and not numba.config.DISABLE_JIT:
             with contextlib.suppress(RuntimeError):  # nowhere to write: compile in each process
-                compiled.enable_caching()
+                compiled._cache = _DispensableCache(function)
         return cast(Function, compiled)
 
     return decorate

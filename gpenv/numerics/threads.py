@@ -10,7 +10,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ContextDecorator
+from contextlib import ContextDecorator, ExitStack
 from typing import Any, TypeVar
 
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
@@ -29,23 +29,34 @@ def thread_count() -> int:
 
 
 class _SingleThread(ContextDecorator):
-    """Holds BLAS to one thread while any caller is inside."""
+    """Holds BLAS to one thread while a caller is inside.
+
+    threadpoolctl lets only the thread that set a limit lift it. So the first thread to come in does both, and any
+    that is still inside after that has BLAS's threads again, which costs only time.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._callers = 0
+        self._owner: int | None = None
+        self._depth = 0  # of the owner's calls
+        self._limit = ExitStack()
 
     def __enter__(self) -> None:
         with self._lock:
-            if not self._callers:
-                self._limit = _blas().limit(limits=1)
-            self._callers += 1
+            if self._owner is None:
+                self._limit.enter_context(_blas().limit(limits=1))
+                self._owner = threading.get_ident()
+            if self._owner == threading.get_ident():
+                self._depth += 1
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
-            self._callers -= 1
-            if not self._callers:
-                self._limit.restore_original_limits()
+            if self._owner != threading.get_ident():
+                return
+            self._depth -= 1
+            if not self._depth:
+                self._limit.close()
+                self._owner = None
 
 
 single_thread = _SingleThread()

@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from gpenv.numerics import Array, Mask
+from gpenv.numerics import Array, Mask, wild
 from gpenv.numerics.normal import confidence
 from gpenv.plants.plant import Plant
 from gpenv.plants.start import Start
 
 _FALSE_ALARM = 0.01  # the chance that a run with correct forecasts is called miscalibrated
 _FIRST_CAPACITY = 64  # rows
+_CONTEXT = 1000  # earlier rows, among which new ones are judged
 
 
 def violated(plant: Plant, responses: Array, labels: Any) -> Mask:
@@ -19,7 +20,11 @@ def violated(plant: Plant, responses: Array, labels: Any) -> Mask:
 
 
 class History:
-    """Read-only arrays with a row for each measurement, in order."""
+    """Read-only arrays with a row for each measurement, in order.
+
+    A wild reading counts as missing in `responses`, and as a failure in `labels` if it is over a limit. `readings`
+    and `told_labels` have both as they were told.
+    """
 
     def __init__(self, plant: Plant) -> None:
         self.plant, self._count = plant, 0
@@ -31,7 +36,9 @@ class History:
             "recordings": (),
             "times": (),
         }
+        row_shapes |= {"believed_responses": row_shapes["responses"], "believed_labels": ()}
         self._columns = {name: np.empty((_FIRST_CAPACITY, *shape)) for name, shape in row_shapes.items()}
+        self._screened = self._revisions = 0
 
     def __len__(self) -> int:
         return self._count
@@ -40,6 +47,7 @@ class History:
         """Adds rows, given as an array for each of its columns."""
         start = self._count
         end = start + len(columns["inputs"])
+        columns |= {"believed_responses": columns["responses"], "believed_labels": columns["labels"]}
         for name, column in self._columns.items():
             if end > len(column):
                 column = self._columns[name] = np.resize(column, (2 * end, *column.shape[1:]))
@@ -51,6 +59,46 @@ class History:
         filled.flags.writeable = False
         return filled
 
+    def _screen(self) -> None:
+        """Judges the new readings, and again the earlier ones that they may confirm or expose."""
+        if self._screened == self._count:
+            return
+        start = max(self._screened - _CONTEXT, 0)
+        if self.plant.dt is None:
+            places, first = self.plant.to_unit(self.inputs[start:]), start
+        else:
+            places, first = np.arange(start, self._count)[:, None], max(self._screened - wild.NEIGHBOURS, 0)
+        columns = zip(self.plant.responses, self.readings[start:].T, strict=True)
+        is_wild = np.column_stack([wild.wild(places, values, r.low, r.high, first - start) for r, values in columns])
+        readings, believed = self.readings[first:], self._columns["believed_responses"][first : self._count]
+        changed = (is_wild | np.isnan(readings)) != np.isnan(believed)
+        if changed.any():
+            self._revisions += bool(changed[: self._screened - first].any())
+            believed[:] = np.where(is_wild, np.nan, readings)
+            failed = violated(self.plant, np.where(is_wild, readings, np.nan), 0.0)
+            self._columns["believed_labels"][first : self._count] = np.where(failed, -1.0, self.told_labels[first:])
+        self._screened = self._count
+
+    @property
+    def revisions(self) -> int:
+        """How often new readings have changed which earlier ones are wild. What was learned before is then stale."""
+        self._screen()
+        return self._revisions
+
+    @property
+    def readings(self) -> Array:
+        """The responses as they were told, wild ones too."""
+        return self._column("responses")
+
+    @property
+    def told_labels(self) -> Array:
+        """The labels as they were told."""
+        return self._column("labels")
+
+    def wild_since(self, row: int = 0) -> Mask:
+        """For each reading from that row on, whether it is too far from its neighbours to be believed."""
+        return np.asarray(np.isnan(self.responses[row:]) & ~np.isnan(self.readings[row:]))
+
     @property
     def inputs(self) -> Array:
         """The inputs that were applied."""
@@ -58,13 +106,15 @@ class History:
 
     @property
     def responses(self) -> Array:
-        """The responses that were measured, with NaN for a missing one."""
-        return self._column("responses")
+        """The responses that were measured, with NaN for a missing or a wild one."""
+        self._screen()
+        return self._column("believed_responses")
 
     @property
     def labels(self) -> Array:
         """-1 for a measurement that failed, +1 for one that was plainly safe, and else 0."""
-        return self._column("labels")
+        self._screen()
+        return self._column("believed_labels")
 
     @property
     def forecasts(self) -> Array:
@@ -105,7 +155,7 @@ class History:
 
     def violated_since(self, row: int = 0) -> Mask:
         """For each measurement from that row on, whether it failed or was over a limit."""
-        return violated(self.plant, self.responses[row:], self.labels[row:])
+        return violated(self.plant, self.readings[row:], self.told_labels[row:])
 
     @property
     def miscalibrated(self) -> bool:

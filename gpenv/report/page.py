@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import jinja2
 import numpy as np
 
-from gpenv import figures, metrics
+from gpenv import disk, figures, metrics
 from gpenv.agents.agent import Agent
 from gpenv.agents.response_models import fit_response
 from gpenv.campaigns import Campaign, outputs
@@ -48,10 +48,8 @@ def write(directory: Path, path: Path) -> Path:
     verdicts, sections = _study(Study(events)) if events[0].kind == "study" else _campaign(directory, events)
     pages = jinja2.Environment(loader=jinja2.PackageLoader("gpenv.report", "."), autoescape=True)
     text = pages.get_template("page.html").render(title=directory.resolve().name, verdicts=verdicts, sections=sections)
-    try:
-        path.write_text(text, encoding="utf-8", errors="replace")
-    except OSError as error:
-        raise GpenvError(f"Cannot write {path}: {error.strerror}. Name another place with --out.") from None
+    with disk.whole_file(path) as file:
+        file.write(text.encode(errors="replace"))
     return path
 
 

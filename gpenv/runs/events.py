@@ -93,8 +93,8 @@ def recording(
 def given(state: State) -> list[Event]:
     """The measurements that an agent has before its run."""
     history, given = state.history, []
-    for row, (inputs, responses) in enumerate(zip(history.inputs, history.responses, strict=True)):
-        info = {"label": history.labels[row], "time": history.times[row]}
+    for row, (inputs, responses) in enumerate(zip(history.inputs, history.readings, strict=True)):
+        info = {"label": history.told_labels[row], "time": history.times[row]}
         event = measurement(inputs, responses, info, int(history.recordings[row]), None, imported=True)
         given.append(with_forecast(event, history.forecasts[row]))
     return given

@@ -1,6 +1,7 @@
 """What a journal's events come to: the plant and the options as amended, and the state."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -14,7 +15,19 @@ from gpenv.models.model import Model
 from gpenv.plants.history import History
 from gpenv.plants.plant import Plant
 from gpenv.runs.events import TOLD, Event, id_of
+from gpenv.runs.journal import Damaged
 from gpenv.runs.player import Notes, Player
+
+
+@contextlib.contextmanager
+def _fitting_together() -> Iterator[None]:
+    """Format 1 has no checksums, so damage within an event shows only as it is played."""
+    try:
+        yield
+    except GpenvError:
+        raise
+    except (LookupError, TypeError, ValueError) as error:
+        raise Damaged.at("The journal", f"its events do not fit together: {error!r}") from error
 
 
 class Replay:
@@ -39,7 +52,8 @@ class Replay:
 
     @cached_property
     def _outcome(self) -> tuple[State, Notes]:
-        return Player(self.events, self.told, self._plants).play()
+        with _fitting_together():
+            return Player(self.events, self.told, self._plants).play()
 
     @property
     def state(self) -> State:

@@ -29,8 +29,8 @@ class Run:
         self._replay = Replay(list(events))
         self.plant, history, notes = self._replay.plant, self._replay.history, self._replay.notes
         rows = with_imported | ~notes.imported
-        self.inputs, self.responses = history.inputs[rows], history.responses[rows]
-        self.labels, self.costs = history.labels[rows], notes.costs[rows]
+        self.inputs, self.responses = history.inputs[rows], history.readings[rows]
+        self.labels, self.costs = history.told_labels[rows], notes.costs[rows]
         self.health: Array = self.plant.health(self.responses)
         stopped = events[-1].kind == "stopped"
         self.stop_reason: str = events[-1].data["reason"] if stopped else "unfinished: it may go on, or was killed"

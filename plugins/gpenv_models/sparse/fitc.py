@@ -57,13 +57,16 @@ class FITC(SparseProcess):
     def _with_rows(self, projection: Projection, X: Array, y: Array) -> Projection:
         return projection.with_rows(X, y, self._correction.share)
 
+    def _selected(self, prior: Hyperparameters, X: Array, y: Array) -> Array:
+        selection = Selection(criteria.maximum_error, self._memory)
+        empty = Projection.of(prior, *self._search_data(X, y))
+        return selection.grow(empty, self.size, np.random.default_rng(self.seed)).centres
+
     def _choose(self, space: Space, X: Array, y: Array) -> tuple[Hyperparameters, Array]:
         checks.rows(X, None if self._given is None else self._given.shape[1])
         prior, centres = self._first_prior(space, X, y), self._given
         if centres is None:
-            selection = Selection(criteria.maximum_error, self._memory)
-            empty = Projection.of(prior, *self._search_data(X, y))
-            centres = selection.grow(empty, self.size, np.random.default_rng(self.seed)).centres
+            centres = self._selected(prior, X, y)
         if not (self._optimize and space.informative and self._steps and 0 < len(centres) < len(X)):
             return prior, centres
         with self._bar("learning", self._steps, "step") as bar:
@@ -76,10 +79,17 @@ class FITC(SparseProcess):
 
     @explaining_failure()
     def update(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Takes in the rows. The pseudo-inputs stay."""
+        """Takes in the rows. While there is room for more pseudo-inputs, they are selected anew; then they stay."""
         if self._posterior is None:
             return self.fit(X, y)
-        return self._adopt(self._with_rows(self._posterior, *checks.data(X, y, self._posterior.centres.shape[1])))
+        posterior = self._posterior
+        X, y = checks.data(X, y, posterior.centres.shape[1])
+        has_room = self._given is None and posterior.rows.count < self.size
+        if not has_room:
+            return self._adopt(self._with_rows(posterior, X, y))
+        prior, earlier = posterior.prior, posterior.rows.inputs
+        X, y = np.vstack([earlier, X]), np.concatenate([posterior.rows.residuals + prior.mean(earlier), y])
+        return self._adopt(self._with_rows(Projection.at(prior, self._selected(prior, X, y)), X, y))
 
     def log_evidence(self) -> float:
         """What the model maximises: less any penalty for the variance that is left."""
