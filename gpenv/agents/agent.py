@@ -75,7 +75,10 @@ class Agent(Remembered, ABC):
         """Where the run stands. It has the `position` of the inputs, and `towards(target)` for a step from there."""
         self.history = self.playback.history
         """The measurements so far: their `inputs`, `responses` and `labels`, and whether each is `healthy`."""
-        self.budget, self.delta = checks.whole("budget", budget, most=MOST_BUDGET[plant.kind]), checks.probability("delta", delta)
+        self.budget, self.delta = (
+            checks.whole("budget", budget, most=MOST_BUDGET[plant.kind]),
+            checks.probability("delta", delta),
+        )
         self.seed = checks.whole("seed", seed, least=0)
         self.model_class = model_class(model or self.default_model)
         self.model_options = dict(model_options or {})

@@ -1,7 +1,7 @@
 """Measuring a real plant over days, from any number of processes. All state is in the journal."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,7 +10,7 @@ import numpy as np
 from gpenv import checks
 from gpenv.agents.agent import Agent
 from gpenv.agents.making import DEFAULT_AGENTS, make_agent
-from gpenv.campaigns import asking, outputs, telling
+from gpenv.campaigns import asking, importing, outputs, telling
 from gpenv.errors import GpenvError, GpenvWarning
 from gpenv.plants.plant import Plant
 from gpenv.runs import events, journal
@@ -27,7 +27,10 @@ class Campaign:
 
     def __init__(self, directory: str | Path) -> None:
         self.directory = Path(directory)
-        self._replay()
+        try:
+            self._replay()
+        except journal.Damaged:
+            journal.salvage(self.directory)  # with anything whole in it `dump` can work, and the other calls refuse
 
     @classmethod
     def init(
@@ -74,23 +77,32 @@ class Campaign:
 
     def tell(
         self, values: Mapping[str, float | None] | None = None, id: int | None = None, *, failed: bool = False,
-        file: str | Path | None = None, encoding: str | None = None,
+        file: str | Path | None = None, encoding: str | None = None, missing: Any = None,
     ) -> dict[str, Any]:  # fmt: skip
         """The responses, and any input that was not reached exactly, by name. None or NaN is a missing response.
 
-        `file` is a table of older measurements or, on a dynamic plant, a recording. The answer has the `id`, the
-        number of `rows`, whether they are `new`, and how many of them are `violations`.
+        `file` is a table of older measurements or, on a dynamic plant, a recording. `missing` is a value that
+        means none, or a list of such. The answer has the `id`, the number of `rows`, whether they are `new`, and how
+        many of them are `violations`.
         """
         plant, id = self.plant, None if id is None else checks.whole("id", id)
         values = {} if values is None else dict(values)
         if file is not None and values:
             raise GpenvError("Give either values or a file, not both.")
         checks.flag("failed", failed)
+        codes = [] if missing is None else [missing]
+        if isinstance(missing, Iterable) and not isinstance(missing, str):
+            codes = list(missing)
         if file is None:
-            return self._commit(lambda replay: telling.measurement(replay, values, id, failed))
-        table = telling.read(plant, file, encoding)
-        take = telling.older if plant.dt is None else telling.recording
-        return self._commit(lambda replay: take(replay, table, id, failed))
+            given = telling.by_name(plant, values, codes)
+            answer = self._commit(lambda replay: telling.measurement(replay, given, id, failed))
+        else:
+            table = importing.read(plant, file, encoding, codes)
+            take = importing.older if plant.dt is None else importing.recording
+            answer = self._commit(lambda replay: take(replay, table, id, failed))
+        if answer["new"]:
+            telling.warn_of_wild(self._replay(), answer["id"])
+        return answer
 
     def amend(
         self, *, plant: Plant | str | Path | None = None, budget: int | None = None, delta: float | None = None,
@@ -119,12 +131,17 @@ class Campaign:
                 if checks.whole("discard", discard) not in [id_of(*each) for each in replay.told.items()]:
                     raise GpenvError(f"No measurement has the id {discard}, or it is discarded. dump lists the ids.")
                 changes.append(events.discard(discard))
+            if given is not None:
+                telling.require_usable_under(new, Replay([*replay.events, *changes]))
             return changes, {}
 
         self._commit(decide)
 
     def status(self) -> dict[str, Any]:
-        """Its progress. `violations` counts against the limits as they are now, and `spent` against `budget`."""
+        """Its progress. `violations` counts against the limits as they are now, and `spent` against `budget`.
+
+        `wild` has the ids with a reading that is neither confirmed nor discarded.
+        """
         replay = self._replay()
         history, options = replay.history, replay.options
         return {
@@ -133,6 +150,7 @@ class Campaign:
             "imported": int(replay.notes.imported.sum()),
             "discarded": sum(event.kind == "discard" for event in replay.events),
             "violations": int(history.violated_since().sum()),
+            "wild": np.unique(replay.notes.ids[history.wild_since().any(axis=1)]).tolist(),
             "spent": replay.state.spent,
             "budget": options["budget"],
             "delta": options["delta"],
@@ -153,5 +171,8 @@ class Campaign:
         return {key: dict(zip(keys, values.tolist(), strict=True)) for key, (keys, values) in parts.items()}
 
     def dump(self, out: str | Path) -> dict[str, Any]:
-        """Writes measurements.csv and a model of each measured response into a new directory, and names the files."""
-        return outputs.dump(self._replay(), Path(out))
+        """Writes measurements.csv and a model of each measured response into a new directory, and names the files.
+
+        From a damaged journal, or without the agent's plugin, it writes the measurements that are whole, and warns.
+        """
+        return outputs.dump(self.directory, Path(out))

@@ -1,18 +1,15 @@
 """From what a bench reports to a campaign's events. What is told twice counts once."""
 
-import itertools
 import math
 import time
 import warnings
-from collections import Counter
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 
 from gpenv import checks
-from gpenv.agents.state import rows_followed
+from gpenv.agents import readings
 from gpenv.campaigns.asking import pending, proposal_kind
 from gpenv.errors import GpenvError, GpenvWarning, unknown
 from gpenv.numerics import Array, Mask
@@ -22,46 +19,54 @@ from gpenv.plants.start import NEAR
 from gpenv.runs import events
 from gpenv.runs.events import Event, id_of
 from gpenv.runs.replay import Replay
-from gpenv.tables import Table
-from gpenv.tables.layout import matching
+from gpenv.tables import cells, units
+from gpenv.tables.layout import matching, unit_in
 
 Decision = tuple[list[Event], dict[str, Any]]
 
 
-def _decision(new: list[Event], id: int, violated: Mask) -> Decision:
+def decision(new: list[Event], id: int, violated: Mask) -> Decision:
+    """The events to store, and the answer to `tell`."""
     return new, {"id": id, "rows": violated.size, "new": bool(new), "violations": int(violated.sum())}
 
 
-def _proposed(replay: Replay, id: int) -> Array:
+def proposed(replay: Replay, id: int) -> Array:
+    """The inputs that the proposal with that id asked for."""
     if id >= len(replay.events) or replay.events[id].kind != proposal_kind(replay.plant):
         standing = "none is pending" if pending(replay) is None else f"the pending one is {pending(replay)}"
         raise GpenvError(f"No proposal has the id {id}: {standing}. Give an id that ask gave.")
     return np.array(replay.events[id].data["inputs"])
 
 
-def _is_repeat(replay: Replay, id: int, event: Event) -> bool:
+def is_repeat(replay: Replay, id: int, event: Event) -> bool:
     """Whether that id has been told. If it has, with other values, that is an error."""
     earlier = [told for place, told in replay.told.items() if id_of(place, told) == id]
-    if earlier and not _same(earlier[0], event):
+    if earlier and not same(earlier[0], event):
         raise GpenvError(f"The id {id} was told with other values. To replace them, first use amend --discard {id}.")
     return bool(earlier)
 
 
-def _values(told: Event) -> str:
-    return repr([told.data["inputs"], told.data["responses"], told.data["label"] + 0.0])
+def fingerprint(told: Event) -> str:
+    """Its values as text, to the digits that outlast a table and a spreadsheet."""
+    parts = (np.array(told.data[key], dtype=float).ravel() for key in ("inputs", "responses", "label"))
+    return " ".join(f"{value + 0.0:.11g}" for part in parts for value in part.tolist())
 
 
-def _same(first: Event, second: Event) -> bool:
-    return _values(first) == _values(second)
+def same(first: Event, second: Event) -> bool:
+    """Whether two measurements or recordings hold the same values."""
+    return fingerprint(first) == fingerprint(second)
 
 
-def _last_id(replay: Replay) -> int | None:
+def last_id(replay: Replay) -> int | None:
     """The id of the last event, if that was told. With no id and nothing pending, a bench may be telling it again."""
     last = len(replay.events) - 1
     return id_of(last, replay.told[last]) if last in replay.told else None
 
 
-def _by_name(plant: Plant, values: Mapping[str, Any]) -> dict[str, float]:
+def by_name(plant: Plant, values: Mapping[str, Any], missing: Collection[Any]) -> dict[str, float]:
+    """The values by the plant's own names and in its units, with NaN for a missing response."""
+    plant_units = {signal.name: signal.unit for signal in (*plant.inputs, *plant.responses)}
+    codes = [cells.typed_number(str(code)) for code in missing]
     names, given = plant.input_names + plant.response_names, dict[str, float]()
     for key, value in values.items():
         found = [key] if key in names else matching(str(key), names)
@@ -69,14 +74,18 @@ def _by_name(plant: Plant, values: Mapping[str, Any]) -> dict[str, float]:
             raise unknown("input or response", key, names)
         if found[0] in given:
             raise GpenvError(f"{found[0]!r} is given twice. Give it once.")
-        missing = found[0] in plant.response_names and (value is None or value != value)
-        given[found[0]] = math.nan if missing else checks.number(found[0], value)
+        name = found[0]
+        is_missing = value is None or value is np.ma.masked or value != value or value in codes
+        given[name] = math.nan if is_missing and name in plant.response_names else checks.number(name, value)
+        if key != name:
+            wanted = plant_units[name] or unit_in(name)
+            given[name] = units.converted(np.array([given[name]]), unit_in(str(key)), wanted, repr(key)).item()
     return given
 
 
-def measurement(replay: Replay, values: Mapping[str, Any], id: int | None, failed: bool) -> Decision:
+def measurement(replay: Replay, given: Mapping[str, float], id: int | None, failed: bool) -> Decision:
     """One measurement of a stationary plant: the answer to that id or to the pending proposal, or the user's own."""
-    plant, given = replay.plant, _by_name(replay.plant, values)
+    plant = replay.plant
     if plant.dt is not None:
         raise GpenvError("A dynamic plant is told a recording, up to the failure if there was one. Give --file.")
     if not failed and not given.keys() & set(plant.response_names):
@@ -91,26 +100,27 @@ def measurement(replay: Replay, values: Mapping[str, Any], id: int | None, faile
         info = {"label": -failed, "cost": violated, "time": time.time()}
         return events.measurement(inputs, responses, info, 0, proposal)
 
-    id, last = id or pending(replay), _last_id(replay)
+    id, last = id or pending(replay), last_id(replay)
     if id is not None:
-        new = event(_proposed(replay, id), id)
-        if _is_repeat(replay, id, new):
-            return _decision([], id, violated)
-    elif last and _same(replay.events[-1], event(replay.events[-1].data["inputs"], None)):
-        return _decision([], last, violated)
+        new = event(proposed(replay, id), id)
+        if is_repeat(replay, id, new):
+            return decision([], id, violated)
+    elif last and same(replay.events[-1], event(replay.events[-1].data["inputs"], None)):
+        return decision([], last, violated)
     elif given.keys() >= set(plant.input_names):
         new = event(plant.safe_start, None)
     else:
         remedy = f" To correct the last measurement, first use amend --discard {last}." if last else ""
         raise GpenvError(f"No proposal is pending. Use ask first, give an --id, or give all inputs too.{remedy}")
+    readings.require_usable(plant, np.array([new.data["inputs"]]), responses[None], lambda _: "Nothing is stored")
     absent = [name for name in plant.response_names if name not in given]
     if absent and not failed:
         warnings.warn(f"No value is given for {absent}, which counts as missing.", GpenvWarning, stacklevel=2)
-    _warn_of_strays(plant, np.array([new.data["inputs"]]))
+    warn_of_strays(plant, np.array([new.data["inputs"]]))
     inputs = np.array([new.data["inputs"]])
     if id is None or not rows_followed(plant, _proposed(replay, id)[None], inputs):
         new = events.with_forecast(new, _forecast(replay, inputs[0]))
-    return _decision([new], id or len(replay.events), violated)
+    return decision([new], id or len(replay.events), violated)
 
 
 def _forecast(replay: Replay, inputs: Array) -> Array | None:
@@ -121,87 +131,35 @@ def _forecast(replay: Replay, inputs: Array) -> Array | None:
         return None
 
 
-def _warn_of_strays(plant: Plant, inputs: Array) -> None:
+def warn_of_strays(plant: Plant, inputs: Array) -> None:
+    """Warns of inputs outside the box."""
     strays = np.any(abs(plant.to_unit(inputs) - 0.5) > 0.5 + NEAR, axis=1)
     if strays.any():
         message = f"The inputs {inputs[strays][0].tolist()} are outside the box. They are kept: discard them if wrong."
         warnings.warn(message, GpenvWarning, stacklevel=2)
 
 
-def read(plant: Plant, file: str | Path, encoding: str | None) -> Table:
-    names = plant.input_names + plant.response_names
-    table = Table(file, names, encoding)
-    table.assume(names)
-    if not any(map(table.has, plant.response_names)):
-        table.name(plant.response_names[0])
-    if absent := [name for name in plant.response_names if not table.has(name)]:
-        warnings.warn(f"{file} has no column {absent}, which counts as missing.", GpenvWarning, stacklevel=2)
-    return table
+def warn_of_wild(replay: Replay, told_id: int) -> None:
+    """Names the readings that have turned out wild since that id was told: its own, or earlier ones that it exposes."""
+    wild, ids = replay.history.wild_since(), replay.notes.ids
+    if not wild.any():
+        return
+    told_at = max((place for place, told in replay.told.items() if id_of(place, told) == told_id), default=None)
+    known = Replay(replay.events[:told_at]).history.wild_since()[: len(wild)]
+    wild[: len(known)] &= ~known
+    if wild.any():
+        message = readings.describe_wild(replay.history, wild, lambda row: f"the measurement with id {ids[row]}")
+        first = ids[wild.any(axis=1).argmax()]
+        warnings.warn(f"{message} If it is wrong, use amend --discard {first}.", GpenvWarning, stacklevel=3)
 
 
-def _responses(plant: Plant, table: Table) -> Array:
-    blank = np.full((len(table), 1), np.nan)
-    return np.hstack([table.columns([name]) if table.has(name) else blank for name in plant.response_names])
-
-
-def _inputs(plant: Plant, table: Table, outcome: str) -> Array:
-    inputs = table.columns(plant.input_names)
-    if (missing := np.isnan(inputs).any(axis=1)).all():
-        raise GpenvError(f"Each row of {table.path} has a missing input. Give values for {plant.input_names}.")
-    table.report_missing(missing, outcome)
-    return inputs
-
-
-def older(replay: Replay, table: Table, id: int | None, failed: bool) -> Decision:
-    """A column `failed` may mark failures with 1. Rows that an earlier table had are passed over."""
-    if id is not None or failed:
-        raise GpenvError("A table of older measurements takes no --id or --failed. Mark failures in a column 'failed'.")
-    plant = replay.plant
-    marked = table.has("failed") and not matching("failed", plant.input_names + plant.response_names)
-    labels = 0.0 - (table.columns(["failed"])[:, 0] > 0) if marked else np.zeros(len(table))
-    inputs, responses = _inputs(plant, table, "They lack an input, and are left out."), _responses(plant, table)
-    known = ~np.isnan(inputs).any(axis=1)
-    table.report_missing(known & np.isnan(responses).any(axis=1), "They are kept, with the responses that they have.")
-    inputs, responses, labels = inputs[known], responses[known], labels[known]
-    violated = history.violated(plant, responses, labels)
-    rows = zip(inputs, responses, labels, violated, strict=True)
-    told = [events.measurement(u, y, {"label": label, "cost": cost}, 0, None, True) for u, y, label, cost in rows]
-    earlier = {place: _values(event) for place, event in enumerate(replay.events) if event.data.get("imported")}
-    stored, fresh = Counter(earlier.values()), np.zeros(len(told), bool)
-    for row, values in enumerate(map(_values, told)):
-        fresh[row], stored[values] = stored[values] <= 0, stored[values] - 1
-    if not fresh.any():
-        return _decision([], list(earlier)[list(earlier.values()).index(_values(told[0]))], violated)
-    _warn_of_strays(plant, inputs[fresh])
-    return _decision(list(itertools.compress(told, fresh)), len(replay.events), violated[fresh])
-
-
-def recording(replay: Replay, table: Table, id: int | None, failed: bool) -> Decision:
-    """A recording of a dynamic plant: the answer to that id or to the pending plan, or else an older one.
-
-    With no inputs, and a row for each of the plan's, it has the plan's inputs.
-    """
-    plant, answered = replay.plant, id or pending(replay)
-    last_answered = replay.events[-1].data["proposal"] if _last_id(replay) else None
-    source = answered or last_answered
-    planned = _proposed(replay, source) if source else np.empty((0, len(plant.inputs)))
-    has_plans_inputs = len(planned) == len(table) and not any(map(table.has, plant.input_names))
-    inputs = (
-        planned if has_plans_inputs else _inputs(plant, table, "They lack an input, so the recording is split there.")
-    )
-    responses = _responses(plant, table)
-    table.report_missing(np.isnan(responses).any(axis=1), "They are kept, with the responses that they have.")
-    followed = rows_followed(plant, planned, inputs) if answered else 0
-    new = events.recording(inputs, responses, -float(failed), answered, followed, time.time())
-    violated = history.violated(plant, responses, 0.0)
-    violated[-1] |= failed
-
-    if id is not None and _is_repeat(replay, id, new):
-        return _decision([], id, violated)
-    same = [] if answered else [id_of(place, told) for place, told in replay.told.items() if _same(told, new)]
-    if same:
-        return _decision([], same[0], violated)
-    if answered and followed < len(planned):
-        message = f"{table.path} follows the plan for {followed} of {len(planned)} samples. It is learned from,"
-        warnings.warn(f"{message} but the targets from there on are still open.", GpenvWarning, stacklevel=2)
-    return _decision([new], answered or len(replay.events), violated)
+def require_usable_under(plant: Plant, replay: Replay) -> None:
+    """Refuses a plant by which a measurement so far has a logarithmic input at 0 or below."""
+    inputs, ids = replay.history.inputs, replay.notes.ids
+    faulty = (inputs <= 0) & [signal.log for signal in plant.inputs]
+    if faulty.any():
+        row, column = np.argwhere(faulty)[0]
+        raise GpenvError(
+            f"{plant.input_names[column]!r} cannot be logarithmic: the measurement with id {ids[row]} has it at "
+            f"{inputs[row, column]:g}. First use amend --discard {ids[row]}."
+        )

@@ -1,5 +1,7 @@
 """The command line. A command parses, calls the library and prints."""
 
+import errno
+import io
 import sys
 import warnings
 from typing import Any
@@ -9,9 +11,17 @@ import click
 from gpenv.cli import campaign, choose, control, explore, learn, listing, study
 from gpenv.errors import GpenvError
 
+_NO_ROOM = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
+
 
 class _Commands(click.Group):
     """A user's mistake is a message and exit status 2, and an interrupt is status 130."""
+
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        for stream in (sys.stdout, sys.stderr):  # on Windows a pipe has an old code page, which lacks most letters
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(errors="backslashreplace")
+        return super().main(*arguments, **options)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -20,6 +30,12 @@ class _Commands(click.Group):
                 return super().invoke(ctx)
         except GpenvError as error:
             click.echo(f"Error: {error}", err=True)
+            sys.exit(2)
+        except OSError as error:
+            if error.errno not in _NO_ROOM:
+                raise
+            click.echo(f"Error: Cannot write the output: {error.strerror}. Make room, and try again.", err=True)
+            sys.stdout = io.StringIO()  # or Python would try the same write again as it ends
             sys.exit(2)
         except KeyboardInterrupt as interrupt:
             click.echo(f"Interrupted. {interrupt}".strip(), err=True)

@@ -7,7 +7,7 @@ import click
 
 import gpenv
 from gpenv.cli import common
-from gpenv.tables.cells import Marks
+from gpenv.tables.cells import typed_number
 
 directory_argument = click.argument("directory", metavar="DIR", type=click.Path(path_type=Path))
 
@@ -18,7 +18,7 @@ def _pairs(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dic
         name, _equals, text = pair.rpartition("=")
         if not name or name in values:
             raise click.BadParameter(f"{pair!r} is not NAME=VALUE, or that name is given twice.")
-        values[name] = Marks.shown_by([text])._replace(grouped=False).number(text)
+        values[name] = typed_number(text)
         if abs(values[name]) == float("inf"):
             raise click.BadParameter(f"{text!r} in {pair!r} is not plainly a number. Write it as 1234.5, or nan.")
     return values
@@ -66,6 +66,7 @@ def ask(directory: Path, as_json: bool) -> None:
 @click.option("--failed", is_flag=True, help="The measurement failed, so its place is unsafe.")
 @click.option("--file", type=common.INPUT_FILE, help="A table of older measurements, or a dynamic plant's recording.")
 @common.encoding_flag
+@common.missing_flag
 @common.json_flag
 def tell(directory: Path, as_json: bool, **told: Any) -> None:
     """Report the responses, and any input that was not reached exactly."""

@@ -81,6 +81,9 @@ class_flag = click.option(
     help="The model's class, if it is not an installed plugin.",
 )  # fmt: skip
 encoding_flag = click.option("--encoding", help="Of a text table, such as cp1252 or utf-16.  [default: UTF-8]")
+missing_flag = click.option(
+    "--missing", multiple=True, metavar="VALUE", help="A value that means none, as in --missing=-999. May be repeated."
+)
 plot_flag = click.option("--plot", type=OUTPUT_FILE, callback=_plottable, help="A .png, .svg or .pdf file for a plot.")
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 option_flag = click.option(
@@ -98,11 +101,16 @@ def class_flags(command: Any) -> Any:
     return agent_flag(class_flag(command))
 
 
-def table_flags(command: Any) -> Any:
-    """What picks the data."""
+def column_flags(command: Any) -> Any:
+    """What picks the data from a table."""
     inputs = click.option("--inputs", metavar="A,B", callback=listed, help="To learn it from.  [default: all others]")
     target = click.option("--target", required=True, metavar="COL", help="The column to learn.")
-    return click.argument("data", type=INPUT_FILE)(target(inputs(encoding_flag(command))))
+    return target(inputs(encoding_flag(missing_flag(command))))
+
+
+def table_flags(command: Any) -> Any:
+    """One table, and what picks the data from it."""
+    return click.argument("data", type=INPUT_FILE)(column_flags(command))
 
 
 def agent_flags(command: Any) -> Any:

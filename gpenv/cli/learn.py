@@ -1,6 +1,5 @@
 """`gpenv fit` and `gpenv predict`."""
 
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +19,8 @@ def _lags(text: str) -> int | list[int]:
 
 
 @click.command()
-@common.table_flags
+@click.argument("data", type=common.INPUT_FILE, nargs=-1, required=True)
+@common.column_flags
 @click.option(
     "--model", help=f"A name, or file.py:Class.  [default: exact up to {tabular.EXACT_ROWS:,} rows, else dtc-me]"
 )
@@ -34,16 +34,17 @@ def _lags(text: str) -> int | list[int]:
 @common.quiet_flag
 @common.json_flag
 def fit(
-    data: Path, target: str, inputs: list[str] | None, model: str | None, test: Path | None, out: Path | None,
-    options: dict[str, Any], encoding: str | None, quiet: bool, as_json: bool, **flags: Any,
+    data: tuple[Path, ...], target: str, inputs: list[str] | None, model: str | None, test: Path | None,
+    out: Path | None, options: dict[str, Any], encoding: str | None, missing: tuple[str, ...], quiet: bool,
+    as_json: bool, **flags: Any,
 ) -> None:  # fmt: skip
-    """Learn one column of a table from the others.
+    """Learn one column of one table or several from the others.
 
-    With lags the rows are samples in time, and the errors are those of a free run.
+    With lags the rows are samples in time, each table is a recording, and the errors are those of a free run.
     """
-    common.spare(out, data, test)
+    common.spare(out, *data, test)
     options = common.merged(options, **flags)
-    fitted, report = tabular.fit_table(data, target, inputs, model, test, options, not quiet, encoding)
+    fitted, report = tabular.fit_table(data, target, inputs, model, test, options, not quiet, encoding, missing)
     if out is not None:
         fitted.save(out)
     if as_json:
@@ -70,10 +71,12 @@ def _listed(errors: dict[str, float]) -> str:
 @click.argument("data", type=common.INPUT_FILE)
 @common.class_flag
 @common.encoding_flag
-def predict(file: Path, data: Path, encoding: str | None) -> None:
+@common.missing_flag
+@click.option("--noisy", is_flag=True, help="Give the std of a measurement, noise included.")
+def predict(file: Path, data: Path, encoding: str | None, missing: tuple[str, ...], noisy: bool) -> None:
     """Print a saved model's mean and std, as CSV.
 
-    There is a row for each row of DATA. The std is that of the latent function, without the noise.
+    There is a row for each row of DATA. Without --noisy, the std is that of the latent function.
     A dynamic model makes a free run from the target's first values, and its std is that of a measurement.
     """
-    tables.write(sys.stdout, *tabular.predict_table(gpenv.load(file), data, encoding))
+    click.echo(tables.as_text(*tabular.predict_table(gpenv.load(file), data, encoding, missing, noisy)), nl=False)

@@ -234,9 +234,13 @@ class Narx(SingleOutput, file_tag="narx"):
     def training_data_of(self, table: Table, rows: Array) -> tuple[list[Array], list[Array]]:
         return tabular.recordings_of(table, rows, self.order)
 
+    @staticmethod
+    def joined(parts: Sequence[Any]) -> list[Array]:
+        return [recording for part in parts for recording in part]
+
     def errors_on(self, X: list[Array], y: list[Array]) -> dict[str, Any]:
         return tabular.errors(self, X, y)
 
-    def predict_table(self, table: Table) -> Columns:
+    def predict_table(self, table: Table, noisy: bool = False) -> Columns:
         initial = self.order if self.lags.output_order else 0
         return ["mean", "std"], tabular.free_runs(self, table, initial)

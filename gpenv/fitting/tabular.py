@@ -2,9 +2,9 @@
 
 import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,49 +14,89 @@ from gpenv.errors import GpenvError, GpenvWarning
 from gpenv.models.making import make_model, model_class
 from gpenv.models.model import Model
 from gpenv.models.predictor import Predictor, complete_rows
-from gpenv.numerics import Array
+from gpenv.numerics import Array, wild
 from gpenv.tables import Table
 
 EXACT_ROWS = 2000  # with more, the default model is sparse
+_SCREENED_ROWS = 20_000  # with more, the search for neighbours would take longer than the reading
+
+Files = str | Path | Sequence[str | Path]
 
 
-def _tables(
-    data: str | Path, target: str, inputs: Sequence[str] | None, test: str | Path | None, encoding: str | None
-) -> tuple[dict[str, Table], list[str], str]:
-    """By role; and the inputs' and the target's names, as the first one spells them."""
-    table = Table(data, [target, *(inputs or [])], encoding)
-    target = table.name(target)
-    names = [table.name(name) for name in inputs] if inputs else [name for name in table.names if name != target]
-    if not inputs and (dates := [name for name in names if table.holds_dates(name)]):
-        warnings.warn(f"The columns {dates} hold dates or times, and are left out.", GpenvWarning, stacklevel=3)
-        names = [name for name in names if name not in dates]
+class _Data(NamedTuple):
+    """The tables for "train" and any "test", each with its rows of the inputs and then the target."""
+
+    parts: dict[str, list[tuple[Table, Array]]]
+    inputs: list[str]
+    target: str
+
+
+def _other_columns(table: Table, target: str) -> list[str]:
+    names = [name for name in table.names if name not in (target, table.clock)]
+    for is_useless, reason in ((table.holds_dates, "hold dates or times"), (table.is_empty, "are empty")):
+        useless = list(filter(is_useless, names))
+        if useless:
+            warnings.warn(f"The columns {useless} {reason}, and are left out.", GpenvWarning, stacklevel=3)
+        names = [name for name in names if name not in useless]
+    return names
+
+
+def _warn_of_wild(table: Table, rows: Array, target: str) -> None:
+    complete = np.flatnonzero(~np.isnan(rows).any(axis=1))
+    X, y = rows[complete, :-1], rows[complete, -1]
+    found = abs(y) >= wild.OVERFLOW
+    if 0 < len(y) <= _SCREENED_ROWS:
+        found = wild.wild(X / np.where(np.ptp(X, axis=0) > 0, np.ptp(X, axis=0), 1.0), y)
+    if found.any():
+        value = y[found.argmax()]
+        message = f"{table.line(complete[found.argmax()])}: {target} = {value:g} is wild, and far from the rows around"
+        remedy = f"It is learned from. If it is wrong, correct it or give --missing={value:.10g}."
+        warnings.warn(f"{message} it ({found.sum()} of {len(table)} rows). {remedy}", GpenvWarning, stacklevel=3)
+
+
+def _read(data: Files, target: str, inputs: Sequence[str] | None, test: str | Path | None, **reading: Any) -> _Data:
+    """The names and the units are those of the first table."""
+    first_path, *more = [data] if isinstance(data, str | Path) else data
+    first = Table(first_path, [target, *(inputs or [])], **reading)
+    target = first.name(target)
+    names = [first.name(name) for name in inputs] if inputs else _other_columns(first, target)
     if not names or len({target, *names}) <= len(names):
         raise GpenvError(
             f"The inputs are {names}. Name at least one column, none twice, and not the target {target!r}."
         )
-    tables = {"train": table} if test is None else {"train": table, "test": Table(test, [target, *names], encoding)}
-    tables.get("test", table).assume(table.names)
-    return tables, names, target
+    columns = [*names, target]
+    units = list(map(first.unit, columns))
+
+    def further(path: str | Path) -> tuple[Table, Array]:
+        table = Table(path, columns, **reading)
+        table.assume(first.names)
+        return table, table.columns(columns, units)
+
+    parts = {"train": [(first, first.columns(columns)), *map(further, more)]}
+    if test is not None:
+        parts["test"] = [further(test)]
+    for table, rows in parts["train"]:
+        _warn_of_wild(table, rows, target)
+    return _Data(parts, names, target)
 
 
 def frames(
     data: str | Path, target: str, inputs: Sequence[str] | None = None, test: str | Path | None = None,
-    encoding: str | None = None,
+    encoding: str | None = None, missing: Collection[Any] = (),
 ) -> dict[str, tuple[Any, Any]]:  # fmt: skip
     """The complete rows for "train" and any "test", each as a DataFrame of inputs and a Series."""
     import pandas
 
-    tables, names, target = _tables(data, target, inputs, test, encoding)
+    parts, names, target = _read(data, target, inputs, test, encoding=encoding, missing=missing)
     sets = {}
-    for role, table in tables.items():
-        rows = table.columns([*names, target])
+    for role, [(table, rows)] in parts.items():
         rows = rows[complete_rows(table, rows, "They are left out.")]
         sets[role] = pandas.DataFrame(rows[:, :-1], columns=names), pandas.Series(rows[:, -1], name=target)
     return sets
 
 
 def fit_table(
-    data: str | Path,
+    data: Files,
     target: str,
     inputs: Sequence[str] | None = None,
     model: str | None = None,
@@ -64,38 +104,43 @@ def fit_table(
     options: dict[str, Any] | None = None,
     progress: bool = False,
     encoding: str | None = None,
+    missing: Collection[Any] = (),
 ) -> tuple[Model | Narx, dict[str, Any]]:
-    """A fitted model that knows its columns, and a report of its errors. Both tables are checked first.
+    """A fitted model that knows its columns, and a report of its errors. All tables are checked first.
 
     With lags or filters among the options it is a `Narx`, and each table is a recording, split at missing values.
     """
-    (tables, names, target), options = _tables(data, target, inputs, test, encoding), options or {}
-    table = tables["train"]
-    rows = {role: each.columns([*names, target]) for role, each in tables.items()}
-    model = model or ("exact" if len(table) <= EXACT_ROWS and not options.keys() & {"size", "error"} else "dtc-me")
+    parts, names, target = _read(data, target, inputs, test, encoding=encoding, missing=missing)
+    options, count = options or {}, sum(len(table) for table, _ in parts["train"])
+    model = model or ("exact" if count <= EXACT_ROWS and not options.keys() & {"size", "error"} else "dtc-me")
     options = checks.taken_by(model_class(model), progress=progress) | options
     fitted: Any
     if options.keys() & {"output_lags", "input_lags", "filters"}:
         fitted = Narx(model, **{"output_lags": 0, "input_lags": 0, **options})
     else:
         fitted = make_model(model, **options)
-    sets = {role: fitted.training_data_of(tables[role], rows[role]) for role in tables}
+    sets = {}
+    for role, tables in parts.items():
+        Xs, ys = zip(*(fitted.training_data_of(table, rows) for table, rows in tables), strict=True)
+        sets[role] = fitted.joined(Xs), fitted.joined(ys)
     started = time.perf_counter()
     fitted.fit(*sets["train"])
     fitted.input_names, fitted.target_name = names, target
-    missing = int(np.isnan(rows["train"]).any(axis=1).sum())
-    report = {"model": model, "rows": len(table) - missing, "missing": missing, "inputs": names, "target": target}
+    lacking = sum(int(np.isnan(rows).any(axis=1).sum()) for _, rows in parts["train"])
+    report = {"model": model, "rows": count - lacking, "missing": lacking, "inputs": names, "target": target}
     report["seconds"] = time.perf_counter() - started
     return fitted, {**report, **{role: fitted.errors_on(X, y) for role, (X, y) in sets.items()}}
 
 
-def predict_table(model: Predictor, data: str | Path, encoding: str | None = None) -> tuple[list[str], Array]:
+def predict_table(
+    model: Predictor, data: str | Path, encoding: str | None = None, missing: Collection[Any] = (), noisy: bool = False
+) -> tuple[list[str], Array]:
     """Names and columns of predictions, with a row for each of the table's: NaN where an input is missing.
 
     A model that knows no column names takes all of the table's, in order.
     """
     known = model.input_names or []
-    table = Table(data, known, encoding)
+    table = Table(data, known, encoding, missing)
     table.assume(known)
     table.assume([*known, getattr(model, "target_name", None) or ""])
-    return model.predict_table(table)
+    return model.predict_table(table, noisy=True) if noisy else model.predict_table(table)

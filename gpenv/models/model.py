@@ -1,6 +1,7 @@
 """The contract of a model: one output, learned from rows of inputs."""
 
 import functools
+import inspect
 from abc import abstractmethod
 from collections.abc import Callable, Collection
 from enum import StrEnum
@@ -163,9 +164,9 @@ class Model(Remembered, SingleOutput, file_tag="model"):
             return metrics.classification_errors(y, cast(Any, self).probability(X) >= 0.5)
         return metrics.regression_errors(y, self.predict(X))
 
-    def predict_table(self, table: Table) -> Columns:
+    def predict_table(self, table: Table, noisy: bool = False) -> Columns:
         def predict(X: Array) -> Columns:
-            moments = self.predict(X, return_std=True)
+            moments = measurement_moments(self, X) if noisy else self.predict(X, return_std=True)
             mean, std = (checks.column("A prediction", np.asarray(part), len(X)) for part in moments)
             if self.classifier:
                 return ["mean", "std", "probability"], np.column_stack([mean, std, cast(Any, self).probability(X)])
@@ -178,6 +179,15 @@ class Model(Remembered, SingleOutput, file_tag="model"):
 
     def _not_fitted(self) -> GpenvError:
         return GpenvError(f"This {type(self).__name__} has no data yet. Call fit(X, y) first.")
+
+
+def measurement_moments(model: Any, X: Array) -> tuple[Array, Array]:
+    """The mean and the std of a measurement at each row."""
+    parameters = inspect.signature(model.predict).parameters.values()
+    if model.classifier or not any(each.name == "noisy" or each.kind is each.VAR_KEYWORD for each in parameters):
+        raise GpenvError(f"{type(model).__name__} does not know the noise of a measurement. Leave out --noisy.")
+    mean, std = model.predict(X, return_std=True, noisy=True)
+    return mean, std
 
 
 def _keeping_data(fit: Callable[..., Any]) -> Any:

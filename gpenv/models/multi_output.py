@@ -10,7 +10,7 @@ from gpenv import checks
 from gpenv.errors import GpenvError
 from gpenv.models import columns
 from gpenv.models.making import make_model
-from gpenv.models.model import Ability, Model
+from gpenv.models.model import Ability, Model, measurement_moments
 from gpenv.models.predictor import Columns, Formula, Predictor, predict_rows
 from gpenv.numerics import Array
 from gpenv.tables import Table
@@ -154,7 +154,16 @@ class MultiOutput(Predictor, file_tag="multi-output"):
         outputs = [[model.mean_formula().outputs[0][0] for model in parts] for parts in self._parts()]
         return Formula(outputs, self.target_names, self.inputs)
 
-    def predict_table(self, table: Table) -> Columns:
+    def predict_table(self, table: Table, noisy: bool = False) -> Columns:
         targets = self.target_names or range(1, len(self.models) + 1)
         titles = [f"{part}_{target}" for part in ("mean", "std") for target in targets]
-        return predict_rows(table, self.input_names, lambda X: (titles, np.hstack(self.predict(X, return_std=True))))
+
+        def predict(X: Array) -> Columns:
+            mean, std = self.predict(X, return_std=True)
+            if noisy:
+                latent = np.column_stack([model.predict(X, return_std=True)[1] for model in self.models])
+                measured = np.column_stack([measurement_moments(model, X)[1] for model in self.models])
+                std = np.sqrt(std**2 - latent**2 + measured**2)
+            return titles, np.hstack([mean, std])
+
+        return predict_rows(table, self.input_names, predict)

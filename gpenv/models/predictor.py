@@ -52,8 +52,11 @@ class Predictor(Storable):
         """Its mean, for the export."""
 
     @abstractmethod
-    def predict_table(self, table: Table) -> Columns:
-        """A row of predictions for each row of the table, with NaN where an input is missing."""
+    def predict_table(self, table: Table, noisy: bool = False) -> Columns:
+        """A row of predictions for each row of the table, with NaN where an input is missing.
+
+        With `noisy` the std is that of a measurement.
+        """
 
 
 class SingleOutput(Predictor):
@@ -74,6 +77,11 @@ class SingleOutput(Predictor):
     def training_data_of(self, table: Table, rows: Array) -> tuple[Any, Any]:
         """The two arguments of `fit`, from rows of that table that hold the inputs and then the target."""
 
+    @staticmethod
+    def joined(parts: Sequence[Any]) -> Any:
+        """One argument of `fit`, from those of several tables."""
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
     @abstractmethod
     def errors_on(self, X: Any, y: Any) -> dict[str, Any]:
         """Error measures by their names, on data as `training_data_of` gives them."""
@@ -90,7 +98,7 @@ def complete_rows(table: Table, rows: Array, outcome: str) -> Mask:
 
 def predict_rows(table: Table, input_names: list[str] | None, predict: Callable[[Array], Columns]) -> Columns:
     """Applies `predict` to the rows that have all inputs. Without names, every column is an input."""
-    names = input_names or table.names
+    names = input_names or [name for name in table.names if name != table.clock]
     X = table.columns(names)
     complete = ~np.isnan(X).any(axis=1)
     if not complete.any():

@@ -19,17 +19,6 @@ from gpenv.runs.journal import Damaged
 from gpenv.runs.player import Notes, Player
 
 
-@contextlib.contextmanager
-def _fitting_together() -> Iterator[None]:
-    """Format 1 has no checksums, so damage within an event shows only as it is played."""
-    try:
-        yield
-    except GpenvError:
-        raise
-    except (LookupError, TypeError, ValueError) as error:
-        raise Damaged.at("The journal", f"its events do not fit together: {error!r}") from error
-
-
 class Replay:
     """The events of a run or a campaign. `told` has each measurement or recording that is not discarded, by place."""
 
@@ -50,9 +39,20 @@ class Replay:
             if event.kind in TOLD and place > discarded_at.get(id_of(place, event), 0)
         }
 
+    @staticmethod
+    @contextlib.contextmanager
+    def fitting_together() -> Iterator[None]:
+        """Names the damage within an event of format 1, which has no checksum, and shows only as it is used."""
+        try:
+            yield
+        except GpenvError:
+            raise
+        except (LookupError, TypeError, ValueError) as error:
+            raise Damaged.at("The journal", f"its events do not fit together: {error!r}") from error
+
     @cached_property
     def _outcome(self) -> tuple[State, Notes]:
-        with _fitting_together():
+        with self.fitting_together():
             return Player(self.events, self.told, self._plants).play()
 
     @property

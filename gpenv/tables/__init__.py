@@ -1,9 +1,10 @@
 """Tables of numbers, as people and programs save them. What is ambiguous is refused, not guessed."""
 
 import csv
+import io
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -11,30 +12,48 @@ import numpy as np
 
 from gpenv.errors import GpenvError, GpenvWarning, unknown
 from gpenv.numerics import Array
-from gpenv.tables import cells, files
-from gpenv.tables.layout import FORMULA, matching
+from gpenv.tables import cells, files, remarks, units
+from gpenv.tables.layout import FORMULA, matching, unit_in
+
+_LONGEST_QUOTE = 80  # characters of a file in a message
 
 
 class Table:
-    """A text file, perhaps gzipped, or an xlsx, parquet or npz file.
+    """The columns of a file: text, a workbook, or one of the binary kinds in `files`.
 
-    `expected` are names that it should have, which tell its header from a title or a row of units.
+    `expected` are names that it should have, which tell its header from a title or a row of units. `missing` are
+    further values that mean a missing one.
     """
 
-    def __init__(self, path: str | Path, expected: Sequence[str] = (), encoding: str | None = None) -> None:
-        self.path = path
-        self._names, self._cells, self._marks, self.has_header = files.read(Path(path), expected, encoding)
-        self._filled = np.logical_or.reduce([cells.filled(self._cells[column]) for column in self._cells])
-        if not np.any(self._filled):
+    def __init__(
+        self, path: str | Path, expected: Sequence[str] = (), encoding: str | None = None, missing: Collection[Any] = ()
+    ) -> None:
+        self.path, self._missing = path, [str(value).strip() for value in missing]
+        sheet = files.read(Path(path), expected, encoding)
+        self._names, self._cells, self._marks, self.has_header, self._units, self.clock = sheet
+        if self._cells.empty:
             raise GpenvError(f"{path} is empty: it has no rows of numbers. Give a row of names, then the data.")
+        self._drop_footer()
+
+    def _drop_footer(self) -> None:
+        count = remarks.footer(self._cells)
+        if count:
+            footer, self._cells = self._cells.iloc[-count:].dropna(how="all"), self._cells.iloc[:-count]
+            shown = ", ".join(map(str, footer.iloc[0].dropna()))
+            message = f"{self.path} ends with a summary or a remark, which is left out from line {footer.index[0]} on"
+            warnings.warn(f"{message}: {shown[:_LONGEST_QUOTE]}", GpenvWarning, stacklevel=3)
 
     def __len__(self) -> int:
-        return int(np.count_nonzero(self._filled))
+        return len(self._cells)
 
     @property
     def names(self) -> list[str]:
         """A column without a name, such as a saved row index, is left out. With no header they are 1, 2 and so on."""
         return [name for name in self._names if name]
+
+    def line(self, row: int) -> str:
+        """Where that row stands, in words."""
+        return f"{self.path}, line {self._cells.index[row]}"
 
     def assume(self, names: Sequence[str]) -> None:
         """Gives these names, in order, to a table that has no header and as many columns."""
@@ -54,31 +73,77 @@ class Table:
             raise GpenvError(f"{self.path} has {len(matches)} columns named {wanted!r}. Rename all but one.")
         return matches[0]
 
+    def _column(self, name: str) -> Any:
+        return self._cells[self._names.index(self.name(name))]
+
+    def unit(self, name: str) -> str:
+        """The column's unit, from its name or a row of units. If those two differ, it is both."""
+        column = self._names.index(self.name(name))
+        stated = [unit_in(self._names[column]), *self._units[column : column + 1]]
+        return " or ".join(dict.fromkeys(unit for unit in stated if unit))
+
     def holds_dates(self, name: str) -> bool:
-        first = self._cells[self._names.index(self.name(name))].dropna().head(20)
+        """Whether the column holds dates or times of day."""
+        first = self._column(name).dropna().head(20)
         return len(first) > 0 and all(cells.is_date(str(cell)) for cell in first)
 
-    def columns(self, names: Sequence[str]) -> Array:
-        """A column for each name, with NaN where a value is missing. Blank rows are left out."""
+    def is_empty(self, name: str) -> bool:
+        """Whether every value of the column is missing."""
+        return bool(np.isnan(cells.numbers(self._column(name), self._marks, self._missing)[0]).all())
+
+    def seconds(self, name: str) -> Array:
+        """A column of dates or times of day, as seconds since the first. NaN where a cell is none."""
+        import pandas
+
+        stamps = self._column(name).astype(str).str.replace(",", ".")
+        times = pandas.to_datetime(stamps, errors="coerce", format="mixed", utc=True)
+        return np.asarray((times - times.min()).dt.total_seconds(), dtype=float)
+
+    def columns(self, names: Sequence[str], wanted_units: Sequence[str] | None = None) -> Array:
+        """A column for each name, with NaN where a value is missing.
+
+        Each is converted to its wanted unit, or else to the one that follows the name as it is given.
+        """
         table = np.empty((len(self), len(names)))
-        for k, name in enumerate(map(self.name, names)):
-            column = self._cells[self._names.index(name)]
-            values, wrong = cells.numbers(column, self._marks)
-            if wrong.any():
-                raise GpenvError(
-                    f"{self.path}, line {column.index[wrong.argmax()]}: the column {name!r} holds "
-                    f"{str(column.iloc[wrong.argmax()])!r}, which is not plainly a finite number ({wrong.sum()} of "
-                    f"{len(self)} rows). Correct or empty those cells, or leave the column out."
-                )
-            table[:, k] = values[self._filled]
+        for k, wanted in enumerate(names):
+            name = self.name(wanted)
+            unit = wanted_units[k] if wanted_units else ""
+            if not unit and name != wanted:
+                unit = unit_in(wanted)
+            table[:, k] = units.converted(self._numbers(name), self.unit(name), unit, f"{name!r} of {self.path}")
         return table
+
+    def _numbers(self, name: str) -> Array:
+        column = self._column(name)
+        values, wrong = cells.numbers(column, self._marks, self._missing)
+        if wrong.any():
+            cell = str(column.iloc[wrong.argmax()])[:_LONGEST_QUOTE]
+            remedy = "Correct or empty those cells, name the text with --missing, or leave the column out."
+            if cells.is_number(cell) and re.search("[.,]", cell) and "e" not in cell.lower():
+                remedy = "Its mark may part thousands or decimals. Save the file with no marks between thousands."
+            raise GpenvError(
+                f"{self.line(wrong.argmax())}: the column {name!r} holds {cell!r}, which is not plainly a finite "
+                f"number ({wrong.sum()} of {len(self)} rows). {remedy}"
+            )
+        code = remarks.missing_code(values)
+        if code is not None:
+            message = f"{self.line(int(np.argmax(values == code)))}: the column {name!r} holds {code:.10g}, far from"
+            warnings.warn(f"{message} the rest. If that means no value, give --missing={code:.10g}.", GpenvWarning, 3)
+        return values
 
     def report_missing(self, missing: Any, outcome: str) -> None:
         """A warning, if any of its rows is marked."""
         if np.any(missing):
-            line, count = self._cells.index[self._filled][np.argmax(missing)], np.count_nonzero(missing)
+            line, count = self._cells.index[np.argmax(missing)], np.count_nonzero(missing)
             message = f"{count} of {len(self)} rows of {self.path} have a missing value, the first in line {line}."
             warnings.warn(f"{message} {outcome}", GpenvWarning, stacklevel=2)
+
+
+def as_text(names: Sequence[str], rows: Array) -> str:
+    """The table as `write` gives it."""
+    text = io.StringIO()
+    write(text, names, rows)
+    return text.getvalue()
 
 
 def write(file: TextIO, names: Sequence[str], rows: Array) -> None:

@@ -1,7 +1,8 @@
 """What a cell holds: a number in one of its spellings, nothing, or text."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from gpenv.numerics import Array, Mask
 
 _MISSING = {"", "nan", "-nan", "na", "n/a", "n.a.", "#n/a", "#nv", "<na>", "null", "none", "-", "--", "–", "—", "?"}
 _NUMBER = re.compile(r"[-+−]?((\d{1,3}([ \xa0\u202f'’.,]\d{3})+|\d+)([.,]\d*)?|[.,]\d+)([eE][-+−]?\d+)?")
+_SINGLE_PRECISION = 1e-7
 _SPACED_GROUP = re.compile(r"(?<=\d)[ \xa0\u202f'’](?=\d{3})")
 
 
@@ -42,43 +44,60 @@ class Marks(NamedTuple):
     semicolons: bool = False
 
     @classmethod
-    def shown_by(cls, texts: Iterable[str], semicolons: bool = False) -> "Marks":
-        """1,234 alone shows nothing, except between semicolons."""
+    def shown_by(cls, texts: Iterable[str], separator: str = "") -> "Marks":
+        """What these cells show. 1,234 and 1.234 alone show nothing."""
         numbers = [text.strip() for text in texts if is_number(text)]
-        if both := next((text for text in numbers if "," in text and "." in text), None):
+        semicolons = separator == ";"
+        both = next((text for text in numbers if "," in text and "." in text), None)
+        if both:
             return cls(max(",.", key=both.rfind), True, semicolons)
         for mark in ",.":
-            marked = [text for text in numbers if text.count(mark) == 1]
-            if any(not _could_be_groups(text, mark) for text in marked) or (marked and semicolons):
+            if any(text.count(mark) == 1 and not _could_be_groups(text, mark) for text in numbers):
                 return cls(mark, mark == "." and not semicolons, semicolons)
+        if separator == "," and any("." in text for text in numbers):
+            return cls(".")
         return cls(None, False, semicolons)
+
+    def for_column(self, cells: Collection[Any]) -> "Marks":
+        """Where the file shows no decimal mark, a column may. Else 1.750 counts as 1.75 only beside its like."""
+        if self.decimal:
+            return self
+        texts = [cell for cell in cells if isinstance(cell, str)]
+        shown = Marks.shown_by(texts)._replace(semicolons=self.semicolons)
+        has_whole = len(texts) < len(cells) or any(text.strip(" -+").isdigit() for text in texts)
+        if shown.decimal or has_whole:
+            return shown
+        return shown._replace(decimal="," if self.semicolons else ".")
 
     def number(self, cell: Any) -> float:
         """NaN if it is missing, and infinity if it is no number or is ambiguous."""
         if not isinstance(cell, str):
-            return float(cell) if isinstance(cell, int | float) else np.nan if cell is None else np.inf
+            return float(cell) if isinstance(cell, int | float | Decimal) else np.nan if cell is None else np.inf
         if not is_number(cell):
             return np.nan if is_missing(cell) else np.inf
         text, other = _SPACED_GROUP.sub("", cell.strip()).replace("−", "-"), ".,"[self.decimal != ","]
+        if self.decimal is None and _could_be_groups(text, "."):
+            return np.inf
         if other in text and not (self.grouped and _could_be_groups(text, other)):
             return np.inf
         text = text.replace(other, "").replace(",", ".")
         return float(text) if text.count(".") <= 1 else np.inf
 
 
-def filled(column: Any) -> Mask:
-    """False where a cell is blank. One that says NaN is filled."""
-    known = column.notna()
-    return np.asarray(known if column.dtype.kind in "biuf" else known & (column.astype(str).str.strip() != ""))
-
-
-def numbers(column: Any, marks: Marks) -> tuple[Array, Mask]:
-    """Its values, and where it holds something else."""
+def numbers(column: Any, marks: Marks, missing: Collection[str] = ()) -> tuple[Array, Mask]:
+    """Its values, and where it holds something else. A cell that is one of `missing`, as text or number, is NaN."""
     if column.dtype.kind in "biuf":
         values = column.to_numpy(np.float64, na_value=np.nan)
     else:
         codes, distinct = column.factorize()
-        cells = distinct.tolist()
-        marks = marks if marks.decimal else Marks.shown_by(map(str, cells), marks.semicolons)
+        cells = [None if str(cell).strip() in missing else cell for cell in distinct.tolist()]
+        marks = marks.for_column([cell for cell in cells if cell is not None])
         values = np.array([*map(marks.number, cells), np.nan])[codes]
+    for code in map(typed_number, missing):
+        values = np.where(np.isclose(values, code, rtol=_SINGLE_PRECISION, atol=0) & np.isfinite(code), np.nan, values)
     return values, np.isinf(values)
+
+
+def typed_number(text: str) -> float:
+    """A number by itself, as on a command line. NaN if it is missing, and infinity if it is not plainly one."""
+    return Marks(Marks.shown_by([text]).decimal or ".").number(text)

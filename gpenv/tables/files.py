@@ -1,180 +1,190 @@
-"""The cells of each kind of file, as a pandas frame with the columns 0, 1, ... and indexed by line."""
+"""The reader for each kind of file. Each binary kind is read by its own library."""
 
-import csv
-import gzip
-import itertools
-import warnings
+import importlib
 import zipfile
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from gpenv.errors import GpenvError, GpenvWarning
-from gpenv.tables import layout
-from gpenv.tables.cells import Marks, is_number
+from gpenv.errors import GpenvError
+from gpenv.tables import layout, text
+from gpenv.tables.sheet import HEAD, Sheet, best_of, under, within_limits, without_empty_ends
 
-MOST_ROWS, MOST_COLUMNS, MOST_BYTES = 10_000_000, 2000, 2_000_000_000
-_LONGEST_LINE = 100 * MOST_COLUMNS
-_HEAD = 300  # lines that show the layout
-_SEPARATORS = "\t;|, "  # in order of precedence: a comma may also be a decimal mark, or part of a name
-
-
-class Sheet(NamedTuple):
-    names: list[str]
-    cells: Any
-    marks: Marks = Marks(None)
-    has_header: bool = True
+_CLOCK = "time"
 
 
 def read(path: Path, expected: Sequence[str], encoding: str | None) -> Sheet:
+    """The cells of a file, whose suffix tells its kind. Any unknown suffix is text."""
     try:
-        _within_limits(size=path.stat().st_size)
-        match path.suffix.lower():
-            case ".xlsx" | ".xlsm":
-                return _workbook(path, expected)
-            case ".parquet":
-                return _parquet(path)
-            case ".npz":
-                return _arrays(path)
-        return _text(path, expected, encoding or "utf-8")
+        within_limits(size=path.stat().st_size)
+        reader = _READERS.get(path.suffix.lower())
+        if reader is None:
+            return text.read(path, expected, encoding or "utf-8")
+        if zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                within_limits(size=sum(member.file_size for member in archive.infolist()))
+        return reader(path, expected)
     except UnicodeError:
         raise GpenvError(
             f"{path} is not {encoding or 'UTF-8'} text. Name its encoding, such as --encoding cp1252 or utf-16."
         ) from None
     except Exception as error:  # each library has its own kinds
-        raise GpenvError(f"Cannot read {path}: {str(getattr(error, 'strerror', None) or error).strip(' .')}.") from None
-
-
-def _within_limits(rows: int = 0, columns: int = 0, size: int = 0) -> None:
-    for count, most, what in (
-        (rows, MOST_ROWS, "rows"),
-        (columns, MOST_COLUMNS, "columns"),
-        (size, MOST_BYTES, "bytes"),
-    ):
-        if count > most:
-            raise GpenvError(f"it passes the limit of {most:,} {what}. Give a part of it")
-
-
-def _separator(lines: list[str]) -> str:
-    """The first that parts most lines. Commas between digits alone may be decimal marks between spaces."""
-    bare = ["".join(line.strip(" \n").split('"')[::2]) for line in lines if any(map(str.isdigit, line))]
-    body = bare[len(bare) // 2 :]
-    for mark in _SEPARATORS[:-1]:
-        spaced = mark == "," and all(
-            " " in line and ", " not in line and all(map(is_number, line.split())) for line in body
-        )
-        if 2 * sum(mark in line for line in body) > len(body) and not spaced:
-            return mark
-    return " " if any(" " in line for line in body) else ","
-
-
-def _text(path: Path, expected: Sequence[str], encoding: str) -> Sheet:
-    import pandas
-
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    with opener(path, "rb") as file:
-        rows = size = 0
-        while block := file.read(2**22):
-            _within_limits(rows=(rows := rows + block.count(b"\n")) - _HEAD, size=(size := size + len(block)))
-    with opener(path, "rt", encoding=encoding) as file:
-        lines = [
-            line.lstrip("\ufeff") for line in itertools.islice(iter(lambda: file.readline(_LONGEST_LINE), ""), _HEAD)
-        ]
-        separator = _separator(lines)
-        head = [next(csv.reader([line.strip(" \n")], delimiter=separator, skipinitialspace=True)) for line in lines]
-        _within_limits(columns=max(map(len, head), default=0) - 1)
-        names, first, has_header = layout.find(head, expected)
-        marks = Marks.shown_by(itertools.chain(*head[first:]), separator == ";")
-        file.seek(0)
-        for _ in range(first):
-            file.readline()
-        if not first and file.read(1) != "\ufeff":
-            file.seek(0)
-        width = max(len(names) + 1, *map(len, head[first:]))
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", pandas.errors.DtypeWarning)
-            warnings.simplefilter("error", pandas.errors.ParserWarning)
-            try:
-                cells = pandas.read_csv(
-                    file, sep=r"\s+" if separator == " " else separator, header=None, names=range(width),
-                    decimal="," if marks.decimal == "," else ".", index_col=False, skipinitialspace=True,
-                    skip_blank_lines=False, keep_default_na=False, na_values=[""],
-                )  # fmt: skip
-            except (pandas.errors.ParserError, pandas.errors.ParserWarning):
-                raise GpenvError(f"a row has more cells than the {len(names)} names, or an unclosed quote") from None
-    return Sheet(names, _under(names, cells.set_axis(cells.index + first + 1)), marks, has_header)
-
-
-def _under(names: list[str], cells: Any) -> Any:
-    for column in cells.columns[len(names) :]:
-        if (line := cells.pop(column).first_valid_index()) is not None:
-            raise GpenvError(f"line {line} has more cells than the {len(names)} names. Name each column")
-    return cells
-
-
-def _unpacked_size(path: Path) -> int:
-    with zipfile.ZipFile(path) as archive:
-        return sum(member.file_size for member in archive.infolist())
+        cause = str(getattr(error, "strerror", None) or error).strip(" .") or type(error).__name__
+        raise GpenvError(f"Cannot read {path}: {cause}.") from None
 
 
 def _workbook(path: Path, expected: Sequence[str]) -> Sheet:
-    """Its first sheet that has the most of the expected names, and holds numbers."""
+    """Hidden sheets are passed over."""
+    import pandas
+    from python_calamine import SheetTypeEnum, SheetVisibleEnum
+
+    sheets, failure = {}, GpenvError("it has no visible sheet")
+    with pandas.ExcelFile(path, engine="calamine") as book:
+        for facts in book.book.sheets_metadata:
+            if facts.visible != SheetVisibleEnum.Visible or facts.typ != SheetTypeEnum.WorkSheet:
+                continue
+            cells = pandas.read_excel(book, facts.name, header=None, na_filter=False, dtype=object)
+            within_limits(columns=cells.shape[1])
+            try:
+                found = layout.find(cells.head(HEAD).map(str).to_numpy().tolist(), expected)
+            except GpenvError as error:
+                failure = error
+            else:
+                body = cells.where(cells != "").set_axis(cells.index + 1)[found.first :]
+                sheets[facts.name] = Sheet(found.names, body, has_header=found.has_header, units=found.units)
+    if not sheets:
+        raise failure
+    sheet = best_of(sheets, expected, path, "sheets")
+    return sheet._replace(cells=without_empty_ends(under(sheet.names, sheet.cells)))
+
+
+def _by_columns(names: Sequence[Any], columns: Sequence[Any], **facts: Any) -> Sheet:
     import pandas
 
-    _within_limits(size=_unpacked_size(path))
-    found, failure = {}, GpenvError("it has no sheet")
-    for title, cells in pandas.read_excel(path, None, header=None, engine="calamine", na_filter=False).items():
-        _within_limits(columns=cells.shape[1])
-        try:
-            names, first, has_header = layout.find(cells.head(_HEAD).map(str).to_numpy().tolist(), expected)
-        except GpenvError as error:
-            failure = error
-        else:
-            found[title] = Sheet(names, cells.set_axis(cells.index + 1)[first:], has_header=has_header)
-    if not found:
-        raise failure
-    title = max(found, key=lambda each: sum(bool(layout.matching(name, found[each].names)) for name in expected))
-    if len(found) > 1:
-        warnings.warn(f"{path} has {len(found)} sheets with numbers. Only {title!r} is read.", GpenvWarning, 2)
-    cells = found[title].cells
-    return found[title]._replace(cells=_under(found[title].names, cells.where(cells != "")))
+    cells = pandas.DataFrame(dict(enumerate(columns)))
+    return Sheet([str(name).strip() for name in names], cells.set_axis(range(1, len(cells) + 1)), **facts)
 
 
-def _by_columns(cells: Any, has_header: bool = True) -> Sheet:
-    names = [str(name).strip() for name in cells.columns]
-    cells = cells.set_axis(range(len(names)), axis=1).set_axis(range(1, len(cells) + 1))
-    return Sheet(names, cells, has_header=has_header)
-
-
-def _parquet(path: Path) -> Sheet:
+def _parquet(path: Path, expected: Sequence[str]) -> Sheet:
     import pandas
     from pyarrow import parquet
 
     facts = parquet.read_metadata(path)
-    _within_limits(facts.num_rows, facts.num_columns, 8 * facts.num_rows * facts.num_columns)
+    within_limits(facts.num_rows, facts.num_columns, 8 * facts.num_rows * facts.num_columns)
     cells = pandas.read_parquet(path)
-    return _by_columns(cells.reset_index() if cells.index.name else cells)
+    if cells.index.nlevels > 1 or cells.index.name is not None:
+        repeated = [name for name in cells.index.names if name in cells.columns]
+        cells = cells.drop(columns=repeated).reset_index()
+    return _by_columns(cells.columns, [column.array for _, column in cells.items()])
 
 
-def _arrays(path: Path) -> Sheet:
+def _of_arrays(arrays: Mapping[str, Any]) -> Sheet:
     """A vector is a column; a matrix X gives X1, X2 and so on. Arrays of another length than most are left out."""
-    import pandas
-
-    _within_limits(size=_unpacked_size(path))
+    arrays = {name: array for name, array in arrays.items() if array.ndim in (1, 2) and array.size}
     columns: dict[str, Any] = {}
-    with np.load(path, allow_pickle=False) as archive:
-        arrays = {name: array for name, array in archive.items() if array.ndim in (1, 2)}
-    for name, array in arrays.items():
-        _within_limits(len(array), len(columns) + array[:1].size)
+    for name, stored in arrays.items():
+        array = stored.ravel() if 1 in stored.shape[1:] or (len(stored) == 1 and name) else stored
+        within_limits(len(array), len(columns) + array[:1].size)
+        array = array.astype(array.dtype.newbyteorder("="), copy=False)
         if array.dtype.names:
             columns |= {field: array[field] for field in array.dtype.names}
-        elif array.size == len(array):
-            columns[name] = array.ravel()
+        elif array.ndim == 1:
+            columns[name or "1"] = array
         else:
-            columns |= {f"{name * (len(arrays) > 1)}{k}": column for k, column in enumerate(array.T, 1)}
-    length = max(Counter(map(len, columns.values())).items(), key=lambda item: item[::-1], default=(0,))[0]
-    cells = pandas.DataFrame({name: column for name, column in columns.items() if len(column) == length})
-    return _by_columns(cells, not all(map(str.isdigit, columns)))
+            prefix = name if len(arrays) > 1 else ""
+            columns |= {f"{prefix}{k}": column for k, column in enumerate(array.T, 1)}
+    lengths = Counter(len(column) for column in columns.values() if len(column) > 1)
+    length = max(lengths, key=lambda each: (lengths[each], each), default=1)
+    kept = {name: column for name, column in columns.items() if len(column) == length}
+    return _by_columns(list(kept), list(kept.values()), has_header=not all(map(str.isdigit, kept)))
+
+
+def _npz(path: Path, expected: Sequence[str]) -> Sheet:
+    with np.load(path, allow_pickle=False) as archive:
+        return _of_arrays(dict(archive))
+
+
+def _npy(path: Path, expected: Sequence[str]) -> Sheet:
+    """It is mapped, so that what its header claims is checked before any room is made."""
+    return _of_arrays({"": np.load(path, mmap_mode="r", allow_pickle=False)})
+
+
+def _matlab(path: Path, expected: Sequence[str]) -> Sheet:
+    """The fields of a struct count as variables."""
+    from scipy import io
+
+    try:
+        within_limits(size=8 * sum(int(np.prod(shape)) for _, shape, _ in io.whosmat(path)))
+        variables = io.loadmat(path, simplify_cells=True)
+    except NotImplementedError:
+        raise GpenvError("it has MATLAB's format 7.3. Save it with -v7") from None
+    arrays = {}
+    for name, value in variables.items():
+        fields = value if isinstance(value, dict) else {name: value}
+        for field, array in fields.items():
+            if isinstance(array, np.ndarray) and array.dtype.kind in "biuf":
+                arrays[f"{name}.{field}" if field in arrays or field in variables.keys() - {name} else field] = array
+    return _of_arrays(arrays)
+
+
+def _from_extra(module: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise GpenvError(f'this kind of file needs {module}. Run: pip install "gpenv[bench]"') from None
+
+
+def _of_channels(channels: Sequence[tuple[str, str, Any]], times: Any) -> Sheet:
+    """From each channel's name, unit and samples, and their times in seconds if the file has them."""
+    has_clock = times is not None and not layout.matching(_CLOCK, [name for name, _, _ in channels])
+    names, units, columns = zip(*channels, *[(_CLOCK, "s", times)] * has_clock, strict=True)
+    within_limits(len(columns[0]), len(columns))
+    return _by_columns(names, columns, units=units, clock=_CLOCK if has_clock else None)
+
+
+def _mdf(path: Path, expected: Sequence[str]) -> Sheet:
+    """Channels that were sampled at the same times form a table. Nothing is interpolated."""
+    groups: dict[bytes, list[tuple[str, str, Any]]] = {}
+    with _from_extra("asammdf").MDF(path) as file:
+        for group in file.groups:
+            rows = group.channel_group.cycles_nr
+            within_limits(rows, size=8 * rows * len(group.channels))
+        for signal in file.iter_channels():
+            if signal.samples.ndim == 1 and signal.samples.dtype.kind in "biuf" and len(signal.samples):
+                samples = signal.samples.astype(float)
+                if signal.invalidation_bits is not None:
+                    samples[np.asarray(signal.invalidation_bits, dtype=bool)] = np.nan
+                times = signal.timestamps.astype(float).tobytes()
+                groups.setdefault(times, []).append((signal.name, signal.unit, samples))
+    sheets = {channels[0][0]: _of_channels(channels, np.frombuffer(times)) for times, channels in groups.items()}
+    return best_of(sheets, expected, path, "groups of channels")
+
+
+def _tdms(path: Path, expected: Sequence[str]) -> Sheet:
+    """The channels of a group that have the same length and rate form a table."""
+    groups: dict[tuple[str, int, float | None], list[tuple[str, str, Any]]] = {}
+    with _from_extra("nptdms").TdmsFile.open(path) as file:
+        for group in file.groups():
+            for channel in filter(len, group.channels()):
+                within_limits(len(channel))
+                key = group.name, len(channel), channel.properties.get("wf_increment")
+                groups.setdefault(key, []).append((channel.name, channel.properties.get("unit_string", ""), channel[:]))
+    sheets = {
+        f"{group}/{channels[0][0]}": _of_channels(channels, None if step is None else step * np.arange(length))
+        for (group, length, step), channels in groups.items()
+    }
+    return best_of(sheets, expected, path, "groups of channels")
+
+
+_READERS = {
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), _workbook),
+    **dict.fromkeys((".mf4", ".mdf"), _mdf),
+    ".parquet": _parquet,
+    ".npz": _npz,
+    ".npy": _npy,
+    ".mat": _matlab,
+    ".tdms": _tdms,
+}

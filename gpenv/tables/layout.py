@@ -1,23 +1,37 @@
-"""Where the names and the data are, among the first rows of a table."""
+"""Where the names, the units and the data are, among the first rows of a table."""
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from gpenv.errors import GpenvError
-from gpenv.tables.cells import is_number, is_text
+from gpenv.tables.cells import is_date, is_number, is_text
 
 FORMULA = r"'*[=+\-@]"  # a spreadsheet would run a name that starts so, unless an apostrophe comes first
-_BRACKETED = r"\s*[\[(][^\[\]]*[\])]"
-_UNITS = "m g s A V W N Pa Hz J K l L Nm bar rad deg Wh Ah Ohm Ω T F min h rpm ppm psi dB °C °F degC ° % ‰ 1 -"
+_BRACKETED = r"\s*[\[(]([^\[\]]*)[\])]"
+_UNITS = "m g s A V W N Pa Hz J K l L Nm bar rad deg Wh Ah Ohm Ω T F C min h rpm ppm psi dB °C °F degC ° % ‰ 1 -"
 _UNIT = rf"[nµμumcdhkMG]?({'|'.join(_UNITS.split())})(\^?-?[123²³])?"
+
+Row = list[str]
 
 
 class Layout(NamedTuple):
     names: list[str]
     first: int  # the row at which the data begin
     has_header: bool
+    units: list[str]
+    numeric: list[int]  # the columns that hold numbers
+
+
+def unit_in(name: str) -> str:
+    """The unit in brackets at the end of a name, or nothing."""
+    found = re.search(r"\[([^\[\]]*)\]$", name) or re.search(r"\(((?:[^()]|\([^()]*\))*)\)$", name)
+    return found[1].strip() if found else ""
+
+
+def _bare(name: str) -> str:
+    return re.sub(f"{_BRACKETED}$", "", name)
 
 
 def matching(wanted: str, names: Sequence[str]) -> list[str]:
@@ -26,61 +40,109 @@ def matching(wanted: str, names: Sequence[str]) -> list[str]:
     return (
         [name for name in names if name == wanted.strip()]
         or [name for name in names if name.casefold() == folded]
-        or [name for name in names if re.sub(f"{_BRACKETED}$", "", name).casefold() == folded]
-        or [name for name in names if name and name.casefold() == re.sub(f"{_BRACKETED}$", "", folded)]
+        or [name for name in names if _bare(name).casefold() == folded]
+        or [name for name in names if name and name.casefold() == _bare(folded)]
     )
 
 
-def _trimmed(row: Sequence[str]) -> list[str]:
+def trimmed(row: Sequence[str]) -> Row:
+    """The cells without padding, up to the last that is not empty."""
     cells = [cell.strip() for cell in row]
     return cells[: max((k + 1 for k, cell in enumerate(cells) if cell), default=0)]
 
 
-def _as_names(row: list[str]) -> list[str]:
-    """NumPy writes its header as a comment."""
-    row = row[1:] if row[:1] == ["#"] and len(row) > 1 else [re.sub("^# ", "", cell) for cell in row[:1]] + row[1:]
-    return [re.sub(f"^'(?={FORMULA})", "", cell) for cell in row]
-
-
-def _all_units(row: list[str]) -> bool:
+def _all_units(row: Row) -> bool:
     return all(re.fullmatch(rf"|{_BRACKETED}|{_UNIT}([/*· ]{_UNIT})*", cell) for cell in row)
 
 
-def find(cells: Sequence[Sequence[str]], expected: Sequence[str]) -> Layout:
-    """The later rows show which columns hold numbers. The header is the best of the rows above the first such one."""
-    rows = {k: row for k, row in enumerate(map(_trimmed, cells)) if row}
-    with_numbers = [row for row in rows.values() if any(map(is_number, row))]
-    if not (body := with_numbers[len(with_numbers) // 2 :]):
-        raise GpenvError("it is empty, or has no rows of numbers. Give a row of names, then the data")
-    votes = Counter[int]()
-    for row in body:
-        votes.update({k: is_number(cell) - is_text(cell) for k, cell in enumerate(row)})
-    numeric = [k for k, count in votes.items() if count > 0]
-    width = Counter(map(len, body)).most_common(1)[0][0]
+def _is_word(cell: str) -> bool:
+    return is_text(cell) and not is_date(cell)
 
-    def count(test: Callable[[str], bool], row: list[str]) -> int:
-        return sum(test(row[k]) for k in numeric if k < len(row))
 
-    def is_data(row: list[str]) -> bool:
-        numbered = len(row) > 2 and row == [str(k) for k in range(len(row))]  # as pandas names the columns of an array
-        return count(is_number, row) >= min(len(numeric), 2) and not count(is_text, row) and not numbered
+class _Body:
+    """What the later rows show of the data: their width, and which columns hold numbers."""
 
-    data = next((k for k, row in rows.items() if is_data(row)), max(rows))
-    above = {k: row if row[0] == "#" and len(row) == width else _as_names(row) for k, row in rows.items() if k < data}
+    def __init__(self, rows: list[Row]) -> None:
+        with_numbers = [row for row in rows if any(map(is_number, row))]
+        later = with_numbers[len(with_numbers) // 2 :]
+        if not later:
+            raise GpenvError("it is empty, or has no rows of numbers. Give a row of names, then the data")
+        votes = Counter[int]()
+        for row in later:
+            votes.update({k: is_number(cell) - is_text(cell) for k, cell in enumerate(row)})
+        self.numeric = [k for k, count in votes.items() if count > 0]
+        self.width, self.widest = Counter(map(len, later)).most_common(1)[0][0], max(map(len, later))
+        self._is_labelled = 2 * sum(_is_word(row[0]) for row in later) >= len(later)
+
+    def numbers_in(self, row: Row) -> int:
+        return sum(is_number(row[k]) for k in self.numeric if k < len(row))
+
+    def could_hold(self, row: Row) -> bool:
+        """Whether a row is like the data: numbers where they have them, and no word in front unless they do."""
+        if len(row) > 2 and row == [str(k) for k in range(len(row))]:  # as pandas names the columns of an array
+            return False
+        if _is_word(row[0]) and not self._is_labelled:
+            return False
+        has_text = any(is_text(row[k]) for k in self.numeric if k < len(row))
+        return self.numbers_in(row) >= min(len(self.numeric), 2) and not has_text
+
+    def as_names(self, row: Row) -> Row:
+        """Without the sign by which NumPy, Octave and others write a header as a comment."""
+        if row[0] in ("#", "%") and len(row) not in (1, self.width):
+            row = row[1:]
+        elif row[0] != "#":
+            row = [re.sub("^[#%] ", "", row[0]), *row[1:]]
+        return [re.sub(f"^'(?={FORMULA})", "", cell) for cell in row]
+
+
+def _header(above: dict[int, Row], body: _Body, expected: Sequence[str]) -> int | None:
+    """The row with the most expected names; or else the last one as wide as the data that is not their units."""
     hits = {k: sum(bool(matching(name, row)) for name in expected if not name.isdigit()) for k, row in above.items()}
-    wide = [k for k, row in above.items() if len(row) >= width and 2 * sum(map(is_number, rows[k])) < len(row) + 1]
-    wide = wide or [k for k, row in above.items() if len(row) >= width]
+    wide = [k for k, row in above.items() if len(row) >= body.width]
+    wide = [k for k in wide if 2 * sum(map(is_number, above[k])) <= len(above[k])] or wide
     if any(hits.values()):
-        header = max(hits, key=lambda k: (hits[k], k in wide, k))
-    elif wide:
-        header = max(wide, key=lambda k: (not _all_units(above[k]), not count(is_number, rows[k]), k))
-    elif above and len(above[max(above)]) > max(width / 2, 1):
-        header = max(above)
-    else:
-        return Layout([str(k + 1) for k in range(max(map(len, body)))], data, False)
-    if len(names := above[header]) < width:
-        raise GpenvError(f"its rows have {width} cells, and line {header + 1} has {len(names)} names. Name each column")
-    labels = [k for k in above if k > header and (any(map(is_text, rows[k])) or set(rows[k]) == {"-"})]
-    labels = [k for k in labels if _all_units(rows[k]) or not count(is_number, rows[k])]
-    first = next((k for k in rows if k > header and k not in labels), data)
-    return Layout(names, first, True)
+        return max(hits, key=lambda k: (hits[k], k in wide, k))
+    if wide:
+        return max(wide, key=lambda k: (not _all_units(above[k]), not body.numbers_in(above[k]), k))
+    if above and len(above[max(above)]) > max(body.width / 2, 1):
+        return max(above)
+    return None
+
+
+def _units(rows: list[Row], width: int, spaced: bool) -> Row:
+    """From the rows that label the columns: the one that looks like units, or else the last."""
+    if not rows:
+        return []
+    row = max(reversed(rows), key=_all_units)
+    if spaced and len(row) != width:  # nothing shows which column has none
+        return [" ".join(row)] * width
+    return [unit_in(cell) or cell for cell in row]
+
+
+def find(
+    cells: Sequence[Sequence[str]], expected: Sequence[str], comments: Collection[int] = (), spaced: bool = False
+) -> Layout:
+    """The layout of these first rows. `comments` are rows that hold no data, and `spaced` ones have no empty cells."""
+    rows = {k: row for k, row in enumerate(map(trimmed, cells)) if row}
+    uncommented = {k: row for k, row in rows.items() if k not in comments}
+    body = _Body(list(uncommented.values()))
+    data = next((k for k, row in uncommented.items() if body.could_hold(row)), max(rows))
+    above = {k: body.as_names(row) for k, row in rows.items() if k < data}
+    header = _header(above, body, expected)
+    if header is None:
+        return Layout([str(k + 1) for k in range(body.widest)], data, False, [], body.numeric)
+    names = above[header]
+    if len(names) < body.width or (spaced and len(names) > body.widest and len(body.numeric) > 1):
+        raise GpenvError(
+            f"its rows have {body.width} cells, and line {header + 1} has {len(names)} names. Name each column"
+        )
+
+    def is_label(row: Row) -> bool:
+        has_words = any(map(is_text, row)) or set(row) == {"-"}
+        return has_words and (_all_units(row) or not body.numbers_in(row))
+
+    first = next((k for k in uncommented if k > header and not (k in above and is_label(rows[k]))), data)
+    between = {k: rows[k] if rows[k][0] == "%" else row for k, row in above.items() if header < k < first}
+    labels = [row for k, row in between.items() if k not in comments or _all_units(row)]
+    named_as_units = [["", *row[1:]] for row in above.values() if re.search("(?i)^(y_)?units?(_label|:)?$", row[0])]
+    return Layout(names, first, True, _units(labels or named_as_units, len(names), spaced), body.numeric)

@@ -60,7 +60,7 @@ def test_it_only_grows(stored, statement):
 
 def test_a_newer_a_damaged_and_a_missing_journal_are_named(stored):
     directory = stored[2]
-    execute(directory, "PRAGMA user_version = 2")
+    execute(directory, "PRAGMA user_version = 3")
     with pytest.raises(gpenv.GpenvError, match="Upgrade"):
         gpenv.load_run(directory)
     (directory / journal.FILE_NAME).write_text("x,y\n" * 99)

@@ -23,7 +23,7 @@ def read(tmp_path, content, names=("x", "y"), file="table.csv", encoding=None):
         "x\ty\t\n1,5\t2\t\n-3\t0,4\t\n",
         "  x   y\n 1.5  2 \n-3    .4\n",
         '"X","Y",\n"1.5","2",\n"-3","0.4",\n',
-        "\n\n x , y \n 1.5 , 2 \n,\n\n  \n-3,0.4\n\n",
+        "\n\n x , y \n 1.5 , 2 \n\n  \n-3,0.4\n,\n\n",
         "x,y\n1.5,2,\n-3,0.4,\n",
         'Bench 3, "June\nOperator:,B 7\nRate,100\n\nx,y\n1.5,2\n-3,0.4\n',
         "sep=;\nRun 12;;\nx;y;\n°C;m/s;\n1,5;2;\n−3;0,4;\n",
@@ -97,9 +97,9 @@ def test_units_are_told_from_names_without_a_hint(tmp_path):
     assert tables.Table(tmp_path / "t.csv").names == ["speed", "load"]
 
 
-def test_missing_values_are_nan_and_blank_rows_are_not(tmp_path):
+def test_missing_values_are_nan_and_blank_lines_are_no_rows(tmp_path):
     rows = read(tmp_path, "x,y\n,1\n\n,\nNA,nan\n3,#N/A\n4,5\n")
-    np.testing.assert_array_equal(rows, [[np.nan, 1], [np.nan, np.nan], [3, np.nan], [4, 5]])
+    np.testing.assert_array_equal(rows, [[np.nan, 1], [np.nan, np.nan], [np.nan, np.nan], [3, np.nan], [4, 5]])
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
@@ -113,7 +113,7 @@ def test_workbooks_parquet_and_arrays_are_read(tmp_path):
     np.savez(tmp_path / "t.npz", **frame, dt=0.1, other=[1, 2])
     with pandas.ExcelWriter(tmp_path / "t.xlsx") as book:
         pandas.DataFrame([["Notes"]]).to_excel(book, sheet_name="cover", header=False, index=False)
-        rows = [["Run 4"], [], ["X", "y"], ["rpm", "%"], [1.5, "2"], [], [-3, 0.4], [7]]
+        rows = [["Run 4"], [], ["X", "y"], ["rpm", "%"], [], [1.5, "2"], [-3, 0.4], [7]]
         rows = [[*row, None, None][:2] for row in rows]
         pandas.DataFrame(rows).to_excel(book, sheet_name="data", header=False, index=False)
     for suffix in ("parquet", "npz", "xlsx"):

@@ -1,0 +1,59 @@
+"""What every reader gives, and the limits that it keeps to."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from gpenv.errors import GpenvError, GpenvWarning
+from gpenv.tables.cells import Marks
+from gpenv.tables.layout import matching
+
+MOST_ROWS, MOST_COLUMNS, MOST_BYTES = 10_000_000, 2000, 2_000_000_000
+HEAD = 300  # rows that show the layout
+
+
+class Sheet(NamedTuple):
+    """`cells` is a pandas frame with the columns 0, 1, ..., indexed by line, with NaN for an empty cell."""
+
+    names: list[str]
+    cells: Any
+    marks: Marks = Marks(None)
+    has_header: bool = True
+    units: Sequence[str] = ()  # of the first columns, where the file has them apart from the names
+    clock: str | None = None  # the column of sample times that the format adds to the channels
+
+
+def within_limits(rows: int = 0, columns: int = 0, size: int = 0) -> None:
+    """Refuses a table with too many rows, columns or bytes."""
+    counts = (rows, MOST_ROWS, "rows"), (columns, MOST_COLUMNS, "columns"), (size, MOST_BYTES, "bytes")
+    for count, most, what in counts:
+        if count > most:
+            raise GpenvError(f"it passes the limit of {most:,} {what}. Give a part of it")
+
+
+def under(names: list[str], cells: Any) -> Any:
+    """The cells without the empty columns past the last name."""
+    for column in cells.columns[len(names) :]:
+        line = cells.pop(column).first_valid_index()
+        if line is not None:
+            raise GpenvError(f"line {line} has more cells than the {len(names)} names. Name each column")
+    return cells
+
+
+def without_empty_ends(cells: Any) -> Any:
+    """The cells from their first to their last row that holds something."""
+    filled = cells.notna().any(axis=1).to_numpy()
+    if not filled.any():
+        return cells[:0]
+    return cells.iloc[filled.argmax() : len(filled) - filled[::-1].argmax()]
+
+
+def best_of(sheets: Mapping[str, Sheet], expected: Sequence[str], path: Path, kind: str) -> Sheet:
+    """The first that has the most of the expected names. `kind` is what the file calls them, such as "sheets"."""
+    if not sheets:
+        raise GpenvError("it is empty, or has no rows of numbers")
+    title = max(sheets, key=lambda each: sum(bool(matching(name, sheets[each].names)) for name in expected))
+    if len(sheets) > 1:
+        warnings.warn(f"{path} has {len(sheets)} {kind} with numbers. Only {title!r} is read.", GpenvWarning, 2)
+    return sheets[title]

@@ -1,0 +1,247 @@
+"""Tables in text files. pandas parses the body, and whatever it could have read in two ways is looked at again."""
+
+import csv
+import gzip
+import itertools
+import re
+import warnings
+from collections import Counter
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, TextIO
+
+import numpy as np
+
+from gpenv.errors import GpenvError
+from gpenv.tables import layout
+from gpenv.tables.cells import Marks, is_number, is_text
+from gpenv.tables.sheet import HEAD, MOST_COLUMNS, Sheet, under, within_limits, without_empty_ends
+
+_SEPARATORS = "\t;|, "  # in order of precedence: a comma may also be a decimal mark, or part of a name
+_LONGEST_LINE = 60 * MOST_COLUMNS
+_BLOCK = 2**22  # bytes
+# Not a spreadsheet's #N/A or #DIV/0!, nor a row with a label such as #3 or #A1.
+_COMMENT = re.compile(r"^[ \t]*(#(?![Nn]/?[AaVv]\b|[A-Z/]+[!?0]|\d|\w+[,;\t|] ?-?\d)|//|% +\w).*", re.MULTILINE)
+
+
+class _Body:
+    """The rest of an open file as pandas reads it: with comment lines emptied, and the lines counted."""
+
+    def __init__(self, file: TextIO) -> None:
+        self._file, self.lines = file, 0
+
+    def read(self, size: int = -1) -> str:
+        block = self._file.read(size) + self._file.readline()
+        if "\0" in block:
+            line = self.lines + block.count("\n", 0, block.index("\0")) + 1
+            raise GpenvError(f"its row {line} holds zero bytes, so it is damaged. Remove that part")
+        if block:
+            self.lines += block.count("\n") + (not block.endswith("\n"))
+        if "#" in block or "% " in block or "//" in block:
+            block = _COMMENT.sub("", block) or "\n"
+        return block
+
+    def __iter__(self) -> "_Body":
+        """pandas takes only an iterable for a file."""
+        return self
+
+
+class _Source(NamedTuple):
+    path: Path
+    encoding: str
+
+    def open(self, mode: str = "rt") -> Any:
+        opener: Any = gzip.open if self.path.suffix.lower() == ".gz" else open
+        if mode == "rb":
+            return opener(self.path, mode)
+        return opener(self.path, mode, encoding=self.encoding)
+
+    def require_within_limits(self) -> None:
+        rows = size = 0
+        with self.open("rb") as file:
+            while block := file.read(_BLOCK):
+                rows, size = rows + block.count(b"\n"), size + len(block)
+                within_limits(rows=rows - HEAD, size=size)
+
+    def head(self) -> list[str]:
+        with self.open() as file:
+            lines = list(itertools.islice(iter(lambda: file.readline(_LONGEST_LINE), ""), HEAD))
+        if any(len(line) == _LONGEST_LINE for line in lines):
+            raise GpenvError(f"a line passes the limit of {_LONGEST_LINE:,} characters, or {MOST_COLUMNS:,} columns")
+        if any("\0" in line for line in lines[:1]):
+            raise UnicodeError
+        return [line.lstrip("\ufeff").strip(" \n") for line in lines]
+
+    def lines(self, numbers: Collection[int]) -> dict[int, str]:
+        """Those lines, by their numbers from 1."""
+        if not len(numbers):
+            return {}
+        wanted = set(numbers)
+        with self.open() as file:
+            lines = enumerate(itertools.islice(file, max(wanted)), 1)
+            return {number: line for number, line in lines if number in wanted}
+
+
+def _split(line: str, separator: str) -> list[str]:
+    if separator == " ":
+        line = line.replace("\t", " ").strip()
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+
+
+def _separator(lines: list[str]) -> str:
+    """Of the marks that part most rows, the one that fits a line of names, and then gives the most numbers."""
+    with_digits = [line for line in lines if any(map(str.isdigit, line)) and not _COMMENT.match(line)]
+    body = with_digits[len(with_digits) // 2 :]
+    wordy = [line for line in lines if any(map(str.isalpha, line))]
+
+    def merit(mark: str) -> tuple[bool, bool, int, int]:
+        rows = [layout.trimmed(_split(line, mark)) for line in body]
+        cells, width = list(itertools.chain(*rows)), Counter(map(len, rows)).most_common(1)[0][0]
+        names = (_split(line, mark) for line in wordy)
+        fits_names = any(len(row) >= max(width, 2) and not any(map(is_number, row)) for row in names)
+        numbers = sum(map(is_number, cells))
+        return numbers > 0, fits_names, numbers, -sum(map(is_text, cells))
+
+    parting = [mark for mark in _SEPARATORS if 2 * sum(len(_split(line, mark)) > 1 for line in body) > len(body)]
+    if not parting:
+        parting = [mark for mark in _SEPARATORS if any(len(_split(line, mark)) > 1 for line in body)]
+    only_pads = set(parting) - {",", " "} or ("," in parting and any(", " in line for line in body))
+    if only_pads and " " in parting:
+        parting.remove(" ")
+    return max(parting, key=merit, default=",")
+
+
+def _spaced_names(line: str, width: int) -> list[str]:
+    """Between spaces a name may have spaces itself: before its unit, or where wider gaps part the columns."""
+    words = _split(line, " ")
+    if any(map(is_number, words)) or '"' in line:
+        return words
+    with_units = re.findall(r"[^\s\[(]+(?:\s*[\[(][^\[\]()]*[\])]\S*)?|[\[(][^\[\]()]*[\])]|\S+", line)
+    if all(word[0] in "[(" for word in words):
+        return words
+    for names in (re.split(r"\s{2,}|\t", line.strip()), with_units):
+        if len(names) == width:
+            return names
+    return with_units
+
+
+def _rows(lines: list[str], separator: str) -> list[list[str]]:
+    rows = [_split(line, separator) for line in lines]
+    if separator != " ":
+        return rows
+    widths = Counter(len(row) for row in rows if any(map(is_number, row)))
+    width = max(widths, key=widths.__getitem__, default=0)
+    return [_spaced_names(line, width) for line in lines]
+
+
+def _parse(source: _Source, first: int, width: int, **options: Any) -> tuple[Any, int]:
+    """The cells from that row on, and the number of lines that they come from."""
+    import pandas
+
+    with source.open() as file, warnings.catch_warnings():
+        warnings.simplefilter("ignore", pandas.errors.DtypeWarning)
+        warnings.simplefilter("error", pandas.errors.ParserWarning)
+        if file.read(1) != "\ufeff":
+            file.seek(0)
+        for _ in range(first):
+            file.readline()
+        body = _Body(file)
+        try:
+            cells = pandas.read_csv(
+                body, header=None, names=range(width), index_col=False, skipinitialspace=True, skip_blank_lines=False,
+                keep_default_na=False, na_values=[""], **options,
+            )  # fmt: skip
+        except (pandas.errors.ParserError, pandas.errors.ParserWarning) as error:
+            raise _unparsed(source, first, str(error)) from None
+    return cells, body.lines
+
+
+def _unparsed(source: _Source, first: int, complaint: str) -> GpenvError:
+    too_long = re.search(r"in line (\d+), saw", complaint)
+    if too_long:
+        return GpenvError(f"line {first + int(too_long[1])} has more cells than there are names. Name each column")
+    with source.open() as file:
+        unpaired = (number for number, line in enumerate(file, 1) if number > first and line.count('"') % 2)
+        line = next(unpaired, None)
+    if line is None:
+        return GpenvError("a row has more cells than there are names, or an unclosed quote")
+    return _stray_quote(line)
+
+
+def _stray_quote(line: int) -> GpenvError:
+    return GpenvError(f"line {line} has a quote that it does not close, which would hide the next rows. Remove it")
+
+
+def _line_numbers(cells: Any, first: int, lines: int, separator: str, width: int) -> Any:
+    """The line of each row. A quoted note may span lines, but one that holds a row's worth of cells is a mistake."""
+    numbers = np.arange(len(cells)) + first + 1
+    if lines == len(cells):
+        return numbers
+    notes = cells.select_dtypes(exclude="number").stack().dropna().astype(str)
+    for (row, _), note in notes[notes.str.contains("\n")].items():
+        parts = [part for line in note.split("\n") for part in line.split(separator)]
+        if note.count(separator) >= width - 1 and any(map(is_number, parts)):
+            raise _stray_quote(numbers[row])
+        numbers[row + 1 :] += note.count("\n")
+    return numbers
+
+
+def _without_blank_lines(source: _Source, cells: Any, separator: str, width: int) -> Any:
+    """A line of separators is a row of empty cells. One without is no row, unless there is only one column."""
+    suspects = cells.index[cells.iloc[:, 1:].isna().all(axis=1) if width > 1 else cells[0].isna()]
+    blank = []
+    for number, line in source.lines(suspects).items():
+        is_empty = not line.strip(" \t\n\x1a" if separator == " " else " \n\x1a")
+        if _COMMENT.match(line) or (is_empty and width > 1):
+            blank.append(number)
+    return cells.drop(index=blank) if blank else cells
+
+
+def _require_full_rows(cells: Any, found: layout.Layout) -> None:
+    """Between spaces nothing marks an empty cell, so those after it would move left."""
+    last = cells[max(found.numeric, default=0)]
+    short = last.isna() & cells.notna().any(axis=1)
+    if last.dtype.kind not in "biuf":  # a note may have moved into its place
+        holds_text = last.fillna("").astype(str).map(is_text)
+        short |= holds_text & cells[len(found.names) - 1].isna()
+    if short.any():
+        raise GpenvError(
+            f"line {short.idxmax()} has fewer numbers than the others, and spaces do not show which is missing. "
+            "Write nan in the empty cell"
+        )
+
+
+def _doubtful_columns(cells: Any, body: list[list[str]], marks: Marks) -> list[int]:
+    """Where the first rows show no decimal mark, those in which pandas may have taken 1.750 for 1.75."""
+    if marks.decimal is not None:
+        return []
+    with_whole = {k for row in body for k, cell in enumerate(row) if cell.strip(" -+").isdigit()}
+    return [k for k in cells.columns if cells[k].dtype.kind == "f" and (marks.semicolons or k in with_whole)]
+
+
+def read(path: Path, expected: Sequence[str], encoding: str) -> Sheet:
+    """The cells of a text file, which may be gzipped."""
+    source = _Source(path, encoding)
+    source.require_within_limits()
+    lines = source.head()
+    within_limits(columns=max((max(map(line.count, _SEPARATORS[:-1])) for line in lines), default=0) - 1)
+    separator = _separator(lines)
+    head = _rows(lines, separator)
+    within_limits(columns=max(map(len, head), default=0) - 1)
+    comments = {k for k, line in enumerate(lines) if _COMMENT.match(line)}
+    found = layout.find(head, expected, comments, spaced=separator == " ")
+    names, first = found.names, found.first
+    body = [row for k, row in enumerate(head[first:], first) if k not in comments]
+    marks = Marks.shown_by(itertools.chain(*body), separator)
+    width = max([len(names) + 1, *map(len, body)])
+    options = {"sep": r"\s+" if separator == " " else separator, "decimal": marks.decimal or "."}
+    cells, line_count = _parse(source, first, width, **options)
+    doubtful = [] if separator == "," else _doubtful_columns(cells, body, marks)
+    doubtful = [k for k in doubtful if cells[k].notna().any()]
+    if doubtful:
+        cells, _ = _parse(source, first, width, dtype=dict.fromkeys(doubtful, object), **options)
+    cells.index = _line_numbers(cells, first, line_count, separator, len(names))
+    cells = under(names, _without_blank_lines(source, cells, separator, len(names)))
+    if separator == " ":
+        _require_full_rows(cells, found)
+    return Sheet(names, without_empty_ends(cells), marks, found.has_header, found.units)
