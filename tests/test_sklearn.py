@@ -53,3 +53,10 @@ def test_columns_are_found_by_name_in_targets_and_in_lists_of_recordings(random)
     narx = gpenv.Narx("exact", output_lags=0, input_lags=0).fit([X, X[["b", "a"]]], [X.a, X.a])
     np.testing.assert_allclose(outputs.predict(X), Y, atol=0.01)
     np.testing.assert_allclose(narx.simulate(X[["b", "a"]]), X.a, atol=0.01)
+
+
+def test_an_option_that_is_set_as_an_attribute_counts():
+    regressor = gpenv.sklearn.Regressor("dtc-me", optimize=False)
+    regressor.size = 3
+    assert regressor.get_params()["size"] == 3
+    assert regressor.fit(np.arange(9.0)[:, None], np.arange(9.0) ** 2).model_.size == 3

@@ -24,7 +24,7 @@ from gpenv.registry.options import Remembered, is_new_in
 if TYPE_CHECKING:
     from gpenv.guards.safe_set import SafeSet
 
-MOST_BUDGET = {"stationary": 1_000_000_000, "dynamic": 100_000}  # a dynamic plant's targets are all made at once
+MOST_BUDGET = {"stationary": 10_000_000, "dynamic": 100_000}  # a dynamic plant's targets are all made at once
 _UNFIT = " Its std may be small where it has no data, so an unknown place could look safe."
 
 

@@ -34,14 +34,24 @@ def _bare(name: str) -> str:
     return re.sub(f"{_BRACKETED}$", "", name)
 
 
+def _in_units(*names: str) -> bool:
+    """Whether each name ends in what is plainly a unit, so that "p (bar)" is "p (kPa)" but "p (in)" not "p (out)"."""
+    return _all_units([unit_in(name) for name in names])
+
+
 def matching(wanted: str, names: Sequence[str]) -> list[str]:
-    """The names that spell it; or else in another letter case; or else with a unit after one of the two."""
+    """The names that spell it; or else in another letter case; or else with a unit after one or both."""
     folded = wanted.strip().casefold()
     return (
         [name for name in names if name == wanted.strip()]
         or [name for name in names if name.casefold() == folded]
         or [name for name in names if _bare(name).casefold() == folded]
         or [name for name in names if name and name.casefold() == _bare(folded)]
+        or [
+            name
+            for name in names
+            if _bare(name) and _bare(name).casefold() == _bare(folded) and _in_units(name, wanted)
+        ]
     )
 
 

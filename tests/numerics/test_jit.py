@@ -35,3 +35,23 @@ def test_the_profiles_vectorise_and_call_no_scalar_function():
     code = profile.inspect_llvm(profile.signatures[0])
     assert re.search(r"shl <\d+ x i64>", code), "the exponential's power of two is not built in vectors"
     assert not re.search(r"call .*@(llvm\.)?(exp|log1p|log|asin|sin|pow)[.(]", code)
+
+
+@pytest.mark.parametrize(("suffix", "kept"), [("nbi", 0), ("nbi", 40), ("nbc", 0), ("nbc", 500)])
+def test_a_damaged_cache_is_compiled_again_and_mended(tmp_path, python, suffix, kept):
+    (tmp_path / "helper.py").write_text(HELPER.format(7))
+    report = "from helper import helper\nprint(helper(), sum(helper.stats.cache_hits.values()))"
+    cache = {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    python(report, **cache)
+    (path,) = (tmp_path / "cache").rglob(f"helper*.{suffix}")
+    path.write_bytes(path.read_bytes()[:kept])
+    assert [python(report, **cache), python(report, **cache)] == ["7 0", "7 1"]
+
+
+def test_a_full_disk_costs_only_the_cache(tmp_path, python):
+    pytest.importorskip("resource")
+    (tmp_path / "helper.py").write_text(HELPER.format(7))
+    code = (
+        "import resource\nfrom helper import helper\nresource.setrlimit(resource.RLIMIT_FSIZE, (9, 9))\nprint(helper())"
+    )
+    assert python(code) == "7"

@@ -42,3 +42,27 @@ def test_blas_gets_its_threads_back_after_a_failure():
     with pytest.raises(ZeroDivisionError):
         threads.for_chunks(lambda rows: 1 / (rows.start - 5), 10, 1)
     assert threads.thread_count() == before
+
+
+OVERLAP = """
+import threading
+from gpenv.numerics import threads
+
+before, inside, may_leave = threads.thread_count(), threading.Event(), threading.Event()
+
+def second():
+    with threads.single_thread:
+        inside.set()
+        may_leave.wait()
+
+with threads.single_thread:
+    (thread := threading.Thread(target=second)).start()
+    inside.wait()
+may_leave.set()
+thread.join()
+print(threads.thread_count() == before)
+"""
+
+
+def test_blas_gets_its_threads_back_after_two_threads_have_overlapped(python):
+    assert python(OVERLAP, OPENBLAS_NUM_THREADS="2") == "True"

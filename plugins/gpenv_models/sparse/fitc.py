@@ -57,6 +57,10 @@ class FITC(SparseProcess):
     def _with_rows(self, projection: Projection, X: Array, y: Array) -> Projection:
         return projection.with_rows(X, y, self._correction.share)
 
+    def _has_room(self, rows: int) -> bool:
+        """Whether so few rows have left pseudo-inputs unused."""
+        return self._given is None and rows < self.size
+
     def _selected(self, prior: Hyperparameters, X: Array, y: Array) -> Array:
         selection = Selection(criteria.maximum_error, self._memory)
         empty = Projection.of(prior, *self._search_data(X, y))
@@ -84,8 +88,7 @@ class FITC(SparseProcess):
             return self.fit(X, y)
         posterior = self._posterior
         X, y = checks.data(X, y, posterior.centres.shape[1])
-        has_room = self._given is None and posterior.rows.count < self.size
-        if not has_room:
+        if not self._has_room(posterior.rows.count):
             return self._adopt(self._with_rows(posterior, X, y))
         prior, earlier = posterior.prior, posterior.rows.inputs
         X, y = np.vstack([earlier, X]), np.concatenate([posterior.rows.residuals + prior.mean(earlier), y])

@@ -60,7 +60,11 @@ class PIC(Approximation):
 
     def _grown(self, X: Array, y: Array) -> Conditioned:
         old = self.posterior
-        return self._conditioned(old.prior, X, y, {**old.layout, **self._pitc._partition(old.prior, X)._asdict()})
+        centres = old.layout["centres"]
+        if self._pitc._has_room(len(old.X)):
+            centres = self._pitc._selected(old.prior, X, y)
+        layout = {"centres": centres, **self._pitc._partition(old.prior, X)._asdict()}
+        return self._conditioned(old.prior, X, y, layout)
 
     def _solve(self, prior: Hyperparameters, X: Array, y: Array, layout: Layout) -> Any:
         cells = (partition := Partition(layout["planes"], layout["labels"])).cells

@@ -46,3 +46,9 @@ def test_duplicates_a_constant_column_and_little_rank_give_a_sound_model(random)
     X = np.column_stack([x, np.ones(400)])
     model = gpenv.make_model("fitc", size=1000).fit(X, np.sin(3 * x))
     assert len(model.pseudo_inputs) < 30 and abs(model.predict(X) - np.sin(3 * x)).max() < 1e-4
+
+
+@pytest.mark.parametrize("name", ["fitc", "vfe", "pep", "pitc", "pic", "svgp"])
+def test_updates_fill_the_room_that_a_small_fit_has_left(name, base_gp):
+    model = base_gp(name).fit([0], [0]).update([1], [1]).update([2], [0])
+    assert model.predict([0.5]) == pytest.approx(0.661668, abs=1e-6)
