@@ -10,6 +10,7 @@ import numpy as np
 
 from gpenv import checks
 from gpenv.agents import readings
+from gpenv.agents.state import rows_followed
 from gpenv.campaigns.asking import pending, proposal_kind
 from gpenv.errors import GpenvError, GpenvWarning, unknown
 from gpenv.numerics import Array, Mask
@@ -112,13 +113,13 @@ def measurement(replay: Replay, given: Mapping[str, float], id: int | None, fail
     else:
         remedy = f" To correct the last measurement, first use amend --discard {last}." if last else ""
         raise GpenvError(f"No proposal is pending. Use ask first, give an --id, or give all inputs too.{remedy}")
-    readings.require_usable(plant, np.array([new.data["inputs"]]), responses[None], lambda _: "Nothing is stored")
+    inputs = np.array([new.data["inputs"]])
+    readings.require_usable(plant, inputs, responses[None], lambda _: "Nothing is stored")
     absent = [name for name in plant.response_names if name not in given]
     if absent and not failed:
         warnings.warn(f"No value is given for {absent}, which counts as missing.", GpenvWarning, stacklevel=2)
-    warn_of_strays(plant, np.array([new.data["inputs"]]))
-    inputs = np.array([new.data["inputs"]])
-    if id is None or not rows_followed(plant, _proposed(replay, id)[None], inputs):
+    warn_of_strays(plant, inputs)
+    if id is None or not rows_followed(plant, proposed(replay, id)[None], inputs):
         new = events.with_forecast(new, _forecast(replay, inputs[0]))
     return decision([new], id or len(replay.events), violated)
 
