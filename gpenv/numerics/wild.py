@@ -18,9 +18,12 @@ _ABOVE_LIMIT = 3  # times the limit on its side: a response may explode as it ge
 _BELOW_MOST = 10  # times smaller than the median
 _BELOW_NEIGHBOURS = 50  # times smaller than the least of them
 _STEEPEST_FALL = 6  # a response may fall by the ratio among its neighbours to this power
+_SLOPING = 3  # the ratio among neighbours from which their trend may lead to 0
 _STEADY = 1.5  # the ratio among neighbours that makes a sudden 0 or a change of sign unbelievable
-_MANY = 12  # readings
+_LEAST_DROP = 0.5  # of the room to an upper limit: a shorter drop to 0 is a clipped or a coarse signal
+_FEW, _MANY = 4, 12  # readings
 _NOISE_OF_FEW, _NOISE_OF_MANY = 0.05, 0.4  # the share of their size by which neighbours differ, past which all is noise
+_UNRELATED = 0.5  # the scatter among neighbours, as a share of the std of all. Pure noise has 0.85
 
 
 def wild(places: Array, values: Array, low: float | None = None, high: float | None = None, first: int = 0) -> Mask:
@@ -34,6 +37,21 @@ def wild(places: Array, values: Array, low: float | None = None, high: float | N
         ends = -np.inf if low is None else low, np.inf if high is None else high
         found[known[_far_off(places[known], values[known], *ends, int(np.searchsorted(known, first)))]] = True
     return np.asarray(found[first:])
+
+
+def towards_limit(values: Array, is_wild: Mask, low: float | None, high: float | None) -> Mask:
+    """Of the last values, which `is_wild` marks: the wild ones that are over a limit, or are off in its direction.
+
+    To take one of these for missing would make its place look safer than it may be.
+    """
+    alarming = np.zeros_like(is_wild)
+    if is_wild.any():
+        judged, usual = values[-len(is_wild) :], np.nanmedian(values)
+        if low is not None:
+            alarming |= judged < max(low, usual)
+        if high is not None:
+            alarming |= judged > min(high, usual)
+    return alarming & is_wild
 
 
 def _far_off(places: Array, values: Array, low: float, high: float, first: int) -> Indices:
@@ -80,13 +98,13 @@ def _neighbours(places: Array, values: Array, rows: Indices) -> tuple[Array, Mas
 
 
 def _is_noise(places: Array, values: Array) -> bool:
-    """Whether values differ from their nearest neighbours by about as much as from zero."""
+    """Whether values differ from their nearest neighbours by about as much as from zero, and as from any others."""
     from scipy.spatial import KDTree
 
     triples = values[KDTree(places).query(places, min(3, len(values)))[1]]
     scatter = np.mean(np.ptp(triples, axis=1)) / 2
-    share = _NOISE_OF_MANY if len(values) >= _MANY else _NOISE_OF_FEW
-    return bool(scatter >= share * np.mean(abs(values)))
+    share = np.interp(len(values), (_FEW, _MANY), (_NOISE_OF_FEW, _NOISE_OF_MANY))
+    return bool(scatter >= share * np.mean(abs(values)) and scatter >= _UNRELATED * np.std(values))
 
 
 def _collapsed(own: Array, around: Array, is_amid: Mask, low: float, high: float) -> Mask:
@@ -94,8 +112,12 @@ def _collapsed(own: Array, around: Array, is_amid: Mask, low: float, high: float
     least, most = np.fmin.reduce(around, axis=1), np.fmax.reduce(around, axis=1)
     with np.errstate(all="ignore"):
         ratio = np.where(least > 0, most / least, np.inf)
-        shrunk = (own > 0) & (least / own > np.maximum(_BELOW_NEIGHBOURS, ratio**_STEEPEST_FALL))
-    if np.isfinite(low):  # a fall is then a warning, and to hide it would make the place look safer
-        return np.asarray(shrunk & ((own < low) | np.isfinite(high)))
-    has_dropped_out = (own < 0) | ((own == 0) & np.isfinite(high))
-    return np.asarray(shrunk | (has_dropped_out & is_amid & (ratio < _STEADY)))
+        is_far_below = least / own > np.maximum(_BELOW_NEIGHBOURS, ratio**_STEEPEST_FALL)
+    shrunk = (own > 0) & is_far_below & (ratio < _SLOPING)
+    is_sudden = is_amid & (ratio < _STEADY)
+    if np.isfinite(low):  # exploring takes a response down to its limit, so only a sudden fall is in doubt there
+        return np.asarray(shrunk & ((own < low) | is_sudden))
+    has_dropped_out = own < 0
+    if np.isfinite(high):
+        has_dropped_out = (own <= 0) & (least - own > _LEAST_DROP * (high - most))
+    return np.asarray(shrunk | (has_dropped_out & is_sudden))

@@ -22,8 +22,8 @@ def violated(plant: Plant, responses: Array, labels: Any) -> Mask:
 class History:
     """Read-only arrays with a row for each measurement, in order.
 
-    A wild reading counts as missing in `responses`, and as a failure in `labels` if it is over a limit. `readings`
-    and `told_labels` have both as they were told.
+    A wild reading counts as missing in `responses`, and as a failure in `labels` if it is off in the direction of a
+    limit. `readings` and `told_labels` have both as they were told.
     """
 
     def __init__(self, plant: Plant) -> None:
@@ -68,14 +68,16 @@ class History:
             places, first = self.plant.to_unit(self.inputs[start:]), start
         else:
             places, first = np.arange(start, self._count)[:, None], max(self._screened - wild.NEIGHBOURS, 0)
-        columns = zip(self.plant.responses, self.readings[start:].T, strict=True)
+        columns = list(zip(self.plant.responses, self.readings[start:].T, strict=True))
         is_wild = np.column_stack([wild.wild(places, values, r.low, r.high, first - start) for r, values in columns])
         readings, believed = self.readings[first:], self._columns["believed_responses"][first : self._count]
         changed = (is_wild | np.isnan(readings)) != np.isnan(believed)
         if changed.any():
             self._revisions += bool(changed[: self._screened - first].any())
             believed[:] = np.where(is_wild, np.nan, readings)
-            failed = violated(self.plant, np.where(is_wild, readings, np.nan), 0.0)
+            failed = np.zeros(len(is_wild), dtype=bool)
+            for (response, values), marked in zip(columns, is_wild.T, strict=True):
+                failed |= wild.towards_limit(values, marked, response.low, response.high)
             self._columns["believed_labels"][first : self._count] = np.where(failed, -1.0, self.told_labels[first:])
         self._screened = self._count
 

@@ -105,12 +105,31 @@ def test_a_first_reading_is_exposed_by_later_ones_and_what_was_learned_from_it_i
         ([0.01] * 9 + [120], gpenv.Response("y", high=100), ()),
         ([1e-7, -2e-7, 1.5e-7, 1e-7, 0.5], gpenv.Response("y"), [0, 0, 0, 0, 0.05]),
         ([1, 1 + 1e-9, 1, 1 - 1e-9, -3], gpenv.Response("y"), [0, 0, 0, 0, 0.05]),
-        ([1, 1, 1, 1, 1, 1, 0.001], gpenv.Response("y", low=0), ()),
+        ([1, 0.8, 0.6, 0.4, 0.2, 0.001], gpenv.Response("y", low=0), ()),
+        ([0.2] * 9 + [0], gpenv.Response("y", high=1), ()),
+        (np.maximum(np.linspace(1, -0.2, 13), 0), gpenv.Response("y", high=1.1), ()),
         (np.linspace(-1, 0.001, 9) ** 2, gpenv.Response("y"), ()),
     ],
 )
 def test_an_honest_surprise_is_not_wild(readings, response, places):
     assert not agent_with(readings, response, places).history.wild_since().any()
+
+
+@pytest.mark.parametrize(
+    ("reading", "limits", "label"),
+    [
+        (0.7, {"low": 0}, -1), (0.7, {"low": 0, "high": 880}, -1), (0.7, {"low": 500}, -1), (7e5, {"high": 880}, -1),
+        (0.7, {"high": 880}, 0), (0, {"high": 880}, 0), (7e5, {"low": 0}, 0), (7e5, {}, 0),
+    ],
+)  # fmt: skip
+def test_a_wild_value_is_a_failure_if_it_is_off_towards_a_limit_and_else_missing(reading, limits, label):
+    readings, places = [700, 701, 699, 700, 704, 709, 713], [0, 0, 0, 0, 0.03, 0.06, 0.09, 0.12]
+    response, grid = gpenv.Response("y", **limits), np.linspace(0, 1, 201)[:, None]
+    with pytest.warns(gpenv.GpenvWarning, match="Wild"):
+        agent = agent_with([*readings, reading], response, places)
+    assert agent.history.labels[-1] == label and np.isnan(agent.history.responses[-1, 0])
+    without = agent_with([*readings, np.nan], response, places)
+    assert not np.any(agent.is_safe(grid) & ~without.is_safe(grid))
 
 
 def test_a_spike_in_a_recording_is_wild(tmp_path, csv):
