@@ -54,7 +54,7 @@ def choice(name: str, value: Any, known: Collection[str]) -> str:
 def unmasked(values: Any) -> Any:
     """The values, with NaN for what a masked array hides."""
     if isinstance(values, np.ma.MaskedArray):
-        return values.astype(np.float64).filled(np.nan)
+        return np.ma.filled(values.astype(np.float64), np.nan)
     if isinstance(values, list | tuple) and any(isinstance(part, np.ma.MaskedArray) for part in values):
         return [unmasked(part) for part in values]
     return values

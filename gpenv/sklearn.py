@@ -1,6 +1,5 @@
 """Any model plugin as a scikit-learn estimator."""
 
-import contextlib
 from typing import Any, Self
 
 import numpy as np
@@ -25,27 +24,29 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """
 
     def __init__(self, model: str | type[Model] = "exact", seed: int = 0, **options: Any) -> None:
-        self.model, self.seed, self._given = model, seed, list(options)
-        vars(self).update(options)
+        self.model, self.seed, self._options = model, seed, options
 
-    @property
-    def _options(self) -> dict[str, Any]:
-        """The attributes that were given as parameters, or that the model takes as options."""
-        names = [*self._given]
-        with contextlib.suppress(GpenvError):  # an unknown model is refused by `fit`
-            names += checks.keywords(model_class(self.model))
-        return {name: vars(self)[name] for name in names if name in vars(self) and name not in ("model", "seed")}
+    def _set_as_attributes(self) -> dict[str, Any]:
+        """The model's options that were assigned, as in `regressor.size = 99`."""
+        try:
+            known = checks.keywords(model_class(self.model))
+        except GpenvError:  # an unknown model is refused by `fit`
+            return {}
+        return {name: value for name, value in vars(self).items() if name in known}
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {"model": self.model, "seed": self.seed, **self._options}
+        return {"model": self.model, "seed": self.seed, **self._options, **self._set_as_attributes()}
 
     def set_params(self, **params: Any) -> Self:
-        self._given = [*self._given, *params]
-        vars(self).update(params)
+        for name in params.keys() & vars(self).keys():
+            setattr(self, name, params[name])
+        options = {**self.get_params(), **params}
+        self.model, self.seed, self._options = options.pop("model"), options.pop("seed"), options
         return self
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        model = make_model(self.model, seed=self.seed, **self._options)
+        options = self.get_params()
+        model = make_model(options.pop("model"), **options)
         if model.classifier:
             raise GpenvError(f"{self.model!r} is a classifier. Choose a regression model, such as 'exact'.")
         model.fit(*validate_data(self, checks.unmasked(X), checks.unmasked(y), y_numeric=True))

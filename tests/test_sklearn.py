@@ -60,3 +60,4 @@ def test_an_option_that_is_set_as_an_attribute_counts():
     regressor.size = 3
     assert regressor.get_params()["size"] == 3
     assert regressor.fit(np.arange(9.0)[:, None], np.arange(9.0) ** 2).model_.size == 3
+    assert regressor.set_params(size=4).get_params()["size"] == 4

@@ -64,7 +64,9 @@ def _marks(plant: Plant) -> list[str]:
 def _labels(plant: Plant, table: Table) -> Array:
     """-1 where a column `failed` marks a failure."""
     _, failed = _marks(plant)
-    return 0.0 - (table.columns([failed])[:, 0] > 0) if table.has(failed) else np.zeros(len(table))
+    if not table.has(failed):
+        return np.zeros(len(table))
+    return np.where(table.columns([failed])[:, 0] > 0, -1.0, 0.0)
 
 
 def _unless_stored(replay: Replay, told: list[events.Event]) -> tuple[list[bool], int]:

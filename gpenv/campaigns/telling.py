@@ -66,7 +66,7 @@ def last_id(replay: Replay) -> int | None:
 
 def by_name(plant: Plant, values: Mapping[str, Any], missing: Collection[Any]) -> dict[str, float]:
     """The values by the plant's own names and in its units, with NaN for a missing response."""
-    plant_units = {signal.name: signal.unit for signal in (*plant.inputs, *plant.responses)}
+    plant_units = {signal.name: signal.unit for signals in (plant.inputs, plant.responses) for signal in signals}
     codes = [cells.typed_number(str(code)) for code in missing]
     names, given = plant.input_names + plant.response_names, dict[str, float]()
     for key, value in values.items():

@@ -6,11 +6,10 @@ from typing import Any
 
 import gymnasium
 
-from gpenv import checks
+from gpenv import checks, disk
 from gpenv.control.comparison import Comparison, compare, linear_feedforward, record
 from gpenv.models.making import model_class
 from gpenv.models.multi_output import MultiOutput
-from gpenv.runs import journal
 
 _EVERY = 3  # rows: the dataset is low-passed, so neighbours say the same
 
@@ -21,7 +20,7 @@ def learn_and_compare(
     """`options` are the model's, with its seed. `out` is a new directory for the model and a plot."""
     learned = MultiOutput(model, **checks.taken_by(model_class(model), progress=progress) | options)
     if out is not None:
-        journal.claim(out)
+        disk.require_new(out)
     X, Y = (part[::_EVERY] for part in record(env, seconds, options["seed"]).dataset())
     if progress:
         print(f"Learning {Y.shape[1]} torques from {len(Y):,} rows.", file=sys.stderr)

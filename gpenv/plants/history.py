@@ -67,7 +67,7 @@ class History:
         if self.plant.dt is None:
             places, first = self.plant.to_unit(self.inputs[start:]), start
         else:
-            places, first = np.arange(start, self._count)[:, None], max(self._screened - wild.NEIGHBOURS, 0)
+            places, first = np.arange(float(start), self._count)[:, None], max(self._screened - wild.NEIGHBOURS, 0)
         columns = list(zip(self.plant.responses, self.readings[start:].T, strict=True))
         is_wild = np.column_stack([wild.wild(places, values, r.low, r.high, first - start) for r, values in columns])
         readings, believed = self.readings[first:], self._columns["believed_responses"][first : self._count]

@@ -122,7 +122,7 @@ class Table:
             if cells.is_number(cell) and re.search("[.,]", cell) and "e" not in cell.lower():
                 remedy = "Its mark may part thousands or decimals. Save the file with no marks between thousands."
             raise GpenvError(
-                f"{self.line(wrong.argmax())}: the column {name!r} holds {cell!r}, which is not plainly a finite "
+                f"{self.line(int(wrong.argmax()))}: the column {name!r} holds {cell!r}, which is not plainly a finite "
                 f"number ({wrong.sum()} of {len(self)} rows). {remedy}"
             )
         code = remarks.missing_code(values)
