@@ -30,7 +30,7 @@ class Table:
     ) -> None:
         self.path, self._missing = path, [str(value).strip() for value in missing]
         sheet = files.read(Path(path), expected, encoding)
-        self._names, self._cells, self._marks, self.has_header, self._units, self.clock = sheet
+        self._names, self._cells, self._marks, self.has_header, self._units, self.clock, self._undecided = sheet
         if self._cells.empty:
             raise GpenvError(f"{path} is empty: it has no rows of numbers. Give a row of names, then the data.")
         self._drop_footer()
@@ -42,6 +42,9 @@ class Table:
             shown = ", ".join(map(str, footer.iloc[0].dropna()))
             message = f"{self.path} ends with a summary or a remark, which is left out from line {footer.index[0]} on"
             warnings.warn(f"{message}: {shown[:_LONGEST_QUOTE]}", GpenvWarning, stacklevel=3)
+        elif remarks.ends_with_mean(self._cells):
+            message = f"{self.line(-1)} holds the mean of the rows above it, and is read as data."
+            warnings.warn(f"{message} If it is a summary, remove it.", GpenvWarning, stacklevel=3)
 
     def __len__(self) -> int:
         return len(self._cells)
@@ -79,8 +82,10 @@ class Table:
     def unit(self, name: str) -> str:
         """The column's unit, from its name or a row of units. If those two differ, it is both."""
         column = self._names.index(self.name(name))
-        stated = [unit_in(self._names[column]), *self._units[column : column + 1]]
-        return " or ".join(dict.fromkeys(unit for unit in stated if unit))
+        in_name, in_row = unit_in(self._names[column]), "".join(self._units[column : column + 1])
+        if in_name and in_row not in ("", "-", in_name):
+            return f"{in_name} or {in_row}"
+        return in_name or in_row
 
     def holds_dates(self, name: str) -> bool:
         """Whether the column holds dates or times of day."""
@@ -125,6 +130,11 @@ class Table:
                 f"{self.line(int(wrong.argmax()))}: the column {name!r} holds {cell!r}, which is not plainly a finite "
                 f"number ({wrong.sum()} of {len(self)} rows). {remedy}"
             )
+        if self._names.index(name) in self._undecided and np.nanmax(abs(values), initial=0) < 1000:
+            message = (
+                f"The column {name!r} of {self.path} has three digits after each mark, which are read as decimals."
+            )
+            warnings.warn(f"{message} If the marks part thousands, save the file without them.", GpenvWarning, 3)
         code = remarks.missing_code(values)
         if code is not None:
             message = f"{self.line(int(np.argmax(values == code)))}: the column {name!r} holds {code:.10g}, far from"

@@ -1,7 +1,7 @@
 """What a cell holds: a number in one of its spellings, nothing, or text."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -33,7 +33,24 @@ def is_text(cell: str) -> bool:
 
 
 def _could_be_groups(text: str, mark: str) -> bool:
-    return re.fullmatch(rf"[-+−]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+([^{mark}]\d*)?", text) is not None
+    return re.fullmatch(rf"[-+−]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+([^{mark}\deE]\d*)?", text) is not None
+
+
+def undecided_columns(rows: Sequence[Sequence[Any]], separator: str = "") -> set[int]:
+    """Where no cell shows the decimal mark, the columns in which 1.250 will be read as 1.25 all the same.
+
+    Between commas that is the custom, which only a whole number beside it puts in doubt.
+    """
+    if Marks.shown_by(cell for row in rows for cell in row if isinstance(cell, str)).decimal:
+        return set()
+    doubtful, plain = set(), set()
+    for row in rows:
+        for k, cell in enumerate(row):
+            if isinstance(cell, str) and any(_could_be_groups(cell.strip(), mark) for mark in ".,"):
+                doubtful.add(k)
+            elif is_number(str(cell)):
+                plain.add(k)
+    return doubtful & plain if separator == "," else doubtful - plain
 
 
 class Marks(NamedTuple):

@@ -11,6 +11,7 @@ import numpy as np
 
 from gpenv.errors import GpenvError
 from gpenv.tables import layout, text
+from gpenv.tables.cells import undecided_columns
 from gpenv.tables.sheet import HEAD, Sheet, best_of, under, within_limits, without_empty_ends
 
 _CLOCK = "time"
@@ -54,7 +55,8 @@ def _workbook(path: Path, expected: Sequence[str]) -> Sheet:
                 failure = error
             else:
                 body = cells.where(cells != "").set_axis(cells.index + 1)[found.first :]
-                sheets[facts.name] = Sheet(found.names, body, has_header=found.has_header, units=found.units)
+                sheet = Sheet(found.names, body, has_header=found.has_header, units=found.units)
+                sheets[facts.name] = sheet._replace(undecided=undecided_columns(body.head(HEAD).to_numpy().tolist()))
     if not sheets:
         raise failure
     sheet = best_of(sheets, expected, path, "sheets")

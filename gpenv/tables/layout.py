@@ -119,8 +119,16 @@ def _header(above: dict[int, Row], body: _Body, expected: Sequence[str]) -> int 
     return None
 
 
+def _units_above(rows: list[Row], width: int) -> list[Row]:
+    """The rows above the data that call themselves units, or plainly are: T1 and V2 are the names of channels."""
+    called_so = [["", *row[1:]] for row in rows if re.search("(?i)^(y_)?units?(_label|:)?$", row[0])]
+    wide = [row for row in rows if len(row) == width and _all_units(row)]
+    return called_so or [row for row in wide if not any(re.fullmatch(r"[A-Z]?\d", cell) for cell in row)]
+
+
 def _units(rows: list[Row], width: int, spaced: bool) -> Row:
     """From the rows that label the columns: the one that looks like units, or else the last."""
+    rows = [row for row in rows if not all(re.fullmatch(r"|[-=_:]{2,}", cell) for cell in row)]  # a ruled line
     if not rows:
         return []
     row = max(reversed(rows), key=_all_units)
@@ -148,11 +156,11 @@ def find(
         )
 
     def is_label(row: Row) -> bool:
-        has_words = any(map(is_text, row)) or set(row) == {"-"}
+        has_words = any(map(is_text, row)) or set(row) <= {"-", ""}
         return has_words and (_all_units(row) or not body.numbers_in(row))
 
     first = next((k for k in uncommented if k > header and not (k in above and is_label(rows[k]))), data)
     between = {k: rows[k] if rows[k][0] == "%" else row for k, row in above.items() if header < k < first}
     labels = [row for k, row in between.items() if k not in comments or _all_units(row)]
-    named_as_units = [["", *row[1:]] for row in above.values() if re.search("(?i)^(y_)?units?(_label|:)?$", row[0])]
-    return Layout(names, first, True, _units(labels or named_as_units, len(names), spaced), body.numeric)
+    labels = labels or _units_above([row for k, row in above.items() if k != header], len(names))
+    return Layout(names, first, True, _units(labels, len(names), spaced), body.numeric)

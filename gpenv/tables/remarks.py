@@ -15,6 +15,7 @@ _SUMMARY = re.compile(
 )
 _LONGEST_FOOTER = 12  # rows
 _FEWEST_TO_ADD = 4  # rows
+_NEAR_MEAN = 0.05  # standard deviations
 _NINES = re.compile(r"-?9{3,}(\.9*)?|-99(\.9*)?|-32768|32767|65535")
 _FEWEST_LEVELS = 5  # of the other values: an input that takes a few levels has no code among them
 _FARTHEST_GAP = 10  # times the range of the others
@@ -32,6 +33,26 @@ def _is_sum(cells: Any) -> bool:
     columns = [column.to_numpy(float) for _, column in cells.items() if column.dtype.kind in "iuf"]
     sums = [np.isclose(np.nansum(each[:-1]), each[-1], rtol=1e-4, atol=0) for each in columns if each[-1]]
     return len(cells) > _FEWEST_TO_ADD and sum(sums) >= 2
+
+
+def _is_mean(values: Array) -> bool:
+    """Whether the last value is the mean of the others, to the digits that it has."""
+    last, others = values[-1], values[:-1][np.isfinite(values[:-1])]
+    digits = len(f"{last:.9f}".rstrip("0").partition(".")[2])
+    rounding = 0.501 * 10.0**-digits
+    return len(others) >= _FEWEST_TO_ADD and abs(last - others.mean()) <= min(rounding, _NEAR_MEAN * others.std())
+
+
+def ends_with_mean(cells: Any) -> bool:
+    """Whether the last row is the mean of those above, in all of at least two columns that vary."""
+    columns = (column.to_numpy(float) for _, column in cells.items() if column.dtype.kind in "iuf")
+    count = 0
+    for values in columns:
+        if np.isfinite(values[-1]) and np.any(values != values[-1]):
+            if not _is_mean(values):
+                return False
+            count += 1
+    return count >= 2
 
 
 def footer(cells: Any) -> int:

@@ -1,7 +1,7 @@
 """What every reader gives, and the limits that it keeps to."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,6 +22,7 @@ class Sheet(NamedTuple):
     has_header: bool = True
     units: Sequence[str] = ()  # of the first columns, where the file has them apart from the names
     clock: str | None = None  # the column of sample times that the format adds to the channels
+    undecided: Collection[int] = ()  # the columns whose marks are taken for decimal ones, though nothing shows it
 
 
 def within_limits(rows: int = 0, columns: int = 0, size: int = 0) -> None:

@@ -14,7 +14,7 @@ import numpy as np
 
 from gpenv.errors import GpenvError
 from gpenv.tables import layout
-from gpenv.tables.cells import Marks, is_number, is_text
+from gpenv.tables.cells import Marks, is_number, is_text, undecided_columns
 from gpenv.tables.sheet import HEAD, MOST_COLUMNS, Sheet, under, within_limits, without_empty_ends
 
 _SEPARATORS = "\t;|, "  # in order of precedence: a comma may also be a decimal mark, or part of a name
@@ -105,8 +105,9 @@ def _separator(lines: list[str]) -> str:
     parting = [mark for mark in _SEPARATORS if 2 * sum(len(_split(line, mark)) > 1 for line in body) > len(body)]
     if not parting:
         parting = [mark for mark in _SEPARATORS if any(len(_split(line, mark)) > 1 for line in body)]
-    only_pads = set(parting) - {",", " "} or ("," in parting and any(", " in line for line in body))
-    if only_pads and " " in parting:
+    parts_numbers = any(merit(mark)[0] for mark in parting if mark not in ", ")
+    follows_commas = "," in parting and any(", " in line for line in body)
+    if " " in parting and (parts_numbers or follows_commas):  # spaces then only pad
         parting.remove(" ")
     return max(parting, key=merit, default=",")
 
@@ -244,4 +245,5 @@ def read(path: Path, expected: Sequence[str], encoding: str) -> Sheet:
     cells = under(names, _without_blank_lines(source, cells, separator, len(names)))
     if separator == " ":
         _require_full_rows(cells, found)
-    return Sheet(names, without_empty_ends(cells), marks, found.has_header, found.units)
+    undecided = undecided_columns(body, separator)
+    return Sheet(names, without_empty_ends(cells), marks, found.has_header, found.units, undecided=undecided)

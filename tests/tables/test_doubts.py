@@ -5,8 +5,6 @@ import warnings
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gpenv
@@ -14,6 +12,7 @@ from gpenv.tables import Table, units
 
 ROWS = [[100 + 30 * k, 1.5 + k * k / 4, 20.25 + 3 * k] for k in range(9)]
 NAMES = ["flow", "head", "power"]
+TABLES = 1000
 
 
 def lines(separator=",", before="", after=""):
@@ -37,6 +36,9 @@ def table(tmp_path):
         ["flow,head,power", lines()[:4], '# new pump, 2" pipe, 3, 4, 5', lines()[4:], "// end"],
         ["flow,head,power,state", lines(after=",ON|HOT")],
         ["flow,head,power,state", lines(after=",a;b")],
+        ["flow head power state", lines(" ", after=" ON|HOT")],
+        ["day,flow,head,power", ",-,-,-", lines(before="2024-03-01,")],
+        ["T1,T2,T3", "flow,head,power", lines()],
         ["flow;head;power;note", lines(";", after=";1, 2, 3 and 4")],
         ["Port,1,2,3", "time,flow,head,power", lines(before="09:30:00,")],
         ["flow (l/min)  head (m)  power [W]", lines(" ")],
@@ -85,6 +87,22 @@ def test_a_footer_is_left_out_and_named(table, footer):
         assert table("run,flow,head,power", lines(before="a,"), footer).columns(NAMES).tolist() == ROWS
 
 
+@pytest.mark.parametrize("footer", ["Gemiddelde,220,7.17,32.25", ",220,7.2,32.25"])
+def test_a_last_row_that_is_the_mean_of_the_others_is_named(table, footer):
+    with pytest.warns(gpenv.GpenvWarning, match="line 11 holds the mean"):
+        table("run,flow,head,power", lines(before="a,"), footer)
+
+
+@pytest.mark.parametrize("rows", [["1\t1.025", "2\t11.500"], ["1;1,025", "2;11,500"], ["1,1.025", "2,11.500", "3,900"]])
+def test_marks_that_could_all_part_thousands_are_read_as_decimals_with_a_warning(table, rows):
+    with pytest.warns(gpenv.GpenvWarning, match="'2'.*read as decimals"):
+        assert table(rows).columns(["2"]).ravel().tolist()[:2] == [1.025, 11.5]
+
+
+def test_more_than_three_digits_after_a_mark_are_decimals(table):
+    assert table("a|b", "1|24,19678", "2|7,64193").columns(["b"]).ravel().tolist() == [24.19678, 7.64193]
+
+
 @pytest.mark.parametrize("code", [-200, -9999, 9999])
 def test_a_code_for_missing_is_suspected_and_can_be_named(table, code):
     parts = "flow,head,power", lines()[:5], f"1,{code},3", lines()[5:], f"2,{code}.0,ERR"
@@ -125,7 +143,7 @@ def test_a_unit_that_cannot_be_converted_is_refused_with_both(unit, wanted):
 @pytest.mark.parametrize(
     "header",
     [["n,p [bar]"], ["n,p (bar)"], ["n,p", "rpm,bar"], ["n,p", ",[bar]"], ["n,p", "Speed,Oil", "rpm,bar"],
-     ["# n p", "# rpm bar"], ["n p", "% bar"]],
+     ["# n p", "# rpm bar"], ["n p", "% bar"], ["rpm,bar", "n,p"], ["n,p [bar]", "-,-"], ["n p[bar]", "--- ---"]],
 )  # fmt: skip
 def test_a_unit_is_found_in_the_header_or_below_it(table, header):
     row = "1,2" if "," in header[0] else "1 2"
@@ -156,24 +174,22 @@ def _written(choose):
     if choose.random() < 0.2:
         text.insert(choose.randrange(1, len(text)), "# checked")
     title = choose.choice([[], [], ["Bench 4, day 2", ""], [f"Rate{separator}100"]])
-    # Where every number could have its thousands marked, only custom tells them from decimals.
-    is_customary = group not in (".", ",") or any(digits for digits, _ in formats) or (abs(rows) < 1000).any(0).all()
-    is_customary &= not (group == "." and separator.strip() == ",")
-    is_customary &= {digits for digits, _ in formats} - {0, 3} != set() or group not in (".", ",")
-    return choose.choice(["\n", "\r\n"]).join(title + text), names, rows, is_customary
+    return choose.choice(["\n", "\r\n"]).join(title + text), names, rows
 
 
-@settings(max_examples=400)
-@given(st.integers(0, 2**32))
-def test_a_random_table_in_a_random_dialect_gives_its_numbers_or_a_refusal(tmp_path_factory, seed):
-    text, names, rows, is_customary = _written(chance.Random(seed))
-    path = tmp_path_factory.getbasetemp() / "random.csv"
-    path.write_bytes(text.encode())
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", gpenv.GpenvWarning)
-        try:
-            found = Table(path, names).columns(names)
-        except gpenv.GpenvError:
-            return
-    if is_customary:
-        assert_allclose(found, rows, rtol=1e-13)
+def test_a_random_table_in_a_random_dialect_gives_its_numbers_or_names_its_doubt(tmp_path):
+    path, read = tmp_path / "random.csv", 0
+    for seed in range(TABLES):
+        text, names, rows = _written(chance.Random(seed))
+        path.write_bytes(text.encode())
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            try:
+                found = Table(path, names).columns(names)
+            except gpenv.GpenvError:
+                continue
+        if any("read as decimals" in str(each.message) for each in caught):  # the same bytes spell both
+            assert_allclose(np.where(abs(found) < abs(rows) / 2, 1000 * found, found), rows, rtol=1e-13, err_msg=text)
+        else:
+            assert_allclose(found, rows, rtol=1e-13, err_msg=text)
+            read += 1
+    assert read > TABLES / 2
