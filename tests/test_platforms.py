@@ -1,6 +1,7 @@
 """Full disks, and what Windows does differently, as far as they can be simulated."""
 
 import contextlib
+import multiprocessing
 import os
 import signal
 import subprocess
@@ -87,6 +88,12 @@ def test_asking_again_leaves_the_plan_that_a_bench_has_open(tmp_path):
 def test_a_name_that_the_code_page_lacks_is_printed(campaign):
     done = command("ask", campaign.directory, PYTHONIOENCODING="cp1252")
     assert done.returncode == 0 and rb"\u03bb" in done.stdout
+
+
+def test_a_spawned_process_can_be_given_a_campaign(campaign):
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        assert pool.apply(campaign.tell, [{"λ": 0.3, "AUX": 1.3, "com1": 1.7}])["new"]
+    assert campaign.status()["measurements"] == 13
 
 
 def test_no_file_gets_a_name_that_windows_reserves(campaign, tmp_path):

@@ -1,6 +1,10 @@
+import contextlib
 import multiprocessing
 import resource
 import signal
+import sqlite3
+import subprocess
+import sys
 import threading
 import time
 
@@ -11,7 +15,8 @@ import gpenv
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 
 
-def test_kills_at_random_moments_lose_and_double_nothing(campaign, random):
+@pytest.mark.parametrize("kills", [25, pytest.param(200, marks=pytest.mark.slow)])
+def test_kills_at_random_moments_lose_and_double_nothing(campaign, random, kills):
     made, fork = campaign(agent="sobol", budget=10**6), multiprocessing.get_context("fork")
     acknowledged = fork.RawValue("i", 0)
     made.tell({"fuel": 0, "exhaust": 0}, made.ask()["id"])
@@ -22,7 +27,7 @@ def test_kills_at_random_moments_lose_and_double_nothing(campaign, random):
             made.tell({"fuel": id, "exhaust": 0}, id)
             acknowledged.value = id
 
-    for _ in range(25):
+    for _ in range(kills):
         (process := fork.Process(target=bench)).start()
         time.sleep(random.uniform(0.01, 0.15))
         process.kill()
@@ -30,6 +35,36 @@ def test_kills_at_random_moments_lose_and_double_nothing(campaign, random):
         told = made.agent().history.responses[1:, 0].tolist()
         assert told == list(range(3, 3 + 2 * len(told), 2)) and max(told, default=0) >= acknowledged.value
     assert acknowledged.value
+
+
+SLOW_RUN = """
+import sys, time, gpenv
+plant = gpenv.Plant([gpenv.Input("x", 0, 1)], [gpenv.Response("y")], [0.5])
+env = gpenv.FunctionEnv(plant, lambda x: time.sleep(0.02) or 1 + x)
+gpenv.run(env, gpenv.make_agent("sobol", plant, budget=200), out=sys.argv[1])
+"""
+
+
+def test_a_run_in_another_process_loses_nothing_to_a_reader_and_a_second_writer(tmp_path):
+    path, told, seen, refused = tmp_path / "journal.sqlite", [], [], 0
+    with subprocess.Popen([sys.executable, "-c", SLOW_RUN, tmp_path]) as run:
+        while run.poll() is None and not path.exists():
+            time.sleep(0.01)
+        with contextlib.closing(sqlite3.connect(path)) as reader:
+            open_cursor = reader.execute("SELECT * FROM events, (SELECT 1 UNION SELECT 2)")
+            while run.poll() is None:
+                seen.append(gpenv.Campaign(tmp_path).status()["measurements"])
+                x = 1 / (len(seen) + 2.1)
+                try:
+                    gpenv.Campaign(tmp_path).tell({"x": x, "y": 1 + x})
+                    told.append(x)
+                except gpenv.GpenvError as error:
+                    assert "still going" in str(error)
+                    refused += 1
+            open_cursor.close()
+    inputs = gpenv.load_run(tmp_path).inputs.ravel().tolist()
+    assert run.returncode == 0 and refused and seen == sorted(seen)
+    assert len(set(inputs[:200])) == 200 and inputs[200:] == told
 
 
 def test_tells_at_once_lose_nothing_and_one_id_counts_once(campaign):

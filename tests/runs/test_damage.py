@@ -55,6 +55,18 @@ def test_a_damaged_journal_gives_all_its_events_or_a_refusal(stored, random):
     assert refused > TRIES / 2
 
 
+def test_what_is_salvaged_from_a_damaged_journal_is_as_it_was_written(stored, random, monkeypatch):
+    monkeypatch.setattr(journal.reading, "_LONGEST_GAP", 200)
+    path, events, partly = stored / journal.FILE_NAME, journal.read(stored), 0
+    for content in damaged(path.read_bytes(), random):
+        path.write_bytes(content)
+        with contextlib.suppress(gpenv.GpenvError):
+            saved = journal.salvage(stored)
+            assert all(event in (events[id], journal.LOST) for id, event in enumerate(saved))
+            partly += saved != events
+    assert partly > TRIES / 2
+
+
 def test_a_damaged_journal_of_format_1_gives_no_traceback_and_loses_no_row(tmp_path, random):
     directory = shutil.copytree(FORMAT_1 / "campaign", tmp_path / "c")
     path, count = directory / journal.FILE_NAME, len(journal.read(directory))
