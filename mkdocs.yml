@@ -29,6 +29,8 @@ nav:
       - agents.md
       - guards.md
       - campaigns.md
+      - readings.md
+      - tables.md
       - transient.md
       - models.md
       - narx.md
@@ -48,5 +50,6 @@ nav:
       - command-line.md
       - api.md
       - files.md
+      - limits.md
       - sources.md
       - contributing.md
