@@ -42,10 +42,10 @@ class Level(gpenv.Model):
 @pytest.fixture(autouse=True)
 def files(tmp_path, monkeypatch, random):
     monkeypatch.chdir(tmp_path)
-    X = random.uniform(-2, 2, (160, 2))
+    X = random.uniform(-2, 2, (160, 2)).round(6)  # pandas 2 rounds the last of 17 digits otherwise
     rows = np.column_stack([X, np.sin(X[:, 0]) + X[:, 1], np.sign(X[:, 0])])
     np.savetxt("train.csv", rows[:100], delimiter=",", header="a,b,y,side", comments="")
-    np.savetxt("test.csv", rows[100:, ::-1], delimiter=",", header="side,y,b,a", comments="")
+    np.savetxt("test.csv", rows[100:, ::-1], fmt="%.12g", delimiter=",", header="side,y,b,a", comments="")
     Path("own.py").write_text(OWN)
     Path("empty.csv").touch()
     return rows

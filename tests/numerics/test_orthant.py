@@ -11,7 +11,9 @@ def test_is_close_to_scipy(length, random):
         root = random.normal(size=(length, length + 2))
         covariance = root @ root.T
         mean = np.sqrt(covariance.diagonal()) * random.uniform(0, 3, length)
-        expected = stats.multivariate_normal(cov=covariance, seed=0, abseps=3e-4, releps=0).cdf(mean)
+        normal = stats.multivariate_normal(cov=covariance, seed=0)
+        normal.abseps, normal.releps = 3e-4, 0  # SciPy 1.15 does not take them as arguments
+        expected = normal.cdf(mean)
         assert orthant.probability(mean, covariance) == pytest.approx(expected, abs=0.01)
 
 
