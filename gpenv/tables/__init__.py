@@ -109,7 +109,7 @@ class Table:
 
         Each is converted to its wanted unit, or else to the one that follows the name as it is given.
         """
-        table = np.empty((len(self), len(names)))
+        table = np.empty((len(self), len(names)), order="F")
         for k, wanted in enumerate(names):
             name = self.name(wanted)
             unit = wanted_units[k] if wanted_units else ""

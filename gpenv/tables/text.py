@@ -24,6 +24,11 @@ _BLOCK = 2**22  # bytes
 _COMMENT = re.compile(r"^[ \t]*(#(?![Nn]/?[AaVv]\b|[A-Z/]+[!?0]|\d|\w+[,;\t|] ?-?\d)|//|% +\w).*", re.MULTILINE)
 
 
+def _newlines(block: bytes) -> int:
+    """Several times faster than `block.count`."""
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+
+
 class _Body:
     """The rest of an open file as pandas reads it: with comment lines emptied, and the lines counted."""
 
@@ -36,8 +41,9 @@ class _Body:
             line = self.lines + block.count("\n", 0, block.index("\0")) + 1
             raise GpenvError(f"its row {line} holds zero bytes, so it is damaged. Remove that part")
         if block:
-            self.lines += block.count("\n") + (not block.endswith("\n"))
-        if "#" in block or "% " in block or "//" in block:
+            self.lines += _newlines(block.encode()) + (not block.endswith("\n"))
+        # A search for one character is many times faster than one for two.
+        if any(sign[0] in block and sign in block for sign in ("#", "% ", "//")):
             block = _COMMENT.sub("", block) or "\n"
         return block
 
@@ -60,7 +66,7 @@ class _Source(NamedTuple):
         rows = size = 0
         with self.open("rb") as file:
             while block := file.read(_BLOCK):
-                rows, size = rows + block.count(b"\n"), size + len(block)
+                rows, size = rows + _newlines(block), size + len(block)
                 within_limits(rows=rows - HEAD, size=size)
 
     def head(self) -> list[str]:
