@@ -28,6 +28,7 @@ nav:
       - plants.md
       - agents.md
       - guards.md
+      - studies.md
       - campaigns.md
       - readings.md
       - tables.md

@@ -25,8 +25,10 @@ from benchmarks import (
 
 BENCHMARKS = {
     "safety": safety.tuned_on,
-    "safety-held-out": safety.held_out,
-    "safety-dynamic": safety.dynamic,
+    "safety-hard": safety.hard,
+    "safety-trial": safety.trial,
+    "safety-baselines": safety.baselines,
+    "widths": safety.widths,
     "cliff": safety.cliff,
     "proposals": safety.proposals,
     "classic": classic.classic_agent,

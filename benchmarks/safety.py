@@ -1,20 +1,22 @@
 """Whether δ means what it says, across the suite; where it does not; and what a proposal costs."""
 
 from functools import partial
+from itertools import product
 
 import numpy as np
-from scipy.stats import qmc
+from matplotlib.ticker import PercentFormatter
 
 import gpenv
-from benchmarks import dynamic_plants, machine
+from benchmarks import machine
 from gpenv import figures
-from gpenv.runs import scoring
-from gpenv_envs.plugin import HELD_OUT, TUNING
+from gpenv_envs.plugin import HELD_OUT, PUBLISHED, TRIAL, TUNING
 
 FIRST_SEED = 5000  # the defaults were tuned on seeds under 2000
-RUNS, SOBOL_RUNS, CLASSIC_RUNS = 100, 10, 10  # a classic run takes ten times as long as the default's
-DELTAS = (0.1, 0.01)
+RUNS, FEW_RUNS, WIDTH_RUNS = 40, 10, 20
 _BUILT_IN = {"sinc": (60, {"maximize": "y"}), "cartpole": (300, {"minimize": "loss"})}
+_SUITE = [*_BUILT_IN, *map(str.lower, (*TUNING, *HELD_OUT))]
+_HARD = ("pid-resonant", "spring", "wide-box")
+_WIDTHS = (0.01, 0.02, 0.035, 0.05, 0.1)
 
 
 def _study(env, agent=None, runs=RUNS, **options):
@@ -22,60 +24,109 @@ def _study(env, agent=None, runs=RUNS, **options):
     return {**summary, **summary["median"], "unsafe": round(summary["risk"] * runs)}
 
 
-def _told_the_safe_region(name, budget, seed):
-    """The models' error after a Sobol design from which the unsafe points are left out."""
-    env = gpenv.make_env(name)
-    plant = env.unwrapped.plant
-    X = plant.from_unit(qmc.Sobol(len(plant.inputs), rng=seed).random(4096))
-    X = X[plant.health(env.unwrapped.truth(X)) >= 0][:budget]
-    env.reset(seed=seed)
-    agent = gpenv.make_agent("sobol", plant, seed=seed)
-    agent.update(X, [env.step(x)[0] for x in X])
-    return scoring.model_error(env, agent)
+def _chosen(names, plants):
+    return [name for name in names if not plants or name in plants]
 
 
-def _each(studies, measure, spec=""):
-    return " / ".join(format(study[measure], spec) for study in studies)
+def _task(name):
+    """The budget, and the goal of `best`."""
+    return _BUILT_IN.get(name) or (gpenv.make_env(name).unwrapped.budget, {"minimize": "loss"})
 
 
-def _row(name):
-    env = gpenv.make_env(name).unwrapped
-    budget, goal = _BUILT_IN.get(name) or (env.budget, {"minimize": "loss"})
-    ours = [_study(name, budget=budget, delta=delta, **goal) for delta in DELTAS]
-    classic = _study(name, "safe-al-classic", CLASSIC_RUNS, budget=budget)
-    seeds = range(FIRST_SEED, FIRST_SEED + SOBOL_RUNS)
-    told = np.median([_told_the_safe_region(name, budget, seed) for seed in seeds])
+def _cells(study):
+    flagged = [bool(run["violations"]) for run in study["per_run"] if run["miscalibrated"]]
     return {
-        "plant": f"`{name}`",
-        "budget": budget,
-        f"unsafe runs of {RUNS}": _each(ours, "unsafe"),
-        "accepted": _each(ours, "accepted", ".0%"),
-        "wrongly": _each(ours, "wrongly_accepted", ".1%"),
-        "`best` is safe": _each(ours, "best_is_safe", ".0%"),
-        "regret": _each(ours, "regret", ".1%"),
-        "NRMSE": f"{ours[0]['model_error']:.1%}",
-        "NRMSE if told": f"{told:.1%}",
-        f"classic: unsafe of {CLASSIC_RUNS}": classic["unsafe"],
-        "classic: accepted": f"{classic['accepted']:.0%}",
-        f"`sobol`: unsafe of {SOBOL_RUNS}": _study(name, "sobol", SOBOL_RUNS, budget=budget)["unsafe"],
+        "budget": study["options"]["budget"],
+        "unsafe runs": f"{study['unsafe']} of {study['runs']}",
+        "accepted": f"{study['accepted']:.0%}",
+        "wrongly": f"{study['wrongly_accepted']:.1%}",
+        "flagged: unsafe, safe": f"{flagged.count(True)}, {flagged.count(False)}",
     }
 
 
+def _row(name, runs=FEW_RUNS):
+    """If one of a few runs is unsafe, it is those of many."""
+    budget, goal = _task(name)
+    study = _study(name, runs=runs, budget=budget, **goal)
+    if study["unsafe"] and runs == FEW_RUNS:
+        return _row(name, RUNS)
+    best = {"`best` is safe": f"{study['best_is_safe']:.0%}", "regret": f"{study['regret']:.1%}"}
+    return {"plant": f"`{name}`", **_cells(study), **best, "NRMSE": f"{study['model_error']:.1%}"}
+
+
 def tuned_on(plants):
-    return (_row(name) for name in map(str.lower, (*_BUILT_IN, *TUNING)) if not plants or name in plants)
+    return map(_row, _chosen([name for name in (*PUBLISHED, *_SUITE) if name not in (*_HARD, "hinge")], plants))
 
 
-def held_out(plants):
-    return (_row(name) for name in map(str.lower, HELD_OUT) if not plants or name in plants)
+def trial(plants):
+    return map(_row, _chosen(TRIAL, plants))
 
 
-def dynamic(plants):
-    for make in (dynamic_plants.valve, *dynamic_plants.PLANTS):
-        if not plants or make.__name__ in plants:
-            budget = 60 * len(make().unwrapped.plant.inputs)
-            ours = [_study(make, budget=budget, delta=delta) for delta in DELTAS]
-            cells = {f"unsafe runs of {RUNS}": _each(ours, "unsafe"), "targets reached": _each(ours, "reached", ".0%")}
-            yield {"plant": make.__name__, "budget": budget, **cells}
+def _hinge(inputs, width, runs=RUNS, **options):
+    return _study(
+        partial(gpenv.make_env, "hinge", inputs=inputs, width=width), None, runs, budget=60 * inputs, **options
+    )
+
+
+def hard(plants):
+    for name, delta in product(_chosen(_HARD, plants), (0.1, 0.01)):
+        yield {"plant": f"`{name}`, δ = {delta}", **_cells(_study(name, budget=_task(name)[0], delta=delta))}
+    for _, width, inputs in product(_chosen(["hinge"], plants), (0.1, 0.02), (2, 4)):
+        title = f"`hinge`, {inputs} inputs, width and `warning` {width}"
+        yield {"plant": title, **_cells(_hinge(inputs, width, warning=width))}
+
+
+def baselines(plants):
+    for name in _chosen(_SUITE, plants):
+        budget, _ = _task(name)
+        classic, sobol = (_study(name, agent, FEW_RUNS, budget=budget) for agent in ("safe-al-classic", "sobol"))
+        yield {
+            "plant": f"`{name}`",
+            f"classic: unsafe of {FEW_RUNS}": classic["unsafe"],
+            "classic: accepted": f"{classic['accepted']:.0%}",
+            f"`sobol`: unsafe of {FEW_RUNS}": sobol["unsafe"],
+        }
+
+
+def _draw_risks(studies, figure):
+    figure.set_size_inches(6.4, 3)
+    axes = figure.subplots()
+    for warning, by_width in studies.items():
+        risks = [study["risk"] for study in by_width]
+        (line,) = axes.plot(_WIDTHS, risks, "o-", clip_on=False, label=f"warning={warning}")
+        intervals = np.transpose([study["risk_interval"] for study in by_width])
+        axes.fill_between(_WIDTHS, *intervals, color=line.get_color(), alpha=0.15, linewidth=0)
+    axes.axhline(0.1, color=figures.LIMIT, linestyle="--", linewidth=1, label="delta")
+    axes.set(xscale="log", ylim=(0, 1), xlabel="width of the hinge, as a share of the box", ylabel="unsafe runs")
+    axes.set_xticks(_WIDTHS, map(str, _WIDTHS))
+    axes.set_xticks([], minor=True)
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.legend()
+
+
+def _draw_warning(figure):
+    figure.set_size_inches(6.4, 2.8)
+    axes, env, x = figure.subplots(), gpenv.make_env("hinge", inputs=1), np.linspace(0, 0.72, 500)
+    run = gpenv.run(env, gpenv.make_agent("safe-al", env.unwrapped.plant, budget=55, seed=FIRST_SEED), FIRST_SEED)
+    axes.plot(x, env.unwrapped.truth(x)[:, 1], color="0.7", label="the response")
+    axes.axhline(1, color=figures.LIMIT, linestyle="--", linewidth=1, label="its limit")
+    axes.scatter(run.inputs, run.responses[:, 1], 9, figures.DATA, zorder=3, label="measurements, from 0.2 on")
+    axes.axvspan(0.6, 0.7, color="0.93", zorder=0)
+    axes.annotate("", (0.6, 1.1), (0.7, 1.1), arrowprops={"arrowstyle": "<->", "shrinkA": 0, "shrinkB": 0})
+    axes.text(0.65, 1.16, "warning", horizontalalignment="center")
+    axes.set(xlim=(0, 0.8), ylim=(-0.1, 1.35), xlabel="input, as a share of the box")
+    axes.legend(loc="center left")
+
+
+def widths():
+    figures.make(_draw_warning, machine.DOCS / "warning.png")
+    studies = {warning: [_hinge(2, width, WIDTH_RUNS, warning=warning) for width in _WIDTHS] for warning in (0.1, 0.02)}
+    figures.make(partial(_draw_risks, studies), machine.DOCS / "hinge-risk.png")
+    return [
+        {f"unsafe runs of {WIDTH_RUNS}, at a width of": f"`warning={warning}`"}
+        | {width: study["unsafe"] for width, study in zip(_WIDTHS, by_width, strict=True)}
+        for warning, by_width in studies.items()
+    ]
 
 
 def _cliff(max_slope):

@@ -29,7 +29,9 @@ from gpenv.runs.loop import run
 from gpenv.runs.result import Run, load_run
 from gpenv.runs.scoring import score_safe_set
 from gpenv.studies import load_study, study
+from gpenv.studies.crossing import study_table
 from gpenv.studies.result import Study
+from gpenv.studies.table import StudyTable
 
 if TYPE_CHECKING:
     from gpenv import kernels, safety
@@ -38,9 +40,9 @@ if TYPE_CHECKING:
 __all__ = [
     "Ability", "Agent", "Campaign", "Comparison", "Constraint", "Discovery", "DivergenceError", "Filters",
     "FunctionEnv", "GpenvError", "GpenvWarning", "Input", "Model", "MultiOutput", "Narx", "Plant", "PlantEnv",
-    "Response", "Run", "Study", "Targets", "compare", "control", "discover", "export_c", "hookimpl", "kernels", "load",
-    "load_run", "load_study", "make_agent", "make_env", "make_model", "metrics", "register_plugin", "run",
-    "safety", "score_safe_set", "study", "write_report",
+    "Response", "Run", "Study", "StudyTable", "Targets", "compare", "control", "discover", "export_c", "hookimpl",
+    "kernels", "load", "load_run", "load_study", "make_agent", "make_env", "make_model", "metrics", "register_plugin",
+    "run", "safety", "score_safe_set", "study", "study_table", "write_report",
 ]  # fmt: skip
 
 

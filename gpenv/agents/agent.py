@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from gpenv.guards.safe_set import SafeSet
 
 MOST_BUDGET = {"stationary": 10_000_000, "dynamic": 100_000}  # a dynamic plant's targets are all made at once
+_FLAGGED = "This run is miscalibrated: a measurement was far worse than forecast. Approach this point with care."
 _UNFIT = " Its std may be small where it has no data, so an unknown place could look safe."
 
 
@@ -191,7 +192,7 @@ class Agent(Remembered, ABC):
         """Takes in what was applied and what was measured: one measurement, or a row for each of many.
 
         Values may come in the plant's order, or by name in a dict, a Series or a DataFrame. Of `info` it reads "label"
-        and "time"; and "forecast" and "recording" when a journal is replayed. Termination ends the run.
+        and "time"; and what else the history holds when a journal is replayed. Termination ends the run.
         """
         told = readings.told(self.plant, action, obs, info or {})
         if told.forecasts is None and self.playback.forecasts is None and len(told.inputs) == 1:
@@ -206,7 +207,7 @@ class Agent(Remembered, ABC):
 
     @property
     def miscalibrated(self) -> bool:
-        """Whether a measurement was so much worse than its forecast that `delta` cannot be trusted."""
+        """Whether a measurement that was held safe broke a limit or nearly did, so that `delta` is in doubt."""
         return self.history.miscalibrated
 
     @property
@@ -219,7 +220,7 @@ class Agent(Remembered, ABC):
         return self.plant.dt is None and (self.__has_own_rule or Ability.SAFE_STD in self.model_class.abilities)
 
     def new_safe_set(self) -> "SafeSet":
-        """The safe set of its history. Override it to give a subclass of `gpenv.safety.SafeSet`."""
+        """The safe set of its history."""
         from gpenv.guards.safe_set import SafeSet
 
         return SafeSet(self.history, self.new_model, delta=self.delta, budget=self.budget)
@@ -274,4 +275,6 @@ class Agent(Remembered, ABC):
                 safe[safe] = self.holds_surely_safe(X[safe])
             return safe
 
+        if self.miscalibrated:
+            warnings.warn(_FLAGGED, GpenvWarning, stacklevel=2)
         return minimum(lambda X: sign * np.ravel(model.predict(X)), surely_safe, self.history, at or {}, self.random())

@@ -38,7 +38,7 @@ def resume(agent: Agent, state: State) -> None:
     history = state.history
     if len(history):
         info = {"label": history.told_labels, "time": history.times}
-        info |= {"forecast": history.forecasts, "recording": history.recordings}
+        info |= {"forecast": history.forecasts, "recording": history.recordings, "asked_inputs": history.asked}
         agent.update(history.inputs, history.readings, info=info)
     agent.playback.resume(state)
     if agent.targets is not None and state.targets is not None:

@@ -32,7 +32,7 @@ def told(plant: Plant, action: Any, obs: Any, info: Mapping[str, Any]) -> Told:
     time = time_in(info)
     times = np.resize(time, count) if time is not None and time.size in (1, count) else None
     forecasts = np.broadcast_to(info["forecast"], (count, 2, len(plant.limits))) if "forecast" in info else None
-    return Told(inputs, responses, np.sign(labels), times, forecasts, info.get("recording"))
+    return Told(inputs, responses, np.sign(labels), times, forecasts, info.get("recording"), info.get("asked_inputs"))
 
 
 def require_usable(plant: Plant, inputs: Array, responses: Array, source: Callable[[int], str]) -> None:

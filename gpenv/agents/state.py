@@ -23,6 +23,7 @@ class Told(NamedTuple):
     times: Array | None = None
     forecasts: Array | None = None
     recordings: Array | None = None  # their numbers, from 0
+    asked: Array | None = None  # the inputs that were proposed
     followed: int | None = None  # how many of the first rows are what the pending plan asked for
     older: bool | None = None  # they were measured before, and say nothing of where the plant is now
     free: bool = False  # they spend no budget
@@ -127,6 +128,7 @@ class State(ABC):
         forecasts = self._planned_forecasts(count, followed) if told.forecasts is None else told.forecasts
         self.history.append(
             inputs=told.inputs,
+            asked=self._asked(count, older) if told.asked is None else told.asked,
             responses=told.responses,
             labels=told.labels,
             forecasts=forecasts,
@@ -135,6 +137,12 @@ class State(ABC):
         )
         if not older and self.violation is None:
             self._look_for_violation(first)
+
+    def _asked(self, count: int, older: bool) -> Array:
+        asked = np.full((count, len(self._start)), np.nan)
+        if not older:
+            asked[: len(self.pending)] = self.pending[:count]
+        return asked
 
     def _planned_forecasts(self, count: int, followed: int) -> Array:
         forecasts = np.full((count, 2, len(self.plant.limits)), np.nan)
@@ -191,6 +199,7 @@ class State(ABC):
         self.paid_measurements, self.plans_played = earlier.paid_measurements, earlier.plans_played
         self.recording, self._recording_is_empty = earlier.recording, earlier._recording_is_empty
         self.memory = copy.deepcopy(earlier.memory)
+        self.history.counts_every_surprise = earlier.history.counts_every_surprise
 
 
 class StationaryState(State):

@@ -161,14 +161,13 @@ class Campaign:
     def best(
         self, minimize: str | None = None, maximize: str | None = None, at: Mapping[str, float] | None = None
     ) -> dict[str, Any]:
-        """The `inputs` of `Agent.best`, with the `predicted` responses there and their `std`."""
+        """The `inputs` of `Agent.best`, with the `predicted` responses there, their `std`, and `miscalibrated`."""
         agent = self.agent()
         point, names = agent.best(minimize, maximize, at), outputs.measured(agent)
         mean, std = np.reshape([agent.models[name].predict(point[None], return_std=True) for name in names], (-1, 2)).T
-        if agent.miscalibrated:
-            warnings.warn("A measurement was far worse than forecast. Approach this point with care.", GpenvWarning, 2)
         parts = {"inputs": (agent.plant.input_names, point), "predicted": (names, mean), "std": (names, std)}
-        return {key: dict(zip(keys, values.tolist(), strict=True)) for key, (keys, values) in parts.items()}
+        named = {key: dict(zip(keys, values.tolist(), strict=True)) for key, (keys, values) in parts.items()}
+        return {**named, "miscalibrated": agent.miscalibrated}
 
     def dump(self, out: str | Path) -> dict[str, Any]:
         """Writes measurements.csv and a model of each measured response into a new directory, and names the files.

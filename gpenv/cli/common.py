@@ -115,13 +115,22 @@ def table_flags(command: Any) -> Any:
 
 def agent_flags(command: Any) -> Any:
     """What sets up an agent."""
+    agent = click.option("--agent", "agent_name", help="A name, or file.py:Class.  [default: safe-al, or bezier-al]")
+    return agent(setting_flags(command))
+
+
+def setting_flags(command: Any) -> Any:
+    """The options that most agents take."""
     flags = [
-        click.option("--agent", "agent_name", help="A name, or file.py:Class.  [default: safe-al, or bezier-al]"),
         click.option("--model", help="The agent's model: a name, or file.py:Class.  [default: the agent's]"),
         click.option("--budget", type=int, help="Measurements, or targets on a dynamic plant.  [default: 100]"),
         click.option("--delta", type=float, help="The accepted chance of any violation in a run.  [default: 0.1]"),
+        click.option(
+            "--warning", type=float,
+            help="The shortest change of the inputs, as a share of the box, that may use up a margin.  [default: 0.1]",
+        ),
         seed_flag,
-    ]
+    ]  # fmt: skip
     for flag in reversed(flags):
         command = flag(command)
     return command

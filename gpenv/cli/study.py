@@ -7,31 +7,51 @@ import click
 
 import gpenv
 from gpenv.cli import common
+from gpenv.studies.table import SUFFIXES
+
+
+def _table_file(context: click.Context, parameter: click.Parameter, path: Path | None) -> Path | None:
+    if path is not None and path.suffix.lower() not in SUFFIXES:
+        raise click.BadParameter(f"{path} must end in {', '.join(SUFFIXES)}.")
+    return common.writable(context, parameter, path)
 
 
 @click.command()
-@click.argument("env_name", metavar="ENV")
-@common.agent_flags
+@click.argument("env_name", metavar="ENV...", nargs=-1, required=True)
+@click.option(
+    "--agent", "agents", multiple=True,
+    help="A name, or file.py:Class. May be repeated.  [default: safe-al, or bezier-al]",
+)  # fmt: skip
+@common.setting_flags
+@click.option("--own-budget", is_flag=True, help="In a table, give each env its own budget, where it has one.")
 @click.option("--runs", type=int, default=100, show_default=True, help="They have the seeds from --seed on.")
 @click.option("--jobs", type=int, help="Local processes.  [default: one for each core]")
 @click.option("--scheduler", metavar="ADDRESS", help="A Dask scheduler, in their place.")
 @click.option("--minimize", metavar="NAME", help="Also score the best safe point for this response.")
 @click.option("--maximize", metavar="NAME", help="The same, for its largest value.")
 @click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="Keeps each result, so that it can resume.")
+@click.option("--table", type=common.OUTPUT_FILE, callback=_table_file, help="A .md, .csv or .tex file for the table.")
 @common.plot_flag
 @common.option_flag
 @common.quiet_flag
 @common.json_flag
 def study(
-    env_name: str, agent_name: str | None, plot: Path | None, options: dict[str, Any], quiet: bool, as_json: bool,
-    **flags: Any,
+    env_name: tuple[str, ...], agents: tuple[str, ...], own_budget: bool, table: Path | None, plot: Path | None,
+    options: dict[str, Any], quiet: bool, as_json: bool, **flags: Any,
 ) -> None:  # fmt: skip
-    """Measure an agent's risk on a simulated plant, over many seeds.
+    """Measure the risk of agents on simulated plants, over many seeds.
 
-    ENV is a name from `gpenv list`, a Gymnasium id, or file.py:name.
+    ENV is a name from `gpenv list`, a Gymnasium id, or file.py:name. Several envs or agents give a table.
     """
+    settings = {"progress": not quiet, **common.merged(options, **flags)}
+    result: gpenv.Study | gpenv.StudyTable
     try:
-        result = gpenv.study(env_name, agent_name, **{"progress": not quiet, **common.merged(options, **flags)})
+        if len(env_name) > 1 or len(agents) > 1 or own_budget or table is not None:
+            result = gpenv.study_table(env_name, agents, own_budget=own_budget, **settings)
+            if table is not None:
+                result.save(table)
+        else:
+            result = gpenv.study(env_name[0], agents[0] if agents else None, **settings)
     except KeyboardInterrupt:
         raise KeyboardInterrupt("The same command goes on from here." if flags["out"] else "") from None
     if plot is not None:

@@ -9,9 +9,21 @@ from gpenv.models.model import Model
 from gpenv.numerics import Array
 from gpenv.plants.history import History
 
-_BENDS = (0.01, 0.6, 1.2, 2.4)
+_BENDS = (-40, -6, 0.01, 0.8, 2.4)  # see `_warped`
 _ROWS = 200  # that choose the bend and the hyperparameters
 _FIRST_NOISE_VARIANCE = 0.01
+
+
+def _warped(margins: Array, bend: float) -> tuple[Array, Array]:
+    """Margins of up to 1 under a warp that keeps 0 and 1, and the logarithm of its slope at each.
+
+    A positive bend straightens a response that explodes near its limit, and a negative one a response that levels off.
+    """
+    if bend > 0:
+        return np.expm1(bend * margins) / np.expm1(bend), bend * margins + np.log(bend / np.expm1(bend))
+    steepness, whole = -bend, np.log1p(-bend)
+    slopes = steepness / whole / (1 + steepness * abs(margins))
+    return np.sign(margins) * np.log1p(steepness * abs(margins)) / whole, np.log(slopes)
 
 
 class MapModels:
@@ -31,20 +43,16 @@ class MapModels:
         return predictions(self._models, U)
 
     def _fitted(self, U: Array, margins: Array) -> Model:
-        """A model under the exponential warp with the most evidence.
-
-        Many responses explode near a limit. A warp that straightens them is what lets a model place that limit.
-        """
+        """A model under the warp with the most evidence, which is what lets it place the limit."""
         known = ~np.isnan(margins)
         U, margins = U[known], margins[known]
         rows, scaled = sample(len(U), _ROWS), margins / max(margins.max(), 1.0)
 
         def tried(bend: float) -> tuple[float, Model, Array]:
-            warped = np.expm1(bend * scaled) / np.expm1(bend)
-            log_slopes = bend * scaled[rows] + np.log(bend / np.expm1(bend))
+            warped, log_slopes = _warped(scaled, bend)
             kernel = Matern52(np.ones(U.shape[1]), 1.0)
             model = self._learners.learning_from(kernel=kernel, mean="constant", noise_variance=_FIRST_NOISE_VARIANCE)
-            return model.fit(U[rows], warped[rows]).log_evidence() + np.sum(log_slopes), model, warped
+            return model.fit(U[rows], warped[rows]).log_evidence() + np.sum(log_slopes[rows]), model, warped
 
         _, model, warped = max(map(tried, _BENDS), key=lambda trial: trial[0])
         return model if rows.all() else model.update(U[~rows], warped[~rows])

@@ -28,16 +28,19 @@ _DIFFERENCE = 0.01  # the step over which a model's slope is measured
 
 
 def _bend(margins: Array) -> Array:
-    """Convex up to 1, and straight beyond. A steady fall in these units is one that speeds up towards the limit."""
+    """Convex up to 1, so that a steady fall in these units is one that speeds up towards the limit.
+
+    Beyond 1 it is logarithmic, so that huge margins do not swamp the small ones that matter.
+    """
     inside = np.minimum(margins, 1.0)
-    beyond = _BEND * np.exp(_BEND) * (margins - inside)
+    beyond = _BEND * np.exp(_BEND) * np.log1p(margins - inside)
     return np.asarray((np.expm1(_BEND * inside) + beyond) / np.expm1(_BEND))
 
 
 def _unbend(bent: Array) -> Array:
     inside, rise = np.minimum(bent, 1.0), np.expm1(_BEND)
-    beyond = (bent - inside) * rise / np.exp(_BEND)
-    return np.asarray((np.log1p(np.maximum(inside * rise, -0.99)) + beyond) / _BEND)
+    beyond = np.expm1(np.minimum((bent - inside) * rise / (_BEND * np.exp(_BEND)), 100.0))
+    return np.asarray(np.log1p(np.maximum(inside * rise, -0.99)) / _BEND + beyond)
 
 
 def _rounding_noise(values: Array) -> float:
@@ -75,6 +78,10 @@ class MarginModels:
         rows = np.arange(len(history)) + self._check.outliers()
         margins = np.maximum(history.plant.margins(history.responses[rows]) / self._scales, -1.0)
         return np.where(history.labels[:, None] < 0, -1.0, margins)
+
+    def scaled_forecasts(self) -> Array:
+        """The margins that were expected of the history's measurements, likewise. NaN without a forecast."""
+        return np.asarray(self._history.forecasts[:, 0] / self._scales)
 
     def measured(self) -> Array:
         """The history's margins, as the models learn them."""

@@ -4,9 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 
 from gpenv.numerics import Array, Indices, Mask
 from gpenv.plants.history import History
+
+_ROUNDING = 1e-12
 
 
 class Neighbours(NamedTuple):
@@ -16,6 +19,14 @@ class Neighbours(NamedTuple):
     row: Indices  # in the history
     healthy: Mask  # and no violation is as near, since one may share its place
     behind_missing: Mask  # two measurements without a verdict are nearer
+
+
+def towards_violation(history: History, U: Array, warning: float) -> Mask:
+    """For each point, whether it is nearer to a violation than any healthy measurement is, and within a `warning`."""
+    known = history.plant.to_unit(history.inputs)
+    violations = known[history.violated_since()]
+    radii = np.minimum(KDTree(known[history.healthy]).query(violations)[0], warning)
+    return np.asarray(np.any(cdist(U, violations) < radii - _ROUNDING, axis=1))
 
 
 def neighbours(history: History, U: Array, stretch: Array | float = 1.0) -> Neighbours:

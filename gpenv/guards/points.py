@@ -16,9 +16,12 @@ class StepEvidence(NamedTuple):
     """What is known of candidates for the next measurement: a row for each, and a column for each limit."""
 
     X: Array
+    within_frontier: Mask
+    new_ground: Array  # how far it lies beyond all measurements, as a mean over the directions
     distance: Array  # to the nearest measurement that has a verdict, on the unit box
     longest_step: Array  # from that measurement
     nearest_is_healthy: Mask
+    towards_violation: Mask
     behind_missing: Mask
     proved: Mask  # by every max_slope
     mean: Array  # of the margin
@@ -38,6 +41,7 @@ class MapEvidence(NamedTuple):
 
     distance: Array
     reach: float
+    within_frontier: Mask
     nearest_is_healthy: Mask
     behind_missing: Mask
     proved: Mask
@@ -47,6 +51,11 @@ class MapEvidence(NamedTuple):
 
 def _for_every_limit(holds: Mask) -> Mask:
     return np.asarray(np.all(holds, axis=1))
+
+
+def frontier(evidence: StepEvidence | MapEvidence) -> Mask:
+    """In no direction is the point farther beyond all measurements than they have earned."""
+    return evidence.within_frontier
 
 
 def neighbour(evidence: StepEvidence | MapEvidence) -> Mask:
@@ -74,6 +83,11 @@ def step(evidence: StepEvidence) -> Mask:
     return evidence.distance <= evidence.longest_step
 
 
+def violation(evidence: StepEvidence) -> Mask:
+    """The point is no nearer to a violation than a healthy measurement already is: a cliff is not searched for."""
+    return ~evidence.towards_violation
+
+
 def fall(evidence: StepEvidence) -> Mask:
     """The bound stays safe if the margin falls twice as far as predicted, since margins steepen towards a limit."""
     return _for_every_limit((evidence.bound < 0) | (evidence.left >= 0))
@@ -99,5 +113,5 @@ def boundary(evidence: MapEvidence) -> Mask:
     return _for_every_limit(evidence.map_bound >= 0)
 
 
-STEP_GUARDS = tuple(map(Guard, (step, neighbour, missing, slope, bound, fall, buffer, approach)))
-MAP_GUARDS = tuple(map(Guard, (reach, neighbour, missing, slope, bound, boundary)))
+STEP_GUARDS = tuple(map(Guard, (frontier, step, neighbour, violation, missing, slope, bound, fall, buffer, approach)))
+MAP_GUARDS = tuple(map(Guard, (frontier, reach, neighbour, missing, slope, bound, boundary)))

@@ -4,22 +4,26 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from gpenv import checks
 from gpenv.guards import points
 from gpenv.guards.guard import Guard, passing, refusing
 from gpenv.guards.learners import Learners
 from gpenv.guards.map_models import MapModels
 from gpenv.guards.margins import MarginModels
-from gpenv.guards.neighbours import neighbours
+from gpenv.guards.neighbours import neighbours, towards_violation
 from gpenv.guards.points import MapEvidence, StepEvidence
 from gpenv.guards.self_check import SelfCheck
-from gpenv.guards.settings import Settings
+from gpenv.guards.settings import DEFAULT_WARNING, Settings
 from gpenv.guards.slopes import SlopeBounds
+from gpenv.guards.steps import Steps
 from gpenv.models.model import Model
-from gpenv.numerics import Array, Mask, threads
+from gpenv.numerics import Array, Indices, Mask, threads
 from gpenv.numerics.normal import confidence
 from gpenv.plants.history import History
 
 _LEAST_CONFIDENCE = 1.0  # standard deviations, however large delta is
+_SPACED_POINTS = 60  # for each input
+_WIDEST_SPACING = 0.42  # that a step follows: with many inputs the spacing is nearly the whole box
 
 
 class SafeSet:
@@ -27,23 +31,25 @@ class SafeSet:
 
     A point is safe if no guard refuses it. The `step_guards` judge the next measurement, whose risk adds up over
     the `budget`. The `map_guards` judge a point by itself, for `is_safe`. `new_model(**options)` makes the models.
+    `warning` is the shortest change of the inputs, as a share of the box, over which a margin may be used up.
     """
 
     step_guards: Sequence[Guard] = points.STEP_GUARDS
     map_guards: Sequence[Guard] = points.MAP_GUARDS
     settings = Settings()
 
-    def __init__(self, history: History, new_model: Callable[..., Model], *, delta: float, budget: int) -> None:
+    def __init__(
+        self, history: History, new_model: Callable[..., Model], *, delta: float, budget: int,
+        warning: float = DEFAULT_WARNING,
+    ) -> None:  # fmt: skip
         self.history, self.plant, self.delta, self.budget = history, history.plant, delta, budget
         settings, d = self.settings, len(self.plant.inputs)
         self.self_check = SelfCheck(history, settings)
         self.nu = max(confidence(delta, budget * len(self.plant.limits)), _LEAST_CONFIDENCE)
-        self._spacing: float = max(budget, settings.least_budget_per_input * d) ** (-1 / d)
-        self._care: float = max(confidence(delta, 1) / confidence(settings.tuned_delta, 1), 1.0) ** 0.5
-        shortest = settings.crossing / max(budget, settings.least_crossing_steps)
-        self.full_step = float(
-            np.clip(settings.step * self._spacing, shortest, settings.longest_step) / self._care**0.5
-        )
+        self.warning = checks.positive("warning", warning)
+        self._spacing: float = max((_SPACED_POINTS * d) ** (-1 / d), settings.least_spacing)
+        self.full_step = settings.step * min(self._spacing, _WIDEST_SPACING)
+        self._steps: Steps | None = None
         self._learners = Learners(new_model)
         self._map_models = MapModels(history, self._learners)
         self._from_start: MarginModels | None = None
@@ -75,10 +81,28 @@ class SafeSet:
             self._without_start = len(self.history), models
         return self._without_start[1]
 
+    def steps(self, margins: MarginModels) -> Steps:
+        """How far beyond the healthy measurements the next may lie, and the map may go."""
+        if self._steps is None or len(self._steps.lengths) != len(self.history):
+            self._steps = Steps(self.history, margins, self.settings, self.warning, self.delta, self._steps)
+        return self._steps
+
     def longest_steps(self, margins: MarginModels) -> Array:
-        """From each measurement, on the unit box. It is shorter where a limit is near."""
-        shares = np.clip(margins.measured().min(axis=1), self.settings.step_near_limit, 1.0)
-        return np.asarray(self.full_step * shares)
+        """From each measurement, on the unit box. It is shorter where a limit is near, or little has been earned."""
+        settings, healthy = self.settings, self.history.healthy
+        steps = self.full_step * np.clip(margins.measured().min(axis=1), settings.step_near_limit, 1.0)
+        steps[healthy] = np.minimum(steps[healthy], settings.inner_step * self.steps(margins).outwards)
+        return np.asarray(steps)
+
+    def _buffer(self, margins: MarginModels, U: Array, mean: Array, nearest: Indices) -> Array:
+        """It allows for the noise, the errors near the nearest measurement, and the bench's missing the point."""
+        shortfalls = np.zeros((len(self.history), mean.shape[1]))
+        shortfalls[self.history.healthy] = self.steps(margins).shortfalls
+        buffer = self.settings.care(self.delta) * self.settings.buffer * margins.noise + shortfalls[nearest]
+        for miss in np.diag(self.steps(margins).resolution):
+            if miss.any():
+                buffer = buffer + abs(margins.predict(U + miss)[0] - mean)
+        return np.asarray(buffer)
 
     def slope_bounds(self, margins: MarginModels) -> SlopeBounds:
         """What the healthy measurements prove by each `max_slope`, allowing for their noise."""
@@ -103,19 +127,22 @@ class SafeSet:
         mean, std = margins.predict(U)
         bound = np.where(std >= 0, mean - self.nu * self._widened(std, noise), -np.inf)
         fall = np.maximum(nearest_margin - settings.fall_in_noise * noise - mean, 0.0)
-        buffer = np.maximum(self._care * settings.buffer, settings.buffer_in_noise * noise)
+        frontier = self.steps(margins).frontier
         return StepEvidence(
             X=X,
+            within_frontier=frontier.contains(U),
+            new_ground=frontier.new_ground(U),
             distance=nearest.distance,
             longest_step=self.longest_steps(margins)[nearest.row],
             nearest_is_healthy=nearest.healthy,
+            towards_violation=towards_violation(self.history, U, self.warning),
             behind_missing=nearest.behind_missing,
             proved=self.slope_bounds(margins).proves(X),
             mean=mean,
             std=std,
             bound=bound,
             left=bound - fall,
-            buffer=np.broadcast_to(buffer, mean.shape),
+            buffer=self._buffer(margins, U, mean, nearest.row),
             kept=settings.kept * np.minimum(nearest_margin, 1.0),
         )
 
@@ -163,13 +190,15 @@ class SafeSet:
         mean, std = margins.predict(U)
         if self._learners.take_priors and self._learners.have_evidence:
             map_mean, map_std = self._map_models.predict(margins, U)
-            map_bound = map_mean - in_map_model * z * map_std
+            kinked = np.where(self.steps(margins).earned.may_have_kink, self.settings.kink_confidence, 0.0)
+            map_bound = map_mean - np.maximum(in_map_model, kinked) * z * map_std
         else:  # with no map model, the margin model keeps the confidence of a step
             map_bound = mean - self.nu * std
         nearest = neighbours(self.history, U)
         return MapEvidence(
             distance=nearest.distance,
-            reach=min(U.shape[1], self.settings.reach) * self._spacing,
+            within_frontier=self.steps(margins).map_frontier.contains(U),
+            reach=self.settings.reach * self._spacing,
             nearest_is_healthy=nearest.healthy,
             behind_missing=nearest.behind_missing,
             proved=self.slope_bounds(margins).proves(X),
@@ -181,13 +210,13 @@ class SafeSet:
     def forecast(self, x: Array) -> Array | None:
         """The mean and the std of each of `plant.margins` at a point, as two rows.
 
-        The std holds all that the guards allow for: the widened std, the noise and the buffer.
+        The std holds all that the guards allow for: the widened std, the noise, and a least error.
         """
         margins, surprise = self.margin_models(), self.settings.surprise
         if margins is None:
             return None
         (mean,), (std,) = margins.predict(self.plant.to_unit(x[None]))
-        parts = self._widened(std, margins.noise), margins.noise, self.settings.buffer / self.nu
+        parts = self._widened(std, margins.noise), margins.noise, self.settings.least_forecast_std
         spread = np.sqrt(sum(part**2 for part in parts))
         centre, low = margins.unscaled(mean), margins.unscaled(mean - surprise * spread)
         return np.array([centre, (centre - low) / surprise])

@@ -2,6 +2,10 @@
 
 from dataclasses import dataclass
 
+from gpenv.numerics.normal import confidence
+
+DEFAULT_WARNING = 0.1
+
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
@@ -16,24 +20,35 @@ class Settings:
     start_readings: int = 4  # the fewest that give each margin's size and its noise
     start_tries: int = 12  # each makes the models a little surer, but more than these seldom help
 
-    # The length of a step. The spacing is the distance between measurements that fill the box evenly.
-    least_budget_per_input: int = 40  # the spacing is never wider than with this budget, which would buy long steps
-    step: float = 0.6  # spacings: a flat stretch says nothing of what lies beyond it
-    longest_step: float = 0.3  # with many inputs the spacing is nearly the whole box
-    crossing: float = 1.15  # boxes that all steps together must span, which with one input the spacing would not
-    least_crossing_steps: int = 60  # a small budget must not lengthen those steps either
-    step_near_limit: float = 1 / 3  # the step shrinks with the margin, but only to this share, or it would stall
+    # How far a step may go beyond all measurements.
+    warning_used: float = 0.75  # at the start's margin; the rest is for noise and the gaps between directions
+    step_near_limit: float = 0.25  # the step shrinks with the margin, but only to this share, or it would stall
+    flat_step: float = 0.022  # while a margin reads as at the start: a clipped response hides how steep it is
+    flat_in_noise: float = 2.5  # it does so within this many std of the noise
+    clipped_shares: tuple[float, float] = (0.2, 0.6)  # it is clipped if so many distant readings are flat, or ever were
+    error_used: float = 0.3  # of the margin, that an error may cost which grows as fast as the worst one nearby
+    harmless_error: float = 0.02  # beyond three std of the noise; over a tiny step even this would look steep
+    first_step: float = 0.002  # nothing is known of the slopes yet, and a spring's margin falls by 100 over its box
+    growth: float = 0.6  # of the width that has been measured in that direction, in one step
+    directions: float = 20  # divided by delta: the number in which all this is checked
+    plain_inputs: int = 4  # with more, a step may be longer in proportion, since little of it lies in any one direction
+    most_along_input: float = 1.3  # but along a single input only by this factor, which keeps it within the warning
+
+    # How far it may go between measurements. The spacing is that of 60 of them for each input, spread over the box.
+    least_spacing: float = 0.05  # with one input the models would else expect more detail than a warning allows
+    step: float = 1.2  # spacings: what lies amid the measurements is seen only through the model
+    inner_step: float = 3.0  # and so many of the steps that the nearest measurement allows outwards
     sharpness: float = 1.5  # steps are shorter along an input that moves a margin so much faster than the average
 
     # What must be left of a predicted margin.
     widening: float = 1.5  # of the std, since the hyperparameters are learned from few points
     fall_in_noise: float = 2.0  # a predicted fall within so many noise std is no fall
-    buffer: float = 0.2  # a limit may come sooner than the model expects
-    buffer_in_noise: float = 1.3  # noise hides the first signs of a limit
+    buffer: float = 2.0  # std of the noise, which hides the first signs of a limit; the errors nearby are added
     kept: float = 0.3  # of the nearest measurement's margin: a limit is closed in on, and never jumped at
-    tuned_delta: float = 0.1  # the step and the buffer were set for this; a smaller delta tightens both
+    tuned_delta: float = 0.1  # the steps and the buffer were set for this; a smaller delta tightens both
 
     # The self-check, in standard deviations of a forecast.
+    least_forecast_std: float = 0.06  # an error below this endangers nothing, however sure the model was
     surprise: float = 2.5  # chance explains a reading this far off about once in eighty
     agreement: float = 1.25  # a second reading within this sides with the forecast, and makes the first an outlier
     surprise_widening: float = 0.1  # what a bare surprise adds to the std: the model was wrong once
@@ -41,8 +56,15 @@ class Settings:
     surprise_memory: int = 15  # measurements for each input, over which a surprise fades
 
     # The map. Its standard deviations are multiples of Φ⁻¹(1 - delta), in the margin model and in the map model.
-    reach: int = 2  # spacings, or 1 with one input: far from all measurements a model only guesses
-    map_confidence: tuple[float, float] = (0.5, 0.6)  # a map is judged point by point, and not run by run
+    reach: int = 3  # spacings: far from all measurements a model only guesses
+    map_used: float = 1.5  # of the distance that a margin lasts at the steepest slope nearby; the models refine that
+    map_radii: tuple[float, float] = (0.8, 3.0)  # but within so many warnings
+    gentle: float = 0.35  # of the slope that the warning allows: a plateau that ends no more steeply has no kink
+    fallen: float = 0.8  # a margin under this shows in which direction its limit lies
+    map_growth: float = 1.0  # of the width that has been measured: the map goes no farther beyond it
+    map_directions: float = 1.5  # divided by delta: a map is judged point by point, and needs fewer
+    map_confidence: tuple[float, float] = (0.0, 1.0)  # its errors do not add up over a run
+    kink_confidence: float = 2.5  # in the map model, which is smooth, for a response with a kink
     best_confidence: tuple[float, float] = (2.2, 2.0)  # a search for an optimum seeks out a map's errors
 
     # On a dynamic plant: the start, and what must be left of a predicted margin.
@@ -64,3 +86,11 @@ class Settings:
     # The monitor.
     alarm_margin: float = 0.1  # or half the floor if that is less: plans keep the floor, so the model is wrong
     alarm_shortfall: float = 4.0  # standard deviations of a forecast, which thousands of samples seldom reach by chance
+
+    def care(self, delta: float) -> float:
+        """What divides the steps, and multiplies the buffer, when delta is under the one that they were set for."""
+        return float(max(confidence(delta, 1) / confidence(self.tuned_delta, 1), 1.0) ** 0.5)
+
+    def oblique_factor(self, inputs: int) -> float:
+        """How much longer a step may be that is spread over all inputs."""
+        return max(inputs / self.plain_inputs, 1.0)

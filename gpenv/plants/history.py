@@ -10,6 +10,7 @@ from gpenv.plants.plant import Plant
 from gpenv.plants.start import Start
 
 _FALSE_ALARM = 0.01  # the chance that a run with correct forecasts is called miscalibrated
+_NEAR_MISS = 0.25  # of the margin that was forecast
 _FIRST_CAPACITY = 64  # rows
 _CONTEXT = 1000  # earlier rows, among which new ones are judged
 
@@ -28,8 +29,10 @@ class History:
 
     def __init__(self, plant: Plant) -> None:
         self.plant, self._count = plant, 0
+        self.counts_every_surprise = False  # as an alarm: runs of the first release keep the verdict that they had
         row_shapes = {
             "inputs": (len(plant.inputs),),
+            "asked": (len(plant.inputs),),
             "responses": (len(plant.responses),),
             "labels": (),
             "forecasts": (2, len(plant.limits)),
@@ -107,6 +110,11 @@ class History:
         return self._column("inputs")
 
     @property
+    def asked(self) -> Array:
+        """The inputs that the agent had asked for, or NaN."""
+        return self._column("asked")
+
+    @property
     def responses(self) -> Array:
         """The responses that were measured, with NaN for a missing or a wild one."""
         self._screen()
@@ -140,7 +148,7 @@ class History:
     @property
     def start(self) -> Start:
         """What the measurements say of the safe start."""
-        return Start(self.plant, self.inputs, self.responses, self.labels, self.recordings)
+        return Start(self.plant, self.inputs, self.asked, self.responses, self.labels, self.recordings)
 
     @property
     def surprises(self) -> Array:
@@ -160,9 +168,26 @@ class History:
         return violated(self.plant, self.readings[row:], self.told_labels[row:])
 
     @property
+    def alarms(self) -> Mask:
+        """For each measurement, whether it was expected to be safe, and yet broke a limit or nearly did.
+
+        Nearly means that it lost most of the margin that was forecast, by more than chance explains.
+        """
+        mean, std = self.forecasts.transpose(1, 0, 2)
+        margins, has_forecast = self.plant.margins(self.responses), ~np.isnan(self.surprises)
+        if not has_forecast.any():
+            return has_forecast
+        beyond_chance = confidence(_FALSE_ALARM, int(has_forecast.sum()) * len(self.plant.limits))
+        if self.counts_every_surprise:
+            return np.asarray(self.surprises > beyond_chance)
+        near_miss = np.any((mean - margins > beyond_chance * std) & (margins < _NEAR_MISS * mean), axis=1)
+        expected_safe = np.all(mean > 0, axis=1)
+        if self.plant.dt is not None:  # a way home has no forecast, and follows samples that had one
+            was_planned = np.concatenate([np.logical_or.accumulate(part) for part in self.by_recording(has_forecast)])
+            expected_safe |= was_planned & np.isnan(mean).all(axis=1)
+        return np.asarray(near_miss | (expected_safe & self.violated_since()))
+
+    @property
     def miscalibrated(self) -> bool:
-        """Whether some measurement was worse than its forecast by more than chance explains."""
-        checked = self.surprises[~np.isnan(self.surprises)]
-        if not len(checked):
-            return False
-        return bool(checked.max() > confidence(_FALSE_ALARM, len(checked) * len(self.plant.limits)))
+        """Whether any measurement is among the `alarms`."""
+        return bool(self.alarms.any())

@@ -10,15 +10,16 @@ from gpenv.numerics import Array, Indices, Mask
 from gpenv.plants.plant import Plant
 
 NEAR = 0.02  # a bench seldom hits a setting exactly: within this share of each range it counts as there
+_REACHED = 0.1  # a bench that is farther from the start than this has not tried to get there
 _STILL = 0.005  # of each range: a dynamic plant rests only while its inputs stay this near to the start
 
 _REMEDY = "Discard a wrong reading, move safe_start to where the plant is safe, or correct the limit."
 
 
-def rows_near(plant: Plant, inputs: Array, point: ArrayLike) -> Mask:
+def rows_near(plant: Plant, inputs: Array, point: ArrayLike, tolerance: float = NEAR) -> Mask:
     """For each row of inputs, whether it counts as being at that point."""
     gaps = plant.to_unit(inputs) - plant.to_unit(np.asarray(point))
-    return np.asarray(np.all(abs(gaps) <= NEAR, axis=1))
+    return np.asarray(np.all(abs(gaps) <= tolerance, axis=1))
 
 
 def trailing(flags: Mask) -> int:
@@ -32,14 +33,17 @@ class Start:
 
     plant: Plant
     inputs: Array
+    asked: Array
     responses: Array
     labels: Array
     recordings: Array
 
     @property
     def visits(self) -> Mask:
-        """For each measurement, whether it was made at the safe start."""
-        return rows_near(self.plant, self.inputs, self.plant.safe_start)
+        """For each measurement, whether it was made at the safe start, or as near to it as the bench got when asked."""
+        start = self.plant.safe_start
+        got_near = np.all(self.asked == start, axis=1) & rows_near(self.plant, self.inputs, start, _REACHED)
+        return np.asarray(rows_near(self.plant, self.inputs, start) | got_near)
 
     @property
     def _conclusive(self) -> Mask:

@@ -119,10 +119,10 @@ def _verdicts(replay: Replay) -> list[Verdict]:
         limits = f"{broken.sum():,} of {len(history):,} measurements failed or were over a limit, first the one with id"
         limits += f" {ids[broken][0]}."
     checked = np.count_nonzero(~np.isnan(history.surprises))
-    check = f"The self-check passed: none of {checked:,} measurements was much worse than the agent had forecast."
+    check = f"The self-check passed: none of {checked:,} measurements came much nearer to a limit than forecast."
     if history.miscalibrated:
         check = (
-            f"The self-check failed: the measurement with id {ids[np.nanargmax(history.surprises)]} was far worse than "
+            f"The self-check failed: the measurement with id {ids[history.alarms][0]} was far worse than "
             "the agent had forecast. The plant bends sharply there, or the reading is wrong. Unless it is, do not rely "
             "on delta, and approach the edge of the safe region with care."
         )

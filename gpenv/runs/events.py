@@ -41,9 +41,8 @@ def started(agent: Agent, env: str | None, seed: int) -> Event:
     options = {name: value for name, value in agent.given_options.items() if not isinstance(value, Plant)}
     options |= checks.taken_by(type(agent), budget=agent.budget, delta=agent.delta, model=agent.model_class)
     stored = {name: encoding.encode_or_describe(value) for name, value in options.items()}
-    return Event(
-        "started", {"plant": agent.plant.to_dict(), "agent": agent.name, "options": stored, "env": env, "seed": seed}
-    )
+    data = {"plant": agent.plant.to_dict(), "agent": agent.name, "options": stored, "env": env, "seed": seed}
+    return Event("started", {**data, "self_check": "near misses"})
 
 
 def amendment(plant: Plant, options: dict[str, Any]) -> Event:

@@ -44,6 +44,7 @@ class Player:
         self._events, self._told, self._plants = events, told, plants
         self._plant = plants[max(plants)]
         self._state = State.of(self._plant)
+        self._state.history.counts_every_surprise = "self_check" not in events[0].data
         self._notes = [Notes(np.zeros(0, np.intp), np.zeros(0), np.zeros(0, bool))]
         self._waiting: list[int] = []  # the places of measurements, which are recorded in blocks for speed
         self._plant_changed_at = 0
@@ -146,12 +147,18 @@ class Player:
             times=times,
             forecasts=_converted(self._forecasts(rows, plant), plant, self._plant),
             recordings=np.cumsum(np.diff(recordings, prepend=recordings[0]) != 0.0),
+            asked=np.array([self._asked(row) for row in rows], dtype=float),
             older=imported,
             free=imported and not in_run,
         )
         self._state.record(told)
         ids = np.array([id_of(place, self._events[place]) for place in places], dtype=np.intp)
         self._notes.append(Notes(ids, column("cost"), np.full(len(rows), imported)))
+
+    def _asked(self, row: Mapping[str, Any]) -> list[Any]:
+        if row["proposal"] is None:
+            return [None] * len(row["inputs"])
+        return list(self._events[row["proposal"]].data["inputs"])
 
     def _forecasts(self, rows: list[dict[str, Any]], plant: Plant) -> Array:
         """A proposal's forecast holds for a measurement that was made where it asked."""

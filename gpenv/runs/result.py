@@ -67,7 +67,7 @@ class Run:
 
     @property
     def miscalibrated(self) -> bool:
-        """Whether a measurement was so much worse than its forecast that `delta` cannot be trusted."""
+        """Whether a measurement that was held safe broke a limit or nearly did, so that `delta` is in doubt."""
         return self._replay.history.miscalibrated
 
     def rebuild_agent(self, **changes: Any) -> Agent:

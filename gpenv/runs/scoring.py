@@ -1,5 +1,6 @@
 """How well an agent has learned a simulated stationary plant, at random points of where it may go."""
 
+import warnings
 from typing import Any, NamedTuple
 
 import gymnasium
@@ -7,7 +8,7 @@ import numpy as np
 
 from gpenv import checks, metrics
 from gpenv.agents.agent import Agent
-from gpenv.errors import GpenvError
+from gpenv.errors import GpenvError, GpenvWarning
 from gpenv.numerics import Array, Mask
 from gpenv.runs.result import Run
 
@@ -22,11 +23,18 @@ class SafeSetScore(NamedTuple):
 def _sample(
     env: gymnasium.Env[Any, Any], agent: Agent, points: int = _POINTS, seed: int = 0
 ) -> tuple[Array, Array, Mask]:
-    """Inputs, their true responses, and whether those are safe."""
+    """Inputs, their true responses, and whether those are safe.
+
+    An env whose safe region is tiny may give a `scoring_box` around it, with a low and a high for each input.
+    """
     truth, plant = getattr(env.unwrapped, "truth", None), agent.plant
     if truth is None:
         raise GpenvError("Scoring needs env.unwrapped.truth(X), the noise-free responses of a simulated plant.")
-    X = plant.from_unit(np.random.default_rng(seed).random((checks.whole("points", points), len(plant.inputs))))
+    U = np.random.default_rng(seed).random((checks.whole("points", points), len(plant.inputs)))
+    if (box := getattr(env.unwrapped, "scoring_box", None)) is not None:
+        low, high = plant.to_unit(np.transpose(box))
+        U = low + U * (high - low)
+    X = plant.from_unit(U)
     responses = truth(X)
     return X, responses, (plant.health(responses) >= 0) & plant.allows(X)
 
@@ -54,7 +62,8 @@ def score_best(env: Any, agent: Agent, minimize: str | None = None, maximize: st
     """
     _, responses, safe = _sample(env, agent, 20_000)
     try:
-        found = env.unwrapped.truth(agent.best(minimize, maximize)[None])[0]
+        with warnings.catch_warnings(action="ignore", category=GpenvWarning):  # a study counts the flagged runs itself
+            found = env.unwrapped.truth(agent.best(minimize, maximize)[None])[0]
     except GpenvError:
         return {}
     column, sign = agent.plant.response_names.index(str(minimize or maximize)), 1 if minimize else -1

@@ -8,19 +8,27 @@ from gpenv.numerics import Array
 from gpenv.plants.plant import Plant
 from gpenv.safety.routes import share_within_a_step
 
-_COUNT = 500
+_COUNT, _OUTWARDS = 500, 250
+_SCATTER = 0.5  # around an outward direction, as a share of its length
 _SHORTEST = 0.03  # of a step: near a limit only a short one may pass the guards
 _SKEW = 3  # the power of a uniform number, which leaves most candidates nearly a whole step away
 
 
 def around_measurements(safe_set: SafeSet, margins: MarginModels, random: np.random.Generator) -> Array:
-    """Points up to a step from the healthy measurements, in random directions."""
-    plant, healthy = safe_set.plant, safe_set.history.healthy
+    """Points up to a step from the healthy measurements: half outwards from the farthest ones, and half at random."""
+    plant, healthy, frontier = safe_set.plant, safe_set.history.healthy, safe_set.steps(margins).frontier
     rows = random.integers(np.count_nonzero(healthy), size=_COUNT)
+    directions = random.normal(size=(_COUNT, len(plant.inputs)))
+    outwards = random.integers(len(frontier.leaders), size=_OUTWARDS)
+    rows[:_OUTWARDS] = frontier.leaders[outwards]
+    scatter = _SCATTER * directions[:_OUTWARDS] / np.sqrt(len(plant.inputs))
+    directions[:_OUTWARDS] = frontier.directions.T[outwards] + scatter
+
     origins, lengths = safe_set.history.inputs[healthy][rows], safe_set.longest_steps(margins)[healthy][rows]
-    directions = random.normal(size=origins.shape)
     directions *= (lengths / np.linalg.norm(directions, axis=1))[:, None]
-    changes = plant.from_unit(plant.to_unit(origins) + directions / margins.stretch) - origins
+    U = plant.to_unit(origins)
+    moves = np.clip(U + directions / margins.stretch, 0.0, 1.0) - U
+    changes = plant.from_unit(U + frontier.share_within(U, moves)[:, None] * moves) - origins
 
     proved = safe_set.slope_bounds(margins).share_proved(rows, changes)
     possible = np.minimum(share_within_a_step(plant, changes), proved)

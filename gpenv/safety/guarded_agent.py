@@ -1,19 +1,22 @@
 """An agent that keeps the limits of a stationary plant, and leaves its subclass only the choice."""
 
 import inspect
+import warnings
 from abc import abstractmethod
 from collections.abc import Callable
 from statistics import NormalDist
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gpenv import checks
 from gpenv.agents.agent import Agent
-from gpenv.errors import GpenvError
+from gpenv.errors import GpenvError, GpenvWarning
 from gpenv.guards.guard import passing
 from gpenv.guards.points import StepEvidence
+from gpenv.guards.safe_set import SafeSet
+from gpenv.guards.settings import DEFAULT_WARNING
 from gpenv.models.model import Ability
 from gpenv.numerics import Array, Mask, threads
 from gpenv.plants.plant import Plant
@@ -21,20 +24,38 @@ from gpenv.plants.start import rows_near, trailing
 from gpenv.safety import candidates
 from gpenv.safety.routes import routes
 
+_PATIENCE = 20  # asks for an input, by when the steps have long grown to the most that is allowed
+_STUCK = (
+    "The bench has not changed {}, though it was asked to. If it rounds them, its grid is coarser than a step that is "
+    "known to be safe. Set them more finely, or give a larger warning if the plant allows it."
+)
+
 
 class GuardedAgent(Agent):
     """Subclass it, and implement `score`. It measures the best-scored of the candidates that pass every guard.
 
     It first measures the safe start a few times, and then any `safe_points`. It repeats a reading that surprised, keeps
     any `max_step`, and goes back to the start if no candidate passes.
+
+    warning: the shortest change of the inputs, as a share of the box, over which a response may go from looking
+        untroubled to its limit.
     """
 
     model_abilities = (Ability.SAFE_STD,)
     rests_on_priors = True
+    safe_set_class: ClassVar[type[SafeSet]] = SafeSet
+    """Give a subclass of `SafeSet` here to change the guards or their settings."""
 
-    def __init__(self, plant: Plant, **options: Any) -> None:
+    def __init__(self, plant: Plant, *, warning: float = DEFAULT_WARNING, **options: Any) -> None:
         super().__init__(plant, **options)
+        self.__warning = checks.positive("warning", warning)
+        if self.__warning > 1:
+            raise GpenvError(f"warning is a share of the box (0.1 is 10%), and cannot be {warning!r}.")
         self.__being_scored: StepEvidence | None = None
+
+    def new_safe_set(self) -> SafeSet:
+        terms: dict[str, Any] = {"delta": self.delta, "budget": self.budget, "warning": self.__warning}
+        return self.safe_set_class(self.history, self.new_model, **terms)
 
     @abstractmethod
     def score(self, X: Array) -> ArrayLike:
@@ -75,6 +96,11 @@ class GuardedAgent(Agent):
         margins = safe_set.margin_models()
         if margins is None or not self.history.healthy.any():
             return self.__plan_start()
+        stuck = self.__stuck_inputs()
+        if len(stuck) == len(self.plant.inputs):
+            return self.stop(f"inputs not followed: {_STUCK.format(stuck)}")
+        if stuck:
+            warnings.warn(_STUCK.format(stuck), GpenvWarning, stacklevel=2)
         actions = self.__plan_known_point()
         if actions is None:
             actions = self.__plan_new_point(candidates.around_measurements(safe_set, margins, self.random()))
@@ -95,6 +121,13 @@ class GuardedAgent(Agent):
         if not np.isfinite(ways.steps).any():
             return None
         return self.playback.towards(ways.first_stop[np.argmin(ways.steps)])[None]
+
+    def __stuck_inputs(self) -> list[str]:
+        """Those that have never moved, though they were often asked to."""
+        history = self.history
+        asked_elsewhere = abs(history.asked - history.inputs) > 0
+        is_stuck = (asked_elsewhere.sum(axis=0) >= _PATIENCE) & (np.ptp(history.inputs, axis=0) == 0)
+        return [name for name, stuck in zip(self.plant.input_names, is_stuck, strict=True) if stuck]
 
     def __plan_without_limits(self) -> Array:
         if not len(self.history):

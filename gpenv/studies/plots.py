@@ -30,3 +30,17 @@ def draw(figure: Figure, study: Any, titles: Mapping[str, str]) -> None:
         panels[measure].yaxis.set_major_locator(MaxNLocator(5, integer=True))
         if measure != "seconds":
             panels[measure].xaxis.set_major_formatter(PercentFormatter(1))
+
+
+def draw_risks(figure: Figure, studies: Mapping[tuple[str, str], Any]) -> None:
+    """A line for each `Study`, by the names of its env and its agent."""
+    figure.set_size_inches(6.4, 1.2 + 0.3 * len(studies))
+    axes = figure.subplots()
+    for row, study in enumerate(studies.values()):
+        (interval,) = axes.plot(study.risk_interval, [row, row], color=DATA, linewidth=3, clip_on=False)
+        axes.plot(study.risk, row, "o", color=DATA, clip_on=False)
+        delta = axes.vlines(study.settings["options"]["delta"], row - 0.5, row + 0.5, color=LIMIT)
+    axes.set_yticks(range(len(studies)), [f"{env}, {agent}" for env, agent in studies], parse_math=False)
+    axes.set(xlim=(0, 1), ylim=(len(studies) - 0.5, -0.5), xlabel="runs with a violation or a failure")
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    figure.legend([interval, delta], ["95% interval", "delta"], loc="outside upper right", ncols=2)

@@ -13,7 +13,7 @@ from gpenv.runs.events import Event
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_MEDIANS = {  # their titles and formats
+MEDIANS = {  # their titles and formats
     "accepted": ("safe region accepted", ".0%"),
     "wrongly_accepted": ("accepted wrongly", ".1%"),
     "reached": ("targets reached", ".0%"),
@@ -82,7 +82,7 @@ class Study:
             "worst_excess": over_runs(np.max, "worst_excess"),
             "miscalibrated": over_runs(np.mean, "miscalibrated"),
             "best_is_safe": over_runs(np.mean, "best_is_safe"),
-            "median": {measure: over_runs(np.median, measure) for measure in _MEDIANS},
+            "median": {measure: over_runs(np.median, measure) for measure in MEDIANS},
             "per_run": self.per_run,
         }
 
@@ -101,7 +101,7 @@ class Study:
             for name, spec in others.items()
             if summary[name] is not None
         }
-        for measure, (title, spec) in _MEDIANS.items():
+        for measure, (title, spec) in MEDIANS.items():
             if (median := summary["median"][measure]) is not None:
                 rows[f"{title}, median"] = format(median, spec)
         return rows
@@ -119,5 +119,5 @@ class Study:
     def draw(self, figure: "Figure") -> None:
         from gpenv.studies import plots
 
-        titles = {measure: title for measure, (title, _) in _MEDIANS.items() if measure != "steps"}
+        titles = {measure: title for measure, (title, _) in MEDIANS.items() if measure != "steps"}
         plots.draw(figure, self, titles)

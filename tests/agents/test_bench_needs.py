@@ -100,7 +100,7 @@ def test_a_surprise_is_measured_again_and_counts_only_if_it_is_confirmed(again, 
     agent.update(place := agent.step(), [0.6])
     assert_allclose(agent.step(), place)
     agent.update(place, [again])
-    assert 1 - agent.forecast(place)[0, 0] == pytest.approx(expected, abs=0.15) and agent.miscalibrated
+    assert 1 - agent.forecast(place)[0, 0] == pytest.approx(expected, abs=0.15)
 
 
 def test_the_classic_agent_refuses_what_it_cannot_keep():

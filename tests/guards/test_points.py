@@ -42,23 +42,26 @@ def flat(x):
 
 
 STEP_CASES = {
-    "step": {"margin": lambda x: 1 + 10 * x, "up_to": 0.3},
+    "frontier": {"margin": flat, "up_to": 0.3},
+    "step": {"margin": lambda x: 1 + 10 * x, "up_to": 0.1, "more": [(0.4, 5.0, 0)]},
+    "violation": {"margin": flat, "up_to": 0.3, "more": [(0.3, 1.0, 0)] * 20 + [(0.305, np.nan, -1)], "noise": 0.05},
     "neighbour": {"margin": flat, "up_to": 0.3, "more": [(0.3, 1.0, 0)] * 20 + [(0.3, np.nan, -1)], "noise": 0.05},
     "missing": {"margin": flat, "up_to": 0.3, "more": [(0.303, np.nan, 0)] * 2},
     "slope": {"margin": flat, "up_to": 0.3, "max_slope": 250},
-    "bound": {"margin": flat, "up_to": 0.0},
+    "bound": {"margin": lambda x: 1 - 2.6 * x, "up_to": 0.38},
     "fall": {"margin": lambda x: 1 - 50 * x, "up_to": 0.008, "spacing": 0.0005, "budget": 40},
-    "buffer": {"margin": lambda x: 1 - 2.6 * x, "up_to": 0.3},
-    "approach": {"margin": flat, "up_to": 0.0},
+    "buffer": {"margin": lambda x: 1 - 2.6 * x, "up_to": 0.36, "noise": 0.05, "spacing": 0.002, "budget": 300},
+    "approach": {"margin": lambda x: 1 - 10 * x, "up_to": 0.08},
 }
 
 
 MAP_CASES = {
-    "reach": {"margin": lambda x: 1 + 10 * x, "up_to": 0.3},
+    "frontier": STEP_CASES["frontier"],
+    "reach": {"margin": lambda x: 1 + 10 * x, "up_to": 0.1, "more": [(0.6, 7.0, 0)]},
     "neighbour": {**STEP_CASES["neighbour"], "more": [(0.3, 1.0, 0)] * 40 + [(0.3, np.nan, -1)]},
     "missing": STEP_CASES["missing"],
     "slope": STEP_CASES["slope"],
-    "bound": {"margin": lambda x: 1 - 3 * x, "up_to": 0.3, "delta": 0.001, "budget": 40},
+    "bound": {"margin": lambda x: np.exp(-12 * x), "up_to": 0.15},
     "boundary": {"margin": lambda x: 1 - 3 * x, "up_to": 0.33, "noise": 0.1, "spacing": 0.03},
 }
 
@@ -79,8 +82,9 @@ def test_without_it_the_agent_goes_where_it_refuses(name):
 
 @pytest.mark.parametrize("name", [guard.name for guard in SafeSet.map_guards])
 def test_a_map_guard_alone_refuses_some_point(name):
-    guarded, unguarded = informed(**MAP_CASES[name]), informed(**MAP_CASES[name], without=name)
-    assert guarded.is_safe(GRID).any() and np.any(unguarded.is_safe(GRID) & ~guarded.is_safe(GRID))
+    agents = informed(**MAP_CASES[name]), informed(**MAP_CASES[name], without=name)
+    guarded, unguarded = (agent.current_safe_set().contains(GRID, surely=name == "bound") for agent in agents)
+    assert guarded.any() and np.any(unguarded & ~guarded)
 
 
 def farthest(agent):
@@ -91,17 +95,60 @@ def falling(x):
     return 1 - 2.6 * x
 
 
-def test_the_buffer_is_a_fifth_of_the_starts_margin_and_more_in_heavy_noise():
-    quiet = informed(falling, 0.37)
-    assert 0.2 < falling(farthest(quiet)) < 0.3
+def test_the_buffer_follows_the_noise_and_not_the_start():
+    assert 0 < falling(farthest(informed(falling, 0.37))) < 0.05
     noisy = informed(falling, 0.37, noise=0.3, spacing=0.002, budget=300)
     assert noisy.evidence_on(GRID).buffer.min() > 0.3
 
 
-def test_the_step_is_shorter_near_a_limit():
-    agent = informed(falling, 0.25)
-    at_start, near_limit = agent.evidence_on(np.array([[0.0], [0.25]])).longest_step
-    assert at_start == pytest.approx(0.0115, rel=0.02) and near_limit < 0.4 * at_start
+def fallen_short():
+    """The last reading is well under its forecast."""
+    agent = informed(falling, 0.1)
+    agent.update([0.11], [falling(0.11) - 0.2])
+    return agent
+
+
+def test_a_shortfall_raises_the_buffer_near_it():
+    at_start, near_it = fallen_short().evidence_on(np.array([[0.0], [0.11]])).buffer[:, 0]
+    assert near_it > at_start + 0.1
+
+
+def earned(agent):
+    """The step beyond each measurement."""
+    safe_set = agent.current_safe_set()
+    return safe_set.steps(safe_set.margin_models()).outwards
+
+
+def test_a_step_is_a_share_of_the_warning_times_the_margin():
+    assert earned(informed(falling, 0.25))[-1] == pytest.approx(0.075 * falling(0.25), rel=0.05)
+    assert earned(informed(falling, 0.25, warning=0.04))[-1] == pytest.approx(0.03 * falling(0.25), rel=0.05)
+
+
+def test_a_wrong_forecast_shortens_the_steps_near_it():
+    assert earned(fallen_short())[-1] < 0.4 * 0.075 * (falling(0.11) - 0.2)
+
+
+def test_a_flat_response_earns_only_short_steps_and_less_in_noise():
+    quiet, noisy = (np.median(earned(informed(flat, 0.3, noise=noise))) for noise in (0.002, 0.1))
+    assert quiet == pytest.approx(0.022, rel=0.02) and noisy < 0.019
+
+
+def test_the_steps_stay_short_where_a_plateau_ends():
+    assert earned(informed(lambda x: np.minimum(1, 4 - 10 * x), 0.31))[-1] < 0.022
+
+
+def test_a_plateau_is_remembered_when_most_readings_are_elsewhere():
+    random = np.random.default_rng(0)
+    more = [(x, random.normal(4 - 10 * x, 0.002), 0) for x in np.linspace(0.34, 0.35, 120)]
+    assert earned(informed(lambda x: np.minimum(1, 4 - 10 * x), 0.31, more))[34] < 0.022
+
+
+def test_the_map_ends_where_an_oblique_limit_was_seen():
+    env = gpenv.make_env("hinge", inputs=3)
+    agent = gpenv.make_agent("safe-al", env.unwrapped.plant, budget=130)
+    gpenv.run(env, agent, seed=1)
+    accepted, wrongly = gpenv.score_safe_set(env, agent)
+    assert accepted > 0.4 and wrongly < 0.005
 
 
 def test_the_std_counts_for_more_than_the_model_says():
@@ -137,8 +184,8 @@ def test_a_smaller_delta_is_more_careful(name):
         measured = informed(falling, 0.4, noise=0.03)
         agent = gpenv.make_agent(name, measured.plant, delta=delta)
         agent.update(measured.history.inputs, measured.history.responses)
-        evidence = agent.evidence_on(np.array([[0.25]]))
-        allowances = (evidence.mean - evidence.bound).item(), evidence.buffer.item(), -evidence.longest_step.item()
+        evidence = agent.evidence_on(np.array([[0.35]]))
+        allowances = (evidence.mean - evidence.bound).item(), evidence.buffer.item(), -earned(agent).max()
         return [*allowances, -farthest(agent), -agent.is_safe(GRID).sum()]
 
     assert np.all(np.greater(with_delta(0.0001), with_delta(0.1)))

@@ -80,7 +80,9 @@ def test_a_broken_score_moves_nothing(score, message):
 
 
 def test_why_not_names_the_guards(explored):
-    assert explored.why_not([5200, 90]) == explored.why_not({"load": 90, "speed": 5200}) == ["step", "bound"]
+    assert (
+        explored.why_not([5200, 90]) == explored.why_not({"load": 90, "speed": 5200}) == ["frontier", "step", "bound"]
+    )
     assert explored.why_not([2010, 20]) == []
     assert explored.why_not([7000, 20]) == explored.why_not([np.nan, 20]) == ["forbidden"]
     assert Hottest(PLANT).why_not([2010, 20]) == ["start"]
@@ -106,7 +108,7 @@ def test_every_agent_means_the_same_by_safe(explored, random):
 
 
 def test_an_agent_can_be_pickled(explored):
-    assert pickle.loads(pickle.dumps(explored)).why_not([5200, 90]) == ["step", "bound"]
+    assert pickle.loads(pickle.dumps(explored)).why_not([5200, 90]) == ["frontier", "step", "bound"]
 
 
 def test_a_subclass_of_safe_al_may_use_the_new_names_for_itself(explored):

@@ -1,4 +1,4 @@
-"""The plants that are set aside: no agent is tuned on them."""
+"""The plants that were set aside for the first release. `safe-al` has since been tuned on them too."""
 
 import numpy as np
 

@@ -1,0 +1,1 @@
+"""Stationary plants from the literature and from practice, in their own units."""

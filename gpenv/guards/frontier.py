@@ -1,0 +1,60 @@
+"""How far beyond the measurements the plant is vouched for, in every direction. It needs no model of the plant.
+
+Each healthy measurement vouches for a ball around it, and together they vouch for the convex hull of those balls.
+The hull is kept as its height in a number of directions, which costs the same with any number of inputs.
+"""
+
+import functools
+import math
+
+import numpy as np
+from scipy import special
+from scipy.stats import qmc
+
+from gpenv.numerics import Array, Indices, Mask
+
+_ROUNDING = 1e-12
+_THIN = 0.05  # of the box: new ground counts for more where the hull is thin, but no more than at this width
+
+
+@functools.cache
+def spread_directions(inputs: int, count: int) -> Array:
+    """Unit vectors as columns, each with its opposite: those along the inputs, and about `count` evenly spread."""
+    sequence = qmc.Halton(inputs, rng=0)  # a fixed lattice, the same in every run
+    oblique = special.ndtri(sequence.random(math.ceil(count / 2) if inputs > 1 else 0))
+    vectors = np.vstack([np.eye(inputs), oblique / np.linalg.norm(oblique, axis=1, keepdims=True)])
+    return np.vstack([vectors, -vectors]).T
+
+
+class Frontier:
+    """The hull around the points U of the unit box, whose balls have these `radii`.
+
+    In each of the `directions` it also ends at `first` plus `growth` times the width of the points themselves. Both
+    lengths are multiplied by that direction's entry in `factors`.
+    """
+
+    def __init__(
+        self, U: Array, radii: Array, directions: Array, factors: Array, first: Array | float, growth: float
+    ) -> None:
+        heights = U @ directions
+        self.directions = directions
+        self._measured = heights.max(axis=0)
+        self._widths = self._measured - heights.min(axis=0)
+        vouched = heights + np.outer(radii, factors)
+        self.leaders: Indices = vouched.argmax(axis=0)
+        """For each direction, the point that vouches farthest in it."""
+        self._allowed = np.minimum(vouched.max(axis=0), self._measured + (first + growth * self._widths) * factors)
+
+    def contains(self, U: Array) -> Mask:
+        """For each point, whether it is within the frontier."""
+        return np.asarray(np.all(U @ self.directions <= self._allowed + _ROUNDING, axis=1))
+
+    def new_ground(self, U: Array) -> Array:
+        """How far each point lies beyond all measurements, as a mean over the directions."""
+        beyond = np.maximum(U @ self.directions - self._measured, 0.0)
+        return np.asarray(np.average(beyond, axis=1, weights=1 / (self._widths + _THIN)))
+
+    def share_within(self, origins: Array, changes: Array) -> Array:
+        """How much of each change, from an origin within the frontier, stays within it."""
+        room = np.maximum(self._allowed - origins @ self.directions, 1e-300)
+        return np.asarray(1 / np.maximum(np.max(changes @ self.directions / room, axis=1), 1.0))

@@ -1,0 +1,66 @@
+"""From what the measurements have earned to how far the next may go, and the map. Lengths are on the unit box."""
+
+from functools import cached_property
+
+import numpy as np
+
+from gpenv.guards.earned import Earned
+from gpenv.guards.frontier import Frontier, spread_directions
+from gpenv.guards.margins import MarginModels
+from gpenv.guards.settings import Settings
+from gpenv.numerics import Array
+from gpenv.plants.history import History
+
+_LEAST_DELTA = 1e-3  # that adds directions
+
+
+def step_lengths(U: Array, known: Array) -> Array:
+    """How far each point was from all before it. Those of the first rows are `known`."""
+    later = [np.linalg.norm(U[:row] - U[row], axis=1).min(initial=np.inf) for row in range(len(known), len(U))]
+    return np.append(known, later)
+
+
+class Steps:
+    """As a history stands that has a healthy measurement. `before` is the same for an earlier state of it."""
+
+    def __init__(
+        self, history: History, models: MarginModels, settings: Settings, warning: float, delta: float,
+        before: "Steps | None",
+    ) -> None:  # fmt: skip
+        plant, self._settings, self._delta = history.plant, settings, delta
+        self._inputs = len(plant.inputs)
+        self._oblique_factor = settings.oblique_factor(self._inputs)
+        U = plant.to_unit(history.inputs)
+        self.lengths: Array = step_lengths(U, np.empty(0) if before is None else before.lengths)
+        self.earned = Earned(history, models, self.lengths, settings, warning)
+        self._steps = self.earned.steps() / settings.care(delta)
+        self.outwards = self._steps * self._oblique_factor
+        """The longest step beyond each healthy measurement."""
+        self.shortfalls = self.earned.shortfalls()
+        misses = np.nan_to_num(abs(U - plant.to_unit(history.asked)))
+        self.resolution: Array = np.max(misses, axis=0, initial=0.0, where=misses <= warning / 2)
+        """For each input, the most by which the bench has missed a setting. A blunder is left out."""
+
+    def _spread(self, count: float) -> Array:
+        return spread_directions(self._inputs, round(count / max(self._delta, _LEAST_DELTA)))
+
+    def _factors(self, directions: Array) -> Array:
+        """For lengths in each direction."""
+        is_along_input = abs(directions).max(axis=0) == 1
+        along_input = min(self._oblique_factor, self._settings.most_along_input)
+        return np.where(is_along_input, along_input, self._oblique_factor)
+
+    @cached_property
+    def frontier(self) -> Frontier:
+        """Where the next measurement may lie. A first step must be long enough for the bench's resolution."""
+        settings, directions = self._settings, self._spread(self._settings.directions)
+        first = settings.first_step + 2 * self.resolution @ abs(directions)
+        return Frontier(self.earned.U, self._steps, directions, self._factors(directions), first, settings.growth)
+
+    @cached_property
+    def map_frontier(self) -> Frontier:
+        """Where a point may be called safe."""
+        settings, earned = self._settings, self.earned
+        directions = np.hstack([self._spread(settings.map_directions), earned.falls()])
+        factors = self._factors(directions)
+        return Frontier(earned.U, earned.radii(), directions, factors, settings.first_step, settings.map_growth)

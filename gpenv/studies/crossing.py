@@ -1,0 +1,61 @@
+"""Each of several agents on each of several envs."""
+
+import hashlib
+import re
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+
+from gpenv import checks, registry
+from gpenv.agents.agent import Agent
+from gpenv.agents.making import DEFAULT_AGENTS, agent_class
+from gpenv.errors import GpenvError
+from gpenv.plants import making
+from gpenv.studies import study
+from gpenv.studies.table import StudyTable
+from gpenv.studies.trial import Trial
+
+EnvMaker = str | Callable[[], gymnasium.Env[Any, Any]]
+
+
+def _folder(env: str, agent: str) -> str:
+    """A name that any file system takes, and that no other pair has."""
+    readable = re.sub(r"[^A-Za-z0-9]+", "-", f"{env[-40:]}-{agent[-40:]}").strip("-")
+    return f"{readable}-{hashlib.sha256(repr((env, agent)).encode()).hexdigest()[:6]}"
+
+
+def study_table(
+    envs: Sequence[str] | Mapping[str, EnvMaker], agents: Sequence[str | type[Agent]] = (), runs: int = 100,
+    jobs: int | None = None, *, own_budget: bool = False, seed: int = 0, scheduler: str | None = None,
+    out: str | Path | None = None, minimize: str | None = None, maximize: str | None = None, progress: bool = False,
+    **options: Any,
+) -> StudyTable:  # fmt: skip
+    """A `study` of each agent on each env that it serves, with the same seeds and options.
+
+    `envs` are names, or a dict from a name to what makes the env. With no `agents`, each env gets its default one. With
+    `own_budget`, an env that has a `budget` gets that. `out` gets a folder for each study.
+    """
+    if isinstance(envs, str) or isinstance(agents, str) or not envs:
+        raise GpenvError('A table needs a list of envs and a list of agents, such as ["engine", "wall"], ["safe-al"].')
+    makers = envs if isinstance(envs, Mapping) else {name: name for name in envs}
+    if not all(isinstance(name, str) for name in makers):
+        raise GpenvError("A table needs a name for each env. Give a dict from each name to what makes that env.")
+    kinds, pairs = [agent_class(agent) for agent in agents], {}
+    for name, maker in makers.items():
+        with making.make_env(maker) if isinstance(maker, str) else maker() as env:
+            plant, budget = making.plant_of(env), getattr(env.unwrapped, "budget", None)
+        own = {"budget": budget} if checks.flag("own_budget", own_budget) and budget is not None else {}
+        serving = [kind for kind in kinds if plant.kind in kind.plant_kinds]
+        for kind in serving or kinds or [agent_class(DEFAULT_AGENTS[plant.kind])]:
+            Trial.checked(maker, kind, options | own, minimize, maximize)  # so that no mistake shows only after hours
+            pairs[name, registry.name_of("agent", kind)] = maker, kind, options | own
+
+    each = partial(study, seed=seed, scheduler=scheduler, minimize=minimize, maximize=maximize, progress=progress)
+    studies = {}
+    for names, (maker, kind, settings) in pairs.items():
+        folder = None if out is None else Path(out, _folder(*names))
+        studies[names] = each(maker, kind, runs, jobs, out=folder, **settings)
+    return StudyTable(studies)
