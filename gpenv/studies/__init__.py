@@ -1,6 +1,5 @@
 """One agent on one env over many seeds: the risk, as measured."""
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -31,6 +30,7 @@ def study(
     result is stored as it comes, and the same call goes on from there. `minimize` or `maximize` names a response on
     which to score `agent.best`.
     """
+    import loky
     from tqdm import tqdm
 
     from gpenv.studies import workers
@@ -40,7 +40,7 @@ def study(
     if jobs is not None and scheduler is not None:
         raise GpenvError("jobs counts local processes, and a scheduler has its own workers. Give only one.")
     seeds = range(checks.whole("seed", seed, least=0), seed + runs)
-    jobs = checks.whole("jobs", os.cpu_count() or 1 if jobs is None else jobs)
+    jobs = checks.whole("jobs", loky.cpu_count() if jobs is None else jobs)
     trial = Trial.checked(make_env, agent, options, minimize, maximize)
     events = [Event("study", trial.settings)] if out is None else _resumed(out, trial.settings)
     done = {run["seed"] for run in Study(events).per_run if not run["failed"]}

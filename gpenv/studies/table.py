@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpenv import checks
+from gpenv import checks, disk
 from gpenv.studies.result import MEDIANS, Study
 
 if TYPE_CHECKING:
@@ -92,7 +92,8 @@ class StudyTable:
         """As Markdown, CSV or LaTeX, by the suffix: .md, .csv or .tex."""
         suffix = checks.choice("suffix of a table", Path(path).suffix.lower(), SUFFIXES)
         text = {".md": self.__str__, ".csv": self._csv, ".tex": self._latex}[suffix]()
-        Path(path).write_text(f"{text}\n", encoding="utf-8")
+        with disk.whole_file(path) as file:
+            file.write(f"{text}\n".encode())
 
     def plot(self, path: str | Path | None = None) -> "Figure":
         """The risk of each study with its interval, beside delta."""
