@@ -5,6 +5,7 @@ from itertools import product
 
 import numpy as np
 from matplotlib.ticker import PercentFormatter
+from scipy import stats
 
 import gpenv
 from benchmarks import machine
@@ -62,10 +63,8 @@ def trial(plants):
     return map(_row, _chosen(TRIAL, plants))
 
 
-def _hinge(inputs, width, runs=RUNS, **options):
-    return _study(
-        partial(gpenv.make_env, "hinge", inputs=inputs, width=width), None, runs, budget=60 * inputs, **options
-    )
+def _hinge(inputs, width):
+    return _study(partial(gpenv.make_env, "hinge", inputs=inputs, width=width), budget=60 * inputs, warning=width)
 
 
 def hard(plants):
@@ -73,7 +72,7 @@ def hard(plants):
         yield {"plant": f"`{name}`, δ = {delta}", **_cells(_study(name, budget=_task(name)[0], delta=delta))}
     for _, width, inputs in product(_chosen(["hinge"], plants), (0.1, 0.02), (2, 4)):
         title = f"`hinge`, {inputs} inputs, width and `warning` {width}"
-        yield {"plant": title, **_cells(_hinge(inputs, width, warning=width))}
+        yield {"plant": title, **_cells(_hinge(inputs, width))}
 
 
 def baselines(plants):
@@ -88,13 +87,21 @@ def baselines(plants):
         }
 
 
-def _draw_risks(studies, figure):
+def _unsafe_runs(width, warning):
+    """On a hinge with two inputs. It spares the scoring of a study."""
+    env, seeds = gpenv.make_env("hinge", width=width), range(FIRST_SEED, FIRST_SEED + WIDTH_RUNS)
+    make = partial(
+        gpenv.make_agent, "safe-al", env.unwrapped.plant, budget=120, warning=warning, stop_on_violation=True
+    )
+    return sum(gpenv.run(env, make(seed=seed), seed).violations > 0 for seed in seeds)
+
+
+def _draw_risks(counts, figure):
     figure.set_size_inches(6.4, 3)
     axes = figure.subplots()
-    for warning, by_width in studies.items():
-        risks = [study["risk"] for study in by_width]
-        (line,) = axes.plot(_WIDTHS, risks, "o-", clip_on=False, label=f"warning={warning}")
-        intervals = np.transpose([study["risk_interval"] for study in by_width])
+    for warning, by_width in counts.items():
+        (line,) = axes.plot(_WIDTHS, np.divide(by_width, WIDTH_RUNS), "o-", clip_on=False, label=f"warning={warning}")
+        intervals = np.transpose([stats.binomtest(count, WIDTH_RUNS).proportion_ci() for count in by_width])
         axes.fill_between(_WIDTHS, *intervals, color=line.get_color(), alpha=0.15, linewidth=0)
     axes.axhline(0.1, color=figures.LIMIT, linestyle="--", linewidth=1, label="delta")
     axes.set(xscale="log", ylim=(0, 1), xlabel="width of the hinge, as a share of the box", ylabel="unsafe runs")
@@ -120,13 +127,10 @@ def _draw_warning(figure):
 
 def widths():
     figures.make(_draw_warning, machine.DOCS / "warning.png")
-    studies = {warning: [_hinge(2, width, WIDTH_RUNS, warning=warning) for width in _WIDTHS] for warning in (0.1, 0.02)}
-    figures.make(partial(_draw_risks, studies), machine.DOCS / "hinge-risk.png")
-    return [
-        {f"unsafe runs of {WIDTH_RUNS}, at a width of": f"`warning={warning}`"}
-        | {width: study["unsafe"] for width, study in zip(_WIDTHS, by_width, strict=True)}
-        for warning, by_width in studies.items()
-    ]
+    counts = {warning: [_unsafe_runs(width, warning) for width in _WIDTHS] for warning in (0.1, 0.02)}
+    figures.make(partial(_draw_risks, counts), machine.DOCS / "hinge-risk.png")
+    title = f"unsafe runs of {WIDTH_RUNS}, at a width of"
+    return [{title: f"`warning={warning}`", **dict(zip(_WIDTHS, row, strict=True))} for warning, row in counts.items()]
 
 
 def _cliff(max_slope):
