@@ -4,6 +4,15 @@ from collections.abc import Callable
 
 import gpenv
 
+DYNAMIC_TUNING = {
+    "cstr": "CSTR",
+    "van-de-vusse": "VanDeVusse",
+    "junction": "Junction",
+    "pendulum": "Pendulum",
+    "dead-zone": "DeadZone",
+}
+DYNAMIC_TRIAL = {"four-tanks": "FourTanks", "neutralizer": "Neutralizer", "glucose": "Glucose"}
+
 TUNING = (
     "Parabola", "Band", "Wall", "Corridor", "Edge", "Meadow", "Engine", "Bumps", "Haystack", "Dome", "Rattle", "Spikes",
     "Stairs", "Valley", "Mixer",
@@ -23,6 +32,8 @@ TRIAL = {
 @gpenv.hookimpl
 def gpenv_register_envs(register: Callable[[str, str], None]) -> None:
     register("cartpole", "gpenv/CartPolePolicy-v0")
+    for short_name, name in (DYNAMIC_TUNING | DYNAMIC_TRIAL).items():
+        register(short_name, f"gpenv/{name}-v0")
     for name in ("Arm", "EPS", "Sinc", "Valve", *TUNING, *HELD_OUT):
         register(name.lower(), f"gpenv/{name}-v0")
     for short_name, name in (PUBLISHED | TRIAL).items():

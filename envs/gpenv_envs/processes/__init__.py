@@ -1,0 +1,1 @@
+"""Dynamic plants from textbooks and papers, which were not written for gpenv."""
