@@ -8,8 +8,9 @@ import numpy as np
 from gpenv import checks
 from gpenv.dynamics.narx import Narx
 from gpenv.errors import GpenvError, unknown
+from gpenv.kernels import Matern32
 from gpenv.models.log_inputs import LogInputs
-from gpenv.models.model import Model
+from gpenv.models.model import Ability, Model
 from gpenv.numerics import Array
 from gpenv.plants.history import History
 
@@ -39,7 +40,10 @@ def _fit_stationary(agent: Learner, values: Array) -> Model:
 
 def _fit_dynamic(agent: Learner, values: Array) -> Narx:
     history = agent.history
-    options = checks.taken_by(agent.model_class, **_DYNAMIC_OPTIONS, seed=agent.seed) | agent.model_options
+    defaults = {**_DYNAMIC_OPTIONS, "seed": agent.seed}
+    if Ability.SAFE_STD in agent.model_class.abilities and Ability.PRIORS in agent.model_class.abilities:
+        defaults["kernel"] = Matern32()  # a smoother one takes its own errors for noise, and its band is too narrow
+    options = checks.taken_by(agent.model_class, **defaults) | agent.model_options
     rows = _SPARSE_ROWS if "size" in options else _DENSE_ROWS
     narx = Narx(agent.model_class, output_lags=0, input_lags=[], filters=True, most_rows=rows, **options)
     return narx.fit(history.by_recording(history.inputs), history.by_recording(values), skip_missing=True)

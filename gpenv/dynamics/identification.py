@@ -26,6 +26,7 @@ _LINEAR_PRIOR, _PRODUCT_PRIORS = 3.0, (0.003, 0.03, 0.3, 10.0)  # stds of the we
 _HORIZONS = (60, 250, 1000, np.inf)  # time constants past which the prior fades
 _FOLDS, _PARSIMONY = 5, 1.25
 _LONGEST_DELAY = 1000
+_SLOW_PERIOD, _SLOW_REPEATS, _LONGEST_PERIOD = 500, 16, 4000
 _SHARPER = np.column_stack([np.full(7, 1.4), np.linspace(-0.15, 0.15, 7)])  # steps in log time and log frequency
 _GAIN = 0.15  # the share of the squared error that a delay or a resonance must remove, to be believed
 
@@ -181,13 +182,20 @@ class _Fit:
         if best != filters.delays[column]:
             self._adopt(replace(filters, delays=np.where(others, filters.delays, best)))
 
+    @property
+    def _lowest_frequency(self) -> float:
+        """A slow resonance must have had time to repeat often, or it stands in for the rhythm of a few long holds."""
+        samples = int(self._starts[-1])
+        period = max(min(samples / 2, _SLOW_PERIOD), samples / _SLOW_REPEATS, 10)
+        return 2 * np.pi / min(period, _LONGEST_PERIOD)
+
     def find_resonance(self) -> None:
         """Tunes the last one again, and then looks for one more."""
         count = 2 * len(self._filters.delays)  # each input and its square drive it
         if len(self._filters.sources) > self._plain:
             last = np.log([self._filters.time_constants[-1], self._filters.frequencies[-1]])
             self._add_resonance(_with_bank(self._filters, slice(-count)), last[None], count, optional=False)
-        frequencies = np.geomspace(2.0, 4 * np.pi / max(min(self._starts[-1], 8000), 20), 32)
+        frequencies = np.geomspace(2.0, self._lowest_frequency, 32)
         self._add_resonance(self._filters, np.log([6 / frequencies, frequencies]).T, count, optional=True)
 
     def _add_resonance(self, base: FilterBank, starts: Array, count: int, optional: bool) -> None:
@@ -199,7 +207,7 @@ class _Fit:
         basis, alone = whitening @ design.T, replace(base, powers=base.powers[:count])
 
         def resonators(logarithms: Array) -> FilterBank:
-            time, frequency = np.exp(np.clip(logarithms, [-1.0, -8.0], [8.0, 1.1]))
+            time, frequency = np.exp(np.clip(logarithms, [-1.0, np.log(self._lowest_frequency / 1.5)], [8.0, 1.1]))
             return replace(
                 alone,
                 sources=np.arange(count),

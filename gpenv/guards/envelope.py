@@ -51,15 +51,18 @@ class Envelope(NamedTuple):
         return cls(np.ones(size), np.ones(size), np.full(size, np.inf))
 
     @classmethod
-    def of(cls, exposures: Array, measured: Mask, failed: Mask, lag: int, settings: Settings) -> Self:
+    def of(cls, exposures: Array, measured: Mask, failed: Mask, lag: int, warning: float, settings: Settings) -> Self:
         """From the exposures at each row of a history. A row counts once its effect has had `lag` samples to show."""
         measured = measured & ~failed
         played = exposures[measured].max(axis=0, initial=0.0)
         old_enough = exposures[: max(len(exposures) - lag, 0)]
         shown = old_enough[measured[lag:]].max(axis=0, initial=0.0)
-        has_moved = played.max() > settings.first_growth / 2
-        least = settings.least_growth if has_moved else settings.first_growth
-        growth = np.clip(settings.envelope_growth * shown, least, settings.most_growth)
+        most = settings.most_growth * warning
+        first = min(settings.first_growth, most)
+        has_moved = played.max() > first / 2
+        growth = np.minimum(
+            np.maximum(settings.envelope_growth * shown, settings.least_growth if has_moved else first), most
+        )
         return cls(played, shown + growth, _caps(exposures, failed, settings))
 
 

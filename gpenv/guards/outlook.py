@@ -1,20 +1,21 @@
 """Which paths of a dynamic plant are safe."""
 
 import copy
-import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 
-from gpenv.dynamics.filters import Filters
+from gpenv import checks
 from gpenv.errors import GpenvError
-from gpenv.guards import paths
+from gpenv.guards import choice, paths
 from gpenv.guards.envelope import TIME_CONSTANTS, Envelope, Exposure
 from gpenv.guards.guard import Guard, refusing
 from gpenv.guards.learners import Learners
-from gpenv.guards.paths import LimitTerms, PathEvidence, Prediction, ReadingEvidence
-from gpenv.guards.response import SMOOTHED_NOISE, ResponseModel, smoothed
+from gpenv.guards.loops import Loop
+from gpenv.guards.monitor import READING_GUARDS, Monitor
+from gpenv.guards.paths import LimitTerms, PathEvidence, Prediction
+from gpenv.guards.response import SMOOTHED_NOISE, Readings, ResponseModel, Timing, smoothed
 from gpenv.guards.settings import Settings
 from gpenv.models.model import Model
 from gpenv.numerics import Array, Indices
@@ -22,6 +23,7 @@ from gpenv.plants.history import History
 
 _SEARCH_GROWTH = 1.4  # of the data, between two searches for delays and resonances
 _MOST_ROWS = 150  # of a path that are examined, and a third as many of the rest after it
+_BENDS, _AFTER_BEND = 4, 4  # of a path that are examined too, and the rows after each
 _LEAST_SETTLING = 2  # samples
 _EXPECTED_ERROR, _EXPECTED_NOISE = 2, 3  # standard deviations of each that a shortfall may have without counting
 
@@ -32,17 +34,19 @@ class Outlook:
     A path is safe if none of the `guards` refuses it. Its risk is a share of `delta`, which is split over `budget`
     paths. `new_model(**options)` makes the models. With `rested`, the plant has come to rest at the safe start since
     the last measurement. `earlier` is the `structure` of an earlier outlook, which saves most searches for one.
+    `warning` is the shortest change of the inputs, as a share of the box, over which a margin may be used up.
     """
 
     guards: Sequence[Guard] = paths.PATH_GUARDS
-    reading_guards: Sequence[Guard] = paths.READING_GUARDS
+    reading_guards: Sequence[Guard] = READING_GUARDS
     settings = Settings()
 
     def __init__(
         self, history: History, new_model: Callable[..., Model], *, delta: float, budget: int, rested: bool = False,
-        earlier: Mapping[str, Any] | None = None,
+        earlier: Mapping[str, Any] | None = None, warning: float = 0.1,
     ) -> None:  # fmt: skip
-        plant = history.plant
+        plant = self._plant = history.plant
+        self._warning = checks.positive("warning", warning)
         self._home = np.array(plant.safe_start)
         self._accepted_risk = delta / (budget * max(len(plant.limits), 1))
         self._start_margins, self._noise = self._at_rest(history)
@@ -52,13 +56,18 @@ class Outlook:
         search_is_due = len(history) >= _SEARCH_GROWTH * earlier["searched_rows"]
         self._searched_rows = len(history) if search_is_due else earlier["searched_rows"]
         self._models: dict[str, ResponseModel] = {}
+        self._timings: dict[str, Timing] = {}
+        self._found: dict[str, Any] = {}
+        self._loops: dict[str, Loop] = {}
         self._limits: list[LimitTerms] = []
         for name in dict.fromkeys(limit.name for limit in plant.limits):
             self._learn(history, Learners(new_model), name, margins, earlier["filters"].get(name), search_is_due)
 
         models = self._models.items()
         self._memories = {name: model.filters.at_rest(self._home) if rested else model.memory for name, model in models}
-        self.settling = max((model.settling for _, model in models), default=_LEAST_SETTLING)
+        if rested:
+            self._loops = {name: loop.rested() for name, loop in self._loops.items()}
+        self.settling = max((timing.settling for timing in self._timings.values()), default=_LEAST_SETTLING)
         """The samples at the safe start in which a path may still do harm."""
         runs = [Exposure.none(plant).run(inputs) for inputs in history.by_recording(history.inputs)]
         self._exposure = runs[-1][1]
@@ -77,20 +86,18 @@ class Outlook:
         return np.maximum(margins.mean(axis=0), 1e-100), margins.std(axis=0, ddof=1)
 
     def _learn(
-        self, history: History, learners: Learners, name: str, margins: Array, filters: Any, search_is_due: bool
+        self, history: History, learners: Learners, name: str, margins: Array, earlier: Any, search_is_due: bool
     ) -> None:
-        """Adds the model of one response, and the terms of its limits. `filters` are the earlier ones, as lists."""
+        """Adds the models of one response, and the terms of its limits. `earlier` is what was found for it before."""
         own = [k for k, limit in enumerate(history.plant.limits) if limit.name == name]
         nearest = min(own, key=lambda k: self._start_margins[k])
         noise = self._noise / self._start_margins
-
-        def fitted(like: Filters | None) -> ResponseModel:
-            return ResponseModel(history, learners, self.settings, margins[:, nearest] - 1, noise[nearest], like)
-
-        fits = [fitted(None)] if search_is_due or filters is None else []
-        if filters is not None and not (fits and fits[0].error <= filters["error"]):
-            fits.append(fitted(Filters(**{field: np.array(values) for field, values in filters["bank"].items()})))
-        model = self._models[name] = min(fits, key=lambda fit: fit.error)
+        readings = Readings(history, margins[:, nearest] - 1, noise[nearest])
+        model, timing, self._found[name] = choice.best_model(readings, learners, self.settings, earlier, search_is_due)
+        self._models[name], self._timings[name] = model, timing
+        loop = Loop.learn(readings, nearest, timing, model, self.settings)
+        if loop is not None:
+            self._loops[name] = loop
         for k in own:
             slope = (1 if k == nearest else -1) * self._start_margins[nearest] / self._start_margins[k]
             overestimate = max(-slope * model.bias, 0.0)
@@ -118,25 +125,27 @@ class Outlook:
         failed = history.labels < 0
         if not history.plant.limits and not failed.any():
             return Envelope.open(exposures.shape[1])
-        lag = max((model.lag for model in self._models.values()), default=0)
-        return Envelope.of(exposures, np.asarray(~np.isnan(margins).any(axis=1)), failed, lag, self.settings)
+        lag = max((timing.lag for timing in self._timings.values()), default=0)
+        measured = np.asarray(~np.isnan(margins).any(axis=1))
+        return Envelope.of(exposures, measured, failed, lag, self._warning, self.settings)
 
     @property
     def structure(self) -> dict[str, Any]:
         """The delays and resonances that were found, as JSON values, for the next outlook's `earlier`."""
-        filters = {}
-        for name, model in self._models.items():
-            bank = {field: values.tolist() for field, values in dataclasses.asdict(model.filters).items()}
-            filters[name] = {"bank": bank, "error": model.error}
-        return {"searched_rows": self._searched_rows, "filters": filters}
+        return {"searched_rows": self._searched_rows, "filters": self._found}
 
-    def after(self, actions: Array) -> Self:
-        """The outlook once these actions have been played, with nothing learned from them."""
+    def after(self, actions: Array, responses: Array | None = None) -> Self:
+        """The outlook once these actions have been played. Their `responses` set the state, but refit no model."""
         later, no_rows = copy.copy(self), np.zeros(0, np.intp)
         later._memories = {
             name: model.filters.run(actions, self._memories[name], no_rows)[1] for name, model in self._models.items()
         }
         later._exposure = self._exposure.run(actions)[1]
+        if responses is None:
+            later._loops = {name: loop.after(actions) for name, loop in self._loops.items()}
+        else:
+            margins = self._plant.margins(responses) / self._start_margins
+            later._loops = {name: loop.after_reading(actions, margins) for name, loop in self._loops.items()}
         return later
 
     def allows(self, inputs: Array) -> bool:
@@ -144,19 +153,23 @@ class Outlook:
         bounds = np.minimum(self.envelope.grown, self.envelope.caps)
         return bool(np.all(self._exposure.momentary(inputs) <= bounds[:: len(TIME_CONSTANTS)]))
 
+    def new_distance(self, actions: Array) -> float:
+        """By what share of its range these actions take an input farther from the safe start than it has been."""
+        return float(np.max(self._exposure.momentary(actions) - self.envelope.played[:: len(TIME_CONSTANTS)]))
+
     def evidence(self, actions: Array) -> PathEvidence:
         """What the guards need to know of a path that ends at the safe start, and of the rest there that follows."""
+        path = np.vstack([actions, np.broadcast_to(self._home, (self.settling, len(self._home)))])
 
         def predict() -> dict[str, Prediction]:
-            path = np.vstack([actions, np.broadcast_to(self._home, (self.settling, len(self._home)))])
             predictions = {}
             for name, model in self._models.items():
-                rows = _examined(len(actions) + model.lag, len(path))
+                rows = _examined(self._plant.to_unit(path), len(actions), self._timings[name].lag)
                 predictions[name] = Prediction(model, model.filters.run(path, self._memories[name], rows)[0])
             return predictions
 
         exposures = self._exposure.run(actions)[0].max(axis=0)
-        return PathEvidence(exposures, self.envelope, self._limits, self._accepted_risk, predict)
+        return PathEvidence(path, exposures, self.envelope, self._limits, self._accepted_risk, predict, self._loops)
 
     def passes(self, evidence: PathEvidence) -> bool:
         """Whether no guard refuses the path that this evidence is on."""
@@ -188,24 +201,28 @@ class Outlook:
             forecasts[:, 1, k] = np.sqrt(scale**2 * (spread**2 + least_std**2) + noise**2)
         return forecasts
 
-    def alarms(self, margins: Array, forecast: Array, planned: Array | None) -> list[str]:
-        """The names of the guards that a reading calls to turn back.
-
-        It has these `margins` and had this `forecast`. `planned` has the forecasts of the rest of the plan, if any.
-        """
-        half_floors = np.array([limit.least for limit in self._limits]) / 2
-        evidence = ReadingEvidence(
-            margins=margins,
-            alarm_margins=np.minimum(half_floors, self.settings.alarm_margin) * self._start_margins,
-            shortfalls=forecast[0] - self.settings.alarm_shortfall * forecast[1] - margins,
-            planned_margins=np.full_like(margins, np.inf) if planned is None else planned[:, 0].min(axis=0),
+    def monitor(self, history: History) -> Monitor:
+        """A monitor for a plan that begins at the end of this history, from which the outlook was made."""
+        return Monitor(
+            history=history,
+            guards=self.reading_guards,
+            settings=self.settings,
+            limits=self._limits,
+            start_margins=self._start_margins,
+            noise=self._noise,
+            turning=max((timing.turning for timing in self._timings.values()), default=0),
+            loops=self._loops,
         )
-        return refusing(self.reading_guards, evidence)
 
 
-def _examined(moving: int, rows: int) -> Indices:
-    """Rows that are evenly spread while the inputs are `moving`, and ever farther apart after that."""
-    moving = min(moving, rows)
+def _examined(path: Array, moving: int, lag: int) -> Indices:
+    """Rows that are evenly spread while the inputs are `moving`, and ever farther apart after that.
+
+    Those after the sharpest bends are among them, since a quick response may peak there for a single sample.
+    """
+    bends = abs(np.diff(path[: moving + 2], 2, axis=0)).sum(axis=1)
+    after_bends = np.argsort(-bends)[:_BENDS, None] + lag + np.arange(2, 2 + _AFTER_BEND)
+    moving = min(moving + lag, len(path))
     head = np.linspace(0, moving - 1, _MOST_ROWS)
-    tail = np.geomspace(1, rows - moving + 1, _MOST_ROWS // 3) + moving - 2
-    return np.unique(np.concatenate([head, tail]).astype(np.intp))
+    tail = np.geomspace(1, len(path) - moving + 1, _MOST_ROWS // 3) + moving - 2
+    return np.unique(np.concatenate([head, tail, np.minimum(after_bends.ravel(), len(path) - 1)]).astype(np.intp))

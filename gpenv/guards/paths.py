@@ -1,4 +1,4 @@
-"""The guards of a dynamic plant: those of a path before it is played, and those of each reading while it is.
+"""The guards that a path on a dynamic plant must pass before it is played.
 
 A margin of a path is a share of the start's. A guard refuses only what its own rule decides, so that `why_not` names
 the cause.
@@ -13,8 +13,10 @@ import numpy as np
 
 from gpenv.guards.envelope import Envelope
 from gpenv.guards.guard import Guard
+from gpenv.guards.loops import Course, Loop
 from gpenv.guards.response import ResponseModel
 from gpenv.numerics import Array, orthant
+from gpenv.numerics.normal import confidence
 
 _ROUNDING = 1e-12
 
@@ -53,11 +55,25 @@ class Prediction:
 class PathEvidence:
     """What is known of one path, and of the rest that follows it. Each part is computed only once a guard asks."""
 
+    actions: Array  # with that rest
     exposures: Array  # the most of each along the path
     envelope: Envelope
     limits: list[LimitTerms]
     accepted_risk: float  # for each limit
     predict: Callable[[], dict[str, Prediction]]
+    loops: dict[str, Loop]  # for the responses that have a feedback model
+
+    @cached_property
+    def courses(self) -> dict[str, Course]:
+        """By those feedback models that fit about as well as the inputs alone, or better."""
+        return {name: loop.course(self.actions) for name, loop in self.loops.items() if loop.is_exact}
+
+    def least_on_course(self, limit: LimitTerms, stds: float) -> float:
+        """The least margin by the feedback model, less so many standard deviations. Infinite without such a model."""
+        if limit.response not in self.courses:
+            return np.inf
+        mean, spread = self.courses[limit.response]
+        return float(np.min(1 + limit.slope * mean - stds * abs(limit.slope) * spread))
 
     @cached_property
     def predictions(self) -> dict[str, Prediction]:
@@ -66,6 +82,11 @@ class PathEvidence:
     def margins(self, limit: LimitTerms) -> Array:
         """The expected margin to that limit at each examined row."""
         return 1 + limit.slope * self.predictions[limit.response].mean
+
+    @property
+    def cleared(self) -> list[LimitTerms]:
+        """The limits whose expected margins keep both the floor and the approach."""
+        return [limit for limit in self.limits if not np.any(self.margins(limit) <= limit.least)]
 
     def risk(self, limit: LimitTerms) -> float:
         """The chance that the margin falls below the least at any row."""
@@ -86,7 +107,9 @@ class PathEvidence:
         lows = []
         for limit in self.limits:
             prediction = self.predictions[limit.response]
-            lows.append(np.min(self.margins(limit) - abs(limit.slope) * prediction.model.spread(prediction.std)))
+            spread = abs(limit.slope) * prediction.model.spread(prediction.std)
+            lows.append(float(np.min(self.margins(limit) - spread)))
+            lows.append(self.least_on_course(limit, 1.0))
         return float(np.min(lows, initial=np.inf))
 
 
@@ -112,29 +135,18 @@ def approach(evidence: PathEvidence) -> bool:
 
 def path(evidence: PathEvidence) -> bool:
     """Where the expected margins keep both, the chance that any sample does not is within its share of delta."""
-    cleared = [limit for limit in evidence.limits if not np.any(evidence.margins(limit) <= limit.least)]
-    return all(evidence.risk(limit) <= evidence.accepted_risk for limit in cleared)
+    return all(evidence.risk(limit) <= evidence.accepted_risk for limit in evidence.cleared)
 
 
-class ReadingEvidence(NamedTuple):
-    """What is known of the latest reading, as `plant.margins` counts, with a value for each limit."""
-
-    margins: Array
-    alarm_margins: Array
-    shortfalls: Array  # of the forecast, beyond what chance explains; NaN without a forecast
-    planned_margins: Array  # the least that the rest of the plan expects
+def feedback(evidence: PathEvidence) -> bool:
+    """Where the response's own past helps to explain it, a model that feeds it back keeps the floor too."""
+    stds = confidence(evidence.accepted_risk, 1)
+    return all(evidence.least_on_course(limit, stds) > limit.floor for limit in evidence.cleared)
 
 
-def near(evidence: ReadingEvidence) -> bool:
-    """The reading is not nearer to a limit than any plan should have come."""
-    return bool(np.all(evidence.margins >= evidence.alarm_margins))
+def runaway(evidence: PathEvidence) -> bool:
+    """No response would run away by its feedback model, even if the inputs went somewhat farther from the start."""
+    return not any(loop.runs_away(evidence.actions) for loop in evidence.loops.values())
 
 
-def shortfall(evidence: ReadingEvidence) -> bool:
-    """The reading is not so far below its forecast that the rest of the plan would lose half its margin."""
-    fell_short = np.any(evidence.shortfalls > 0)
-    return not (fell_short and np.any(evidence.shortfalls > evidence.planned_margins / 2))
-
-
-PATH_GUARDS = tuple(map(Guard, (envelope, failure, floor, approach, path)))  # the cheapest first
-READING_GUARDS = tuple(map(Guard, (near, shortfall)))
+PATH_GUARDS = tuple(map(Guard, (envelope, failure, floor, approach, runaway, path, feedback)))  # the cheapest first

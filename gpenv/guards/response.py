@@ -3,12 +3,16 @@
 The response is counted from its level at the start, in units of its least margin there.
 """
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 
 from gpenv import checks
+from gpenv.dynamics.bank import Memory
 from gpenv.dynamics.filters import Filters
+from gpenv.guards.direct import RecentInputs
 from gpenv.guards.learners import Learners
-from gpenv.guards.settings import Settings
 from gpenv.kernels import SE
 from gpenv.models.model import Model
 from gpenv.numerics import Array, Indices
@@ -34,44 +38,60 @@ def smoothed(values: Array) -> Array:
     return np.asarray(np.lib.stride_tricks.sliding_window_view(values, count, axis=0).mean(axis=-1))
 
 
-class ResponseModel:
-    """A Gaussian process on `gpenv.Filters` of the inputs. It has no feedback, so its errors do not compound.
+def beyond_noise(misfit: float, noise: float) -> float:
+    """The part of a root mean square error that the noise does not explain."""
+    return float(np.sqrt(max(misfit**2 - noise**2, 0.0)))
 
-    Its hyperparameters follow from the data by rule, which is quick, and cannot go astray on a short record.
-    `like` lends the filters their delays and resonances.
+
+class Timing(NamedTuple):
+    """How slow a response is, in samples."""
+
+    delays: list[int]  # of each input; empty while the response has not moved
+    lag: int  # until an input has begun to show
+    turning: int  # for which the response goes on once the inputs are back
+    settling: int  # until that has died away
+
+
+class Readings(NamedTuple):
+    """What was measured of one response."""
+
+    history: History
+    values: Array
+    noise: float
+
+    @property
+    def known(self) -> Indices:
+        """The rows that have a value."""
+        return np.flatnonzero(~np.isnan(self.values))
+
+    def features(self, filters: Filters | RecentInputs) -> tuple[Array, Array, Memory]:
+        """The features and the values of the known rows, and the filters' memory after the last measurement."""
+        recordings = self.history.by_recording(self.history.inputs)
+        runs = [filters.run(inputs, filters.at_rest(inputs[0])) for inputs in recordings]
+        return np.vstack([features for features, _ in runs])[self.known], self.values[self.known], runs[-1][1]
+
+
+class ResponseModel:
+    """A Gaussian process on `filters` of the inputs. It has no feedback, so its errors do not compound.
+
+    `fit` takes the features and the values, and gives the process and the rows that it was fitted to.
     """
 
+    misfit: float  # the root mean square of what it fails to fit, noise included
     error: float  # the standard deviation of what it fails to fit, beyond the noise
     bias: float  # by how much the last readings exceed it
-    lag: int  # the samples until an input has begun to show
-    settling: int  # the samples until that has died away
 
     def __init__(
-        self,
-        history: History,
-        learners: Learners,
-        settings: Settings,
-        values: Array,
-        noise: float,
-        like: Filters | None,
-    ) -> None:
-        self._widening = settings.path_widening
-        recordings = history.by_recording(history.inputs)
-        self.filters = Filters.learn(recordings, history.by_recording(values), like)
-        runs = [self.filters.run(inputs, self.filters.at_rest(inputs[0])) for inputs in recordings]
-        features, self.memory = np.vstack([part for part, _ in runs]), runs[-1][1]
-
-        known = np.flatnonzero(~np.isnan(values))
-        rows = known[_training_rows(features[known, 0])]
-        X, y = features[rows], values[rows]
-        self.model = _new_model(learners, X, y, noise).fit(X, y)
-        self.error = float(np.sqrt(max(np.mean((y - self.model.predict(X)) ** 2) - noise**2, 0.0)))
-        recent = known[-2 * _SMOOTHING :]
-        self.bias = float(np.mean(values[recent] - self.model.predict(features[recent])))
-
-        has_moved = np.nanmax(abs(smoothed(values[known]))) > _MOVED * SMOOTHED_NOISE * noise + 1e-9
-        self.lag = int(self.filters.delays.max()) if has_moved else settings.unseen_lag
-        self.settling = max(self._settling(history.plant) if has_moved else 0, self.lag + 2 * _SMOOTHING)
+        self, readings: Readings, filters: Filters | RecentInputs, fit: Callable[[Array, Array], tuple[Model, Indices]],
+        widening: float,
+    ) -> None:  # fmt: skip
+        self.filters, self._widening = filters, widening
+        X, y, self.memory = readings.features(filters)
+        self.model, rows = fit(X, y)
+        self.misfit = float(np.sqrt(np.mean((y[rows] - self.model.predict(X[rows])) ** 2)))
+        self.error = beyond_noise(self.misfit, readings.noise)
+        recent = slice(-2 * _SMOOTHING, None)
+        self.bias = float(np.mean(y[recent] - self.model.predict(X[recent])))
 
     def spread(self, std: Array) -> Array:
         """The uncertainty to reckon with, from the Gaussian process's own."""
@@ -81,18 +101,39 @@ class ResponseModel:
         """The same among those rows of features, as a covariance."""
         return self._widening**2 * self.model.joint_covariance(features[rows]) + self.error**2
 
-    def _settling(self, plant: Plant) -> int:
-        """The samples until the index has lost most of what a pulse on any input gave it."""
-        filters, longest = self.filters, 0
-        crossing = np.max((plant.high - plant.low) / plant.max_changes.min(axis=0))
-        length = int(np.clip(crossing, 1, _LONGEST_PULSE))
-        for step in np.diag(filters.scale):
-            inwards = np.where(filters.centre + step > plant.high, -step, step)
-            pulse = filters.centre + np.outer(np.arange(length + _LONGEST_SETTLING) < length, inwards)
-            index = abs(filters.run(pulse, filters.at_rest(filters.centre))[0][:, 0])
-            last = int(np.flatnonzero(index >= _SETTLED * index.max())[-1])
-            longest = max(longest, last - length)
-        return longest
+
+def fitted_on_index(learners: Learners, noise: float, X: Array, y: Array) -> tuple[Model, Indices]:
+    """A model on the features of `gpenv.Filters`, and the rows that it was fitted to.
+
+    Its hyperparameters follow from the data by rule, which is quick, and cannot go astray on a short record.
+    """
+    rows = _training_rows(X[:, 0])
+    return _new_model(learners, X[rows], y[rows], noise).fit(X[rows], y[rows]), rows
+
+
+def timing(readings: Readings, filters: Filters, unseen_lag: int) -> Timing:
+    """By the filters that were learned from these readings. A response that has not moved may yet, for `unseen_lag`."""
+    farthest = np.max(abs(smoothed(readings.values[readings.known])))
+    if farthest <= _MOVED * SMOOTHED_NOISE * readings.noise + 1e-9:
+        return Timing([], unseen_lag, 0, unseen_lag + 2 * _SMOOTHING)
+    lag = int(filters.delays.max())
+    turning, settling = _pulse_times(filters, readings.history.plant)
+    return Timing(filters.delays.tolist(), lag, turning, max(settling, lag + 2 * _SMOOTHING))
+
+
+def _pulse_times(filters: Filters, plant: Plant) -> tuple[int, int]:
+    """The samples after a pulse on any input until the index has peaked, and until it has lost most of that."""
+    turning, settling = 0, 0
+    crossing = np.max((plant.high - plant.low) / plant.max_changes.min(axis=0))
+    length = int(np.clip(crossing, 1, _LONGEST_PULSE))
+    for step in np.diag(filters.scale):
+        inwards = np.where(filters.centre + step > plant.high, -step, step)
+        pulse = filters.centre + np.outer(np.arange(length + _LONGEST_SETTLING) < length, inwards)
+        index = abs(filters.run(pulse, filters.at_rest(filters.centre))[0][:, 0])
+        last = int(np.flatnonzero(index >= _SETTLED * index.max())[-1])
+        settling = max(settling, last - length)
+        turning = max(turning, int(index.argmax()) - length)
+    return turning, settling
 
 
 def _new_model(learners: Learners, X: Array, y: Array, noise: float) -> Model:

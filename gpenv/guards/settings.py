@@ -74,17 +74,24 @@ class Settings:
     remembered: float = 0.6  # of the history, whose errors raise the floor: early ones came from cruder models
     approach: float = 0.25  # how much closer a plan may come than any before it: the curve is unknown from there on
     approach_kept: float = 0.4  # of the least margin so far, so that the last steps to a limit are short
+    feedback_misfit: float = 1.5  # times that of the inputs alone: a feedback model that fits worse sets no floor
+    fair_misfit: float = 5.0  # and one that fits worse than this shows no feedback, so its runaways are not believed
+    known_margin: float = 0.1  # once readings have come this near, a runaway could only begin past the limit
+    resting_spread: float = 0.1  # a feedback model that is less sure than this of a plant at rest sets no floor
+    poor_fit: float = 0.01  # an error beyond the noise, from which on a model with no index is tried
+    overdrive: float = 0.3  # of its distance from the start: a path keeps that from one that makes the plant run away
 
     # The envelope, in shares of an input's range. A slow or delayed response shows nothing at first.
     envelope_growth: float = 0.6  # of what has been seen, in one plan
     first_growth: float = 0.02  # the very first move is blind
     least_growth: float = 0.05  # or leaving the start would take dozens of plans
-    most_growth: float = 0.15  # a response may bend anywhere
+    most_growth: float = 0.75  # of the warning, since a response may bend anywhere; the rest is for noise
     unseen_lag: int = 600  # samples to wait for a response that has not moved yet
     back_off: float = 0.9  # of the exposure at a failure, which gives no value to learn from
 
     # The monitor.
     alarm_margin: float = 0.1  # or half the floor if that is less: plans keep the floor, so the model is wrong
+    look_ahead: int = 3  # turning times: a plant that feeds itself is past saving well before its limit
     alarm_shortfall: float = 4.0  # standard deviations of a forecast, which thousands of samples seldom reach by chance
 
     def care(self, delta: float) -> float:

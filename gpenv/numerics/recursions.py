@@ -59,3 +59,33 @@ def feed_back(errors: Array, slopes: Array, lags: Indices) -> None:
             slope, row, earlier = slopes[t - first, k], errors[t], errors[t - lags[k]]
             for j in range(len(row)):
                 row[j] += slope * earlier[j]
+
+
+@jit
+def closed_loop(
+    drives: Array, powers: Indices, poles: Array, weights: Array, states: Array, last: Array, measured: Array,
+    bound: float,
+) -> Array:  # fmt: skip
+    """Several models side by side, each a weighted sum of low-passes of drives[t, j] × y[t - 1] ** powers[j].
+
+    `weights` and `states` have the shape (drives, poles, models). It gives y within ±bound, with a column for each
+    model. What is fed back is `measured`, or y where that is NaN. `states` and `last`, the latest y, change in place.
+    """
+    models = len(last)
+    out, signal = np.zeros((len(drives), models)), np.empty(models)
+    for t in range(len(drives)):
+        y = out[t]
+        for j in range(len(powers)):
+            signal[:] = drives[t, j] + 1e-100  # subnormal numbers are slow
+            for _ in range(powers[j]):
+                for m in range(models):
+                    signal[m] *= last[m]
+            for k in range(len(poles)):
+                pole, state, weight = poles[k], states[j, k], weights[j, k]
+                for m in range(models):
+                    state[m] = pole * state[m] + (1 - pole) * signal[m]
+                    y[m] += weight[m] * state[m]
+        for m in range(models):
+            y[m] = min(max(y[m], -bound), bound)
+            last[m] = y[m] if np.isnan(measured[t]) else measured[t]
+    return out

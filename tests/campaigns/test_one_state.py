@@ -97,7 +97,7 @@ def test_an_agent_that_is_rebuilt_from_a_run_has_spent_its_tries_and_probes(tmp_
     env = gpenv.FunctionEnv(VALVE, lambda u: valve.step(u)[0] * (np.nan if agent.playback.arrivals else 1))
     gpenv.run(env, agent, out=tmp_path)
     rebuilt = gpenv.load_run(tmp_path).rebuild_agent()
-    assert agent.playback.memory["probes"] > 0 and agent.targets.misses.any()
+    assert "vain_probes" in agent.playback.memory and agent.targets.misses.any()
     assert rebuilt.playback.memory == agent.playback.memory
     assert_array_equal(rebuilt.targets.misses, agent.targets.misses)
 

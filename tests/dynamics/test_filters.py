@@ -39,3 +39,12 @@ def test_a_narx_on_filters_needs_no_feedback_and_steps_as_it_runs(plant, random)
     assert gpenv.metrics.nmse(plant(fresh), run) < 0.02
     narx.reset(fresh[:100])
     assert_allclose([narx.step(value) for value in fresh[100:200]], run[100:200], atol=1e-8)
+
+
+def test_the_rhythm_of_a_few_long_holds_is_not_taken_for_a_resonance(random):
+    t = np.arange(6000)
+    u = (t // 1000 % 2).astype(float)
+    lagged = np.convolve(u, 0.02 * 0.98 ** np.arange(600))[: len(u)]
+    y = lagged + 0.05 * np.sin(2 * np.pi * t / 2000) * t / 6000 + random.normal(0, 0.002, len(u))
+    frequencies = gpenv.Filters.learn(u, y).frequencies
+    assert np.all((frequencies == 0) | (frequencies > 2 * np.pi / 1000))

@@ -1,6 +1,7 @@
 """Each guard of a dynamic plant has a case that it alone refuses."""
 
 import functools
+import itertools
 
 import numpy as np
 import pytest
@@ -17,11 +18,11 @@ def pulse(level, hold=30):
     return np.concatenate([rise, np.full(hold, level), rise[-2::-1], [0]])[:, None]
 
 
-def informed(gain, top, noise=0.002, fails_from=np.inf, rest=0, name="bezier-al", **options):
-    """An agent that has seen pulses up to `top` on a lag with that gain."""
+def informed(gain, top, noise=0.002, fails_from=np.inf, rest=0, heating=0.0, name="bezier-al", **options):
+    """An agent that has seen pulses up to `top` on a lag with that gain, which feeds itself by `heating` × y²."""
     pulses = [np.vstack([pulse(level), np.zeros((40, 1))]) for level in np.linspace(top / 4, top, 4)]
     u = np.vstack([np.zeros((30, 1)), *pulses, np.zeros((rest, 1))])[:, 0]
-    y = gain * np.convolve(u, 0.25 * 0.75 ** np.arange(60))[: len(u)]
+    y = list(itertools.accumulate(u, lambda y, u: y + (gain * u + heating * y**2 - y) / 4))
     agent = gpenv.make_agent(name, PLANT, **options)
     agent.update(u, np.random.default_rng(0).normal(y, noise), info={"label": -1.0 * (u > fails_from)})
     return agent
@@ -31,7 +32,8 @@ CASES = {
     "envelope": {"gain": 0.1, "top": 0.4},
     "failure": {"gain": 0.1, "top": 0.4, "fails_from": 0.39, "rest": 1000},
     "floor": {"gain": 2.45, "top": 0.4},
-    "approach": {"gain": 3, "top": 0.2},
+    "approach": {"gain": 4.5, "top": 0.14},
+    "runaway": {"gain": 0.55, "top": 0.4, "heating": 1},
     "path": {"gain": 3, "top": 0.2, "noise": 0.02},
 }
 
@@ -42,7 +44,7 @@ def outlook_of(name):
     return agent, Outlook(agent.history, agent.new_model, delta=0.1, budget=100, rested=True)
 
 
-@pytest.mark.parametrize("name", [guard.name for guard in Outlook.guards])
+@pytest.mark.parametrize("name", [guard.name for guard in Outlook.guards if guard.name != "feedback"])
 def test_a_path_guard_alone_refuses_some_path(name, monkeypatch):
     agent, outlook = outlook_of(name)
     path = next(pulse(level) for level in LEVELS if outlook.why_not(pulse(level)) == [name])
@@ -50,6 +52,43 @@ def test_a_path_guard_alone_refuses_some_path(name, monkeypatch):
     assert agent.why_not(pulse(0.05)) == []
     monkeypatch.setattr(outlook, "guards", [guard for guard in Outlook.guards if guard.name != name])
     assert outlook.admits(path)
+
+
+def test_feedback_alone_refuses_a_path_from_a_state_that_only_the_readings_show():
+    u = np.vstack([np.zeros((30, 1)), *[pulse(level, 80) for level in (0.1, 0.2, 0.4, 0.3)], np.zeros((150, 1))])[:, 0]
+    random = np.random.default_rng(0)
+    y = list(itertools.accumulate(u, lambda y, u: y + (2 * u - y) / 30 + random.normal(0, 0.002)))
+    agent = gpenv.make_agent("bezier-al", PLANT)
+    agent.update(u, y)
+    outlook, rest, path = (
+        Outlook(agent.history, agent.new_model, delta=0.1, budget=100),
+        np.zeros((5, 1)),
+        pulse(0.4, 20),
+    )
+    assert outlook.after(rest, rest).why_not(path) == []
+    assert outlook.after(rest, rest + 1.2).why_not(path) == ["feedback"]
+
+
+def test_a_runaway_is_not_believed_of_a_plant_that_its_inputs_explain_far_better():
+    u = np.vstack([np.zeros((30, 1)), *[pulse(level, 10) for level in (0.1, 0.3, 0.2)], np.zeros((80, 1))])[:, 0]
+    agent = gpenv.make_agent("bezier-al", PLANT)
+    agent.update(u, np.square(list(itertools.accumulate(u, lambda x, u: x + (u - x) / 20))))
+    outlook = Outlook(agent.history, agent.new_model, delta=0.1, budget=100)
+    assert outlook.evidence(pulse(0.3)).loops == {}
+    assert outlook_of("runaway")[1].evidence(pulse(0.3)).loops != {}
+
+
+def test_no_plan_goes_farther_beyond_the_measurements_than_the_warning():
+    for warning in (0.1, 0.02):
+        agent = informed(gain=0.1, top=0.4, warning=warning)
+        assert agent.why_not(pulse(0.4 + warning / 2, 20)) == []
+        assert agent.why_not(pulse(0.4 + warning, 20)) == ["envelope"]
+
+
+@pytest.mark.parametrize("warning", [0, -0.1, 10, np.nan])
+def test_a_warning_is_a_share_of_the_box(warning):
+    with pytest.raises(gpenv.GpenvError, match="warning"):
+        gpenv.make_agent("bezier-al", PLANT, warning=warning)
 
 
 def highest(agent):
@@ -101,7 +140,7 @@ def turns_back(agent, reading):
     return bool(np.all(np.diff(agent.plan()[:, 0]) <= 0))
 
 
-@pytest.mark.parametrize("name", [guard.name for guard in Outlook.reading_guards])
+@pytest.mark.parametrize("name", ["near", "shortfall"])
 def test_a_reading_guard_alone_turns_the_agent_back(name, monkeypatch):
     agent, obs = on_the_valve_far_out()
     assert not turns_back(agent, obs[0])
@@ -111,6 +150,41 @@ def test_a_reading_guard_alone_turns_the_agent_back(name, monkeypatch):
         agent.update(agent.step(), obs, info={"forecast": np.nan})
         reading = 4.95
     with monkeypatch.context() as patch:
-        patch.setattr(Outlook, "reading_guards", [guard for guard in Outlook.reading_guards if guard.name != name])
+        patch.setattr(agent._monitor, "guards", [guard for guard in Outlook.reading_guards if guard.name != name])
         assert not turns_back(agent, reading)
     assert turns_back(agent, reading)
+
+
+def first_alarm(agent, path, respond, with_forecasts=True):
+    """Plays the path under a monitor. It gives the guards that call first, and the reading at which."""
+    outlook = Outlook(agent.history, agent.new_model, delta=0.1, budget=100, rested=True)
+    monitor, y = outlook.monitor(agent.history), 0.0
+    agent.replace_plan(path, outlook.forecasts(path) if with_forecasts else None)
+    for row, action in enumerate(path[:-1]):
+        y = respond(row, y, action[0])
+        agent.update(action, [y])
+        if names := monitor.alarms(PLANT.margins([y]), agent.playback.pending, agent.playback.forecasts):
+            return names, y
+    return [], y
+
+
+def test_trend_alone_calls_while_a_drift_still_leaves_time_to_turn():
+    def drifting(slope):
+        agent = informed(gain=1, top=0.8, noise=0)
+        return first_alarm(agent, pulse(0.6, 60), lambda row, y, u: y + (u + slope * max(row - 30, 0) - y) / 4)
+
+    assert drifting(0)[0] == []
+    names, reading = drifting(0.02)
+    assert names == ["trend"] and reading < 0.8
+
+
+def test_course_alone_calls_when_the_measured_state_leads_to_a_runaway():
+    def kicked(kick):
+        def respond(row, y, u):
+            return y + (0.55 * u + y**2 - y) / 4 + kick * (row > 30)
+
+        return first_alarm(informed(**CASES["runaway"]), pulse(0.4, 60), respond, with_forecasts=False)
+
+    assert kicked(0)[0] == []
+    names, reading = kicked(0.03)
+    assert names == ["course"] and reading < 0.85

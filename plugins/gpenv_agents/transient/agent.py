@@ -102,10 +102,13 @@ class TransientAgent(gpenv.Agent):
         tour = self._play_tour(self.shape.home)
         if tour.legs:
             return
-        if self.history.start.samples_at_rest < min(tour.outlook.settling / 2, len(self.history)):
+        if not self._has_rested(tour):
             self._play(tour.plan()._replace(forks={}))  # effects are still to come, and may open a way
         else:
             self.stop(f"no safe target left: {self.spent} of {self.budget} were reached")
+
+    def _has_rested(self, tour: Tour) -> bool:
+        return self.history.start.samples_at_rest >= min(tour.outlook.settling / 2, len(self.history))
 
     def _rest_again(self) -> None:
         """Nothing moves until the plant reads as healthy."""

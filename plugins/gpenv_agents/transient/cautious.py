@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import gpenv
+from gpenv import checks
 from gpenv.numerics import Array, threads
 from gpenv.safety import Outlook
-from gpenv_agents.transient import legs, retreats
+from gpenv_agents.transient import holds, legs, retreats
 from gpenv_agents.transient.agent import TransientAgent
 from gpenv_agents.transient.tour import Leg, Tour
 from gpenv_agents.transient.trajectories import Bezier, Point, Ramp
@@ -16,18 +17,27 @@ from gpenv_agents.transient.trajectories import Bezier, Point, Ramp
 _GROWTH = 0.25  # of the data, in one plan
 _CANDIDATES = 12  # targets that compete for each leg
 _PROBE_CANDIDATES = 4
-_MOST_PROBES = 100
+_MOST_PROBES = 20  # in a row that neither lead to a target, nor go farther than all before them
 
 
 class CautiousLearner(TransientAgent):
-    """Goes to the targets that it holds safe, and probes towards the others with smaller copies of their paths."""
+    """Goes to the targets that it holds safe, and probes towards the others with smaller copies of their paths.
+
+    warning: the shortest change of the inputs, as a share of the box, over which a response may go from looking
+        untroubled to its limit.
+    """
 
     outlook_class = Outlook
 
-    def __init__(self, plant: gpenv.Plant, **options: Any) -> None:
+    def __init__(self, plant: gpenv.Plant, *, warning: float = 0.1, **options: Any) -> None:
         super().__init__(plant, **options)
+        self.__warning = checks.positive("warning", warning)
+        if self.__warning > 1:
+            raise gpenv.GpenvError(f"warning is a share of the box (0.1 is 10%), and cannot be {warning!r}.")
         self._outlook: Outlook | None = None  # that of the last tour
         self._outlook_rows = 0  # of the history, when it was made
+        self._outlook_recording = 0
+        self._monitor: Any = None  # that of the last tour
 
     def _new_outlook(self) -> Outlook:
         return self.outlook_class(
@@ -37,17 +47,20 @@ class CautiousLearner(TransientAgent):
             budget=self.budget,
             rested=not len(self.history) or self.history.recordings[-1] != self.playback.recording,
             earlier=self.playback.memory.get("structure"),
+            warning=self.__warning,
         )
 
     def _present_outlook(self) -> Outlook:
         """While a plan is played it is that plan's, moved on by what has been played since."""
         if self._outlook is None or not len(self.playback.pending) or self._plant_was_reset():
             return self._new_outlook()
-        played = self.history.inputs[self._outlook_rows :]
-        return self._outlook.after(played) if len(played) else self._outlook
+        if self._outlook_rows == len(self.history):
+            return self._outlook
+        since = slice(self._outlook_rows, None)
+        return self._outlook.after(self.history.inputs[since], self.history.responses[since])
 
     def _plant_was_reset(self) -> bool:
-        return bool(np.any(self.history.recordings[self._outlook_rows :] != self.playback.recording))
+        return bool(self._outlook_recording != self.playback.recording)
 
     @threads.single_thread
     def why_not(self, actions: ArrayLike) -> list[str]:
@@ -70,25 +83,42 @@ class CautiousLearner(TransientAgent):
 
     def _next_tour(self, start: Point) -> Tour:
         outlook = self._outlook = self._new_outlook()
-        self._outlook_rows = len(self.history)
+        self._outlook_rows, self._outlook_recording = len(self.history), self.playback.recording
+        self._monitor = outlook.monitor(self.history)
         self.playback.memory["structure"] = outlook.structure
         tour, random = Tour(self.shape, start, outlook), self.random()
         open_targets = random.permutation(self._open_targets()).tolist()
         in_reach = [target for target in open_targets if outlook.allows(self.points[target].inputs)]
+        targets_left = self.budget - self.spent
         while len(tour) <= _GROWTH * len(self.history):
             random.shuffle(in_reach)
-            leg = self._straight_on(tour, in_reach)
+            is_last = targets_left == 1  # the run ends with that target, so the holds come before it
+            if is_last and (tour.legs or start is not self.shape.home):
+                break
+            leg = self._hold(tour) if is_last else None
+            leg = leg or self._straight_on(tour, in_reach)
             if leg is None and not tour.legs and start is not self.shape.home:
                 break  # the plan that is being played goes home
+            leg = leg or legs.from_home(tour, map(self._gentle_leg_to, in_reach[:_CANDIDATES]))
             leg = leg or self._probe(tour, open_targets, random)
             leg = leg or legs.after_waiting(tour, (self._leg_to(self.shape.home, target) for target in in_reach))
+            if leg is None and not tour.legs and ("holds" in self.playback.memory or self._has_rested(tour)):
+                leg = self._hold(tour)
             if leg is None:
                 break
             tour.add(leg)
             if leg.target is None:
-                break  # a probe's result is needed before anything more
+                break  # the result of a probe or a hold is needed before anything more
             in_reach.remove(leg.target)
+            targets_left -= 1
+            self.playback.memory["vain_probes"] = 0
         return tour
+
+    def _gentle_leg_to(self, target: int) -> Leg:
+        return Leg(self.shape.gentle_visit(self.points[target]), self.shape.home, target)
+
+    def _hold(self, tour: Tour) -> Leg | None:
+        return holds.next_hold(self.plant, tour, self.budget, self.playback.memory, len(self.history))
 
     def _straight_on(self, tour: Tour, targets: list[int]) -> Leg | None:
         """The farthest from the start goes first: the near ones are kept for when the plant needs to recover."""
@@ -97,20 +127,21 @@ class CautiousLearner(TransientAgent):
         return next(filter(tour.admits, (self._leg_to(tour.end, target) for target in candidates)), None)
 
     def _probe(self, tour: Tour, targets: list[int], random: np.random.Generator) -> Leg | None:
-        probes = self.playback.memory.get("probes", 0)
+        probes = self.playback.memory.get("vain_probes", 0)
         if probes >= _MOST_PROBES:
             return None
         on_tour = [leg.target for leg in tour.legs]
         candidates = random.permutation([target for target in targets if target not in on_tour])[:_PROBE_CANDIDATES]
-        probe = legs.probe(tour, [self._leg_to(self.shape.home, target) for target in candidates])
-        if probe is not None:
-            self.playback.memory["probes"] = probes + 1
+        ways = [(self._leg_to(self.shape.home, target), self._gentle_leg_to(target)) for target in candidates]
+        probe = legs.probe(tour, ways)
+        if probe is not None and not legs.goes_farther(tour, probe):
+            self.playback.memory["vain_probes"] = probes + 1
         return probe
 
     def _alarming(self, margins: Array) -> bool:
-        if self._outlook is None or not len(self.history):
+        if self._monitor is None or self._retreating or self._plant_was_reset():
             return False
-        return bool(self._outlook.alarms(margins, self.history.forecasts[-1], self.playback.forecasts))
+        return bool(self._monitor.alarms(margins, self.playback.pending, self.playback.forecasts))
 
     def _way_home(self, position: Array) -> Array:
         is_home = np.array_equal(position, self.shape.home.inputs)

@@ -38,4 +38,4 @@ def way_home(shape: Shape, outlook: Outlook, start: Point, checked: Array | None
     for way in slower:
         if outlook.admits(way):
             return way
-    return max([fastest, *slower], key=worst_margin) if checked is None else checked
+    return max([fastest, *slower] if checked is None else [checked, fastest, *slower], key=worst_margin)

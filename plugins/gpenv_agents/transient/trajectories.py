@@ -16,6 +16,7 @@ from gpenv.numerics import Array
 
 _BRAKING = 0.1  # the share of its range that an input takes to stop from its fastest, if there is room
 _SLOWEST_RAMP = 0.05  # of the bound: a target's rate may be near 0, and its ramp would never end
+_GENTLE = 1 / 8  # of the bound, where a response follows the rate as much as the input
 _ROUNDING = 1e-9
 
 
@@ -76,6 +77,15 @@ class Shape(ABC):
         """Straight ramps home, each at that share of its input's bound. At full pace it is the fastest way."""
         bounds = np.where(self.home.inputs < inputs, self._fall, self._rise)
         return self._ramps(inputs, self.home.inputs, pace * bounds, together=False)
+
+    def gentle_ramp(self, start: Array, end: Array) -> Array:
+        """A slow straight line."""
+        return self._ramps(start, end, _GENTLE * np.where(end < start, self._fall, self._rise), together=True)
+
+    def gentle_visit(self, point: Point) -> Array:
+        """Slowly from the safe start to a point and back. Only the last sample into it has its rates."""
+        home, before = self.home.inputs, np.clip(point.inputs - point.rates, self._low, self._high)
+        return np.vstack([self.gentle_ramp(home, before), point.inputs, self.gentle_ramp(point.inputs, home)])
 
     def _ramps(self, start: Array, end: Array, speeds: Array, together: bool) -> Array:
         """Each input at its speed, within the bounds. They start at once, or else they arrive together."""
