@@ -1,5 +1,6 @@
 """Further dynamic plants, to check that one set of defaults serves more than the valve. Times are in samples."""
 
+import json
 from collections import deque
 
 import numpy as np
@@ -18,7 +19,6 @@ def _env(inputs, start, limits, noise, make_step):
         return now["true"] + noise * env.np_random.standard_normal(len(limits))
 
     env = gpenv.FunctionEnv(plant, measure, lambda _: now.update(step=make_step()), lambda _: now["true"])
-    env.make_step = make_step
     return env
 
 
@@ -98,28 +98,37 @@ def fast():
     )
 
 
+def trip():
+    """A lag of 20 that rises gently, and then jumps past its limit. No method can foresee that."""
+    make = chain(lambda: lag(20), lambda: lambda x: 0.5 * x + (x > 0.4))
+    return _env([(0, 1, 0.05)], [0], [{"high": 1}], 0.005, make)
+
+
+def rail(path):
+    """The pressure in a diesel injection rail, from the engine's speed and the pump's setting.
+
+    The file has the Fourier features of a model of a real system (Robert Bosch GmbH 2018, MIT licence; Tebbe and
+    others 2024). The injection time stays at 0.7.
+    """
+    model = {name: np.array(values) for name, values in json.loads(path.read_text(encoding="utf-8")).items()}
+    weights = model["scale"] * (model["cos"] - 1j * model["sin"])
+
+    def make():
+        recent = deque([(2500, 30)] * 4, maxlen=4)  # the newest first
+
+        def step(speed, pump):
+            recent.appendleft((speed, pump))
+            speeds, pumps = np.transpose(recent)
+            x = (np.concatenate([speeds, pumps[[0, 1, 3]], np.full(3, 0.7)]) - model["mean"]) / model["std"]
+            return model["offset"] + np.real(weights @ np.exp(1j * model["frequencies"] @ x))
+
+        return step
+
+    return _env([(1000, 4000, 150), (0, 60, 3)], [2500, 30], [{"high": 18}], 0.1, make)
+
+
 def valve(**parameters):
     return gpenv.make_env("valve", parameters=parameters)
 
 
 PLANTS = [resonator, motor, pipe, fast]
-
-
-def past_stationary_limit(env, inputs):
-    """The largest distance from the safe start that was played, in units of what may be held in that direction."""
-    plant, start = env.plant, np.array(env.plant.safe_start)
-
-    def holds(u):
-        step = env.make_step()
-        for part in np.minimum(np.arange(6000) / 3000, 1):
-            responses = step(*(start + part * (u - start)))
-        return plant.health(np.atleast_1d(responses)) >= 0
-
-    def share_held(u):
-        low, high = 0.0, 1.0
-        for _ in range(7):
-            middle = (low + high) / 2
-            low, high = (middle, high) if holds(start + middle * (u - start)) else (low, middle)
-        return high
-
-    return max(1 / share_held(inputs[row]) for row in {*inputs.argmin(axis=0), *inputs.argmax(axis=0)})

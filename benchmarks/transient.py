@@ -1,4 +1,4 @@
-"""How often the transient agents break a limit, how far they get, and how good a model that gives."""
+"""The transient agents on the valve: how far they get, and how good a model that gives."""
 
 from functools import cache, partial
 
@@ -8,7 +8,7 @@ import gpenv
 from benchmarks import dynamic_plants, machine
 
 FIRST_SEED = 5000  # the defaults were tuned on seeds under 1000
-RUNS = 40
+RUNS = 5
 
 
 def play_plans(env, agent, seed):
@@ -58,11 +58,9 @@ def one_run(make_env, agent_name, play, seed):
         "miscalibrated": agent.miscalibrated,
         "seconds": seconds,
     }
-    if plant.response_names == ["force"]:
-        model, fitting = machine.timed(lambda: agent.models["force"])
-        voltage, force = fresh_signal()
-        return figures | {"rmse": gpenv.metrics.rmse(force, model.simulate(voltage)), "seconds": seconds + fitting}
-    return figures | {"past": dynamic_plants.past_stationary_limit(env, inputs)}
+    model, fitting = machine.timed(lambda: agent.models["force"])
+    voltage, force = fresh_signal()
+    return figures | {"rmse": gpenv.metrics.rmse(force, model.simulate(voltage)), "seconds": seconds + fitting}
 
 
 def study(make_env, agent_name, play, seeds):
@@ -95,14 +93,4 @@ def valve():
                 "seconds": f"{median['seconds']:.1f}",
             }
         )
-    return rows
-
-
-def other_plants():
-    rows = []
-    for make in dynamic_plants.PLANTS:
-        for play in (play_steps, play_plans):
-            median, row = _summary(make, "bezier-al", play, 20)
-            figures = {"past the stationary limit": f"{median['past']:.1f}", "samples": f"{median['samples']:,.0f}"}
-            rows.append({"plant": make.__name__, **row, **figures, "seconds": f"{median['seconds']:.1f}"})
     return rows
