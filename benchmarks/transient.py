@@ -8,7 +8,7 @@ import gpenv
 from benchmarks import dynamic_plants, machine
 
 FIRST_SEED = 5000  # the defaults were tuned on seeds under 1000
-RUNS = 5
+RUNS = 10
 
 
 def play_plans(env, agent, seed):
