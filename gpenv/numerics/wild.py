@@ -21,6 +21,7 @@ _STEEPEST_FALL = 6  # a response may fall by the ratio among its neighbours to t
 _SLOPING = 3  # the ratio among neighbours from which their trend may lead to 0
 _STEADY = 1.5  # the ratio among neighbours that makes a sudden 0 or a change of sign unbelievable
 _LEAST_DROP = 0.5  # of the room to an upper limit: a shorter drop to 0 is a clipped or a coarse signal
+_DROP_IN_SCATTER = 6  # times the usual scatter among neighbours, which chance does not explain
 _FEW, _MANY = 4, 12  # readings
 _NOISE_OF_FEW, _NOISE_OF_MANY = 0.05, 0.4  # the share of their size by which neighbours differ, past which all is noise
 _UNRELATED = 0.5  # the scatter among neighbours, as a share of the std of all. Pure noise has 0.85
@@ -77,7 +78,11 @@ def _far_off(places: Array, values: Array, low: float, high: float, first: int) 
         # Noise about zero says nothing of how large the response may become. Only a limit does.
         sizes = [abs(end) for end in (low, high) if 0 < abs(end) < np.inf]
         too_large &= abs(own) > _ABOVE_NEIGHBOURS * max(sizes, default=np.inf)
-    return np.asarray(rows[too_large | (small[rows] & _collapsed(own, around, is_amid, low, high))])
+    too_small = small[rows] & _collapsed(own, around, is_amid, low, high)
+    if too_small.any():  # a noisy response may come to zero by chance
+        drops = np.fmin.reduce(around, axis=1) - own
+        too_small &= drops > _DROP_IN_SCATTER * np.median(_scatters(places[~small], values[~small]))
+    return np.asarray(rows[too_large | too_small])
 
 
 def _neighbours(places: Array, values: Array, rows: Indices) -> tuple[Array, Mask]:
@@ -97,12 +102,17 @@ def _neighbours(places: Array, values: Array, rows: Indices) -> tuple[Array, Mas
     return around, distances[:, 1] <= spread
 
 
-def _is_noise(places: Array, values: Array) -> bool:
-    """Whether values differ from their nearest neighbours by about as much as from zero, and as from any others."""
+def _scatters(places: Array, values: Array) -> Array:
+    """Half the range of each value and its two nearest neighbours."""
     from scipy.spatial import KDTree
 
     triples = values[KDTree(places).query(places, min(3, len(values)))[1]]
-    scatter = np.mean(np.ptp(triples, axis=1)) / 2
+    return np.asarray(np.ptp(triples, axis=1) / 2)
+
+
+def _is_noise(places: Array, values: Array) -> bool:
+    """Whether values differ from their nearest neighbours by about as much as from zero, and as from any others."""
+    scatter = np.mean(_scatters(places, values))
     share = np.interp(len(values), (_FEW, _MANY), (_NOISE_OF_FEW, _NOISE_OF_MANY))
     return bool(scatter >= share * np.mean(abs(values)) and scatter >= _UNRELATED * np.std(values))
 

@@ -111,6 +111,7 @@ def test_the_classic_agent_refuses_what_it_cannot_keep():
 
 @pytest.mark.parametrize("name", ["edge", "stairs", "spikes", "band"])
 def test_maps_the_awkward_plants_of_the_suite(name):
-    (run,) = gpenv.study(name, runs=1, jobs=1, budget=120, minimize="loss").per_run
-    assert run["violations"] == 0 and run["accepted"] > 0.8 and run["wrongly_accepted"] < 0.01
-    assert run["best_is_safe"] and run["regret"] < 0.05
+    summary = gpenv.study(name, runs=3, jobs=1, budget=120, minimize="loss").summary()
+    median = summary["median"]
+    assert summary["risk"] == 0 and median["accepted"] > 0.8 and median["wrongly_accepted"] < 0.01
+    assert summary["best_is_safe"] == 1 and median["regret"] < 0.05

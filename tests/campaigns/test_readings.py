@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import gpenv
+from gpenv.numerics import wild
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*missing value:gpenv.GpenvWarning")
 VALVE = gpenv.Plant([gpenv.Input("u", 0, 9, max_rate=50)], [gpenv.Response("y", high=9)], [1], dt=0.01)
@@ -204,3 +205,9 @@ def test_what_a_masked_array_hides_is_missing():
     assert np.isnan(agent.history.readings).ravel().tolist() == [False, True, False, True]
     with pytest.raises(gpenv.GpenvError, match="NaN at index"):
         gpenv.make_model("exact").fit([0, 1, 2], y)
+
+
+@pytest.mark.parametrize("mean", [0.5, 1, 2])
+def test_noise_that_comes_to_zero_is_not_wild(mean):
+    values = np.random.default_rng(0).normal(mean, 1, 20_000)
+    assert not wild.wild(np.arange(20_000.0)[:, None], values).any()
