@@ -38,6 +38,7 @@ def test_each_agent_with_each_model(agent, model):
 
 
 @pytest.mark.parametrize("env", ENVS)
+@pytest.mark.filterwarnings("ignore:Wild")  # `sobol` goes where a loop is unstable
 def test_each_env_with_each_agent(env):
     for agent in AGENTS:
         run_or_refuse(agent, None, env)
