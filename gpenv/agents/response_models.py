@@ -8,7 +8,6 @@ import numpy as np
 from gpenv import checks
 from gpenv.dynamics.narx import Narx
 from gpenv.errors import GpenvError, unknown
-from gpenv.kernels import Matern32
 from gpenv.models.log_inputs import LogInputs
 from gpenv.models.model import Ability, Model
 from gpenv.numerics import Array
@@ -39,6 +38,8 @@ def _fit_stationary(agent: Learner, values: Array) -> Model:
 
 
 def _fit_dynamic(agent: Learner, values: Array) -> Narx:
+    from gpenv.kernels import Matern32
+
     history = agent.history
     defaults = {**_DYNAMIC_OPTIONS, "seed": agent.seed}
     if Ability.SAFE_STD in agent.model_class.abilities and Ability.PRIORS in agent.model_class.abilities:

@@ -7,11 +7,10 @@ import click
 
 import gpenv
 from gpenv.cli import common
+from gpenv.studies.table import SUFFIXES
 
 
 def _table_file(context: click.Context, parameter: click.Parameter, path: Path | None) -> Path | None:
-    from gpenv.studies.table import SUFFIXES  # not at the top, where it would slow every command
-
     if path is not None and path.suffix.lower() not in SUFFIXES:
         raise click.BadParameter(f"{path} must end in {', '.join(SUFFIXES)}.")
     return common.writable(context, parameter, path)
