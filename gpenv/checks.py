@@ -214,3 +214,11 @@ def not_overridden(value: Any, base: type, methods: Sequence[str], remedy: str) 
                 f"{type(value).__name__} has its own {method}, which compiled predictions, files and the export "
                 f"would ignore. {remedy}"
             )
+
+
+def share_of_box(name: str, value: Any) -> float:
+    """A length on the unit box: above 0, and at most 1."""
+    share = positive(name, value)
+    if share > 1:
+        raise GpenvError(f"{name} is a share of the box (0.1 is 10%), and cannot be {value!r}.")
+    return share

@@ -5,6 +5,7 @@ import csv
 import json
 import math
 import os
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -65,10 +66,15 @@ def listed(_: click.Context, __: click.Parameter, text: str | None) -> list[str]
     return [name.strip() for name in next(csv.reader([text], skipinitialspace=True)) if name] if text else None
 
 
-def _plottable(context: click.Context, parameter: click.Parameter, path: Path | None) -> Path | None:
-    if path is not None and path.suffix.lower() not in _PLOT_FORMATS:
-        raise click.BadParameter(f"{path} must end in {', '.join(_PLOT_FORMATS)}.")
-    return writable(context, parameter, path)
+def ending_in(suffixes: Sequence[str]) -> Callable[[click.Context, click.Parameter, Path | None], Path | None]:
+    """A check that an output file is `writable`, and has one of these suffixes."""
+
+    def check(context: click.Context, parameter: click.Parameter, path: Path | None) -> Path | None:
+        if path is not None and path.suffix.lower() not in suffixes:
+            raise click.BadParameter(f"{path} must end in {', '.join(suffixes)}.")
+        return writable(context, parameter, path)
+
+    return check
 
 
 INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -84,7 +90,9 @@ encoding_flag = click.option("--encoding", help="Of a text table, such as cp1252
 missing_flag = click.option(
     "--missing", multiple=True, metavar="VALUE", help="A value that means none, as in --missing=-999. May be repeated."
 )
-plot_flag = click.option("--plot", type=OUTPUT_FILE, callback=_plottable, help="A .png, .svg or .pdf file for a plot.")
+plot_flag = click.option(
+    "--plot", type=OUTPUT_FILE, callback=ending_in(_PLOT_FORMATS), help="A .png, .svg or .pdf file for a plot."
+)
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 option_flag = click.option(
     "--option", "options", multiple=True, metavar="KEY=VALUE", callback=_parse_options,

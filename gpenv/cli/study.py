@@ -10,12 +10,6 @@ from gpenv.cli import common
 from gpenv.studies.table import SUFFIXES
 
 
-def _table_file(context: click.Context, parameter: click.Parameter, path: Path | None) -> Path | None:
-    if path is not None and path.suffix.lower() not in SUFFIXES:
-        raise click.BadParameter(f"{path} must end in {', '.join(SUFFIXES)}.")
-    return common.writable(context, parameter, path)
-
-
 @click.command()
 @click.argument("env_name", metavar="ENV...", nargs=-1, required=True)
 @click.option(
@@ -30,7 +24,12 @@ def _table_file(context: click.Context, parameter: click.Parameter, path: Path |
 @click.option("--minimize", metavar="NAME", help="Also score the best safe point for this response.")
 @click.option("--maximize", metavar="NAME", help="The same, for its largest value.")
 @click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="Keeps each result, so that it can resume.")
-@click.option("--table", type=common.OUTPUT_FILE, callback=_table_file, help="A .md, .csv or .tex file for the table.")
+@click.option(
+    "--table",
+    type=common.OUTPUT_FILE,
+    callback=common.ending_in(SUFFIXES),
+    help="A .md, .csv or .tex file for the table.",
+)
 @common.plot_flag
 @common.option_flag
 @common.quiet_flag

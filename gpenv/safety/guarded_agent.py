@@ -48,9 +48,7 @@ class GuardedAgent(Agent):
 
     def __init__(self, plant: Plant, *, warning: float = DEFAULT_WARNING, **options: Any) -> None:
         super().__init__(plant, **options)
-        self.__warning = checks.positive("warning", warning)
-        if self.__warning > 1:
-            raise GpenvError(f"warning is a share of the box (0.1 is 10%), and cannot be {warning!r}.")
+        self.__warning = checks.share_of_box("warning", warning)
         self.__being_scored: StepEvidence | None = None
 
     def new_safe_set(self) -> SafeSet:

@@ -31,9 +31,7 @@ class CautiousLearner(TransientAgent):
 
     def __init__(self, plant: gpenv.Plant, *, warning: float = 0.1, **options: Any) -> None:
         super().__init__(plant, **options)
-        self.__warning = checks.positive("warning", warning)
-        if self.__warning > 1:
-            raise gpenv.GpenvError(f"warning is a share of the box (0.1 is 10%), and cannot be {warning!r}.")
+        self.__warning = checks.share_of_box("warning", warning)
         self._outlook: Outlook | None = None  # that of the last tour
         self._outlook_rows = 0  # of the history, when it was made
         self._outlook_recording = 0
