@@ -17,6 +17,7 @@ from gpenv.models.making import make_model
 from gpenv.models.model import Ability, Model
 from gpenv.models.model_file import load
 from gpenv.models.multi_output import MultiOutput
+from gpenv.optima.goal import Goal
 from gpenv.plants.env import FunctionEnv, PlantEnv
 from gpenv.plants.making import make_env
 from gpenv.plants.parts import Constraint, Input, Response
@@ -39,7 +40,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Ability", "Agent", "Campaign", "Comparison", "Constraint", "Discovery", "DivergenceError", "Filters",
-    "FunctionEnv", "GpenvError", "GpenvWarning", "Input", "Model", "MultiOutput", "Narx", "Plant", "PlantEnv",
+    "FunctionEnv", "Goal", "GpenvError", "GpenvWarning", "Input", "Model", "MultiOutput", "Narx", "Plant", "PlantEnv",
     "Response", "Run", "Study", "StudyTable", "Targets", "compare", "control", "discover", "export_c", "hookimpl",
     "kernels", "load", "load_run", "load_study", "make_agent", "make_env", "make_model", "metrics", "register_plugin",
     "run", "safety", "score_safe_set", "study", "study_table", "write_report",

@@ -2,7 +2,7 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 
 from gpenv import checks, registry
 from gpenv.agents import gate, readings
-from gpenv.agents.best import minimum
 from gpenv.agents.response_models import ResponseModels
 from gpenv.agents.state import State
 from gpenv.agents.targets import Targets
@@ -18,14 +17,19 @@ from gpenv.errors import GpenvError, GpenvWarning
 from gpenv.models.making import make_model, model_class
 from gpenv.models.model import Ability, Model
 from gpenv.numerics import Array, Mask
+from gpenv.optima.goal import Goal, Names
 from gpenv.plants.plant import Plant
 from gpenv.registry.options import Remembered, is_new_in
 
 if TYPE_CHECKING:
+    import pandas
+
     from gpenv.guards.safe_set import SafeSet
+    from gpenv.optima.search import Search
 
 MOST_BUDGET = {"stationary": 10_000_000, "dynamic": 100_000}  # a dynamic plant's targets are all made at once
 _FLAGGED = "This run is miscalibrated: a measurement was far worse than forecast. Approach this point with care."
+_SAME_PLACE = 1e-3  # of the box
 _UNFIT = " Its std may be small where it has no data, so an unknown place could look safe."
 
 
@@ -42,6 +46,7 @@ class Agent(Remembered, ABC):
     model_abilities: ClassVar[Collection[str]] = ()
     default_model: ClassVar[str] = "exact"
     rests_on_priors: ClassVar[bool] = False  # its caution does, so it warns of a model that takes none
+    takes_goal: ClassVar[bool] = False  # it has the options minimize and maximize, and measures for them
 
     targets: Targets | None = None  # if it aims at points of the phase space
 
@@ -260,14 +265,9 @@ class Agent(Remembered, ABC):
             return np.ones(len(X), dtype=bool)
         return self.current_safe_set().contains(X, surely=True)
 
-    def best(
-        self, minimize: str | None = None, maximize: str | None = None, at: Mapping[str, float] | None = None
-    ) -> Array:
-        """The inputs that it holds safe with the best predicted response. `at` fixes inputs, by name."""
-        if (minimize is None) == (maximize is None):
-            raise GpenvError("Name one response, with either minimize= or maximize=.")
-        model = self.models[str(maximize) if minimize is None else minimize]
-        sign = -1.0 if minimize is None else 1.0
+    def new_search(self) -> "Search":
+        """The search for optima among the points that it holds surely safe."""
+        from gpenv.optima.search import Search
 
         def surely_safe(X: Array) -> Mask:
             safe = np.array(self.is_safe(X), dtype=bool)
@@ -275,6 +275,52 @@ class Agent(Remembered, ABC):
                 safe[safe] = self.holds_surely_safe(X[safe])
             return safe
 
+        def room(X: Array) -> Array:
+            return X[:, :0] if self.__safe_set is None else self.current_safe_set().room(X)
+
+        return Search(self.history, self.models, surely_safe, room, self.random())
+
+    def __search(self) -> "Search":
+        """For an answer that the user gets."""
         if self.miscalibrated:
-            warnings.warn(_FLAGGED, GpenvWarning, stacklevel=2)
-        return minimum(lambda X: sign * np.ravel(model.predict(X)), surely_safe, self.history, at or {}, self.random())
+            warnings.warn(_FLAGGED, GpenvWarning, stacklevel=3)
+        return self.new_search()
+
+    def best(
+        self, minimize: str | None = None, maximize: str | None = None, at: Mapping[str, float] | None = None,
+        where: Mapping[str, Any] | None = None,
+    ) -> Array:  # fmt: skip
+        """The inputs that it holds safe with the best predicted response.
+
+        `at` fixes inputs, by name. `where` holds responses to a value, or to (low, high) with None for an open end.
+        """
+        return self.__search().best(Goal(self.plant, minimize, maximize, at=at, where=where).require("best"))
+
+    def front(
+        self, minimize: Names = None, maximize: Names = None, at: Mapping[str, float] | None = None,
+        where: Mapping[str, Any] | None = None,
+    ) -> Array:  # fmt: skip
+        """Rows of safe inputs at which none of two or three objectives can gain unless another loses."""
+        from gpenv.optima.fronts import front
+
+        return front(self.__search(), Goal(self.plant, minimize, maximize, at=at, where=where).require("front"))
+
+    def map(
+        self, minimize: str | None = None, maximize: str | None = None, at: Mapping[str, float] | None = None,
+        where: Mapping[str, Any] | None = None, over: Mapping[str, Iterable[float]] | None = None,
+    ) -> "pandas.DataFrame":  # fmt: skip
+        """The `best` for each combination of the values in `over`, which names inputs or responses.
+
+        It has a row for each such cell: the `over` columns, the other inputs and the predicted responses, with NaN
+        where nothing is held safe. Neighbouring cells get like settings where that costs little.
+        """
+        from gpenv.optima.maps import best_map
+
+        goal = Goal(self.plant, minimize, maximize, at=at, where=where, over=over)
+        return best_map(self.__search(), goal.require("map"))
+
+    def was_measured(self, x: ArrayLike) -> bool:
+        """Whether it has a healthy measurement at this point, and none there that failed or was over a limit."""
+        (point,) = self.plant.to_unit(self.plant.input_rows("x", x))
+        here = np.all(abs(self.plant.to_unit(self.history.inputs) - point) <= _SAME_PLACE, axis=1)
+        return bool(self.history.healthy[here].any() and not self.history.violated_since()[here].any())

@@ -84,6 +84,7 @@ class Earned:
         full_steps = np.minimum(np.minimum(by_errors, by_flatness), by_warning)
         return np.asarray(np.min(full_steps * np.clip(self._margins, settings.step_near_limit, 1.0), axis=1))
 
+    @cached_property
     def shortfalls(self) -> Array:
         """The worst by which a forecast near each measurement was too high, with a column for each limit."""
         return np.asarray(np.maximum(self._errors[self._nearby].max(axis=1) - _SHORTFALL_IN_NOISE * self._noise, 0.0))
@@ -96,7 +97,7 @@ class Earned:
         gaps = np.linalg.norm(self.U[nearby] - self.U[:, None], axis=2, keepdims=True)
         return np.asarray(np.maximum(_slopes(changes, gaps).max(axis=1), _TINY))
 
-    @property
+    @cached_property
     def may_have_kink(self) -> Mask:
         """For each limit, whether it is clipped, and has not been seen to leave its plateau gently."""
         at_edge = np.max(self._seen_slopes, axis=0, initial=0.0, where=self._is_flat)

@@ -45,9 +45,13 @@ class Frontier:
         """For each direction, the point that vouches farthest in it."""
         self._allowed = np.minimum(vouched.max(axis=0), self._measured + (first + growth * self._widths) * factors)
 
+    def room(self, U: Array) -> Array:
+        """How far each point is from the frontier in each direction. It is negative beyond."""
+        return np.asarray(self._allowed - U @ self.directions)
+
     def contains(self, U: Array) -> Mask:
         """For each point, whether it is within the frontier."""
-        return np.asarray(np.all(U @ self.directions <= self._allowed + _ROUNDING, axis=1))
+        return np.asarray(np.all(self.room(U) >= -_ROUNDING, axis=1))
 
     def new_ground(self, U: Array) -> Array:
         """How far each point lies beyond all measurements, as a mean over the directions."""
@@ -56,5 +60,5 @@ class Frontier:
 
     def share_within(self, origins: Array, changes: Array) -> Array:
         """How much of each change, from an origin within the frontier, stays within it."""
-        room = np.maximum(self._allowed - origins @ self.directions, 1e-300)
+        room = np.maximum(self.room(origins), 1e-300)
         return np.asarray(1 / np.maximum(np.max(changes @ self.directions / room, axis=1), 1.0))

@@ -97,7 +97,7 @@ class SafeSet:
     def _buffer(self, margins: MarginModels, U: Array, mean: Array, nearest: Indices) -> Array:
         """It allows for the noise, the errors near the nearest measurement, and the bench's missing the point."""
         shortfalls = np.zeros((len(self.history), mean.shape[1]))
-        shortfalls[self.history.healthy] = self.steps(margins).shortfalls
+        shortfalls[self.history.healthy] = self.steps(margins).earned.shortfalls
         buffer = self.settings.care(self.delta) * self.settings.buffer * margins.noise + shortfalls[nearest]
         for miss in np.diag(self.steps(margins).resolution):
             if miss.any():
@@ -180,12 +180,9 @@ class SafeSet:
             safe[safe] = evidence is not None and passing(self.map_guards, evidence)
         return safe
 
-    @threads.single_thread
-    def _map_evidence(self, X: Array, surely: bool) -> MapEvidence | None:
-        margins = self._margin_models_for_map()
-        if margins is None or not self.history.healthy.any():
-            return None
-        U, z = self.plant.to_unit(X), max(confidence(self.delta, 1), _LEAST_CONFIDENCE)
+    def _map_bounds(self, margins: MarginModels, U: Array, surely: bool) -> tuple[Array, Array]:
+        """The lower confidence bounds of the margin models and of the map models."""
+        z = max(confidence(self.delta, 1), _LEAST_CONFIDENCE)
         in_margin_model, in_map_model = self.settings.best_confidence if surely else self.settings.map_confidence
         mean, std = margins.predict(U)
         if self._learners.take_priors and self._learners.have_evidence:
@@ -194,6 +191,23 @@ class SafeSet:
             map_bound = map_mean - np.maximum(in_map_model, kinked) * z * map_std
         else:  # with no map model, the margin model keeps the confidence of a step
             map_bound = mean - self.nu * std
+        return np.where(std >= 0, mean - in_margin_model * z * std, -np.inf), map_bound
+
+    def room(self, X: Array) -> Array:
+        """The smooth part of being surely safe, for an optimiser to follow: columns that must be at least 0."""
+        margins = self._margin_models_for_map() if self.plant.limits else None
+        if margins is None or not self.history.healthy.any():
+            return X[:, :0]
+        U = self.plant.to_unit(X)
+        return np.hstack([*self._map_bounds(margins, U, True), self.steps(margins).map_frontier.room(U)])
+
+    @threads.single_thread
+    def _map_evidence(self, X: Array, surely: bool) -> MapEvidence | None:
+        margins = self._margin_models_for_map()
+        if margins is None or not self.history.healthy.any():
+            return None
+        U = self.plant.to_unit(X)
+        bound, map_bound = self._map_bounds(margins, U, surely)
         nearest = neighbours(self.history, U)
         return MapEvidence(
             distance=nearest.distance,
@@ -202,7 +216,7 @@ class SafeSet:
             nearest_is_healthy=nearest.healthy,
             behind_missing=nearest.behind_missing,
             proved=self.slope_bounds(margins).proves(X),
-            bound=np.where(std >= 0, mean - in_margin_model * z * std, -np.inf),
+            bound=bound,
             map_bound=map_bound,
         )
 

@@ -36,7 +36,6 @@ class Steps:
         self._steps = self.earned.steps() / settings.care(delta)
         self.outwards = self._steps * self._oblique_factor
         """The longest step beyond each healthy measurement."""
-        self.shortfalls = self.earned.shortfalls()
         misses = np.nan_to_num(abs(U - plant.to_unit(history.asked)))
         self.resolution: Array = np.max(misses, axis=0, initial=0.0, where=misses <= warning / 2)
         """For each input, the most by which the bench has missed a setting. A blunder is left out."""

@@ -59,6 +59,10 @@ class GuardedAgent(Agent):
     def score(self, X: Array) -> ArrayLike:
         """A number for each row of inputs. The rows have passed every guard, and the highest is measured."""
 
+    def points_of_interest(self) -> Array:
+        """Rows of inputs that it would like to measure, safe or not. They join the candidates, with steps towards them."""
+        return np.empty((0, len(self.plant.inputs)))
+
     def why_not(self, x: ArrayLike) -> list[str]:
         """The names of the guards that refuse to measure at this point next. Empty, if none does."""
         rows = self.plant.input_rows("x", x)
@@ -101,8 +105,17 @@ class GuardedAgent(Agent):
             warnings.warn(_STUCK.format(stuck), GpenvWarning, stacklevel=2)
         actions = self.__plan_known_point()
         if actions is None:
-            actions = self.__plan_new_point(candidates.around_measurements(safe_set, margins, self.random()))
+            random, aims = self.random(), self.__aims()
+            X = candidates.around_measurements(safe_set, margins, random)
+            if len(aims):
+                X = np.vstack([X, candidates.towards(safe_set, margins, aims, random)])
+            actions = self.__plan_new_point(X)
         return self.__plan_start() if actions is None else actions
+
+    def __aims(self) -> Array:
+        title = f"The points of interest of {self.name}"
+        aims = checks.finite(title, self.plant.input_rows(title, self.points_of_interest()))
+        return np.asarray(aims.clip(self.plant.low, self.plant.high))
 
     def __best_of(self, X: Array) -> Array:
         """The row with the highest score. One whose score is NaN is never taken."""
@@ -130,7 +143,7 @@ class GuardedAgent(Agent):
     def __plan_without_limits(self) -> Array:
         if not len(self.history):
             return np.array([self.plant.safe_start])
-        X = candidates.anywhere(self.plant, self.playback.position, self.random())
+        X = candidates.anywhere(self.plant, self.playback.position, self.__aims(), self.random())
         X = X[self.plant.allows(X)]
         return self.__best_of(X)[None] if len(X) else self.__plan_start()
 

@@ -1,0 +1,1 @@
+"""What is best within a safe set: one setting, a map over operating points, or a front."""

@@ -1,0 +1,44 @@
+"""The settings at which no objective can gain unless another loses."""
+
+import itertools
+
+import numpy as np
+
+from gpenv.numerics import Array, Mask
+from gpenv.optima.goal import Goal, Range
+from gpenv.optima.search import Search
+
+_LEVELS = {2: 20, 3: 5}  # at which each other objective is capped, by the number of objectives
+_SAME = 1e-3  # of an objective's spread: rows that differ by less in all are one
+
+
+def undominated(costs: Array) -> Mask:
+    """For each row, whether no other is as low in every column and lower in one."""
+    return np.array([not np.any(np.all(costs <= row, axis=1) & np.any(costs < row, axis=1)) for row in costs])
+
+
+def _capped(held: Range | None, sign: float, cap: float) -> Range:
+    low, high = held or (-np.inf, np.inf)
+    return Range(low, min(high, cap)) if sign > 0 else Range(max(low, -cap), high)
+
+
+def front(search: Search, goal: Goal) -> Array:
+    """Rows of inputs, from the best in the first objective on. Each objective in turn is minimised under caps on the rest."""
+    costs = {name: search.cost(name, sign) for name, sign in goal.signs.items()}
+    X = np.array([search.optimum(cost, goal.where) for cost in costs.values()])
+    levels = {name: np.linspace(cost(X).min(), cost(X).max(), _LEVELS[len(costs)] + 1)[1:] for name, cost in costs.items()}
+    for name, cost in costs.items():
+        others = [other for other in costs if other != name]
+        for caps in itertools.product(*(levels[other] for other in others)):
+            conditions = dict(goal.where)
+            for other, cap in zip(others, caps, strict=True):
+                conditions[other] = _capped(goal.where.get(other), goal.signs[other], cap)
+            found = search.least(cost, conditions, np.vstack([X, search.safe_samples(goal.where)]), starts=1)
+            if found is not None:
+                X = np.vstack([X, found])
+
+    values = np.column_stack([cost(X) / search.spread(name) for name, cost in costs.items()])
+    kept = undominated(values)
+    _, distinct = np.unique(np.round(values[kept] / _SAME), axis=0, return_index=True)
+    X, values = X[kept][distinct], values[kept][distinct]
+    return np.asarray(X[np.argsort(values[:, 0])])

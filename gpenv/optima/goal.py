@@ -1,0 +1,164 @@
+"""What is to be made best, and under which conditions."""
+
+import itertools
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpenv import checks
+from gpenv.errors import GpenvError
+from gpenv.numerics import Array
+from gpenv.plants.plant import Plant
+
+MOST_OBJECTIVES, MOST_CELLS = 3, 2500
+
+Names = str | Sequence[str] | None
+
+
+class Range(NamedTuple):
+    """What a signal is held to. An open end is infinite, and a single value has equal ends."""
+
+    low: float
+    high: float
+
+    @property
+    def is_value(self) -> bool:
+        return self.low == self.high
+
+    def __str__(self) -> str:
+        if self.is_value:
+            return f"= {self.low:g}"
+        if math.isinf(self.low):
+            return f"<= {self.high:g}"
+        return f">= {self.low:g}" if math.isinf(self.high) else f"from {self.low:g} to {self.high:g}"
+
+
+Conditions = Mapping[str, Range]
+
+
+def in_words(conditions: Conditions) -> str:
+    return " and ".join(f"{name} {held}" for name, held in conditions.items())
+
+
+def box_of(plant: Plant, conditions: Conditions) -> Array:
+    """The lowest and the highest inputs, as two rows. They cross where a condition lies outside the plant's box."""
+    held = np.transpose([conditions.get(name, (-np.inf, np.inf)) for name in plant.input_names])
+    return np.array([np.maximum(held[0], plant.low), np.minimum(held[1], plant.high)])
+
+
+def _listed(names: Names) -> list[Any]:
+    if names is None:
+        return []
+    return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+
+
+def _by_name(what: str, given: Any) -> dict[str, Any]:
+    if given is not None and not hasattr(given, "items"):
+        raise GpenvError(f"{what} must map names to values, as a dict does, and not be {given!r}.")
+    return {} if given is None else dict(given.items())
+
+
+def _range(name: str, given: Any) -> Range:
+    if not isinstance(given, Iterable) or isinstance(given, str):
+        return Range(checks.number(name, given), float(given))
+    ends = list(given)
+    if len(ends) != 2 or all(end is None for end in ends):
+        raise GpenvError(f"where holds {name} to {given!r}. Give a value, or (low, high) with None for an open end.")
+    low = -math.inf if ends[0] in (None, -math.inf) else checks.number(f"The low end of {name}", ends[0])
+    high = math.inf if ends[1] in (None, math.inf) else checks.number(f"The high end of {name}", ends[1])
+    if low > high:
+        raise GpenvError(f"where holds {name} from {low:g} to {high:g}. Give the low end first.")
+    return Range(low, high)
+
+
+def _levels(name: str, given: Any) -> list[float]:
+    if not isinstance(given, Iterable) or isinstance(given, str):
+        raise GpenvError(f"over needs a list of values for {name}, not {given!r}.")
+    levels = [checks.number(f"Each value of {name}", value) for value in itertools.islice(given, MOST_CELLS + 1)]
+    if not levels or len(set(levels)) < len(levels):
+        raise GpenvError(f"over needs at least one value for {name}, and none twice.")
+    return levels
+
+
+class Goal:
+    """The arguments of `best`, `front` and `map`, checked against a plant.
+
+    `signs` has 1 for each response to minimise, and -1 for each to maximise. `where` has a `low` and a `high` for each
+    signal that is held, those of `at` too. `over` has the values of each signal that a map runs over.
+    """
+
+    def __init__(
+        self, plant: Plant, minimize: Names = None, maximize: Names = None, *, at: Mapping[str, float] | None = None,
+        where: Mapping[str, Any] | None = None, over: Mapping[str, Iterable[float]] | None = None,
+    ) -> None:  # fmt: skip
+        self._plant = plant
+        objectives = [(name, 1.0) for name in _listed(minimize)] + [(name, -1.0) for name in _listed(maximize)]
+        self.signs = {checks.choice("response", name, plant.response_names): sign for name, sign in objectives}
+        if not objectives:
+            raise GpenvError("There is no goal. Name one response, with either minimize= or maximize=.")
+        if not len(objectives) == len(self.signs) <= MOST_OBJECTIVES:
+            raise GpenvError(f"Name one response, or up to {MOST_OBJECTIVES} for a front, and none twice.")
+
+        at, where, over = _by_name("at", at), _by_name("where", where), _by_name("over", over)
+        for name in at:
+            if name in plant.response_names:
+                raise GpenvError(f"at fixes inputs, and {name!r} is a response. Hold it with where.")
+            checks.number(checks.choice("input", name, plant.input_names), at[name])
+        held = [*at, *where, *over]
+        for name in held:
+            if held.count(checks.choice("signal", name, plant.input_names + plant.response_names)) > 1:
+                raise GpenvError(f"{name!r} stands in more than one of at, where and over. Name it once.")
+        self.where = {name: _range(name, given) for name, given in (at | where).items()}
+        self.over = {name: _levels(name, given) for name, given in over.items()}
+        if math.prod(map(len, self.over.values())) > MOST_CELLS:
+            raise GpenvError(f"A map may have up to {MOST_CELLS:,} cells. Give fewer values in over.")
+        if over and len(objectives) > 1:
+            raise GpenvError("A map has one objective. Name one response, and hold the others with where.")
+
+    def __str__(self) -> str:
+        aims = " and ".join(f"the {'least' if sign > 0 else 'most'} {name}" for name, sign in self.signs.items())
+        over = f" for each {' and '.join(self.over)}" if self.over else ""
+        return aims + over + (f", where {in_words(self.where)}" if self.where else "")
+
+    @property
+    def kind(self) -> str:
+        """The method that answers it: "best", "front" or "map"."""
+        if self.over:
+            return "map"
+        return "best" if len(self.signs) == 1 else "front"
+
+    def require(self, kind: str) -> "Goal":
+        """Itself, if the method of that name answers it."""
+        needs = {
+            "best": "Name one response, with either minimize= or maximize=. For several, or with over=,",
+            "front": "A front needs two or three objectives, and no over=. For this goal,",
+            "map": "A map needs over=, with the values of at least one input or response. Without it,",
+        }
+        if self.kind != kind:
+            raise GpenvError(f"{needs[kind]} ask for {self.kind}.")
+        return self
+
+    def cells(self) -> list[dict[str, Range]]:
+        """The conditions of each cell of the map, with the last of `over` changing fastest. With no `over`, one."""
+        return [
+            self.where | {name: Range(value, value) for name, value in zip(self.over, values, strict=True)}
+            for values in itertools.product(*self.over.values())
+        ]
+
+    def box(self, conditions: Conditions) -> Array:
+        """The lowest and the highest inputs under these conditions, as two rows."""
+        return box_of(self._plant, conditions)
+
+    def arguments(self) -> dict[str, Any]:
+        """Those that make it again, as JSON values. One that is not used is left out."""
+        arguments: dict[str, Any] = {}
+        for word, wanted in (("minimize", 1), ("maximize", -1)):
+            names = [name for name, sign in self.signs.items() if sign == wanted]
+            arguments[word] = names[0] if len(names) == 1 else names
+        arguments["where"] = {
+            name: held.low if held.is_value else [end if math.isfinite(end) else None for end in held]
+            for name, held in self.where.items()
+        }
+        return {word: value for word, value in (arguments | {"over": self.over}).items() if value}

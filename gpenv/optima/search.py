@@ -1,0 +1,168 @@
+"""The search of a safe set for the least cost under conditions: samples show where to start, and a solver descends."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from gpenv.errors import GpenvError
+from gpenv.numerics import Array, Mask
+from gpenv.optima.descent import Problem, Terms, descend
+from gpenv.optima.goal import Conditions, Goal, box_of, in_words
+from gpenv.plants.history import History
+from gpenv.plants.plant import Plant
+
+SAMPLES, STARTS = 3000, 4
+_RADII = (0.003, 0.3)  # of the samples around the measurements, as shares of the box
+_APART = 0.1  # of the box: two starts that are nearer would end in one minimum
+_MISS_WEIGHT = 10  # in choosing a start, of a condition's miss beside the cost
+_TOLERANCE = 1e-4  # of a response's spread, by which it may miss a single value
+
+Cost = Callable[[Array], Array]
+
+
+def _scale(values: Array) -> float:
+    return float(np.ptp(values)) or 1.0
+
+
+def _constraint_slacks(plant: Plant, X: Array) -> list[Array]:
+    slacks = []
+    for constraint in plant.constraints:
+        weights = np.array([constraint.weights.get(name, 0.0) for name in plant.input_names])
+        span = abs(weights) @ (plant.high - plant.low) or 1.0
+        ends = [(end, sign) for end, sign in ((constraint.low, 1), (constraint.high, -1)) if end is not None]
+        slacks += [sign * (X @ weights - end) / span for end, sign in ends]
+    return slacks
+
+
+@dataclass
+class Search:
+    """`is_safe` has the last word on a point. `room` is its smooth part: columns that are at least 0 where it holds."""
+
+    history: History
+    models: Mapping[str, Any]
+    is_safe: Callable[[Array], Mask]
+    room: Callable[[Array], Array]
+    random: np.random.Generator
+    _samples: dict[bytes, Array] = field(default_factory=dict)  # the safe ones, for each box of inputs
+
+    @property
+    def plant(self) -> Plant:
+        return self.history.plant
+
+    def predict(self, name: str, X: Array) -> Array:
+        return np.ravel(self.models[name].predict(X))
+
+    def cost(self, name: str, sign: float) -> Cost:
+        """A response to minimise, or with a negative sign to maximise."""
+        self.models[name]  # one that has no measurement is refused now
+        return lambda X: sign * self.predict(name, X)
+
+    def spread(self, name: str) -> float:
+        """The range of a response's measurements."""
+        values = self.history.responses[:, self.plant.response_names.index(name)]
+        return _scale(values[~np.isnan(values)])
+
+    def safe_samples(self, conditions: Conditions, count: int = SAMPLES) -> Array:
+        """Safe inputs within those conditions that are on inputs: measured ones, some near them, and some anywhere."""
+        plant, box = self.plant, box_of(self.plant, conditions)
+        if np.any(box[0] > box[1]):
+            return box[:0]
+        if box.tobytes() not in self._samples:
+            known = np.vstack([plant.safe_start, self.history.inputs])
+            radii = np.exp(self.random.uniform(*np.log(_RADII), size=(count, 1)))
+            near = plant.to_unit(self.random.choice(known, count))
+            near += radii * self.random.normal(size=near.shape)
+            anywhere = self.random.uniform(*plant.to_unit(box), size=near.shape)
+            X = np.clip(np.vstack([known, plant.from_unit(near), plant.from_unit(anywhere)]), *box)
+            self._samples[box.tobytes()] = X[self.is_safe(X)]
+        return self._samples[box.tobytes()]
+
+    def _gaps(self, conditions: Conditions, X: Array) -> tuple[list[Array], list[Array]]:
+        """Of the conditions on responses, in shares of each one's spread: what must be 0, and what at least 0."""
+        zeros, slacks = [], []
+        for name, held in conditions.items():
+            if name in self.plant.response_names:
+                values, spread = self.predict(name, X), self.spread(name)
+                if held.is_value:
+                    zeros.append((values - held.low) / spread)
+                else:
+                    ends = [(end, sign) for end, sign in zip(held, (1, -1), strict=True) if np.isfinite(end)]
+                    slacks += [sign * (values - end) / spread for end, sign in ends]
+        return zeros, slacks
+
+    def misses(self, conditions: Conditions, X: Array) -> Array:
+        """By how much the predictions for each row miss the conditions, in shares of their spreads. 0 if they do not."""
+        zeros, slacks = self._gaps(conditions, X)
+        beyond = [abs(gap) - _TOLERANCE for gap in zeros] + [-slack for slack in slacks]
+        return np.asarray(np.max([np.zeros(len(X)), *beyond], axis=0))
+
+    def _starts(self, X: Array, merits: Array, count: int) -> Array:
+        """The rows with the least merit that lie apart."""
+        X, starts = X[np.argsort(merits)], []
+        while len(X) and len(starts) < count:
+            starts.append(X[0])
+            X = X[np.linalg.norm(self.plant.to_unit(X) - self.plant.to_unit(X[0]), axis=1) > _APART]
+        return np.array(starts)
+
+    def _descents(self, cost: Cost, conditions: Conditions, starts: Array) -> list[Array]:
+        plant, box = self.plant, box_of(self.plant, conditions)
+        low, high = plant.to_unit(box)
+        free = low < high
+
+        def inputs(V: Array) -> Array:
+            """From the free inputs on the unit box."""
+            U = np.tile(low, (len(V), 1))
+            U[:, free] = V
+            return np.where(free, plant.from_unit(U), box[0])
+
+        def terms(V: Array) -> Terms:
+            X = inputs(V)
+            (zeros, slacks), none = self._gaps(conditions, X), np.empty((len(X), 0))
+            slacks = [self.room(X), *slacks, *_constraint_slacks(plant, X)]
+            return Terms(cost(X), np.column_stack([none, *zeros]), np.column_stack(slacks))
+
+        if not free.any():
+            return []
+        problem = Problem(terms, lambda V: self.is_safe(np.clip(inputs(V), *box)), low[free], high[free])
+        found = [v for start in plant.to_unit(starts) for v in descend(problem, start[free], self.random)]
+        return [np.clip(inputs(v[None]), *box) for v in found]
+
+    def least(self, cost: Cost, conditions: Conditions, among: Array, starts: int = STARTS) -> Array | None:
+        """The safe inputs with the least cost that meet the conditions. It starts from the best `among` safe ones."""
+        if not len(among):
+            return None
+        costs = cost(among)
+        among, costs = among[np.isfinite(costs)], costs[np.isfinite(costs)]
+        if not len(among):
+            return None
+        misses, scale = self.misses(conditions, among), _scale(np.append(costs, cost(self.history.inputs)))
+        first = self._starts(among, costs / scale + _MISS_WEIGHT * misses, starts)
+        best_sample = among[np.lexsort([costs, misses])[:1]]
+        X = np.vstack([best_sample, *self._descents(lambda X: cost(X) / scale, conditions, first)])
+        X = X[self.misses(conditions, X) == 0]
+        return np.asarray(X[np.nanargmin(cost(X))]) if len(X) else None
+
+    def best(self, goal: Goal) -> Array:
+        """The optimum of a goal with one objective."""
+        ((name, sign),) = goal.signs.items()
+        return self.optimum(self.cost(name, sign), goal.where)
+
+    def optimum(self, cost: Cost, conditions: Conditions) -> Array:
+        """The `least` from all samples, or an error that says why there is none."""
+        X = self.safe_samples(conditions)
+        found = self.least(cost, conditions, X)
+        if found is not None:
+            return found
+        on_responses = {name: held for name, held in conditions.items() if name in self.plant.response_names}
+        if not len(X) or not on_responses:
+            on_inputs = {name: held for name, held in conditions.items() if name not in on_responses}
+            at = f" at {in_words(on_inputs)}" if on_inputs else ""
+            raise GpenvError(f"The agent holds no point safe{at}. Measure more, or fix other values.")
+        predicted = {name: self.predict(name, X) for name in on_responses}
+        reach = [f"{name} from {values.min():.4g} to {values.max():.4g}" for name, values in predicted.items()]
+        raise GpenvError(
+            f"No point that the agent holds safe meets where: {in_words(conditions)}. The safe points have about "
+            f"{' and '.join(reach)}. Measure more, or ask for other values."
+        )
