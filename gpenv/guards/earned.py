@@ -97,6 +97,11 @@ class Earned:
         gaps = np.linalg.norm(self.U[nearby] - self.U[:, None], axis=2, keepdims=True)
         return np.asarray(np.maximum(_slopes(changes, gaps).max(axis=1), _TINY))
 
+    @property
+    def steepest_slope(self) -> float:
+        """Of any margin, between any two measurements that are near each other."""
+        return float(self._seen_slopes.max())
+
     @cached_property
     def may_have_kink(self) -> Mask:
         """For each limit, whether it is clipped, and has not been seen to leave its plateau gently."""

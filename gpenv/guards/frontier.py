@@ -6,6 +6,7 @@ The hull is kept as its height in a number of directions, which costs the same w
 
 import functools
 import math
+from collections.abc import Callable
 
 import numpy as np
 from scipy import special
@@ -29,12 +30,12 @@ def spread_directions(inputs: int, count: int) -> Array:
 class Frontier:
     """The hull around the points U of the unit box, whose balls have these `radii`.
 
-    In each of the `directions` it also ends at `first` plus `growth` times the width of the points themselves. Both
+    In each of the `directions` it also ends at `growth(width)` beyond the points themselves, whose width that is. Both
     lengths are multiplied by that direction's entry in `factors`.
     """
 
     def __init__(
-        self, U: Array, radii: Array, directions: Array, factors: Array, first: Array | float, growth: float
+        self, U: Array, radii: Array, directions: Array, factors: Array, growth: Callable[[Array], Array]
     ) -> None:
         heights = U @ directions
         self.directions = directions
@@ -43,7 +44,7 @@ class Frontier:
         vouched = heights + np.outer(radii, factors)
         self.leaders: Indices = vouched.argmax(axis=0)
         """For each direction, the point that vouches farthest in it."""
-        self._allowed = np.minimum(vouched.max(axis=0), self._measured + (first + growth * self._widths) * factors)
+        self._allowed = np.minimum(vouched.max(axis=0), self._measured + growth(self._widths) * factors)
 
     def room(self, U: Array) -> Array:
         """How far each point is from the frontier in each direction. It is negative beyond."""

@@ -199,7 +199,7 @@ class SafeSet:
         if margins is None or not self.history.healthy.any():
             return X[:, :0]
         U = self.plant.to_unit(X)
-        return np.hstack([*self._map_bounds(margins, U, True), self.steps(margins).map_frontier.room(U)])
+        return np.hstack([*self._map_bounds(margins, U, True), self.steps(margins).best_frontier.room(U)])
 
     @threads.single_thread
     def _map_evidence(self, X: Array, surely: bool) -> MapEvidence | None:
@@ -208,10 +208,11 @@ class SafeSet:
             return None
         U = self.plant.to_unit(X)
         bound, map_bound = self._map_bounds(margins, U, surely)
-        nearest = neighbours(self.history, U)
+        nearest, steps = neighbours(self.history, U), self.steps(margins)
+        frontier = steps.best_frontier if surely else steps.map_frontier
         return MapEvidence(
             distance=nearest.distance,
-            within_frontier=self.steps(margins).map_frontier.contains(U),
+            within_frontier=frontier.contains(U),
             reach=self.settings.reach * self._spacing,
             nearest_is_healthy=nearest.healthy,
             behind_missing=nearest.behind_missing,

@@ -30,6 +30,8 @@ class Settings:
     harmless_error: float = 0.02  # beyond three std of the noise; over a tiny step even this would look steep
     first_step: float = 0.002  # nothing is known of the slopes yet, and a spring's margin falls by 100 over its box
     growth: float = 0.6  # of the width that has been measured in that direction, in one step
+    quick_growth: float = 0.0  # likewise, in its place, for as far as the steepest slope so far costs only `quick_fall`
+    quick_fall: float = 0.2
     directions: float = 20  # divided by delta: the number in which all this is checked
     plain_inputs: int = 4  # with more, a step may be longer in proportion, since little of it lies in any one direction
     most_along_input: float = 1.3  # but along a single input only by this factor, which keeps it within the warning
@@ -66,6 +68,7 @@ class Settings:
     map_confidence: tuple[float, float] = (0.0, 1.0)  # its errors do not add up over a run
     kink_confidence: float = 2.5  # in the map model, which is smooth, for a response with a kink
     best_confidence: tuple[float, float] = (2.2, 2.0)  # a search for an optimum seeks out a map's errors
+    best_steps: float = 1.5  # and its very edge, so it goes only so many steps beyond the measurements
 
     # On a dynamic plant: the start, and what must be left of a predicted margin.
     rest_samples: int = 24  # the fewest that give each margin's size and its noise

@@ -54,12 +54,28 @@ class Steps:
         """Where the next measurement may lie. A first step must be long enough for the bench's resolution."""
         settings, directions = self._settings, self._spread(self._settings.directions)
         first = settings.first_step + 2 * self.resolution @ abs(directions)
-        return Frontier(self.earned.U, self._steps, directions, self._factors(directions), first, settings.growth)
+        harmless = settings.quick_fall / self.earned.steepest_slope
+
+        def growth(widths: Array) -> Array:
+            return np.asarray(first + np.maximum(settings.growth * widths, np.minimum(settings.quick_growth * widths, harmless)))
+
+        return Frontier(self.earned.U, self._steps, directions, self._factors(directions), growth)
+
+    def _map_frontier(self, radii: Array) -> Frontier:
+        settings = self._settings
+        directions = np.hstack([self._spread(settings.map_directions), self.earned.falls()])
+
+        def growth(widths: Array) -> Array:
+            return settings.first_step + settings.map_growth * widths
+
+        return Frontier(self.earned.U, radii, directions, self._factors(directions), growth)
 
     @cached_property
     def map_frontier(self) -> Frontier:
         """Where a point may be called safe."""
-        settings, earned = self._settings, self.earned
-        directions = np.hstack([self._spread(settings.map_directions), earned.falls()])
-        factors = self._factors(directions)
-        return Frontier(earned.U, earned.radii(), directions, factors, settings.first_step, settings.map_growth)
+        return self._map_frontier(self.earned.radii())
+
+    @cached_property
+    def best_frontier(self) -> Frontier:
+        """Where an optimum may lie. A search runs to the very edge, so that is no farther out than a step."""
+        return self._map_frontier(np.minimum(self.earned.radii(), self._settings.best_steps * self._steps))

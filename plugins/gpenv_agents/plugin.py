@@ -13,4 +13,5 @@ def gpenv_register_agents(register: Callable[[str, str], None]) -> None:
     register("ramp-classic", "gpenv_agents.transient.classic:ClassicRampLearner")
     register("safe-al", "gpenv_agents.stationary.safe_al:SafeActiveLearner")
     register("safe-al-classic", "gpenv_agents.stationary.classic:ClassicSafeActiveLearner")
+    register("safe-opt", "gpenv_agents.stationary.safe_opt:SafeOptimizer")
     register("sobol", "gpenv_agents.baselines:Sobol")

@@ -1,0 +1,91 @@
+"""Quick models of the responses that a goal names. They steer the search, and no guard rests on them."""
+
+import math
+
+import numpy as np
+
+import gpenv
+from gpenv import checks
+from gpenv.kernels import LogNormal, Matern52
+from gpenv.numerics import Array
+
+_LENGTH, _LENGTH_SPREAD = 0.4, 0.8  # the length scale to expect on the unit box, and the spread of its logarithm
+_SIZE, _VARIANCE_SPREAD = 2.0, 2.5  # likewise the response's std, in spreads of its measurements
+_REFIT_GROWTH = 1.08  # of the data, between two searches for hyperparameters
+_SEARCH_ROWS = 150
+_GUESSED_NOISE, _LEAST_NOISE = 0.01, 1e-4  # of a response's spread
+_NOISE_SPREAD = 1.5
+_LEAST_STD = 1e-9
+_KERNEL="Matern52"
+
+
+def _searched_rows(count: int) -> int:
+    """How many of so many measurements the last search for hyperparameters has had."""
+    rows = 1
+    while (due := math.ceil(_REFIT_GROWTH * rows)) <= count:
+        rows = due
+    return rows
+
+
+class Surrogates:
+    """They depend on the history alone, so an agent that is rebuilt makes the same choices."""
+
+    def __init__(self, agent: gpenv.Agent) -> None:
+        self._agent = agent
+        self._models: dict[str, tuple[tuple[int, int], int, gpenv.Model]] = {}  # with its search, and its rows
+
+    def _known(self, name: str) -> tuple[Array, Array]:
+        """The measurements that have this response and did not fail, on the unit box."""
+        history = self._agent.history
+        values = history.responses[:, history.plant.response_names.index(name)]
+        known = ~np.isnan(values) & (history.labels >= 0)
+        return history.plant.to_unit(history.inputs[known]), values[known]
+
+    def spread(self, name: str) -> float:
+        """The range of its measurements. It is 0 until there are two that differ."""
+        _, values = self._known(name)
+        return float(np.ptp(values)) if len(values) else 0.0
+
+    def predict(self, name: str, X: Array) -> tuple[Array, Array]:
+        """The mean and the latent std."""
+        mean, std = self._model(name).predict(self._agent.plant.to_unit(X), return_std=True)
+        return np.ravel(mean), np.ravel(std)
+
+    def in_spreads(self, name: str, X: Array, sign: float = 1.0, origin: float = 0.0) -> tuple[Array, Array]:
+        """The same from an origin, in shares of the `spread`. A negative sign turns the response round."""
+        (mean, std), spread = self.predict(name, X), self.spread(name)
+        return sign * (mean - origin) / spread, np.maximum(std / spread, _LEAST_STD)
+
+    def _model(self, name: str) -> gpenv.Model:
+        U, values = self._known(name)
+        search = _searched_rows(len(U)), self._agent.history.revisions
+        last_search, seen, model = self._models.pop(name, (None, 0, None))
+        if model is None or search != last_search:
+            seen = search[0]
+            model = self._learned(U[:seen], values[:seen])
+        if seen < len(U):
+            model.update(U[seen:], values[seen:])
+        self._models[name] = search, len(U), model
+        return model
+
+    def _learned(self, U: Array, values: Array) -> gpenv.Model:
+        searched = np.isin(np.arange(len(U)), np.linspace(0, len(U) - 1, _SEARCH_ROWS).round())
+        model = self._new_model(U, values).fit(U[searched], values[searched])
+        return model if searched.all() else model.update(U[~searched], values[~searched])
+
+    def _new_model(self, U: Array, values: Array) -> gpenv.Model:
+        """The first measurements lie close together, and priors stand in for what they cannot show."""
+        kind, spread = self._agent.model_class, float(np.ptp(values)) or 1.0
+        if gpenv.Ability.PRIORS not in kind.abilities:
+            return self._agent.new_model()
+        repeats = values[np.all(U == U[0], axis=1)]
+        noise = max(repeats.std(ddof=1) if len(repeats) > 1 else _GUESSED_NOISE * spread, _LEAST_NOISE * spread)
+        variance = (_SIZE * spread) ** 2
+        priors = {
+            "lengthscale": LogNormal(_LENGTH, _LENGTH_SPREAD),
+            "variance": LogNormal(variance, _VARIANCE_SPREAD),
+            "noise_variance": LogNormal(noise**2, _NOISE_SPREAD),
+        }
+        first = {"kernel": getattr(gpenv.kernels,_KERNEL)(np.full(U.shape[1], _LENGTH), variance), "noise_variance": noise**2}
+        quick = checks.taken_by(kind, optimize=True, starts=1)
+        return self._agent.new_model(**first, mean="constant", priors=priors, **quick)
