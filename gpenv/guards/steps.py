@@ -57,7 +57,9 @@ class Steps:
         harmless = settings.quick_fall / self.earned.steepest_slope
 
         def growth(widths: Array) -> Array:
-            return np.asarray(first + np.maximum(settings.growth * widths, np.minimum(settings.quick_growth * widths, harmless)))
+            return np.asarray(
+                first + np.maximum(settings.growth * widths, np.minimum(settings.quick_growth * widths, harmless))
+            )
 
         return Frontier(self.earned.U, self._steps, directions, self._factors(directions), growth)
 

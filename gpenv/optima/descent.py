@@ -11,7 +11,7 @@ from gpenv.numerics import Array, Mask
 
 _DIFFERENCE = 1e-4  # over which slopes are taken
 _INSIDE = 1e-6  # the solver keeps a constraint only to its rounding, so it is asked for a little more
-_OPTIONS = {"maxiter": 50, "ftol": 1e-8}
+_OPTIONS = {"maxiter": 30, "ftol": 1e-6}
 _RAY_POINTS, _RAY_ROUNDS = 40, 2
 _PROBES, _PROBE_RADIUS = 300, 0.004  # around a point of the edge, to tell which way it faces
 _CUT_INSIDE = 2e-4
@@ -112,4 +112,4 @@ def descend(problem: Problem, start: Array, random: np.random.Generator) -> Iter
         if not normal.any():
             return
         normal /= np.linalg.norm(normal)
-        linearised.cut(normal, normal @ edge - _CUT_INSIDE)
+        linearised.cut(normal, float(normal @ edge) - _CUT_INSIDE)

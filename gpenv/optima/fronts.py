@@ -23,10 +23,12 @@ def _capped(held: Range | None, sign: float, cap: float) -> Range:
 
 
 def front(search: Search, goal: Goal) -> Array:
-    """Rows of inputs, from the best in the first objective on. Each objective in turn is minimised under caps on the rest."""
+    """Rows of inputs, from the best in the first objective on. Each in turn is minimised under caps on the rest."""
     costs = {name: search.cost(name, sign) for name, sign in goal.signs.items()}
     X = np.array([search.optimum(cost, goal.where) for cost in costs.values()])
-    levels = {name: np.linspace(cost(X).min(), cost(X).max(), _LEVELS[len(costs)] + 1)[1:] for name, cost in costs.items()}
+    levels = {
+        name: np.linspace(cost(X).min(), cost(X).max(), _LEVELS[len(costs)] + 1)[1:] for name, cost in costs.items()
+    }
     for name, cost in costs.items():
         others = [other for other in costs if other != name]
         for caps in itertools.product(*(levels[other] for other in others)):

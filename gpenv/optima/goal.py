@@ -9,7 +9,7 @@ import numpy as np
 
 from gpenv import checks
 from gpenv.errors import GpenvError
-from gpenv.numerics import Array
+from gpenv.numerics import Array, Mask
 from gpenv.plants.plant import Plant
 
 MOST_OBJECTIVES, MOST_CELLS = 3, 2500
@@ -129,6 +129,11 @@ class Goal:
             return "map"
         return "best" if len(self.signs) == 1 else "front"
 
+    @property
+    def held_responses(self) -> list[str]:
+        """The responses that `where` and `over` name."""
+        return [name for name in (*self.where, *self.over) if name in self._plant.response_names]
+
     def require(self, kind: str) -> "Goal":
         """Itself, if the method of that name answers it."""
         needs = {
@@ -140,6 +145,22 @@ class Goal:
             raise GpenvError(f"{needs[kind]} ask for {self.kind}.")
         return self
 
+    def require_in_box(self) -> "Goal":
+        """Itself, if the inputs can keep its conditions."""
+        for name, low, high in zip(self._plant.input_names, self._plant.low, self._plant.high, strict=True):
+            held = [self.where[name]] if name in self.where else [Range(v, v) for v in self.over.get(name, [])]
+            if outside := [each for each in held if each.high < low or each.low > high]:
+                raise GpenvError(f"Nothing meets {name} {outside[0]}, since it goes from {low:g} to {high:g}.")
+        return self
+
+    def under(self, **conditions: Any) -> "Goal":
+        """Its objectives under this `at`, `where` and `over`, and under its own `where` on signals that those leave."""
+        own = self.arguments()
+        objectives = own.get("minimize"), own.get("maximize")
+        new = Goal(self._plant, *objectives, **conditions)
+        new.where = {name: held for name, held in self.where.items() if name not in new.over} | new.where
+        return new
+
     def cells(self) -> list[dict[str, Range]]:
         """The conditions of each cell of the map, with the last of `over` changing fastest. With no `over`, one."""
         return [
@@ -150,6 +171,11 @@ class Goal:
     def box(self, conditions: Conditions) -> Array:
         """The lowest and the highest inputs under these conditions, as two rows."""
         return box_of(self._plant, conditions)
+
+    def admits(self, X: Array) -> Mask:
+        """For each row, whether it keeps those conditions in `where` that are on inputs."""
+        low, high = self.box(self.where)
+        return np.asarray(np.all((low <= X) & (high >= X), axis=1))
 
     def arguments(self) -> dict[str, Any]:
         """Those that make it again, as JSON values. One that is not used is left out."""

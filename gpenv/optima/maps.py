@@ -61,7 +61,7 @@ def _settings(search: Search, goal: Goal) -> Array:
     for k, cell in enumerate(cells):
         X[k] = search.least(cost, cell, search.safe_samples(cell, _SAMPLES), _STARTS)
 
-    filled, little = np.flatnonzero(~np.isnan(X[:, 0])), _LITTLE * search.spread(name)
+    filled, little = np.flatnonzero(~np.isnan(X[:, 0])).tolist(), _LITTLE * search.spread(name)
     ceilings = {k: cost(X[[k]])[0] + little for k in filled}
     for _ in range(_SWEEPS):
         targets = _smooth(goal, search.plant.to_unit(X))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpenv.errors import GpenvError
+from gpenv.numerics.sampling import log_uniform
 from gpenv.numerics import Array, Mask
 from gpenv.optima.descent import Problem, Terms, descend
 from gpenv.optima.goal import Conditions, Goal, box_of, in_words
@@ -71,10 +72,10 @@ class Search:
             return box[:0]
         if box.tobytes() not in self._samples:
             known = np.vstack([plant.safe_start, self.history.inputs])
-            radii = np.exp(self.random.uniform(*np.log(_RADII), size=(count, 1)))
+            radii = log_uniform(self.random, *_RADII, count)
             near = plant.to_unit(self.random.choice(known, count))
             near += radii * self.random.normal(size=near.shape)
-            anywhere = self.random.uniform(*plant.to_unit(box), size=near.shape)
+            anywhere = self.random.uniform(plant.to_unit(box[0]), plant.to_unit(box[1]), near.shape)
             X = np.clip(np.vstack([known, plant.from_unit(near), plant.from_unit(anywhere)]), *box)
             self._samples[box.tobytes()] = X[self.is_safe(X)]
         return self._samples[box.tobytes()]
@@ -93,14 +94,15 @@ class Search:
         return zeros, slacks
 
     def misses(self, conditions: Conditions, X: Array) -> Array:
-        """By how much the predictions for each row miss the conditions, in shares of their spreads. 0 if they do not."""
+        """By how much the predictions for each row miss the conditions, in shares of their spreads; or 0."""
         zeros, slacks = self._gaps(conditions, X)
         beyond = [abs(gap) - _TOLERANCE for gap in zeros] + [-slack for slack in slacks]
         return np.asarray(np.max([np.zeros(len(X)), *beyond], axis=0))
 
     def _starts(self, X: Array, merits: Array, count: int) -> Array:
         """The rows with the least merit that lie apart."""
-        X, starts = X[np.argsort(merits)], []
+        X = X[np.argsort(merits)]
+        starts: list[Array] = []
         while len(X) and len(starts) < count:
             starts.append(X[0])
             X = X[np.linalg.norm(self.plant.to_unit(X) - self.plant.to_unit(X[0]), axis=1) > _APART]

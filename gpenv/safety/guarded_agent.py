@@ -60,7 +60,7 @@ class GuardedAgent(Agent):
         """A number for each row of inputs. The rows have passed every guard, and the highest is measured."""
 
     def points_of_interest(self) -> Array:
-        """Rows of inputs that it would like to measure, safe or not. They join the candidates, with steps towards them."""
+        """Rows of inputs that it wants to measure, safe or not. They join the candidates, with steps towards them."""
         return np.empty((0, len(self.plant.inputs)))
 
     def why_not(self, x: ArrayLike) -> list[str]:

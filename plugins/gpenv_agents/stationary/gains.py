@@ -22,16 +22,20 @@ def expected_improvement(mean: Array, std: Array) -> Array:
     return np.asarray(np.maximum(mean * special.ndtr(z) + std * np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi), 0.0))
 
 
-def chance_to_meet(goal: gpenv.Goal, surrogates: Surrogates, plant: gpenv.Plant, X: Array) -> Array:
+def chance_within(surrogates: Surrogates, name: str, X: Array, low: Array | float, high: Array | float) -> Array:
+    """For each row, the chance that a response lies in a range, or near a value if the ends are equal."""
+    (mean, std), spread = surrogates.in_spreads(name, X), surrogates.spread(name)
+    window = _WINDOW * np.equal(low, high)
+    under_high = special.ndtr((high / spread + window - mean) / std)
+    return np.asarray(under_high - special.ndtr((low / spread - window - mean) / std))
+
+
+def chance_to_meet(goal: gpenv.Goal, surrogates: Surrogates, X: Array) -> Array:
     """For each row, the chance that it keeps all the conditions in `where`."""
-    low, high = goal.box(goal.where)
-    chance = np.all((low <= X) & (high >= X), axis=1).astype(float)
-    for name, held in goal.where.items():
-        if name in plant.response_names:
-            (mean, std), spread = surrogates.in_spreads(name, X), surrogates.spread(name)
-            window = _WINDOW if held.is_value else 0.0
-            under_high, under_low = (held.high / spread + window - mean) / std, (held.low / spread - window - mean) / std
-            chance *= special.ndtr(under_high) - special.ndtr(under_low)
+    chance = goal.admits(X).astype(float)
+    for name in goal.held_responses:
+        if name in goal.where:
+            chance *= chance_within(surrogates, name, X, *goal.where[name])
     return chance
 
 

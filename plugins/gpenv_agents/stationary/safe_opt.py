@@ -1,91 +1,150 @@
-"""The agent that seeks an optimum."""
+"""The agent that seeks an optimum, a map or a front."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 import gpenv
 from gpenv.numerics import Array
 from gpenv.safety import SafeSet, Settings
-from gpenv_agents.stationary.prospects import Aims, Prospects
+from gpenv_agents.stationary.cells import Cells
+from gpenv_agents.stationary.prospects import Prospects
+from gpenv_agents.stationary.rays import Rays
 from gpenv_agents.stationary.safe_al import SafeActiveLearner
 from gpenv_agents.stationary.surrogates import Surrogates
 
-_HORIZON, _HORIZON_A_STEP = 0.4, 0.04
-_SPENT, _CLOSING = 0.002, 4
-_SLOWEST, _GROUND = 0.25, 6.0
-_MISS_WEIGHT, _UNSURE = 10, 1000
-_TINY = 1e-300
-_MODE=1
-_GREEDY=2
-_FADE=1
-_OPEN=0
-_DIRECT=.4
+if TYPE_CHECKING:
+    import pandas
+
+_LEAST_KNOWN = 4  # healthy measurements, before a model of the objective says anything
+_HORIZON, _HORIZON_A_STEP = 0.3, 0.04  # of the box: how far it looks ahead, and no farther than the budget can take it
+_MAP_HORIZON = 3.5  # times that: a map needs all its cells, however far they are
+_SPENT = 0.002  # of the objective's spread: once no aim is worth this, it explores
+_CLOSING, _ANSWERING = 4, 2  # the last measurements, in which it explores no more, and in which it measures its answer
+_TIE = 1e-9  # the weight of exploring, which decides where no step makes progress
+_MISS, _UNFIT = 10, 1000  # beside an answer's cost: the weight of a condition's miss, and of not being surely safe
+
+Names = str | Sequence[str] | None
 
 
 class _SafeSet(SafeSet):
-    settings = Settings(quick_growth=2.5,first_step=.003,buffer=.4,widening=1.2,warning_used=.85,error_used=.6,step_near_limit=.5,kept=.2,least_spacing=.1,flat_step=.035)
+    """It needs one path and not the whole region, so far fewer of its steps lie near a limit. Each may be bolder."""
+
+    settings = Settings(
+        first_step=0.003, quick_growth=2.5, warning_used=0.85, step_near_limit=0.5, flat_step=0.035, error_used=0.6,
+        least_spacing=0.1, widening=1.2, buffer=0.4, kept=0.2,
+    )  # fmt: skip
+
+
+class _Course(NamedTuple):
+    aims: Array
+    score: Callable[[Array], Array]
 
 
 class SafeOptimizer(SafeActiveLearner):
+    """Goes for the optimum, explores once no improvement is in sight, and ends by measuring its answer.
+
+    minimize, maximize: a response; or two or three in all, for a front.
+    where: holds inputs or responses to a value, or to (low, high) with None for an open end.
+    over: the values of the inputs or responses that a map runs over.
+    """
+
     takes_goal = True
     safe_set_class = _SafeSet
 
-    def __init__(self, plant, *, minimize=None, maximize=None, where=None, over=None, **options):
+    def __init__(
+        self, plant: gpenv.Plant, *, minimize: Names = None, maximize: Names = None,
+        where: Mapping[str, Any] | None = None, over: Mapping[str, Iterable[float]] | None = None, **options: Any,
+    ) -> None:  # fmt: skip
         super().__init__(plant, **options)
-        self.goal = gpenv.Goal(plant, minimize, maximize, where=where, over=over)
+        self.goal = gpenv.Goal(plant, minimize, maximize, where=where, over=over).require_in_box()
+        self.given_options |= self.goal.arguments()  # a journal can store these, whatever types they came as
         self._surrogates = Surrogates(self)
+        self._courses: dict[tuple[float, ...], _Course] = {}  # only the present one
+
+    def points_of_interest(self) -> Array:
+        return self._course.aims
+
+    def score(self, X: Array) -> Array:
+        """High where it makes progress towards a place that may improve on all measurements."""
+        return self._course.score(X)
 
     @property
-    def _left(self):
-        return self.budget - self.spent
+    def _left(self) -> int:
+        return max(self.budget - self.spent, 1)
 
     @property
-    def _horizon(self):
-        return min(_HORIZON, _HORIZON_A_STEP * self._left)
+    def _course(self) -> _Course:
+        basis = len(self.history), self.history.revisions, self._left, self.delta
+        if basis not in self._courses:
+            self._courses = {basis: self._new_course()}
+        return self._courses[basis]
 
-    def points_of_interest(self):
-        self._score = super().score
-        if self.spent < 4 + _OPEN * len(self.plant.inputs) or not all(map(self._surrogates.spread, self.goal.signs)):
-            return super().points_of_interest()
-        if self._left <= _GREEDY:
-            self._score = self._as_answer
-            return self.new_search().best(self.goal)[None]
-        self._pr = Prospects(self, self.goal, self._surrogates, self._horizon, self.random())
-        self._aims = self._pr.aims()
-        if self._aims.worth.max() >= _SPENT or self._left <= _CLOSING:
-            self._score = self._progress
-        return self._aims.X
+    def _new_course(self) -> _Course:
+        goal, explore = self.goal, super().score
+        has_varied = all(self._surrogates.spread(name) for name in (*goal.signs, *goal.held_responses))
+        if self.history.healthy.sum() < _LEAST_KNOWN or not has_varied:
+            return _Course(super().points_of_interest(), explore)
+        if goal.kind == "best" and self._left <= _ANSWERING and (answering := self._answering()) is not None:
+            return answering
 
-    def score(self, X):
-        return self._score(X)
+        horizon = min(_HORIZON, _HORIZON_A_STEP * self._left) * (_MAP_HORIZON if goal.kind == "map" else 1.0)
+        prospects = Prospects(self, goal, self._surrogates, horizon, self.random())
+        holds_a_value = any(goal.cells()[0][name].is_value for name in goal.held_responses)
+        source = Cells(prospects) if goal.kind == "map" or (goal.kind == "best" and holds_a_value) else Rays(prospects)
+        aims = source.aims()
+        if aims.worth.max() < _SPENT and self._left > _CLOSING:
+            return _Course(aims.X, explore)
 
-    def _as_answer(self, X):
-        search = self.new_search()
-        ((name, sign),) = self.goal.signs.items()
-        cost = search.cost(name, sign)(X) / search.spread(name)
-        return -cost - _MISS_WEIGHT * search.misses(self.goal.where, X) - _UNSURE * ~search.is_safe(X)
+        def score(X: Array) -> Array:
+            return np.asarray(source.worth(aims, X) / np.sqrt(self.steps_to(X)) + _TIE * explore(X))
 
-    def _progress(self, X):
-        T = self.plant.to_unit(self._aims.X)
-        e = self.evidence_on(X)
-        at_aims = np.clip(self.evidence_on(self._aims.X).mean.min(axis=1), _SLOWEST, 1)
-        def far(e):
-            speed = (np.clip(e.mean.min(axis=1), _SLOWEST, 1)[:, None] + at_aims) / 2
-            return cdist(self.plant.to_unit(e.X), T) / speed
-        ground = (_GROUND * min(1, self._left / _FADE) * e.new_ground * np.clip(e.mean.min(axis=1), 0, 1))[:, None]
-        if _MODE == 0:
-            return np.max(np.log(self._aims.worth + _TINY) - (far(e) - ground) / self._horizon, axis=1)
-        before = far(self.evidence_on(self._pr.known)).min(axis=0)
-        h = self._horizon
-        gained = np.exp(-(far(e) - ground) / h) - np.exp(-before / h)
-        if _MODE == 2:
-            share = np.clip((before - far(e) + ground) / np.minimum(before + 1e-9, 0.1), 0.01, 1)
-            return np.max(self._aims.worth * np.exp(-(far(e) - ground) / h) * share, axis=1)
-        return np.max(self._aims.worth * gained, axis=1) + _DIRECT * self._pr._gain_and_leaders()[0](X)
+        return _Course(aims.X, score)
 
-    def best(self, **k):
-        X = self.history.inputs[self.history.healthy]
-        return X[np.argmax(self._as_answer(X))]
+    def _answering(self) -> _Course | None:
+        """To the best point, or as near as the guards allow. None, if no safe point meets the conditions yet."""
+        goal, search = self.goal, self.new_search()
+        ((name, sign),) = goal.signs.items()
+        cost = search.cost(name, sign)
+        answer = search.least(cost, goal.where, search.safe_samples(goal.where))
+
+        def score(X: Array) -> Array:
+            is_fit = search.is_safe(X) & goal.admits(X) & (self.steps_to(X) <= self._left)
+            return np.asarray(-cost(X) / search.spread(name) - _MISS * search.misses(goal.where, X) - _UNFIT * ~is_fit)
+
+        return None if answer is None else _Course(answer[None], score)
+
+    def _asked(self, minimize: Names, maximize: Names, **conditions: Any) -> gpenv.Goal:
+        if minimize is None and maximize is None:
+            return self.goal.under(**conditions)
+        return gpenv.Goal(self.plant, minimize, maximize, **conditions)
+
+    def best(
+        self, minimize: str | None = None, maximize: str | None = None, at: Mapping[str, float] | None = None,
+        where: Mapping[str, Any] | None = None,
+    ) -> Array:  # fmt: skip
+        """As for any agent, and by default of its own goal. Once the budget is spent, that is a measured point."""
+        goal = self._asked(minimize, maximize, at=at, where=where)
+        found = super().best(**goal.arguments())
+        if self.spent < self.budget or goal.arguments() != self.goal.arguments() or goal.held_responses:
+            return found
+        X, search = self.history.inputs[self.history.healthy], self.new_search()
+        X = X[search.is_safe(X) & goal.admits(X)]
+        ((name, sign),) = goal.signs.items()
+        return np.array(X[np.argmin(search.cost(name, sign)(X))]) if len(X) else found
+
+    def front(
+        self, minimize: Names = None, maximize: Names = None, at: Mapping[str, float] | None = None,
+        where: Mapping[str, Any] | None = None,
+    ) -> Array:  # fmt: skip
+        """As for any agent, and by default of its own goal."""
+        return super().front(**self._asked(minimize, maximize, at=at, where=where).arguments())
+
+    def map(
+        self, minimize: str | None = None, maximize: str | None = None, at: Mapping[str, float] | None = None,
+        where: Mapping[str, Any] | None = None, over: Mapping[str, Iterable[float]] | None = None,
+    ) -> "pandas.DataFrame":  # fmt: skip
+        """As for any agent, and by default of its own goal."""
+        over = self.goal.over if over is None else over
+        return super().map(**self._asked(minimize, maximize, at=at, where=where, over=over).arguments())

@@ -14,9 +14,9 @@ _SIZE, _VARIANCE_SPREAD = 2.0, 2.5  # likewise the response's std, in spreads of
 _REFIT_GROWTH = 1.08  # of the data, between two searches for hyperparameters
 _SEARCH_ROWS = 150
 _GUESSED_NOISE, _LEAST_NOISE = 0.01, 1e-4  # of a response's spread
-_NOISE_SPREAD = 1.5
+_FIRST_NOISE = 0.1  # likewise: a search that starts with less may take the noise for detail
+_NOISE_SPREAD = 2.0
 _LEAST_STD = 1e-9
-_KERNEL="Matern52"
 
 
 def _searched_rows(count: int) -> int:
@@ -46,15 +46,11 @@ class Surrogates:
         _, values = self._known(name)
         return float(np.ptp(values)) if len(values) else 0.0
 
-    def predict(self, name: str, X: Array) -> tuple[Array, Array]:
-        """The mean and the latent std."""
-        mean, std = self._model(name).predict(self._agent.plant.to_unit(X), return_std=True)
-        return np.ravel(mean), np.ravel(std)
-
     def in_spreads(self, name: str, X: Array, sign: float = 1.0, origin: float = 0.0) -> tuple[Array, Array]:
-        """The same from an origin, in shares of the `spread`. A negative sign turns the response round."""
-        (mean, std), spread = self.predict(name, X), self.spread(name)
-        return sign * (mean - origin) / spread, np.maximum(std / spread, _LEAST_STD)
+        """The mean from an origin and the latent std, in shares of the `spread`. A negative sign turns it round."""
+        mean, std = self._model(name).predict(self._agent.plant.to_unit(X), return_std=True)
+        spread = self.spread(name)
+        return sign * (np.ravel(mean) - origin) / spread, np.maximum(np.ravel(std) / spread, _LEAST_STD)
 
     def _model(self, name: str) -> gpenv.Model:
         U, values = self._known(name)
@@ -78,7 +74,7 @@ class Surrogates:
         kind, spread = self._agent.model_class, float(np.ptp(values)) or 1.0
         if gpenv.Ability.PRIORS not in kind.abilities:
             return self._agent.new_model()
-        repeats = values[np.all(U == U[0], axis=1)]
+        repeats = values[np.all(U[0] == U, axis=1)]
         noise = max(repeats.std(ddof=1) if len(repeats) > 1 else _GUESSED_NOISE * spread, _LEAST_NOISE * spread)
         variance = (_SIZE * spread) ** 2
         priors = {
@@ -86,6 +82,6 @@ class Surrogates:
             "variance": LogNormal(variance, _VARIANCE_SPREAD),
             "noise_variance": LogNormal(noise**2, _NOISE_SPREAD),
         }
-        first = {"kernel": getattr(gpenv.kernels,_KERNEL)(np.full(U.shape[1], _LENGTH), variance), "noise_variance": noise**2}
+        first = {"kernel": Matern52(np.full(U.shape[1], _LENGTH), variance), "noise_variance": max(noise, _FIRST_NOISE * spread) ** 2}
         quick = checks.taken_by(kind, optimize=True, starts=1)
         return self._agent.new_model(**first, mean="constant", priors=priors, **quick)
