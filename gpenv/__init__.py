@@ -48,11 +48,11 @@ __all__ = [
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "sklearn", "testing"]
+    return [*__all__, "gest", "sklearn", "testing"]
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("kernels", "safety", "sklearn", "testing"):  # they load large libraries, as `Filters` does
+    if name in ("gest", "kernels", "safety", "sklearn", "testing"):  # they load large libraries, as `Filters` does
         return importlib.import_module(f"gpenv.{name}")
     if name == "Filters":
         return importlib.import_module("gpenv.dynamics.filters").Filters

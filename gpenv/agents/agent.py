@@ -46,7 +46,7 @@ class Agent(Remembered, ABC):
     model_abilities: ClassVar[Collection[str]] = ()
     default_model: ClassVar[str] = "exact"
     rests_on_priors: ClassVar[bool] = False  # its caution does, so it warns of a model that takes none
-    takes_goal: ClassVar[bool] = False  # it has the options minimize and maximize, and measures for them
+    takes_goal: ClassVar[bool] = False  # it has the options minimize and maximize, and keeps them as its `goal`
 
     targets: Targets | None = None  # if it aims at points of the phase space
 

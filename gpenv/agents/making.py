@@ -1,5 +1,6 @@
 """From a name to an agent, and from a new agent to one that goes on."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from gpenv import checks, registry
@@ -10,6 +11,12 @@ from gpenv.models.making import model_class
 from gpenv.plants.plant import Plant
 
 DEFAULT_AGENTS = {"stationary": "safe-al", "dynamic": "bezier-al"}  # by the kind of plant
+
+
+def default_agent(plant: Plant, options: Mapping[str, Any]) -> str:
+    """The name of the agent for a plant, which is `safe-opt` if the options have a goal."""
+    has_goal = any(options.get(word) is not None for word in ("minimize", "maximize", "where", "over"))
+    return "safe-opt" if has_goal else DEFAULT_AGENTS[plant.kind]
 
 
 def agent_class(agent: str | type[Agent]) -> type[Agent]:

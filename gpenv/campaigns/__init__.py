@@ -3,19 +3,23 @@
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from gpenv import checks
 from gpenv.agents.agent import Agent
-from gpenv.agents.making import DEFAULT_AGENTS, make_agent
+from gpenv.agents.making import default_agent, make_agent
 from gpenv.campaigns import asking, importing, outputs, telling
 from gpenv.errors import GpenvError, GpenvWarning
+from gpenv.optima.goal import Names
 from gpenv.plants.plant import Plant
-from gpenv.runs import events, journal
+from gpenv.runs import answers, events, journal
 from gpenv.runs.events import Event, id_of
 from gpenv.runs.replay import Replay
+
+if TYPE_CHECKING:
+    import pandas
 
 
 def _as_plant(plant: Plant | str | Path) -> Plant:
@@ -38,7 +42,7 @@ class Campaign:
     ) -> Self:
         """Starts one in a new directory. `plant` may be a TOML file, and the options go to the agent."""
         plant = _as_plant(plant)
-        made = make_agent(agent or DEFAULT_AGENTS[plant.kind], plant, **options)
+        made = make_agent(agent or default_agent(plant, options), plant, **options)
         started = events.started(made, None, made.seed)
         Replay([started]).agent()  # refuses an option that cannot be stored
         journal.Journal(directory, [started]).close()
@@ -159,15 +163,33 @@ class Campaign:
         }
 
     def best(
-        self, minimize: str | None = None, maximize: str | None = None, at: Mapping[str, float] | None = None
-    ) -> dict[str, Any]:
-        """The `inputs` of `Agent.best`, with the `predicted` responses there, their `std`, and `miscalibrated`."""
+        self, minimize: str | None = None, maximize: str | None = None, at: Mapping[str, float] | None = None,
+        where: Mapping[str, Any] | None = None,
+    ) -> dict[str, Any]:  # fmt: skip
+        """The `inputs` of `Agent.best`, with the `predicted` responses there and their `std`.
+
+        `measured` says whether the campaign has measured that very point, and `miscalibrated` is as in `status`.
+        """
+        conditions = {"where": where} if where else {}  # an agent's own `best` may not know of it
+        return answers.best(self.agent(), minimize, maximize, at, **conditions)
+
+    def front(
+        self, minimize: Names = None, maximize: Names = None, at: Mapping[str, float] | None = None,
+        where: Mapping[str, Any] | None = None, *, plot: str | Path | None = None,
+    ) -> "pandas.DataFrame":  # fmt: skip
+        """The inputs of `Agent.front`, with the predicted responses. `plot` is a file for its picture."""
         agent = self.agent()
-        point, names = agent.best(minimize, maximize, at), outputs.measured(agent)
-        mean, std = np.reshape([agent.models[name].predict(point[None], return_std=True) for name in names], (-1, 2)).T
-        parts = {"inputs": (agent.plant.input_names, point), "predicted": (names, mean), "std": (names, std)}
-        named = {key: dict(zip(keys, values.tolist(), strict=True)) for key, (keys, values) in parts.items()}
-        return {**named, "miscalibrated": agent.miscalibrated}
+        return answers.table(agent, answers.goal_of(agent, "front", minimize, maximize, at=at, where=where), plot)
+
+    def map(
+        self, minimize: str | None = None, maximize: str | None = None, at: Mapping[str, float] | None = None,
+        where: Mapping[str, Any] | None = None, over: Mapping[str, Iterable[float]] | None = None, *,
+        plot: str | Path | None = None,
+    ) -> "pandas.DataFrame":  # fmt: skip
+        """`Agent.map`. `plot` is a file for its picture."""
+        agent = self.agent()
+        goal = answers.goal_of(agent, "map", minimize, maximize, at=at, where=where, over=over)
+        return answers.table(agent, goal, plot)
 
     def dump(self, out: str | Path) -> dict[str, Any]:
         """Writes measurements.csv and a model of each measured response into a new directory, and names the files.

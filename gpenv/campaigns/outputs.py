@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from gpenv import disk, tables
-from gpenv.agents.agent import Agent
 from gpenv.errors import GpenvError, GpenvWarning
 from gpenv.numerics import Array
 from gpenv.runs import journal
+from gpenv.runs.answers import measured
 from gpenv.runs.events import Event, id_of
 from gpenv.runs.replay import Replay
 
@@ -34,12 +34,6 @@ def write_plan(directory: Path, answer: dict[str, Any]) -> Path:
     inputs, path = answer["inputs"], directory / f"plan-{answer['id']}.csv"
     _write(path, list(inputs), np.column_stack(list(inputs.values())))
     return path
-
-
-def measured(agent: Agent) -> list[str]:
-    """The responses that have a value."""
-    columns = zip(agent.plant.response_names, agent.history.responses.T, strict=True)
-    return [name for name, values in columns if np.isfinite(values).any()]
 
 
 def _unused(name: str, taken: Sequence[str]) -> str:

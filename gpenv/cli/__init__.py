@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from gpenv.cli import campaign, choose, control, explore, learn, listing, study
+from gpenv.cli import campaign, choose, control, explore, goals, learn, listing, study
 from gpenv.errors import GpenvError
 
 _NO_ROOM = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
@@ -50,7 +50,7 @@ def main() -> None:
 
 for _command in (
     explore.run, study.study, learn.fit, learn.predict, control.track, control.export, listing.list_, campaign.init,
-    campaign.ask, campaign.tell, campaign.amend, campaign.status, campaign.best, campaign.dump, campaign.report,
-    choose.discover, choose.compare,
+    campaign.ask, campaign.tell, campaign.amend, campaign.status, campaign.dump, campaign.report, goals.best,
+    goals.front, goals.map_, choose.discover, choose.compare,
 ):  # fmt: skip
     main.add_command(_command)

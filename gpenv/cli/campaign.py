@@ -6,32 +6,16 @@ from typing import Any
 import click
 
 import gpenv
-from gpenv.cli import common
-from gpenv.tables.cells import typed_number
-
-directory_argument = click.argument("directory", metavar="DIR", type=click.Path(path_type=Path))
-
-
-def _pairs(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, float]:
-    values: dict[str, float] = {}
-    for pair in pairs:
-        name, _equals, text = pair.rpartition("=")
-        if not name or name in values:
-            raise click.BadParameter(f"{pair!r} is not NAME=VALUE, or that name is given twice.")
-        values[name] = typed_number(text)
-        if abs(values[name]) == float("inf"):
-            raise click.BadParameter(f"{text!r} in {pair!r} is not plainly a number. Write it as 1234.5, or nan.")
-    return values
-
-
-def _shown(values: dict[str, float | None]) -> dict[str, str]:
-    return {name: f"{value:.6g}" for name, value in values.items() if value is not None}
+from gpenv.cli import common, goals
+from gpenv.cli.common import directory_argument, shown
 
 
 @click.command()
 @directory_argument
 @click.option("--plant", required=True, type=common.INPUT_FILE, metavar="TOML", help="The plant's description.")
 @common.agent_flags
+@goals.goal_flags
+@goals.over_flag
 @common.option_flag
 def init(directory: Path, plant: Path, agent_name: str | None, options: dict[str, Any], **flags: Any) -> None:
     """Start a campaign on a real plant, in a new directory."""
@@ -52,16 +36,16 @@ def ask(directory: Path, as_json: bool) -> None:
         return click.echo(f"done: {answer['stop_reason']}")
     common.print_sections(
         {
-            f"measurement {answer['id']}": {"play": answer["file"]} if "file" in answer else _shown(answer["inputs"]),
-            "predicted": _shown(answer["predicted"]),
-            "margin to each limit": _shown(answer["margins"]),
+            f"measurement {answer['id']}": {"play": answer["file"]} if "file" in answer else shown(answer["inputs"]),
+            "predicted": shown(answer["predicted"]),
+            "margin to each limit": shown(answer["margins"]),
         }
     )
 
 
 @click.command()
 @directory_argument
-@click.argument("values", nargs=-1, metavar="NAME=VALUE...", callback=_pairs)
+@click.argument("values", nargs=-1, metavar="NAME=VALUE...", callback=common.by_name(common.number))
 @click.option("--id", type=int, help="The id that ask gave. The same id twice counts once.")
 @click.option("--failed", is_flag=True, help="The measurement failed, so its place is unsafe.")
 @click.option("--file", type=common.INPUT_FILE, help="A table of older measurements, or a dynamic plant's recording.")
@@ -97,22 +81,6 @@ def amend(directory: Path, **changes: Any) -> None:
 def status(directory: Path, as_json: bool) -> None:
     """Show a campaign's progress."""
     (common.print_json if as_json else common.print_rows)(gpenv.Campaign(directory).status())
-
-
-@click.command()
-@directory_argument
-@click.option("--minimize", metavar="NAME", help="The response to make small.")
-@click.option("--maximize", metavar="NAME", help="The response to make large.")
-@click.option("--at", multiple=True, metavar="NAME=VALUE", callback=_pairs, help="Fix an input. May be repeated.")
-@common.class_flags
-@common.json_flag
-def best(directory: Path, as_json: bool, **goal: Any) -> None:
-    """Give the best operating point that is held safe."""
-    answer = gpenv.Campaign(directory).best(**goal)
-    if as_json:
-        return common.print_json(answer)
-    predicted = {name: f"{value:.6g} ± {answer['std'][name]:.2g}" for name, value in answer["predicted"].items()}
-    common.print_sections({"inputs": _shown(answer["inputs"]), "predicted": predicted})
 
 
 @click.command()

@@ -13,6 +13,7 @@ import click
 
 from gpenv.agents.making import agent_class
 from gpenv.models.making import model_class
+from gpenv.tables.cells import typed_number
 
 _PLOT_FORMATS = (".png", ".svg", ".pdf")
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
@@ -39,6 +40,31 @@ def _parse_options(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]
             raise click.BadParameter(f"{key} is given twice.")
         level[name] = _value(text)
     return options
+
+
+def number(text: str) -> float:
+    value = typed_number(text)
+    if math.isinf(value):
+        raise click.BadParameter(f"{text!r} is not plainly a number. Write it as 1234.5, or nan.")
+    return value
+
+
+def by_name(parse: Callable[[str], Any]) -> Callable[[click.Context, click.Parameter, tuple[str, ...]], Any]:
+    """What makes a dict of NAME=VALUE pairs, or None of none."""
+
+    def parsed(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any] | None:
+        values: dict[str, Any] = {}
+        for pair in pairs:
+            name, _equals, text = pair.rpartition("=")
+            if not name or name in values:
+                raise click.BadParameter(f"{pair!r} is not NAME=VALUE, or that name is given twice.")
+            try:
+                values[name] = parse(text)
+            except click.BadParameter as error:
+                raise click.BadParameter(f"In {pair!r}: {error.message}") from None
+        return values or None
+
+    return parsed
 
 
 def merged(options: dict[str, Any], **flags: Any) -> dict[str, Any]:
@@ -80,6 +106,7 @@ def ending_in(suffixes: Sequence[str]) -> Callable[[click.Context, click.Paramet
 INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 OUTPUT_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 
+directory_argument = click.argument("directory", metavar="DIR", type=click.Path(path_type=Path))
 seed_flag = click.option("--seed", type=int, default=0, show_default=True, help="The seed of all randomness.")
 quiet_flag = click.option("--quiet", is_flag=True, help="Show no progress bar.")
 class_flag = click.option(
@@ -123,8 +150,8 @@ def table_flags(command: Any) -> Any:
 
 def agent_flags(command: Any) -> Any:
     """What sets up an agent."""
-    agent = click.option("--agent", "agent_name", help="A name, or file.py:Class.  [default: safe-al, or bezier-al]")
-    return agent(setting_flags(command))
+    text = "A name, or file.py:Class.  [default: safe-al; safe-opt with a goal; bezier-al on a dynamic plant]"
+    return click.option("--agent", "agent_name", help=text)(setting_flags(command))
 
 
 def setting_flags(command: Any) -> Any:
@@ -154,6 +181,10 @@ def _without_nan(value: Any) -> Any:
 
 def print_json(result: dict[str, Any]) -> None:
     click.echo(json.dumps(_without_nan(result), indent=2))
+
+
+def shown(values: dict[str, float | None]) -> dict[str, str]:
+    return {name: f"{value:.6g}" for name, value in values.items() if value is not None}
 
 
 def print_rows(rows: dict[str, Any], indent: str = "") -> None:

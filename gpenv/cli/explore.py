@@ -7,16 +7,20 @@ from typing import Any
 import click
 
 import gpenv
-from gpenv.agents.making import DEFAULT_AGENTS
-from gpenv.cli import common
+from gpenv.agents.making import agent_class, default_agent
+from gpenv.cli import common, goals
 from gpenv.cli.progress import ProgressBar
 from gpenv.plants.making import plant_of
-from gpenv.runs import scoring
+from gpenv.runs import answers, scoring
+
+_GOAL = ("minimize", "maximize", "where", "over")
 
 
 @click.command()
 @click.argument("env_name", metavar="ENV")
 @common.agent_flags
+@goals.goal_flags
+@goals.over_flag
 @click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="A new directory for the journal.")
 @common.plot_flag
 @common.option_flag
@@ -26,13 +30,18 @@ def run(
     env_name: str, agent_name: str | None, out: Path | None, plot: Path | None, options: dict[str, Any], quiet: bool,
     as_json: bool, **flags: Any,
 ) -> None:  # fmt: skip
-    """Explore a simulated plant.
+    """Explore a simulated plant, or with a goal optimise it.
 
     ENV is a name from `gpenv list`, a Gymnasium id, or file.py:name.
     """
     env, options = gpenv.make_env(env_name), common.merged(options, **flags)
     plant = plant_of(env)
-    agent = gpenv.make_agent(agent_name or DEFAULT_AGENTS[plant.kind], plant, **options)
+    kind = agent_class(agent_name or default_agent(plant, options))
+    stated = {word: flags[word] for word in _GOAL if flags[word] is not None}
+    goal = gpenv.Goal(plant, **stated) if stated else None
+    if not kind.takes_goal:  # it measures as it always does, and is then asked
+        options = {name: value for name, value in options.items() if name not in stated}
+    agent = gpenv.make_agent(kind, plant, **options)
     progress, started = ProgressBar(quiet), time.perf_counter()
     try:
         result = gpenv.run(env, agent, options["seed"], out, observers=[progress])
@@ -43,10 +52,20 @@ def run(
     summary = {"seconds": time.perf_counter() - started, **scoring.summary(env, agent, result)}
     if plot is not None:
         result.plot(plot)
+    goal = goal or answers.own_goal(agent)
     if as_json:
-        common.print_json(summary)
-    else:
-        _print(summary, {"journal": out, "plot": plot})
+        return common.print_json(summary if goal is None else summary | {goal.kind: _as_json(agent, goal)})
+    _print(summary, {"journal": out, "plot": plot})
+    if goal is not None and goal.kind == "best":
+        goals.print_best(answers.best(agent, **goal.arguments()), "best inputs")
+    elif goal is not None:
+        goals.print_table(answers.table(agent, goal))
+
+
+def _as_json(agent: gpenv.Agent, goal: gpenv.Goal) -> Any:
+    if goal.kind == "best":
+        return answers.best(agent, **goal.arguments())
+    return answers.table(agent, goal).to_dict("records")
 
 
 def _print(summary: dict[str, Any], files: dict[str, Path | None]) -> None:

@@ -21,7 +21,7 @@ from gpenv.studies.table import SUFFIXES
 @click.option("--runs", type=int, default=100, show_default=True, help="They have the seeds from --seed on.")
 @click.option("--jobs", type=int, help="Local processes.  [default: one for each core]")
 @click.option("--scheduler", metavar="ADDRESS", help="A Dask scheduler, in their place.")
-@click.option("--minimize", metavar="NAME", help="Also score the best safe point for this response.")
+@click.option("--minimize", metavar="NAME", help="Score the best safe point for this response. safe-opt seeks it.")
 @click.option("--maximize", metavar="NAME", help="The same, for its largest value.")
 @click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="Keeps each result, so that it can resume.")
 @click.option(

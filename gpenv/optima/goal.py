@@ -153,13 +153,20 @@ class Goal:
                 raise GpenvError(f"Nothing meets {name} {outside[0]}, since it goes from {low:g} to {high:g}.")
         return self
 
-    def under(self, **conditions: Any) -> "Goal":
-        """Its objectives under this `at`, `where` and `over`, and under its own `where` on signals that those leave."""
+    def asked(self, kind: str, minimize: Names, maximize: Names, **conditions: Any) -> "Goal":
+        """The goal of a question of that `kind` to an agent that has this one.
+
+        A map with no `over` has this one's. A question with no objective has this one's, and also those of its
+        conditions that are on signals which the question does not name.
+        """
+        if kind == "map" and not conditions.get("over"):
+            conditions["over"] = self.over
+        if _listed(minimize) or _listed(maximize):
+            return Goal(self._plant, minimize, maximize, **conditions).require(kind)
         own = self.arguments()
-        objectives = own.get("minimize"), own.get("maximize")
-        new = Goal(self._plant, *objectives, **conditions)
-        new.where = {name: held for name, held in self.where.items() if name not in new.over} | new.where
-        return new
+        goal = Goal(self._plant, own.get("minimize"), own.get("maximize"), **conditions)
+        goal.where = {name: held for name, held in self.where.items() if name not in goal.over} | goal.where
+        return goal.require(kind)
 
     def cells(self) -> list[dict[str, Range]]:
         """The conditions of each cell of the map, with the last of `over` changing fastest. With no `over`, one."""

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from gpenv.errors import GpenvError
-from gpenv.numerics.sampling import log_uniform
 from gpenv.numerics import Array, Mask
+from gpenv.numerics.sampling import log_uniform
 from gpenv.optima.descent import Problem, Terms, descend
 from gpenv.optima.goal import Conditions, Goal, box_of, in_words
 from gpenv.plants.history import History

@@ -16,9 +16,9 @@ _SAFE = "#bfe3c9"
 _GRID = np.linspace(0, 1, 50)
 
 
-def _through_start(agent: Agent, columns: list[int], values: Array) -> Array:
-    """The safe start, with those inputs at each row of values on the unit box."""
-    U = np.tile(agent.plant.to_unit(np.array(agent.plant.safe_start)), (len(values), 1))
+def _through(agent: Agent, point: Array, columns: list[int], values: Array) -> Array:
+    """The point, with those inputs at each row of values on the unit box."""
+    U = np.tile(agent.plant.to_unit(point), (len(values), 1))
     U[:, columns] = values
     return agent.plant.from_unit(U)
 
@@ -30,17 +30,17 @@ def along_history(agent: Agent, model: Any) -> Array:
     return np.hstack([model.simulate(u, return_std=True) for u in agent.history.by_recording(agent.history.inputs)])
 
 
-def draw_safe_region(figure: Figure, agent: Agent) -> None:
+def draw_safe_region(figure: Figure, agent: Agent, point: Array) -> None:
     signals = agent.plant.inputs[:MOST_INPUTS]
     pairs = list(itertools.combinations(range(len(signals)), 2))
     rows, columns = (len(pairs) + 4) // 5, min(len(pairs), 5)
     figure.set_size_inches(max(2.3 * columns, 4.5), max(2.2 * rows, 3.8))
     for place, (a, b) in enumerate(pairs, 1):
-        X = _through_start(agent, [a, b], np.array(list(itertools.product(_GRID, _GRID))))
+        X = _through(agent, point, [a, b], np.array(list(itertools.product(_GRID, _GRID))))
         axes, (across, up, safe) = figure.add_subplot(rows, columns, place), (X[:, a], X[:, b], agent.is_safe(X))
         axes.contourf(*np.reshape([across, up, safe], (3, len(_GRID), -1)), levels=[0.5, 1.5], colors=[_SAFE])
         axes.plot(*agent.history.inputs[:, [a, b]].T, ".", color=DATA, markersize=2)
-        axes.plot(*np.take(agent.plant.safe_start, [a, b]), "*", color="white", mec="black", ms=10)
+        axes.plot(*point[[a, b]], "*", color="white", mec="black", ms=10)
         axes.set(xlabel=label(signals[a]), xscale="log" if signals[a].log else "linear")
         axes.set(ylabel=label(signals[b]), yscale="log" if signals[b].log else "linear")
 
@@ -53,16 +53,17 @@ def _draw_band(axes: Axes, agent: Agent, name: str, across: Array, mean: Array, 
     axes.set_ylabel(label(response))
 
 
-def draw_slices(figure: Figure, agent: Agent, names: list[str]) -> None:
+def draw_slices(figure: Figure, agent: Agent, names: list[str], point: Array) -> None:
     signals = agent.plant.inputs[:MOST_INPUTS]
     figure.set_size_inches(min(4.5 * len(signals), 11.5), 0.5 + 1.9 * len(names))
     panels = figure.subplots(len(names), len(signals), sharex="col", sharey="row", squeeze=False)
     for k, signal in enumerate(signals):
-        X = _through_start(agent, [k], np.linspace(0, 1, 200)[:, None])
+        X = _through(agent, point, [k], np.linspace(0, 1, 200)[:, None])
         safe = agent.is_safe(X) if agent.maps_safety else np.zeros(len(X), dtype=bool)
         for axes, name in zip(panels[:, k], names, strict=True):
             axes.fill_between(X[:, k], 0, 1, safe, color=_SAFE, linewidth=0, transform=axes.get_xaxis_transform())
             _draw_band(axes, agent, name, X[:, k], *np.reshape(agent.models[name].predict(X, return_std=True), (2, -1)))
+            axes.axvline(point[k], color="black", linestyle=":", linewidth=1)
             axes.set(xlabel=label(signal), xscale="log" if signal.log else "linear")
             axes.label_outer()
 

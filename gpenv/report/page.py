@@ -3,6 +3,7 @@
 import base64
 import io
 import itertools
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,12 +14,13 @@ import numpy as np
 from gpenv import disk, figures, metrics
 from gpenv.agents.agent import Agent
 from gpenv.agents.response_models import fit_response
-from gpenv.campaigns import Campaign, outputs
-from gpenv.errors import GpenvError
+from gpenv.campaigns import Campaign
+from gpenv.errors import GpenvError, GpenvWarning
 from gpenv.numerics import Array
+from gpenv.optima import plots as goal_plots
 from gpenv.plants.plant import Plant
 from gpenv.report import model_plots
-from gpenv.runs import journal, plots
+from gpenv.runs import answers, journal, plots
 from gpenv.runs.events import Event
 from gpenv.runs.replay import Replay
 from gpenv.runs.result import Run
@@ -105,7 +107,10 @@ def _campaign(directory: Path, events: list[Event]) -> tuple[list[Verdict], list
     text = "Left: the measurements against their limits; a cross is a violation. Right: where it has been."
     sections.append(Section("Health, and what was explored", text, picture=_picture(plots.draw_run, Run(events, True))))
     try:
-        sections += _models(replay.agent()) if len(replay.history) >= _LEAST_ROWS else []
+        if len(replay.history) >= _LEAST_ROWS:
+            agent = replay.agent()
+            on_goal, optimum = _goal(agent)
+            sections = [sections[0], *on_goal, *sections[1:], *_models(agent, optimum)]
     except GpenvError as error:
         sections.append(Section("The models", f"They cannot be shown. {error}"))
     return _verdicts(replay), sections
@@ -131,6 +136,33 @@ def _verdicts(replay: Replay) -> list[Verdict]:
     return [Verdict(not broken.any(), limits), Verdict(bool(checked) and not history.miscalibrated, check)]
 
 
+def _goal(agent: Agent) -> tuple[list[Section], Array | None]:
+    """The sections on the agent's own goal, and its optimum if that is one point."""
+    goal, history = answers.own_goal(agent), agent.history
+    if goal is None:
+        return [], None
+    title, text = f"The {'optimum' if goal.kind == 'best' else goal.kind}", f"The goal is {goal}."
+    try:
+        with warnings.catch_warnings(action="ignore", category=GpenvWarning):  # the verdicts tell of the self-check
+            found = answers.best(agent) if goal.kind == "best" else answers.table(agent, goal)
+    except GpenvError as error:
+        return [Section(title, f"{text} {error}")], None
+    if not isinstance(found, dict):
+        shown = [["" if np.isnan(value) else f"{value:.4g}" for value in row] for row in found.to_numpy()]
+        picture = _picture(goal_plots.draw_table, history, goal, found)
+        return [Section(title, f"{text} The responses are predicted.", [list(found), *shown], picture)], None
+    rows = [[name, f"{value:.6g}", ""] for name, value in found["inputs"].items()]
+    rows += [[name, f"{value:.6g}", f"{found['std'][name]:.2g}"] for name, value in found["predicted"].items()]
+    text += f" This point has {'' if found['measured'] else 'not '}been measured. The responses are predicted."
+
+    def draw(figure: Any) -> None:
+        figure.set_size_inches(8, 3)
+        goal_plots.draw_progress(figure, history, goal)
+
+    section = Section(title, text, [["signal", "value", "std"], *rows], _picture(draw))
+    return [section], np.array(list(found["inputs"].values()))
+
+
 def _held_out(agent: Agent, values: Array) -> tuple[Array, Array]:
     """The known values, and each as a model predicts it that has not seen its fold. In time, a fold is a stretch."""
     known, predicted = ~np.isnan(values), np.zeros(len(values))
@@ -142,22 +174,22 @@ def _held_out(agent: Agent, values: Array) -> tuple[Array, Array]:
     return values[known], predicted[known]
 
 
-def _models(agent: Agent) -> list[Section]:
+def _models(agent: Agent, optimum: Array | None) -> list[Section]:
     plant, sections = agent.plant, []
     columns = dict(zip(plant.response_names, agent.history.responses.T, strict=True))
-    if not (names := [name for name in outputs.measured(agent) if np.isfinite(columns[name]).sum() >= _LEAST_ROWS]):
+    if not (names := [name for name in answers.measured(agent) if np.isfinite(columns[name]).sum() >= _LEAST_ROWS]):
         return []
+    point, place = (np.array(plant.safe_start), "the safe start") if optimum is None else (optimum, "the optimum")
     if agent.maps_safety and plant.limits and len(plant.inputs) > 1:
-        text = "Green is held safe. The other inputs are at the safe start, and the dots are all measurements."
-        sections.append(Section("The safe region", text, picture=_picture(model_plots.draw_safe_region, agent)))
+        text = f"Green is held safe. The other inputs are at {place}, the star, and the dots are all measurements."
+        sections.append(Section("The safe region", text, None, _picture(model_plots.draw_safe_region, agent, point)))
     if plant.dt is None:
-        text, draw = "Along each input, with the others at the safe start. Green is held safe.", model_plots.draw_slices
+        text = f"Along each input, through {place} at the dotted line. Green is held safe."
+        picture = _picture(model_plots.draw_slices, agent, names, point)
     else:
         text = "A free run on the inputs that were played, over the grey measurements."
-        draw = model_plots.draw_free_runs
-    sections.append(
-        Section("The models", f"{text} The band is two standard deviations.", None, _picture(draw, agent, names))
-    )
+        picture = _picture(model_plots.draw_free_runs, agent, names)
+    sections.append(Section("The models", f"{text} The band is two standard deviations.", None, picture))
     rows: list[list[Any]] = [["response", "RMSE", "as a share of its range", "largest error"]]
     for name in names:
         pair = _held_out(agent, columns[name])

@@ -11,7 +11,7 @@ from gpenv.agents.agent import Agent
 from gpenv.agents.targets import Targets
 from gpenv.errors import GpenvError
 from gpenv.numerics import Array
-from gpenv.runs import journal
+from gpenv.runs import answers, journal
 from gpenv.runs.events import Event
 from gpenv.runs.replay import Replay
 
@@ -69,6 +69,21 @@ class Run:
     def miscalibrated(self) -> bool:
         """Whether a measurement that was held safe broke a limit or nearly did, so that `delta` is in doubt."""
         return self._replay.history.miscalibrated
+
+    def plot_goal(self, path: str | Path | None = None) -> "Figure":
+        """Of an agent with a goal: the best value so far, or else its front or its map. With `path`, it is saved."""
+        from gpenv import figures
+        from gpenv.optima import plots
+
+        agent = self.rebuild_agent()
+        goal = answers.own_goal(agent)
+        if goal is None:
+            raise GpenvError(f"The agent {agent.name} has no goal to plot. Run safe-opt, with minimize= or maximize=.")
+        if goal.kind == "best":
+            return figures.make(lambda figure: plots.draw_progress(figure, agent.history, goal), path)
+        return figures.make(
+            lambda figure: plots.draw_table(figure, agent.history, goal, answers.table(agent, goal)), path
+        )
 
     def rebuild_agent(self, **changes: Any) -> Agent:
         """The agent as it was after the last measurement. `changes` replace its options: a larger budget, say."""

@@ -28,7 +28,7 @@ def study(
 
     The runs share `jobs` processes, by default one for each core, or the Dask cluster at `scheduler`. With `out` each
     result is stored as it comes, and the same call goes on from there. `minimize` or `maximize` names a response on
-    which to score `agent.best`.
+    which to score `agent.best`, and is the goal of an agent that takes one.
     """
     import loky
     from tqdm import tqdm

@@ -12,7 +12,7 @@ import numpy as np
 
 from gpenv import checks, registry
 from gpenv.agents.agent import Agent
-from gpenv.agents.making import DEFAULT_AGENTS, make_agent
+from gpenv.agents.making import DEFAULT_AGENTS, agent_class, make_agent
 from gpenv.errors import GpenvError
 from gpenv.models import encoding
 from gpenv.plants import making
@@ -67,12 +67,14 @@ class Trial:
         env = make_env()
         plant = plant_of(env)
         refuse_altering(env)
-        made = make_agent(agent or DEFAULT_AGENTS[plant.kind], plant, **options)
         goal = {key: value for key, value in (("minimize", minimize), ("maximize", maximize)) if value is not None}
         if len(goal) > 1:
             raise GpenvError("Name one response, with either minimize= or maximize=.")
         for response in goal.values():
             checks.choice("response", response, plant.response_names)
+        kind = agent_class(agent or DEFAULT_AGENTS[plant.kind])
+        options = options | goal if kind.takes_goal else options
+        made = make_agent(kind, plant, **options)
         own = {key: encoding.encode_or_describe(value) for key, value in made.given_options.items() if key != "plant"}
         own |= {"budget": made.budget, "delta": made.delta, "model": registry.name_of("model", made.model_class)}
         settings = {"env": env.spec.id if env.spec else name, "plant": plant.to_dict(), "agent": made.name}
@@ -107,5 +109,6 @@ class Trial:
             scores["reached"] = float(result.targets.reached.mean())
         if truth is not None and agent.maps_safety:
             scores |= scoring.score_safe_set(env, agent)._asdict() | {"model_error": scoring.model_error(env, agent)}
-            scores |= scoring.score_best(env, agent, **self.goal) if self.goal else {}
+            is_plain = not self.options.get("where") and not self.options.get("over")  # the truth's optimum keeps none
+            scores |= scoring.score_best(env, agent, **self.goal) if self.goal and is_plain else {}
         return {name: None if value is None or np.isnan(value) else value for name, value in scores.items()}

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gpenv.numerics.sampling import log_uniform
 from gpenv.numerics import Array
+from gpenv.numerics.sampling import log_uniform
 from gpenv_agents.stationary import gains
 from gpenv_agents.stationary.prospects import Aims, Prospects
 
@@ -13,8 +13,8 @@ _NEWTON_STEPS, _LONGEST_STEP, _DIFFERENCE = 3, 0.3, 1e-3
 _DEARER = 0.1  # of that spread: a setting for it that costs so much more counts for 1 / e
 _EMPTY = 4.0  # of the objective's spread: what it is worth to fill a cell that has no safe setting yet
 _LIKELY = 0.5
-_POWER=1
-_TAIL=2
+_POWER = 1
+_TAIL = 2
 _NEAR = 0.01  # of a response's spread: a prediction so near to a value has met it
 
 
@@ -36,7 +36,7 @@ class Cells:
 
     def worth(self, aims: Aims, X: Array) -> Array:
         """Of a measurement at each row: its progress towards all cells."""
-        return np.asarray(np.sum(self._prospects.progress(aims, X)**_POWER, axis=1)**(1/_POWER))
+        return np.asarray(np.sum(self._prospects.progress(aims, X) ** _POWER, axis=1) ** (1 / _POWER))
 
     def _gaps(self, U: Array) -> Array:
         X, surrogates = self._plant.from_unit(U), self._prospects.surrogates

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gpenv.numerics.sampling import log_uniform
 from gpenv.numerics import Array
+from gpenv.numerics.sampling import log_uniform
 from gpenv_agents.stationary import gains
 from gpenv_agents.stationary.prospects import Aims, Prospects
 

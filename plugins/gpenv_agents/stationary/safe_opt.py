@@ -115,17 +115,12 @@ class SafeOptimizer(SafeActiveLearner):
 
         return None if answer is None else _Course(answer[None], score)
 
-    def _asked(self, minimize: Names, maximize: Names, **conditions: Any) -> gpenv.Goal:
-        if minimize is None and maximize is None:
-            return self.goal.under(**conditions)
-        return gpenv.Goal(self.plant, minimize, maximize, **conditions)
-
     def best(
         self, minimize: str | None = None, maximize: str | None = None, at: Mapping[str, float] | None = None,
         where: Mapping[str, Any] | None = None,
     ) -> Array:  # fmt: skip
         """As for any agent, and by default of its own goal. Once the budget is spent, that is a measured point."""
-        goal = self._asked(minimize, maximize, at=at, where=where)
+        goal = self.goal.asked("best", minimize, maximize, at=at, where=where)
         found = super().best(**goal.arguments())
         if self.spent < self.budget or goal.arguments() != self.goal.arguments() or goal.held_responses:
             return found
@@ -139,12 +134,11 @@ class SafeOptimizer(SafeActiveLearner):
         where: Mapping[str, Any] | None = None,
     ) -> Array:  # fmt: skip
         """As for any agent, and by default of its own goal."""
-        return super().front(**self._asked(minimize, maximize, at=at, where=where).arguments())
+        return super().front(**self.goal.asked("front", minimize, maximize, at=at, where=where).arguments())
 
     def map(
         self, minimize: str | None = None, maximize: str | None = None, at: Mapping[str, float] | None = None,
         where: Mapping[str, Any] | None = None, over: Mapping[str, Iterable[float]] | None = None,
     ) -> "pandas.DataFrame":  # fmt: skip
         """As for any agent, and by default of its own goal."""
-        over = self.goal.over if over is None else over
-        return super().map(**self._asked(minimize, maximize, at=at, where=where, over=over).arguments())
+        return super().map(**self.goal.asked("map", minimize, maximize, at=at, where=where, over=over).arguments())

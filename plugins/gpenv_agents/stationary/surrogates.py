@@ -82,6 +82,9 @@ class Surrogates:
             "variance": LogNormal(variance, _VARIANCE_SPREAD),
             "noise_variance": LogNormal(noise**2, _NOISE_SPREAD),
         }
-        first = {"kernel": Matern52(np.full(U.shape[1], _LENGTH), variance), "noise_variance": max(noise, _FIRST_NOISE * spread) ** 2}
+        first = {
+            "kernel": Matern52(np.full(U.shape[1], _LENGTH), variance),
+            "noise_variance": max(noise, _FIRST_NOISE * spread) ** 2,
+        }
         quick = checks.taken_by(kind, optimize=True, starts=1)
         return self._agent.new_model(**first, mean="constant", priors=priors, **quick)
