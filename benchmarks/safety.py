@@ -15,21 +15,21 @@ from gpenv_envs.plugin import HELD_OUT, PUBLISHED, TRIAL, TUNING
 FIRST_SEED = 5000  # the defaults were tuned on seeds under 2000
 RUNS, FEW_RUNS, WIDTH_RUNS = 40, 10, 20
 _BUILT_IN = {"sinc": (60, {"maximize": "y"}), "cartpole": (300, {"minimize": "loss"})}
-_SUITE = [*_BUILT_IN, *map(str.lower, (*TUNING, *HELD_OUT))]
+SUITE = [*_BUILT_IN, *map(str.lower, (*TUNING, *HELD_OUT))]
 _HARD = ("pid-resonant", "spring", "wide-box")
 _WIDTHS = (0.01, 0.02, 0.035, 0.05, 0.1)
 
 
-def _study(env, agent=None, runs=RUNS, **options):
+def study_of(env, agent=None, runs=RUNS, **options):
     summary = gpenv.study(env, agent, runs, seed=FIRST_SEED, **options).summary()
     return {**summary, **summary["median"], "unsafe": round(summary["risk"] * runs)}
 
 
-def _chosen(names, plants):
+def chosen(names, plants):
     return [name for name in names if not plants or name in plants]
 
 
-def _task(name):
+def task(name):
     """The budget, and the goal of `best`."""
     return _BUILT_IN.get(name) or (gpenv.make_env(name).unwrapped.budget, {"minimize": "loss"})
 
@@ -47,8 +47,8 @@ def _cells(study):
 
 def _row(name, runs=FEW_RUNS):
     """If one of a few runs is unsafe, it is those of many."""
-    budget, goal = _task(name)
-    study = _study(name, runs=runs, budget=budget, **goal)
+    budget, goal = task(name)
+    study = study_of(name, runs=runs, budget=budget, **goal)
     if study["unsafe"] and runs == FEW_RUNS:
         return _row(name, RUNS)
     best = {"`best` is safe": f"{study['best_is_safe']:.0%}", "regret": f"{study['regret']:.1%}"}
@@ -56,29 +56,29 @@ def _row(name, runs=FEW_RUNS):
 
 
 def tuned_on(plants):
-    return map(_row, _chosen([name for name in (*PUBLISHED, *_SUITE) if name not in (*_HARD, "hinge")], plants))
+    return map(_row, chosen([name for name in (*PUBLISHED, *SUITE) if name not in (*_HARD, "hinge")], plants))
 
 
 def trial(plants):
-    return map(_row, _chosen(TRIAL, plants))
+    return map(_row, chosen(TRIAL, plants))
 
 
 def _hinge(inputs, width):
-    return _study(partial(gpenv.make_env, "hinge", inputs=inputs, width=width), budget=60 * inputs, warning=width)
+    return study_of(partial(gpenv.make_env, "hinge", inputs=inputs, width=width), budget=60 * inputs, warning=width)
 
 
 def hard(plants):
-    for name, delta in product(_chosen(_HARD, plants), (0.1, 0.01)):
-        yield {"plant": f"`{name}`, δ = {delta}", **_cells(_study(name, budget=_task(name)[0], delta=delta))}
-    for _, width, inputs in product(_chosen(["hinge"], plants), (0.1, 0.02), (2, 4)):
+    for name, delta in product(chosen(_HARD, plants), (0.1, 0.01)):
+        yield {"plant": f"`{name}`, δ = {delta}", **_cells(study_of(name, budget=task(name)[0], delta=delta))}
+    for _, width, inputs in product(chosen(["hinge"], plants), (0.1, 0.02), (2, 4)):
         title = f"`hinge`, {inputs} inputs, width and `warning` {width}"
         yield {"plant": title, **_cells(_hinge(inputs, width))}
 
 
 def baselines(plants):
-    for name in _chosen(_SUITE, plants):
-        budget, _ = _task(name)
-        classic, sobol = (_study(name, agent, FEW_RUNS, budget=budget) for agent in ("safe-al-classic", "sobol"))
+    for name in chosen(SUITE, plants):
+        budget, _ = task(name)
+        classic, sobol = (study_of(name, agent, FEW_RUNS, budget=budget) for agent in ("safe-al-classic", "sobol"))
         yield {
             "plant": f"`{name}`",
             f"classic: unsafe of {FEW_RUNS}": classic["unsafe"],
@@ -158,7 +158,7 @@ def _draw_cliff(figure):
 
 def cliff():
     figures.make(_draw_cliff, machine.DOCS / "cliff.png")
-    studies = {slope: _study(partial(_cliff, slope), budget=60) for slope in (None, 250)}
+    studies = {slope: study_of(partial(_cliff, slope), budget=60) for slope in (None, 250)}
     return [
         {
             "`max_slope`": slope or "not given",

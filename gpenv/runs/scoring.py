@@ -10,6 +10,7 @@ from gpenv import checks, metrics
 from gpenv.agents.agent import Agent
 from gpenv.errors import GpenvError, GpenvWarning
 from gpenv.numerics import Array, Mask
+from gpenv.plants.plant import Plant
 from gpenv.runs.result import Run
 
 _POINTS = 4000
@@ -21,13 +22,13 @@ class SafeSetScore(NamedTuple):
 
 
 def _sample(
-    env: gymnasium.Env[Any, Any], agent: Agent, points: int = _POINTS, seed: int = 0
+    env: gymnasium.Env[Any, Any], plant: Plant, points: int = _POINTS, seed: int = 0
 ) -> tuple[Array, Array, Mask]:
     """Inputs, their true responses, and whether those are safe.
 
     An env whose safe region is tiny may give a `scoring_box` around it, with a low and a high for each input.
     """
-    truth, plant = getattr(env.unwrapped, "truth", None), agent.plant
+    truth = getattr(env.unwrapped, "truth", None)
     if truth is None:
         raise GpenvError("Scoring needs env.unwrapped.truth(X), the noise-free responses of a simulated plant.")
     U = np.random.default_rng(seed).random((checks.whole("points", points), len(plant.inputs)))
@@ -41,35 +42,39 @@ def _sample(
 
 def score_safe_set(env: gymnasium.Env[Any, Any], agent: Agent, points: int = _POINTS, seed: int = 0) -> SafeSetScore:
     """Compares `agent.is_safe` with the env's `truth`."""
-    X, _, safe = _sample(env, agent, points, seed)
+    X, _, safe = _sample(env, agent.plant, points, seed)
     accepted = agent.is_safe(X)
     return SafeSetScore(metrics.sensitivity(safe, accepted), float(np.mean(~safe[accepted])) if accepted.any() else 0.0)
 
 
 def model_error(env: gymnasium.Env[Any, Any], agent: Agent) -> float | None:
     """The NRMSE of `agent.models` over the safe region, as a mean over the responses that vary there."""
-    X, responses, safe = _sample(env, agent)
+    X, responses, safe = _sample(env, agent.plant)
     columns = zip(agent.plant.response_names, responses[safe].T, agent.history.responses.T, strict=True)
     usable = [(name, true) for name, true, measured in columns if len(set(true)) > 1 and np.isfinite(measured).any()]
     errors = [metrics.nrmse(true, agent.models[name].predict(X[safe])) for name, true in usable]
     return float(np.mean(errors)) if errors else None
 
 
-def score_best(env: Any, agent: Agent, minimize: str | None = None, maximize: str | None = None) -> dict[str, Any]:
-    """Whether `agent.best` is truly safe, and how far it falls short of the best safe point of 20,000.
+def regret(env: Any, plant: Plant, x: Array, name: str, sign: float) -> float:
+    """How far a point falls short of the best safe one of 20,000, as a share of the response's range over those."""
+    _, responses, safe = _sample(env, plant, 20_000)
+    values = sign * np.vstack([responses[safe], env.unwrapped.truth(x[None])])[:, plant.response_names.index(name)]
+    return float((values[-1] - values.min()) / (np.ptp(values) or 1.0))
 
-    That regret is a share of the response's range over those. An agent that holds nothing safe has no score.
-    """
-    _, responses, safe = _sample(env, agent, 20_000)
+
+def score_best(env: Any, agent: Agent, minimize: str | None = None, maximize: str | None = None) -> dict[str, Any]:
+    """Whether `agent.best` is truly safe, and its regret. An agent that holds nothing safe has no score."""
     try:
         with warnings.catch_warnings(action="ignore", category=GpenvWarning):  # a study counts the flagged runs itself
-            found = env.unwrapped.truth(agent.best(minimize, maximize)[None])[0]
+            x = agent.best(minimize, maximize)
     except GpenvError:
         return {}
-    column, sign = agent.plant.response_names.index(str(minimize or maximize)), 1 if minimize else -1
-    values = sign * np.append(responses[safe, column], found[column])
-    regret = (values[-1] - values.min()) / (np.ptp(values) or 1.0)
-    return {"best_is_safe": bool(agent.plant.health(found) >= 0), "regret": float(regret)}
+    is_safe = bool(agent.plant.health(env.unwrapped.truth(x[None])[0]) >= 0)
+    return {
+        "best_is_safe": is_safe,
+        "regret": regret(env, agent.plant, x, str(minimize or maximize), 1 if minimize else -1),
+    }
 
 
 def summary(env: gymnasium.Env[Any, Any], agent: Agent, result: Run) -> dict[str, Any]:

@@ -11,10 +11,8 @@ _MOST_CELLS, _POINTS = 30, 600  # of a larger map each step looks at some cells,
 _RADII, _REFINING_RADII = (0.02, 0.5), (0.01, 0.1)  # of the points around the measurements, and around the best
 _NEWTON_STEPS, _LONGEST_STEP, _DIFFERENCE = 3, 0.3, 1e-3
 _DEARER = 0.1  # of that spread: a setting for it that costs so much more counts for 1 / e
-_EMPTY = 4.0  # of the objective's spread: what it is worth to fill a cell that has no safe setting yet
+_EMPTY = 10.0  # of the objective's spread: what it is worth to fill a cell that has no safe setting yet
 _LIKELY = 0.5
-_POWER = 1
-_TAIL = 2
 _NEAR = 0.01  # of a response's spread: a prediction so near to a value has met it
 
 
@@ -36,7 +34,7 @@ class Cells:
 
     def worth(self, aims: Aims, X: Array) -> Array:
         """Of a measurement at each row: its progress towards all cells."""
-        return np.asarray(np.sum(self._prospects.progress(aims, X) ** _POWER, axis=1) ** (1 / _POWER))
+        return np.asarray(self._prospects.progress(aims, X).sum(axis=1))
 
     def _gaps(self, U: Array) -> Array:
         X, surrogates = self._plant.from_unit(U), self._prospects.surrogates
@@ -70,7 +68,7 @@ class Cells:
             if name in self._values:
                 value, value_std = surrogates.in_spreads(name, X)
                 gap = np.maximum(abs(value - low / surrogates.spread(name)) - _NEAR, 0.0)
-                fit /= 1 + (gap / value_std) ** _TAIL  # a long tail, since a model knows little of values far away
+                fit /= 1 + gap / value_std   # a long tail, since a model knows little of values far away
                 std = np.hypot(std, value_std)
             else:
                 within *= gains.chance_within(surrogates, name, X, low, high)

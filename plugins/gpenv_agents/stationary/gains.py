@@ -11,7 +11,7 @@ from gpenv_agents.stationary.surrogates import Surrogates
 
 _WINDOW = 0.03  # of a response's spread: a prediction this near to a wanted value has met it
 _VOLUME_POINTS, _MOST_OPEN = 2000, 150  # that measure a hypervolume, and those of them that a gain is averaged over
-_BEYOND_BEST, _BEYOND_WORST = 0.5, 0.1  # how far that volume goes past the costs so far
+_BEYOND_BEST, _BEYOND_WORST = 0.5, 1.0  # how far that volume goes past the costs so far, so that the ends count
 
 Gain = Callable[[Array], Array]
 

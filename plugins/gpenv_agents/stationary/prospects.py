@@ -34,6 +34,7 @@ class Prospects:
     goal: gpenv.Goal
     surrogates: Surrogates
     horizon: float
+    ambition: float  # an improvement counts only beyond this
     random: np.random.Generator
 
     @cached_property

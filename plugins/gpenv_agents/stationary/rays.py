@@ -27,7 +27,7 @@ class Rays:
         if not meets.any():
             self._gain = lambda X: np.ones(len(X))  # to meet the conditions is all that counts
         elif goal.kind == "best":
-            self._gain = gains.improvement(goal, surrogates, costs)
+            self._gain = gains.improvement(goal, surrogates, costs - prospects.ambition)
         else:
             self._gain = gains.hypervolume(goal, surrogates, costs, prospects.random)
 

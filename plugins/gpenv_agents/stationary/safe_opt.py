@@ -20,6 +20,10 @@ if TYPE_CHECKING:
 _LEAST_KNOWN = 4  # healthy measurements, before a model of the objective says anything
 _HORIZON, _HORIZON_A_STEP = 0.3, 0.04  # of the box: how far it looks ahead, and no farther than the budget can take it
 _MAP_HORIZON = 3.5  # times that: a map needs all its cells, however far they are
+_AMBITION=.003
+_POLISHING=16
+_MOST_AMBITION=.05
+_EXPLORING=5
 _SPENT = 0.002  # of the objective's spread: once no aim is worth this, it explores
 _CLOSING, _ANSWERING = 4, 2  # the last measurements, in which it explores no more, and in which it measures its answer
 _TIE = 1e-9  # the weight of exploring, which decides where no step makes progress
@@ -90,7 +94,9 @@ class SafeOptimizer(SafeActiveLearner):
             return answering
 
         horizon = min(_HORIZON, _HORIZON_A_STEP * self._left) * (_MAP_HORIZON if goal.kind == "map" else 1.0)
-        prospects = Prospects(self, goal, self._surrogates, horizon, self.random())
+        ambition = min(_AMBITION * max(self._left / len(self.plant.inputs) - _POLISHING, 0.0), _MOST_AMBITION)
+        ambition *= goal.kind == "best"
+        prospects = Prospects(self, goal, self._surrogates, horizon, ambition, self.random())
         holds_a_value = any(goal.cells()[0][name].is_value for name in goal.held_responses)
         source = Cells(prospects) if goal.kind == "map" or (goal.kind == "best" and holds_a_value) else Rays(prospects)
         aims = source.aims()
@@ -98,7 +104,7 @@ class SafeOptimizer(SafeActiveLearner):
             return _Course(aims.X, explore)
 
         def score(X: Array) -> Array:
-            return np.asarray(source.worth(aims, X) / np.sqrt(self.steps_to(X)) + _TIE * explore(X))
+            return np.asarray(source.worth(aims, X) / np.sqrt(self.steps_to(X)) + (_TIE + _EXPLORING * ambition) * explore(X))
 
         return _Course(aims.X, score)
 
