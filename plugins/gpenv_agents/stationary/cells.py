@@ -10,8 +10,8 @@ from gpenv_agents.stationary.prospects import Aims, Prospects
 _MOST_CELLS, _POINTS = 30, 600  # of a larger map each step looks at some cells, which share the points
 _RADII, _REFINING_RADII = (0.02, 0.5), (0.01, 0.1)  # of the points around the measurements, and around the best
 _NEWTON_STEPS, _LONGEST_STEP, _DIFFERENCE = 3, 0.3, 1e-3
-_DEARER = 0.1  # of that spread: a setting for it that costs so much more counts for 1 / e
 _EMPTY = 10.0  # of the objective's spread: what it is worth to fill a cell that has no safe setting yet
+_DEARER = 0.1  # of that spread: a setting for it that costs so much more counts for 1 / e
 _LIKELY = 0.5
 _NEAR = 0.01  # of a response's spread: a prediction so near to a value has met it
 
@@ -68,7 +68,7 @@ class Cells:
             if name in self._values:
                 value, value_std = surrogates.in_spreads(name, X)
                 gap = np.maximum(abs(value - low / surrogates.spread(name)) - _NEAR, 0.0)
-                fit /= 1 + gap / value_std   # a long tail, since a model knows little of values far away
+                fit /= 1 + gap / value_std  # a long tail, since a model knows little of values far away
                 std = np.hypot(std, value_std)
             else:
                 within *= gains.chance_within(surrogates, name, X, low, high)

@@ -15,7 +15,7 @@ from gpenv.safety import GuardedAgent
 from gpenv_agents.stationary.surrogates import Surrogates
 
 _SLOWEST = 0.25  # steps shorten with the margin, and so a way along a limit counts as up to four times as long
-_GROUND = 6.0  # new ground lengthens the steps that follow, and counts as so many times its length of the way
+_GROUND = 4.5  # new ground lengthens the steps that follow, and counts as so many times its length of the way
 _TINY = 1e-150
 
 

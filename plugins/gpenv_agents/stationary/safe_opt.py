@@ -20,10 +20,9 @@ if TYPE_CHECKING:
 _LEAST_KNOWN = 4  # healthy measurements, before a model of the objective says anything
 _HORIZON, _HORIZON_A_STEP = 0.3, 0.04  # of the box: how far it looks ahead, and no farther than the budget can take it
 _MAP_HORIZON = 3.5  # times that: a map needs all its cells, however far they are
-_AMBITION=.003
-_POLISHING=16
-_MOST_AMBITION=.05
-_EXPLORING=5
+_POLISHING = 16  # measurements for each input that the nearest optimum needs; any more are spare
+_AMBITION, _MOST_AMBITION = 0.003, 0.05  # of the objective's spread, for each spare one and in all
+_EXPLORING = 5  # times the ambition: the weight of exploring beside progress
 _SPENT = 0.002  # of the objective's spread: once no aim is worth this, it explores
 _CLOSING, _ANSWERING = 4, 2  # the last measurements, in which it explores no more, and in which it measures its answer
 _TIE = 1e-9  # the weight of exploring, which decides where no step makes progress
@@ -36,8 +35,8 @@ class _SafeSet(SafeSet):
     """It needs one path and not the whole region, so far fewer of its steps lie near a limit. Each may be bolder."""
 
     settings = Settings(
-        first_step=0.003, quick_growth=2.5, warning_used=0.85, step_near_limit=0.5, flat_step=0.035, error_used=0.6,
-        least_spacing=0.1, widening=1.2, buffer=0.4, kept=0.2,
+        first_step=0.003, quick_growth=2.5, warning_used=0.85, step_near_limit=0.5, flat_step=0.044, error_used=0.6,
+        least_spacing=0.15, step=1.5, widening=1.2, buffer=0.4, kept=0.2,
     )  # fmt: skip
 
 
@@ -79,6 +78,12 @@ class SafeOptimizer(SafeActiveLearner):
         return max(self.budget - self.spent, 1)
 
     @property
+    def _ambition(self) -> float:
+        """The least improvement that counts. While budget is spare, it seeks a better valley and polishes none."""
+        spare = max(self._left / len(self.plant.inputs) - _POLISHING, 0.0)
+        return min(_AMBITION * spare, _MOST_AMBITION) if self.goal.kind == "best" else 0.0
+
+    @property
     def _course(self) -> _Course:
         basis = len(self.history), self.history.revisions, self._left, self.delta
         if basis not in self._courses:
@@ -94,17 +99,17 @@ class SafeOptimizer(SafeActiveLearner):
             return answering
 
         horizon = min(_HORIZON, _HORIZON_A_STEP * self._left) * (_MAP_HORIZON if goal.kind == "map" else 1.0)
-        ambition = min(_AMBITION * max(self._left / len(self.plant.inputs) - _POLISHING, 0.0), _MOST_AMBITION)
-        ambition *= goal.kind == "best"
-        prospects = Prospects(self, goal, self._surrogates, horizon, ambition, self.random())
+        prospects = Prospects(self, goal, self._surrogates, horizon, self._ambition, self.random())
         holds_a_value = any(goal.cells()[0][name].is_value for name in goal.held_responses)
         source = Cells(prospects) if goal.kind == "map" or (goal.kind == "best" and holds_a_value) else Rays(prospects)
         aims = source.aims()
         if aims.worth.max() < _SPENT and self._left > _CLOSING:
             return _Course(aims.X, explore)
 
+        exploring = _TIE + _EXPLORING * prospects.ambition
+
         def score(X: Array) -> Array:
-            return np.asarray(source.worth(aims, X) / np.sqrt(self.steps_to(X)) + (_TIE + _EXPLORING * ambition) * explore(X))
+            return np.asarray(source.worth(aims, X) / np.sqrt(self.steps_to(X)) + exploring * explore(X))
 
         return _Course(aims.X, score)
 
