@@ -24,9 +24,13 @@ plugins:
             show_source: false
 nav:
   - Start: index.md
+  - Tutorials:
+      - pid.md
+      - motor.md
   - Guides:
       - plants.md
       - agents.md
+      - optimizing.md
       - guards.md
       - studies.md
       - campaigns.md
@@ -42,6 +46,7 @@ nav:
       - examples.md
   - Evidence:
       - safety.md
+      - optima.md
       - choosing.md
       - performance.md
       - steering.md

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import gpenv
+from gpenv.agents.making import agent_class
 from gpenv.registry import loader
 
 AGENTS, MODELS, ENVS = (list(loader.plugins().offers(kind)) for kind in ("agent", "model", "env"))
@@ -14,8 +15,9 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*cannot take priors")
 
 def run_or_refuse(agent, model, name):
     plant = (env := gpenv.make_env(name)).unwrapped.plant
+    goal = {"minimize": plant.response_names[0]} if agent_class(agent).takes_goal else {}
     try:
-        agent = gpenv.make_agent(agent, plant, model=model, budget=7 if plant.dt is None else 1)
+        agent = gpenv.make_agent(agent, plant, model=model, budget=7 if plant.dt is None else 1, **goal)
     except gpenv.GpenvError as error:
         assert any(reason in str(error) for reason in REASONS), error
         return

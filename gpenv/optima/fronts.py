@@ -9,7 +9,7 @@ from gpenv.optima.goal import Goal, Range
 from gpenv.optima.search import Search
 
 _LEVELS = {2: 20, 3: 5}  # at which each other objective is capped, by the number of objectives
-_SAME = 1e-3  # of an objective's spread: rows that differ by less in all are one
+_SAME = 1e-3  # of an objective's spread: values that differ by less count as equal
 
 
 def undominated(costs: Array) -> Mask:
@@ -40,7 +40,5 @@ def front(search: Search, goal: Goal) -> Array:
                 X = np.vstack([X, found])
 
     values = np.column_stack([cost(X) / search.spread(name) for name, cost in costs.items()])
-    kept = undominated(values)
-    _, distinct = np.unique(np.round(values[kept] / _SAME), axis=0, return_index=True)
-    X, values = X[kept][distinct], values[kept][distinct]
-    return np.asarray(X[np.argsort(values[:, 0])])
+    values, distinct = np.unique(np.round(values / _SAME), axis=0, return_index=True)  # which sorts them
+    return np.asarray(X[distinct][undominated(values)])

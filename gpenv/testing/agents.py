@@ -116,6 +116,8 @@ def check_agent(agent: str | type[Agent], **options: Any) -> None:
     made = agent_class(agent)
     if not made.plant_kinds or not set(made.plant_kinds) <= _BUDGETS.keys():
         raise AssertionError(f"plant_kinds must list some of {list(_BUDGETS)}, and is {made.plant_kinds!r}.")
+    if made.takes_goal and not options.keys() & {"minimize", "maximize"}:
+        options["maximize"] = "free"
     for kind in made.plant_kinds:
         make = partial(make_agent, made, _plant(kind), **{"budget": _BUDGETS[kind], "seed": 1, **options})
         enforce(f"On a {kind} plant, the agent {made.__name__}", RULES, make)

@@ -16,6 +16,7 @@ from gpenv_agents.stationary.surrogates import Surrogates
 
 _SLOWEST = 0.25  # steps shorten with the margin, and so a way along a limit counts as up to four times as long
 _GROUND = 4.5  # new ground lengthens the steps that follow, and counts as so many times its length of the way
+_LONE = 0.1  # of the box: a measurement with no other so near shows no slope, and may allow no step
 _TINY = 1e-150
 
 
@@ -74,6 +75,13 @@ class Prospects:
         rows = np.argsort(-self.merit(aims))[:count]
         return Aims(aims.X[rows], aims.worth[rows])
 
+    def _footholds(self, X: Array) -> Array:
+        """The measurements, but for lone ones from which none of these candidates is a step. Those need approaching."""
+        tree = self.tree
+        is_foothold = tree.query_ball_point(tree.data, _LONE, return_length=True) > 1
+        is_foothold[tree.query(self.agent.plant.to_unit(X))[1]] = True
+        return np.asarray(self.known[is_foothold])
+
     def progress(self, aims: Aims, X: Array) -> Array:
         """What a measurement at each row adds to what each aim counts for, with a column for each aim."""
         plant = self.agent.plant
@@ -89,6 +97,6 @@ class Prospects:
             return np.asarray(cdist(plant.to_unit(X), targets) / speeds)
 
         ground = _GROUND * self.agent.evidence_on(X).new_ground * room(X)
-        before = np.exp(-ways(self.known).min(axis=0) / self.horizon)
+        before = np.exp(-ways(self._footholds(X)).min(axis=0) / self.horizon)
         after = np.exp((ground[:, None] - ways(X)) / self.horizon)
         return np.asarray(aims.worth * np.maximum(after - before, 0.0))

@@ -7,7 +7,7 @@ import numpy as np
 
 import gpenv
 from gpenv.numerics import Array
-from gpenv.safety import SafeSet, Settings
+from gpenv_agents.stationary.bold import BoldSafeSet
 from gpenv_agents.stationary.cells import Cells
 from gpenv_agents.stationary.prospects import Prospects
 from gpenv_agents.stationary.rays import Rays
@@ -25,19 +25,11 @@ _AMBITION, _MOST_AMBITION = 0.003, 0.05  # of the objective's spread, for each s
 _EXPLORING = 5  # times the ambition: the weight of exploring beside progress
 _SPENT = 0.002  # of the objective's spread: once no aim is worth this, it explores
 _CLOSING, _ANSWERING = 4, 2  # the last measurements, in which it explores no more, and in which it measures its answer
+_FALLBACKS = 4  # measurements near the answer, which are moved within the conditions in case the guards refuse it
 _TIE = 1e-9  # the weight of exploring, which decides where no step makes progress
 _MISS, _UNFIT = 10, 1000  # beside an answer's cost: the weight of a condition's miss, and of not being surely safe
 
 Names = str | Sequence[str] | None
-
-
-class _SafeSet(SafeSet):
-    """It needs one path and not the whole region, so far fewer of its steps lie near a limit. Each may be bolder."""
-
-    settings = Settings(
-        first_step=0.003, quick_growth=2.5, warning_used=0.85, step_near_limit=0.5, flat_step=0.044, error_used=0.6,
-        least_spacing=0.15, step=1.5, widening=1.2, buffer=0.4, kept=0.2,
-    )  # fmt: skip
 
 
 class _Course(NamedTuple):
@@ -54,7 +46,7 @@ class SafeOptimizer(SafeActiveLearner):
     """
 
     takes_goal = True
-    safe_set_class = _SafeSet
+    safe_set_class = BoldSafeSet
 
     def __init__(
         self, plant: gpenv.Plant, *, minimize: Names = None, maximize: Names = None,
@@ -124,7 +116,12 @@ class SafeOptimizer(SafeActiveLearner):
             is_fit = search.is_safe(X) & goal.admits(X) & (self.steps_to(X) <= self._left)
             return np.asarray(-cost(X) / search.spread(name) - _MISS * search.misses(goal.where, X) - _UNFIT * ~is_fit)
 
-        return None if answer is None else _Course(answer[None], score)
+        if answer is None:
+            return None
+        known = self.history.inputs[self.history.healthy]
+        nearest = known[np.argsort(np.linalg.norm(self.plant.to_unit(known) - self.plant.to_unit(answer), axis=1))]
+        fallbacks = np.clip(nearest[:_FALLBACKS], *goal.box(goal.where))
+        return _Course(np.vstack([answer, fallbacks]), score)
 
     def best(
         self, minimize: str | None = None, maximize: str | None = None, at: Mapping[str, float] | None = None,
