@@ -40,7 +40,8 @@ def _rows(names, plants, runs):
     for name in chosen(names, plants):
         if _inputs(name) <= MOST_INPUTS:
             mapping = study_of(name, "safe-al", runs, budget=_budget(name), **task(name)[1])
-            yield {**_cells(name, runs, _budget(name)), "regret of `safe-al`": f"{mapping['regret']:.1%}"}
+            other = f"{mapping['best_is_safe']:.0%}, {mapping['regret']:.1%}"
+            yield {**_cells(name, runs, _budget(name)), "`safe-al`: `best` is safe, regret": other}
 
 
 def tuned_on(plants):

@@ -8,7 +8,8 @@ from gpenv.numerics import Array, Mask
 from gpenv.optima.goal import Goal, Range
 from gpenv.optima.search import Search
 
-_LEVELS = {2: 20, 3: 5}  # at which each other objective is capped, by the number of objectives
+_LEVELS = {2: 21, 3: 6}  # at which each other objective is capped, by the number of objectives
+_TIE = 1e-5
 _SAME = 1e-3  # of an objective's spread: values that differ by less count as equal
 
 
@@ -22,13 +23,16 @@ def _capped(held: Range | None, sign: float, cap: float) -> Range:
     return Range(low, min(high, cap)) if sign > 0 else Range(max(low, -cap), high)
 
 
+def _levels(costs: Array, count: int) -> Array:
+    """From just over the least, where many settings may tie and the other objectives decide, to the most."""
+    return np.linspace(costs.min() + _TIE * np.ptp(costs), costs.max(), count)
+
+
 def front(search: Search, goal: Goal) -> Array:
     """Rows of inputs, from the best in the first objective on. Each in turn is minimised under caps on the rest."""
     costs = {name: search.cost(name, sign) for name, sign in goal.signs.items()}
     X = np.array([search.optimum(cost, goal.where) for cost in costs.values()])
-    levels = {
-        name: np.linspace(cost(X).min(), cost(X).max(), _LEVELS[len(costs)] + 1)[1:] for name, cost in costs.items()
-    }
+    levels = {name: _levels(cost(X), _LEVELS[len(costs)]) for name, cost in costs.items()}
     for name, cost in costs.items():
         others = [other for other in costs if other != name]
         for caps in itertools.product(*(levels[other] for other in others)):

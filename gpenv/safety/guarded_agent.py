@@ -51,9 +51,12 @@ class GuardedAgent(Agent):
         self.__warning = checks.share_of_box("warning", warning)
         self.__being_scored: StepEvidence | None = None
 
+    def safe_set_terms(self) -> dict[str, Any]:
+        """The options that its `safe_set_class` is made with."""
+        return {"delta": self.delta, "budget": self.budget, "warning": self.__warning}
+
     def new_safe_set(self) -> SafeSet:
-        terms: dict[str, Any] = {"delta": self.delta, "budget": self.budget, "warning": self.__warning}
-        return self.safe_set_class(self.history, self.new_model, **terms)
+        return self.safe_set_class(self.history, self.new_model, **self.safe_set_terms())
 
     @abstractmethod
     def score(self, X: Array) -> ArrayLike:

@@ -229,3 +229,57 @@ def test_no_guard_drops_out_when_a_model_hides_its_hyperparameters():
         distances, noise = sharp_first_input(Opaque)
     assert distances[0] > 1.4 * distances[1:].max()
     assert noise == pytest.approx(sharp_first_input("exact")[1], rel=0.3)
+
+
+def optimizer(measured, **options):
+    agent = gpenv.make_agent("safe-opt", measured.plant, minimize="margin", **options)
+    agent.update(measured.history.inputs, measured.history.responses)
+    return agent
+
+
+def test_safe_opt_keeps_out_of_the_noise_at_a_limit_until_its_last_measurements():
+    measured = informed(falling, 0.36, noise=0.02, spacing=0.001)
+    early, late = (optimizer(measured, budget=len(measured.history) + left).step() for left in (14, 2))
+    assert falling(early) > 0.045 > falling(late) > 0
+
+
+def test_the_steps_of_safe_opt_are_long_only_on_a_short_budget():
+    steps = [np.median(earned(optimizer(informed(flat, 0.3), budget=budget))) for budget in (10, 20, 40, 2000)]
+    assert steps == pytest.approx([0.044, 0.044, 0.033, 0.022], rel=0.03)
+
+
+def test_the_steps_of_safe_opt_grow_quickly_only_while_the_slopes_are_gentle():
+    def beyond(slope):
+        agent = optimizer(informed(lambda x: 1 - slope * x, 0.006, spacing=0.003), budget=20)
+        return GRID[agent.evidence_on(GRID).within_frontier].max() - 0.006
+
+    assert beyond(2) == pytest.approx(0.003 + 2.5 * 0.006, abs=0.001)
+    assert beyond(30) == pytest.approx(0.003 + 0.2 / 30, abs=0.001)
+
+
+def test_best_lies_at_most_a_step_and_a_half_beyond_the_measurements():
+    agent = informed(lambda x: 1 - x / 2, 0.3, noise=0.0005)
+    farthest_step = 0.3 + 1.5 * earned(agent)[-1]
+    assert agent.best(minimize="margin") == pytest.approx(farthest_step, abs=0.003)
+    assert agent.is_safe([farthest_step + 0.03])
+
+
+@pytest.mark.parametrize(("slope", "kinked"), [(10, True), (1.5, False)])
+def test_a_plateau_counts_as_a_kink_unless_it_was_seen_to_end_gently(slope, kinked):
+    safe_set = informed(lambda x: np.minimum(1, 1 - slope * (x - 0.3)), 0.3 + 0.5 / slope).current_safe_set()
+    assert safe_set.steps(safe_set.margin_models()).earned.may_have_kink == [kinked]
+
+
+def test_the_map_keeps_more_room_where_there_may_be_a_kink():
+    safe_set = informed(lambda x: np.minimum(1, 4 - 10 * x), 0.39, noise=0.03).current_safe_set()
+    accepted = safe_set.contains(GRID).sum()
+    safe_set.settings = gpenv.safety.Settings(kink_confidence=0.0)
+    assert accepted < safe_set.contains(GRID).sum()
+
+
+def test_the_buffer_holds_what_the_bench_s_missing_a_point_could_cost():
+    agent, point = informed(falling, 0.1), np.array([[0.05]])
+    before = agent.evidence_on(point).buffer.item()
+    reached = agent.step() - 0.04
+    agent.update(reached, falling(reached))
+    assert agent.evidence_on(point).buffer.item() > before + 0.04 * 2

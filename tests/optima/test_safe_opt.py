@@ -61,7 +61,7 @@ def test_a_constant_objective_makes_it_explore(bowl):
         ({"a": {"max_step": 0.04}}, 0.18),
         ({"a": {"low": 0.05, "log": True}}, 0.18),
         ({"constraints": [gpenv.Constraint({"a": 1}, high=0.4)]}, 0.26),
-        ({"safe_points": [[0.55, 0.55]]}, 0.18),
+        ({"safe_points": [[0.5, 0.4]]}, 0.18),
     ],
     ids=["max_step", "log", "constraint", "safe_points"],
 )

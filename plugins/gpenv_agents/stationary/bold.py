@@ -1,30 +1,26 @@
-"""The guards of `safe-opt`, whose steps are bolder than those of `safe-al` as far as the budget is short."""
+"""The guards of `safe-opt`, which goes nearer to a limit than `safe-al`, and on a short budget takes longer steps."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-import gpenv
-from gpenv.safety import SafeSet
+from gpenv.safety import SafeSet, Settings
 
-_SHORT_FOR_EACH_INPUT, _SHORT_BESIDES = 15, 5  # measurements in a short budget
-_BOLDEST = {
+_LONGEST_STEPS = {
     "first_step": 0.003, "quick_growth": 2.5, "warning_used": 0.85, "step_near_limit": 0.5, "flat_step": 0.044,
-    "error_used": 0.6, "least_spacing": 0.15, "step": 1.5, "widening": 1.2, "buffer": 0.4, "kept": 0.2,
+    "error_used": 0.6, "least_spacing": 0.15, "step": 1.5,
 }  # fmt: skip
 
 
 class BoldSafeSet(SafeSet):
-    """A short run follows one path, so few of its steps lie near a limit, and each may take more of the risk.
+    """An optimum mostly lies at a limit, so it keeps less room to one."""
 
-    A longer one has more such steps, and its settings go back towards the usual ones in proportion.
-    """
+    settings = Settings(widening=1.2, buffer=0.4, kept=0.2)
 
-    def __init__(self, history: Any, new_model: Callable[..., gpenv.Model], *, budget: int, **terms: Any) -> None:
-        short = _SHORT_FOR_EACH_INPUT * len(history.plant.inputs) + _SHORT_BESIDES
-        boldness, usual = min(short / budget, 1.0), vars(self.settings)
+    def __init__(self, *arguments: Any, haste: float = 0.0, **terms: Any) -> None:
+        """With a `haste` of 0 its steps are those of `safe-al`, and with 1 the longest."""
+        usual = vars(self.settings)
         mixed: dict[str, Any] = {
-            name: boldness * bold + (1 - boldness) * usual[name] for name, bold in _BOLDEST.items()
+            name: haste * most + (1 - haste) * usual[name] for name, most in _LONGEST_STEPS.items()
         }
         self.settings = replace(self.settings, **mixed)
-        super().__init__(history, new_model, budget=budget, **terms)
+        super().__init__(*arguments, **terms)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 import gpenv
-from gpenv.numerics import Array
+from gpenv.numerics import Array, Mask
 from gpenv_agents.stationary.bold import BoldSafeSet
 from gpenv_agents.stationary.cells import Cells
 from gpenv_agents.stationary.prospects import Prospects
@@ -17,6 +17,8 @@ from gpenv_agents.stationary.surrogates import Surrogates
 if TYPE_CHECKING:
     import pandas
 
+_SHORT_FOR_EACH_INPUT, _SHORT_BESIDES = 15, 5  # measurements in a short budget
+_SHORT_MAP = 2  # times that, since a map has a long way to go
 _LEAST_KNOWN = 4  # healthy measurements, before a model of the objective says anything
 _HORIZON, _HORIZON_A_STEP = 0.3, 0.04  # of the box: how far it looks ahead, and no farther than the budget can take it
 _MAP_HORIZON = 3.5  # times that: a map needs all its cells, however far they are
@@ -25,6 +27,7 @@ _AMBITION, _MOST_AMBITION = 0.003, 0.05  # of the objective's spread, for each s
 _EXPLORING = 5  # times the ambition: the weight of exploring beside progress
 _SPENT = 0.002  # of the objective's spread: once no aim is worth this, it explores
 _CLOSING, _ANSWERING = 4, 2  # the last measurements, in which it explores no more, and in which it measures its answer
+_CLEARANCE, _NEARING = 2.5, 10  # std of the noise that a margin keeps, but for so many last measurements
 _FALLBACKS = 4  # measurements near the answer, which are moved within the conditions in case the guards refuse it
 _TIE = 1e-9  # the weight of exploring, which decides where no step makes progress
 _MISS, _UNFIT = 10, 1000  # beside an answer's cost: the weight of a condition's miss, and of not being surely safe
@@ -58,12 +61,25 @@ class SafeOptimizer(SafeActiveLearner):
         self._surrogates = Surrogates(self)
         self._courses: dict[tuple[float, ...], _Course] = {}  # only the present one
 
+    def safe_set_terms(self) -> dict[str, Any]:
+        """A short run has few steps near a limit, so each may take more of the risk. A longer one must spread it."""
+        short = _SHORT_FOR_EACH_INPUT * len(self.plant.inputs) + _SHORT_BESIDES
+        short *= _SHORT_MAP if self.goal.kind == "map" else 1
+        return super().safe_set_terms() | {"haste": min(short / self.budget, 1.0)}
+
     def points_of_interest(self) -> Array:
         return self._course.aims
 
     def score(self, X: Array) -> Array:
         """High where it makes progress towards a place that may improve on all measurements."""
-        return self._course.score(X)
+        return np.where(self._is_clear(X), self._course.score(X), -np.inf)
+
+    def _is_clear(self, X: Array) -> Mask:
+        """Whether a reading is unlikely to be over a limit by its noise. Only the answer itself may lie nearer."""
+        if not self.plant.limits or (self.goal.kind == "best" and self._left <= _NEARING):
+            return np.ones(len(X), dtype=bool)
+        evidence = self.evidence_on(X)
+        return np.asarray(np.all(evidence.mean >= _CLEARANCE * evidence.noise, axis=1))
 
     @property
     def _left(self) -> int:
