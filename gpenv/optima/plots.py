@@ -58,7 +58,7 @@ def draw_progress(figure: FigureBase, history: History, goal: Goal) -> None:
         axes.set_ylabel(_label(history.plant, name))
     panels[0].legend()
     panels[-1].set_xlabel("measurement")
-    panels[-1].xaxis.set_major_locator(MaxNLocator(integer=True))
+    panels[-1].xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
 
 
 def _draw_front(figure: Figure, history: History, goal: Goal, rows: "pandas.DataFrame") -> None:

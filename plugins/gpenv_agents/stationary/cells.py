@@ -12,6 +12,7 @@ _RADII, _REFINING_RADII = (0.02, 0.5), (0.01, 0.1)  # of the points around the m
 _NEWTON_STEPS, _LONGEST_STEP, _DIFFERENCE = 3, 0.3, 1e-3
 _EMPTY = 10.0  # of the objective's spread: what it is worth to fill a cell that has no safe setting yet
 _DEARER = 0.1  # of that spread: a setting for it that costs so much more counts for 1 / e
+_REACHING = 1.0  # likewise, to take a response all the way to a cell's value
 _LIKELY = 0.5
 _NEAR = 0.01  # of a response's spread: a prediction so near to a value has met it
 
@@ -34,7 +35,20 @@ class Cells:
 
     def worth(self, aims: Aims, X: Array) -> Array:
         """Of a measurement at each row: its progress towards all cells."""
-        return np.asarray(self._prospects.progress(aims, X).sum(axis=1))
+        reaching = sum(self._reaching(name, X) for name in self._values)
+        return np.asarray(self._prospects.progress(aims, X).sum(axis=1) + _REACHING * reaching)
+
+    def _reaching(self, name: str, X: Array) -> Array:
+        """How far each row takes a response towards the cells' values that lie beyond all its measurements.
+
+        A model cannot place those yet. It is a sum over the cells, in shares of the whole way.
+        """
+        surrogates = self._prospects.surrogates
+        wanted = self._values[name][:: self._shape[1]] / surrogates.spread(name)
+        known, expected = surrogates.in_spreads(name, self._prospects.known)[0], surrogates.in_spreads(name, X)[0]
+        above = np.maximum(np.minimum.outer(expected, wanted) - known.max(), 0.0)
+        below = np.maximum(known.min() - np.maximum.outer(expected, wanted), 0.0)
+        return np.asarray((above + below).sum(axis=1) / max(np.ptp(np.append(wanted, known)), 1.0))
 
     def _gaps(self, U: Array) -> Array:
         X, surrogates = self._plant.from_unit(U), self._prospects.surrogates

@@ -16,6 +16,7 @@ from gpenv_agents.stationary.surrogates import Surrogates
 
 _SLOWEST = 0.25  # steps shorten with the margin, and so a way along a limit counts as up to four times as long
 _GROUND = 4.5  # new ground lengthens the steps that follow, and counts as so many times its length of the way
+_MAP_GROUND = 30.0  # it also shows what each input does, without which a map's cells are sought in the wrong place
 _LONE = 0.1  # of the box: a measurement with no other so near shows no slope, and may allow no step
 _TINY = 1e-150
 
@@ -96,7 +97,8 @@ class Prospects:
             speeds = np.add.outer(np.maximum(room(X), _SLOWEST), np.maximum(room(aims.X), _SLOWEST)) / 2
             return np.asarray(cdist(plant.to_unit(X), targets) / speeds)
 
-        ground = _GROUND * self.agent.evidence_on(X).new_ground * room(X)
+        weight = _MAP_GROUND if self.goal.kind == "map" else _GROUND
+        ground = weight * self.agent.evidence_on(X).new_ground * room(X)
         before = np.exp(-ways(self._footholds(X)).min(axis=0) / self.horizon)
         after = np.exp((ground[:, None] - ways(X)) / self.horizon)
         return np.asarray(aims.worth * np.maximum(after - before, 0.0))
