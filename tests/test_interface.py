@@ -119,4 +119,4 @@ def test_it_is_as_pinned(tmp_path, monkeypatch):
 def test_the_reference_lists_all_that_is_exported():
     modules = (gpenv, gpenv.kernels, gpenv.metrics, gpenv.control, gpenv.safety, gpenv.testing)
     exported = {f"{m.__name__}.{name}" for m in modules for name in m.__all__ if not inspect.ismodule(getattr(m, name))}
-    assert exported | {"gpenv.sklearn.Regressor"} == {name for name, *_ in LISTED}
+    assert exported | {"gpenv.sklearn.Regressor", "gpenv.gest.Generator"} == {name for name, *_ in LISTED}
