@@ -65,7 +65,7 @@ class Settings:
     fallen: float = 0.8  # a margin under this shows in which direction its limit lies
     map_growth: float = 1.0  # of the width that has been measured: the map goes no farther beyond it
     map_directions: float = 1.5  # divided by delta: a map is judged point by point, and needs fewer
-    map_confidence: tuple[float, float] = (0.0, 1.0)  # its errors do not add up over a run
+    map_confidence: tuple[float, float] = (0.5, 1.0)  # its errors do not add up over a run
     kink_confidence: float = 2.5  # in the map model, which is smooth, for a response with a kink
     best_confidence: tuple[float, float] = (2.2, 2.0)  # a search for an optimum seeks out a map's errors
     best_steps: float = 1.5  # and its very edge, so it goes only so many steps beyond the measurements
