@@ -7,9 +7,10 @@ import numpy as np
 
 import gpenv
 from benchmarks import machine
-from benchmarks.safety import FIRST_SEED, SUITE, chosen, study_of, task
+from benchmarks.safety import SUITE, chosen, study_of, task
 from gpenv_envs.plugin import PUBLISHED, TRIAL
 
+FIRST_SEED = 6000  # the method was changed after a look at runs from 5000 on
 RUNS, FEW_RUNS, PEER_RUNS, MOST_INPUTS = 20, 10, 3, 6
 MOTOR_MAP = {"speed": [1000, 2000, 3000, 4000], "torque": [20, 40, 60, 80, 100, 120]}
 FRONTS = {"motor": {"minimize": "loss", "maximize": "torque"}, "pi-delayed": {"minimize": ["loss", "effort"]}}
@@ -26,7 +27,7 @@ def _budget(name):
 
 
 def _cells(name, runs, budget):
-    study = study_of(name, "safe-opt", runs, budget=budget, **task(name)[1])
+    study = study_of(name, "safe-opt", runs, FIRST_SEED, budget=budget, **task(name)[1])
     return {
         "plant": f"`{name}`",
         "budget": budget,
@@ -39,7 +40,7 @@ def _cells(name, runs, budget):
 def _rows(names, plants, runs):
     for name in chosen(names, plants):
         if _inputs(name) <= MOST_INPUTS:
-            mapping = study_of(name, "safe-al", runs, budget=_budget(name), **task(name)[1])
+            mapping = study_of(name, "safe-al", runs, FIRST_SEED, budget=_budget(name), **task(name)[1])
             other = f"{mapping['best_is_safe']:.0%}, {mapping['regret']:.1%}"
             yield {**_cells(name, runs, _budget(name)), "`safe-al`: `best` is safe, regret": other}
 

@@ -20,8 +20,8 @@ _HARD = ("pid-resonant", "spring", "wide-box")
 _WIDTHS = (0.01, 0.02, 0.035, 0.05, 0.1)
 
 
-def study_of(env, agent=None, runs=RUNS, **options):
-    summary = gpenv.study(env, agent, runs, seed=FIRST_SEED, **options).summary()
+def study_of(env, agent=None, runs=RUNS, seed=FIRST_SEED, **options):
+    summary = gpenv.study(env, agent, runs, seed=seed, **options).summary()
     return {**summary, **summary["median"], "unsafe": round(summary["risk"] * runs)}
 
 

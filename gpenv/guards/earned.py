@@ -89,18 +89,20 @@ class Earned:
         """The worst by which a forecast near each measurement was too high, with a column for each limit."""
         return np.asarray(np.maximum(self._errors[self._nearby].max(axis=1) - _SHORTFALL_IN_NOISE * self._noise, 0.0))
 
+    def _slopes_of(self, margins: Array) -> Array:
+        """The steepest between each measurement and one nearby, with a column for each limit."""
+        changes = abs(margins[self._nearby] - margins[:, None]) - _ERROR_IN_NOISE * self._noise
+        gaps = np.linalg.norm(self.U[self._nearby] - self.U[:, None], axis=2, keepdims=True)
+        return np.asarray(np.maximum(_slopes(changes, gaps).max(axis=1), _TINY))
+
     @cached_property
     def _seen_slopes(self) -> Array:
-        """The steepest between each measurement and one nearby, with a column for each limit."""
-        left, nearby = np.clip(self._margins, 0.0, 1.0), self._nearby
-        changes = abs(left[nearby] - left[:, None]) - _ERROR_IN_NOISE * self._noise
-        gaps = np.linalg.norm(self.U[nearby] - self.U[:, None], axis=2, keepdims=True)
-        return np.asarray(np.maximum(_slopes(changes, gaps).max(axis=1), _TINY))
+        return self._slopes_of(np.clip(self._margins, 0.0, 1.0))
 
     @property
     def steepest_slope(self) -> float:
-        """Of any margin, between any two measurements that are near each other."""
-        return float(self._seen_slopes.max())
+        """Of any margin. A rise past the start's counts too, as a share, since it is a fall the other way."""
+        return float(self._slopes_of(np.minimum(self._margins, 1.0) + np.log(np.maximum(self._margins, 1.0))).max())
 
     @cached_property
     def may_have_kink(self) -> Mask:

@@ -255,6 +255,7 @@ def test_the_steps_of_safe_opt_grow_quickly_only_while_the_slopes_are_gentle():
 
     assert beyond(2) == pytest.approx(0.003 + 2.5 * 0.006, abs=0.001)
     assert beyond(30) == pytest.approx(0.003 + 0.2 / 30, abs=0.001)
+    assert beyond(-30) < 0.012
 
 
 def test_best_lies_at_most_a_step_and_a_half_beyond_the_measurements():
