@@ -94,7 +94,7 @@ class Agent(Remembered, ABC):
         self._stops = checks.flag("stop_on_violation", stop_on_violation)
         self._stop_reason: str | None = None
         self.__safe_set: SafeSet | None = None
-        self.__basis: tuple[float, int, int] | None = None
+        self.__basis: tuple[dict[str, Any], int] | None = None
 
     def _check_model(self) -> None:
         name = registry.name_of("model", self.model_class)
@@ -224,15 +224,19 @@ class Agent(Remembered, ABC):
         """Whether `is_safe` can answer: on a stationary plant, by its own rule or with a model fit for the guards."""
         return self.plant.dt is None and (self.__has_own_rule or Ability.SAFE_STD in self.model_class.abilities)
 
+    def safe_set_terms(self) -> dict[str, Any]:
+        """The options of its safe set, which is made anew when they change."""
+        return {"delta": self.delta, "budget": self.budget}
+
     def new_safe_set(self) -> "SafeSet":
         """The safe set of its history."""
         from gpenv.guards.safe_set import SafeSet
 
-        return SafeSet(self.history, self.new_model, delta=self.delta, budget=self.budget)
+        return SafeSet(self.history, self.new_model, **self.safe_set_terms())
 
     def current_safe_set(self) -> "SafeSet":
         """The safe set for its present delta and budget."""
-        basis = self.delta, self.budget, self.history.revisions
+        basis = self.safe_set_terms(), self.history.revisions
         if self.__safe_set is None or self.__basis != basis:
             self.__safe_set, self.__basis = self.new_safe_set(), basis
         return self.__safe_set

@@ -52,8 +52,7 @@ class GuardedAgent(Agent):
         self.__being_scored: StepEvidence | None = None
 
     def safe_set_terms(self) -> dict[str, Any]:
-        """The options that its `safe_set_class` is made with."""
-        return {"delta": self.delta, "budget": self.budget, "warning": self.__warning}
+        return super().safe_set_terms() | {"warning": self.__warning}
 
     def new_safe_set(self) -> SafeSet:
         return self.safe_set_class(self.history, self.new_model, **self.safe_set_terms())

@@ -237,15 +237,22 @@ def optimizer(measured, **options):
     return agent
 
 
-def test_safe_opt_keeps_out_of_the_noise_at_a_limit_until_its_last_measurements():
+def test_safe_opt_measures_outside_the_noise_at_a_limit_and_may_answer_within_it():
     measured = informed(falling, 0.36, noise=0.02, spacing=0.001)
-    early, late = (optimizer(measured, budget=len(measured.history) + left).step() for left in (14, 2))
-    assert falling(early) > 0.045 > falling(late) > 0
+    agent = optimizer(measured, budget=len(measured.history) + 1)
+    last = agent.step()
+    assert falling(last) > 0.06
+    agent.update(last, falling(last))
+    assert 0 < falling(agent.best()) < 0.04 and not agent.was_measured(agent.best())
 
 
 def test_the_steps_of_safe_opt_are_long_only_on_a_short_budget():
     steps = [np.median(earned(optimizer(informed(flat, 0.3), budget=budget))) for budget in (10, 20, 40, 2000)]
     assert steps == pytest.approx([0.044, 0.044, 0.033, 0.022], rel=0.03)
+
+
+def test_in_heavy_noise_safe_opt_has_the_usual_guards():
+    assert optimizer(informed(flat, 0.3, noise=0.6), budget=20).current_safe_set().settings == gpenv.safety.Settings()
 
 
 def test_the_steps_of_safe_opt_grow_quickly_only_while_the_slopes_are_gentle():

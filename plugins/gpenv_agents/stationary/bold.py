@@ -3,24 +3,37 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+import gpenv
 from gpenv.safety import SafeSet, Settings
 
+_QUIET, _NOISY = 0.06, 0.12  # the std of the readings at the start, as a share of the margin there
+_LEAST_ROOM = {"widening": 1.2, "buffer": 0.4, "kept": 0.2}
 _LONGEST_STEPS = {
     "first_step": 0.003, "quick_growth": 2.5, "warning_used": 0.85, "step_near_limit": 0.5, "flat_step": 0.044,
     "error_used": 0.6, "least_spacing": 0.15, "step": 1.5,
 }  # fmt: skip
 
 
+def quietness(agent: gpenv.Agent) -> float:
+    """1 if the readings at the start are quiet, and 0 if noise would hide the first signs of a limit."""
+    history, count = agent.history, Settings().start_readings
+    margins = agent.plant.margins(history.responses[history.start.rows(count)])
+    if len(margins) < count or not np.all(np.median(margins, axis=0) > 0):
+        return 0.0
+    noise = np.max(margins.std(axis=0, ddof=1) / np.median(margins, axis=0), initial=0.0)
+    return float(np.interp(noise, [_QUIET, _NOISY], [1.0, 0.0]))
+
+
+def _towards(settings: Settings, boldest: dict[str, float], share: float) -> Settings:
+    mixed: dict[str, Any] = {name: share * most + (1 - share) * vars(settings)[name] for name, most in boldest.items()}
+    return replace(settings, **mixed)
+
+
 class BoldSafeSet(SafeSet):
-    """An optimum mostly lies at a limit, so it keeps less room to one."""
+    """`nearness` lessens the room that it keeps to a limit, and `haste` lengthens its steps. Each goes from 0 to 1."""
 
-    settings = Settings(widening=1.2, buffer=0.4, kept=0.2)
-
-    def __init__(self, *arguments: Any, haste: float = 0.0, **terms: Any) -> None:
-        """With a `haste` of 0 its steps are those of `safe-al`, and with 1 the longest."""
-        usual = vars(self.settings)
-        mixed: dict[str, Any] = {
-            name: haste * most + (1 - haste) * usual[name] for name, most in _LONGEST_STEPS.items()
-        }
-        self.settings = replace(self.settings, **mixed)
+    def __init__(self, *arguments: Any, nearness: float = 0.0, haste: float = 0.0, **terms: Any) -> None:
+        self.settings = _towards(_towards(self.settings, _LEAST_ROOM, nearness), _LONGEST_STEPS, haste)
         super().__init__(*arguments, **terms)

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 import gpenv
-from gpenv.numerics import Array, Mask
-from gpenv_agents.stationary.bold import BoldSafeSet
+from gpenv.numerics import Array
+from gpenv_agents.stationary.bold import BoldSafeSet, quietness
 from gpenv_agents.stationary.cells import Cells
 from gpenv_agents.stationary.prospects import Prospects
 from gpenv_agents.stationary.rays import Rays
@@ -27,7 +27,9 @@ _AMBITION, _MOST_AMBITION = 0.003, 0.05  # of the objective's spread, for each s
 _EXPLORING = 5  # times the ambition: the weight of exploring beside progress
 _SPENT = 0.002  # of the objective's spread: once no aim is worth this, it explores
 _CLOSING, _ANSWERING = 4, 2  # the last measurements, in which it explores no more, and in which it measures its answer
-_CLEARANCE, _NEARING = 2.5, 10  # std of the noise that a margin keeps, but for so many last measurements
+_AT_LIMIT = 2.0  # a measurement with less clearance than this could not have been much nearer
+_WORTH_NEARING = 0.01  # of the objective's spread: what an answer must gain to lie nearer, and so be unmeasured
+_TINY = 1e-12
 _FALLBACKS = 4  # measurements near the answer, which are moved within the conditions in case the guards refuse it
 _TIE = 1e-9  # the weight of exploring, which decides where no step makes progress
 _MISS, _UNFIT = 10, 1000  # beside an answer's cost: the weight of a condition's miss, and of not being surely safe
@@ -65,21 +67,23 @@ class SafeOptimizer(SafeActiveLearner):
         """A short run has few steps near a limit, so each may take more of the risk. A longer one must spread it."""
         short = _SHORT_FOR_EACH_INPUT * len(self.plant.inputs) + _SHORT_BESIDES
         short *= _SHORT_MAP if self.goal.kind == "map" else 1
-        return super().safe_set_terms() | {"haste": min(short / self.budget, 1.0)}
+        nearness = quietness(self)
+        return super().safe_set_terms() | {"nearness": nearness, "haste": nearness * min(short / self.budget, 1.0)}
 
     def points_of_interest(self) -> Array:
         return self._course.aims
 
     def score(self, X: Array) -> Array:
         """High where it makes progress towards a place that may improve on all measurements."""
-        return np.where(self._is_clear(X), self._course.score(X), -np.inf)
+        return np.where(self._clearance(X) >= 1, self._course.score(X), -np.inf)
 
-    def _is_clear(self, X: Array) -> Mask:
-        """Whether a reading is unlikely to be over a limit by its noise. Only the answer itself may lie nearer."""
-        if not self.plant.limits or (self.goal.kind == "best" and self._left <= _NEARING):
-            return np.ones(len(X), dtype=bool)
+    def _clearance(self, X: Array) -> Array:
+        """The least predicted margin, in ν std of the noise. Under 1, a reading may be over a limit by chance."""
+        safe_set = self.current_safe_set()
+        if safe_set.margin_models() is None:
+            return np.full(len(X), np.inf)
         evidence = self.evidence_on(X)
-        return np.asarray(np.all(evidence.mean >= _CLEARANCE * evidence.noise, axis=1))
+        return np.asarray(np.min(evidence.mean / np.maximum(evidence.noise, _TINY), axis=1) / safe_set.nu)
 
     @property
     def _left(self) -> int:
@@ -130,7 +134,8 @@ class SafeOptimizer(SafeActiveLearner):
 
         def score(X: Array) -> Array:
             is_fit = search.is_safe(X) & goal.admits(X) & (self.steps_to(X) <= self._left)
-            return np.asarray(-cost(X) / search.spread(name) - _MISS * search.misses(goal.where, X) - _UNFIT * ~is_fit)
+            faults = _MISS * search.misses(goal.where, X) + _UNFIT * ~is_fit
+            return np.asarray(-cost(X) / search.spread(name) - faults)
 
         if answer is None:
             return None
@@ -143,15 +148,23 @@ class SafeOptimizer(SafeActiveLearner):
         self, minimize: str | None = None, maximize: str | None = None, at: Mapping[str, float] | None = None,
         where: Mapping[str, Any] | None = None,
     ) -> Array:  # fmt: skip
-        """As for any agent, and by default of its own goal. Once the budget is spent, that is a measured point."""
+        """As for any agent, and by default of its own goal.
+
+        Once the budget is spent that is a measured point, unless noise kept the measurements from a clearly better one.
+        """
         goal = self.goal.asked("best", minimize, maximize, at=at, where=where)
         found = super().best(**goal.arguments())
         if self.spent < self.budget or goal.arguments() != self.goal.arguments() or goal.held_responses:
             return found
         X, search = self.history.inputs[self.history.healthy], self.new_search()
         X = X[search.is_safe(X) & goal.admits(X)]
+        if not len(X):
+            return found
         ((name, sign),) = goal.signs.items()
-        return np.array(X[np.argmin(search.cost(name, sign)(X))]) if len(X) else found
+        cost = search.cost(name, sign)
+        measured = X[[np.argmin(cost(X))]]
+        gain = (cost(measured) - cost(found[None]))[0] / search.spread(name)
+        return found if gain > _WORTH_NEARING and self._clearance(measured)[0] < _AT_LIMIT else measured[0]
 
     def front(
         self, minimize: Names = None, maximize: Names = None, at: Mapping[str, float] | None = None,
