@@ -1,17 +1,20 @@
 """`safe-opt`, Xopt and SafeOpt behind one interface. The peers come with the extra `peers`."""
 
+import collections.abc
 import time
 import warnings
 
 import GPy
 import numpy as np
-import safeopt
 import torch
 from xopt import VOCS
 from xopt.generators.bayesian import ExpectedImprovementGenerator
 
 import gpenv
 from gpenv.runs import scoring
+
+collections.Sequence, float = collections.abc.Sequence, float  # SafeOpt needs these old names
+import safeopt  # noqa: E402
 
 _START_READINGS = 4
 _KERNEL_ROWS, _GRID_POINTS = 300, 10_000
