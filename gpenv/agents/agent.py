@@ -235,7 +235,7 @@ class Agent(Remembered, ABC):
         return SafeSet(self.history, self.new_model, **self.safe_set_terms())
 
     def current_safe_set(self) -> "SafeSet":
-        """The safe set for its present delta and budget."""
+        """The safe set for its present `safe_set_terms`."""
         basis = self.safe_set_terms(), self.history.revisions
         if self.__safe_set is None or self.__basis != basis:
             self.__safe_set, self.__basis = self.new_safe_set(), basis

@@ -102,7 +102,8 @@ class Earned:
     @property
     def steepest_slope(self) -> float:
         """Of any margin. A rise past the start's counts too, as a share, since it is a fall the other way."""
-        return float(self._slopes_of(np.minimum(self._margins, 1.0) + np.log(np.maximum(self._margins, 1.0))).max())
+        rise = np.log(np.maximum(self._margins, 1.0))
+        return float(self._slopes_of(np.minimum(self._margins, 1.0) + rise).max())
 
     @cached_property
     def may_have_kink(self) -> Mask:

@@ -26,7 +26,6 @@ class StepEvidence(NamedTuple):
     proved: Mask  # by every max_slope
     mean: Array  # of the margin
     std: Array
-    noise: Array  # the std of a reading
     bound: Array  # the mean less ν widened std
     left: Array  # of the bound, once the predicted fall from the nearest measurement is counted a second time
     buffer: Array

@@ -140,7 +140,6 @@ class SafeSet:
             proved=self.slope_bounds(margins).proves(X),
             mean=mean,
             std=std,
-            noise=np.broadcast_to(noise, std.shape),
             bound=bound,
             left=bound - fall,
             buffer=self._buffer(margins, U, mean, nearest.row),

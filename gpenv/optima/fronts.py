@@ -9,7 +9,7 @@ from gpenv.optima.goal import Goal, Range
 from gpenv.optima.search import Search
 
 _LEVELS = {2: 21, 3: 6}  # at which each other objective is capped, by the number of objectives
-_TIE = 1e-5
+_TIE = 1e-5  # of an objective's extent: the room that the tightest cap leaves the solver
 _SAME = 1e-3  # of an objective's spread: values that differ by less count as equal
 
 

@@ -80,10 +80,11 @@ class SafeOptimizer(SafeActiveLearner):
     def _clearance(self, X: Array) -> Array:
         """The least predicted margin, in ν std of the noise. Under 1, a reading may be over a limit by chance."""
         safe_set = self.current_safe_set()
-        if safe_set.margin_models() is None:
+        margins = safe_set.margin_models()
+        if margins is None:
             return np.full(len(X), np.inf)
-        evidence = self.evidence_on(X)
-        return np.asarray(np.min(evidence.mean / np.maximum(evidence.noise, _TINY), axis=1) / safe_set.nu)
+        in_noise = self.evidence_on(X).mean / np.maximum(margins.noise, _TINY)
+        return np.asarray(in_noise.min(axis=1) / safe_set.nu)
 
     @property
     def _left(self) -> int:
