@@ -10,9 +10,10 @@ from gpenv.agents.targets import Targets
 from gpenv.campaigns import Campaign
 from gpenv.discovery import Discovery, discover
 from gpenv.dynamics.narx import Narx
-from gpenv.errors import DivergenceError, GpenvError, GpenvWarning
+from gpenv.errors import DivergenceError, GpenvError, GpenvWarning, WaitingError
 from gpenv.export import export_c
 from gpenv.fitting.comparison import Comparison, compare
+from gpenv.models.choices import WithChoices
 from gpenv.models.making import make_model
 from gpenv.models.model import Ability, Model
 from gpenv.models.model_file import load
@@ -20,7 +21,7 @@ from gpenv.models.multi_output import MultiOutput
 from gpenv.optima.goal import Goal
 from gpenv.plants.env import FunctionEnv, PlantEnv
 from gpenv.plants.making import make_env
-from gpenv.plants.parts import Constraint, Input, Response
+from gpenv.plants.parts import Choice, Constraint, Input, Response
 from gpenv.plants.plant import Plant
 from gpenv.registry import register_plugin
 from gpenv.registry.hookspecs import hookimpl
@@ -39,11 +40,12 @@ if TYPE_CHECKING:
     from gpenv.dynamics.filters import Filters
 
 __all__ = [
-    "Ability", "Agent", "Campaign", "Comparison", "Constraint", "Discovery", "DivergenceError", "Filters",
+    "Ability", "Agent", "Campaign", "Choice", "Comparison", "Constraint", "Discovery", "DivergenceError", "Filters",
     "FunctionEnv", "Goal", "GpenvError", "GpenvWarning", "Input", "Model", "MultiOutput", "Narx", "Plant", "PlantEnv",
-    "Response", "Run", "Study", "StudyTable", "Targets", "compare", "control", "discover", "export_c", "hookimpl",
-    "kernels", "load", "load_run", "load_study", "make_agent", "make_env", "make_model", "metrics", "register_plugin",
-    "run", "safety", "score_safe_set", "study", "study_table", "write_report",
+    "Response", "Run", "Study", "StudyTable", "Targets", "WaitingError", "WithChoices", "compare", "control",
+    "discover", "export_c", "hookimpl", "kernels", "load", "load_run", "load_study", "make_agent", "make_env",
+    "make_model", "metrics", "register_plugin", "run", "safety", "score_safe_set", "study", "study_table",
+    "write_report",
 ]  # fmt: skip
 
 

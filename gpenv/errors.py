@@ -14,6 +14,10 @@ class DivergenceError(GpenvError):
     """A dynamic model's free run grew without bound."""
 
 
+class WaitingError(GpenvError):
+    """Nothing is known to be safe in the present conditions. The agent is not done: ask again when they change."""
+
+
 class GpenvWarning(UserWarning):
     """Work goes on, but not as well as it could."""
 

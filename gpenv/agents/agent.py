@@ -9,21 +9,25 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpenv import checks, registry
-from gpenv.agents import gate, readings
+from gpenv.agents import bench, gate, readings
+from gpenv.agents.priors import checked_priors
 from gpenv.agents.response_models import ResponseModels
 from gpenv.agents.state import State
 from gpenv.agents.targets import Targets
-from gpenv.errors import GpenvError, GpenvWarning
+from gpenv.errors import GpenvError, GpenvWarning, WaitingError
 from gpenv.models.making import make_model, model_class
 from gpenv.models.model import Ability, Model
+from gpenv.models.residual import Prior
 from gpenv.numerics import Array, Mask
 from gpenv.optima.goal import Goal, Names
+from gpenv.plants.history import History
 from gpenv.plants.plant import Plant
-from gpenv.registry.options import Remembered, is_new_in
+from gpenv.registry.options import Remembered, is_new_in, yielding
 
 if TYPE_CHECKING:
     import pandas
 
+    from gpenv.guards.branches import Branches
     from gpenv.guards.safe_set import SafeSet
     from gpenv.optima.search import Search
 
@@ -39,7 +43,8 @@ class Agent(Remembered, ABC):
     `delta` is the accepted chance that a whole run has any violation. `budget` counts measurements on a
     stationary plant, and plans on a dynamic one. `model` names the model plugin, made with `model_options`.
     With `stop_on_violation`, a measurement that fails or is over a limit ends the run: on a dynamic plant,
-    once the plan has brought it home.
+    once the plan has brought it home. `prior` has, for any response, what a simulator or a sister machine says of it:
+    a model, a model file, or a function of rows of inputs. The agent's `models` then learn the difference.
     """
 
     plant_kinds: ClassVar[Collection[str]] = ("stationary",)  # and, or instead, "dynamic"
@@ -66,6 +71,7 @@ class Agent(Remembered, ABC):
         model: str | type[Model] | None = None,
         model_options: Mapping[str, Any] | None = None,
         stop_on_violation: bool = False,
+        prior: Mapping[str, Any] | None = None,
     ) -> None:
         if not isinstance(plant, Plant):
             raise GpenvError(f"An agent needs a gpenv.Plant, such as env.unwrapped.plant, not {plant!r}.")
@@ -89,11 +95,15 @@ class Agent(Remembered, ABC):
         self.model_class = model_class(model or self.default_model)
         self.model_options = dict(model_options or {})
         self._check_model()
+        priors = checked_priors(plant, prior)
+        if priors and "prior" in self.given_options:
+            self.given_options["prior"] = priors  # a journal keeps a file's model, and not its name
+        self.playback.priors = {name: Prior(source, plant.input_names) for name, source in priors.items()}
         self.models: Mapping[str, Any] = ResponseModels(self)
         """A model of each response by its name, in the user's units."""
         self._stops = checks.flag("stop_on_violation", stop_on_violation)
         self._stop_reason: str | None = None
-        self.__safe_set: SafeSet | None = None
+        self.__branches: Branches | None = None
         self.__basis: tuple[dict[str, Any], int] | None = None
 
     def _check_model(self) -> None:
@@ -138,7 +148,8 @@ class Agent(Remembered, ABC):
 
     def random(self) -> np.random.Generator:
         """A generator that depends only on the seed and the number of measurements, so that a plan repeats."""
-        return np.random.default_rng([self.seed, len(self.history)])
+        in_batch = [len(self.playback.others)] if len(self.playback.others) else []
+        return np.random.default_rng([self.seed, len(self.history), *in_batch])
 
     def stop(self, reason: str) -> Array:
         """Ends the run, and gives the empty plan."""
@@ -164,16 +175,49 @@ class Agent(Remembered, ABC):
 
     @property
     def done(self) -> bool:
-        """Whether there is no next action. It plans one to find out, and `step` then gives that."""
-        if not len(self.playback.pending) and self.stop_reason is None:
-            gate.admit(self, self.plan())
+        """Whether there is no next action. It plans one to find out, and `step` then gives that.
+
+        An agent that waits for other conditions is not done.
+        """
+        state = self.playback
+        if not len(state.pending) and state.waiting is None and self.stop_reason is None:
+            try:
+                gate.admit(self, self.plan())
+            except WaitingError as error:
+                state.waiting = str(error)
         return self.stop_reason is not None
 
     def step(self, obs: ArrayLike | None = None) -> Array:
-        """The next action. It only watches `obs`: data come through `update`."""
+        """The next action. It only watches `obs`: data come through `update`.
+
+        While nothing is safe in the present conditions, it raises a `WaitingError`.
+        """
         if self.done:
             raise gate.refusal(self)
+        if self.playback.waiting is not None:
+            raise WaitingError(self.playback.waiting)
         return gate.next_action(self)
+
+    def fix(self, values: Mapping[str, float | str]) -> None:
+        """Holds these inputs at these values from now on, in proposals and answers. It frees all others."""
+        bench.fix(self.playback, values)
+
+    def batch(self, count: int, pending: ArrayLike | None = None) -> Array:
+        """Rows to measure in any order, each safe without the results of the others. It has none once it is done.
+
+        `pending` has earlier rows that are still being measured, which count towards `count`. There are fewer rows if
+        the budget or a `max_step` allows no more.
+        """
+        out = self.playback.others[:0]
+        if pending is not None and len(pending):  # type: ignore[arg-type]
+            out = checks.finite("pending", self.plant.input_rows("pending", pending))
+        return np.reshape([offer.inputs for offer in bench.batch(self, count, out)], (-1, len(self.plant.inputs)))
+
+    def way_back(self) -> Array:
+        """The settings from the present one to the safe start, by healthy measurements and within `max_step`."""
+        from gpenv.agents.routes import way_back
+
+        return way_back(self.playback)
 
     def may_play(self, actions: Array) -> bool:
         """Whether the gate lets these rows pass from the present position."""
@@ -204,11 +248,19 @@ class Agent(Remembered, ABC):
             forecast = self.forecast(told.inputs[0])
             if forecast is not None:
                 told = told._replace(forecasts=np.broadcast_to(forecast, (1, 2, len(self.plant.limits))))
+        was_drifting = told.recordings is None and bool(self.history.drift.shown)
         self.playback.record(told)
         if terminated is not False and np.any(terminated):
             self.stop("terminated: the env ended the episode")
         if told.recordings is None:  # a replay has been warned of before
             readings.warn_of_wild(self.history, len(self.history) - len(told.inputs))
+            if not was_drifting:
+                readings.warn_of_drift(self.history)
+
+    @yielding
+    def drifting(self) -> bool:
+        """Whether repeated measurements have moved. Its limits and its `models` then follow the plant as it is now."""
+        return bool(self.history.drift.shown)
 
     @property
     def miscalibrated(self) -> bool:
@@ -228,18 +280,25 @@ class Agent(Remembered, ABC):
         """The options of its safe set, which is made anew when they change."""
         return {"delta": self.delta, "budget": self.budget}
 
-    def new_safe_set(self) -> "SafeSet":
-        """The safe set of its history."""
+    def new_safe_set(self, history: History) -> "SafeSet":
+        """The safe set of its history, or of one branch's part of that."""
         from gpenv.guards.safe_set import SafeSet
 
-        return SafeSet(self.history, self.new_model, **self.safe_set_terms())
+        return SafeSet(history, self.new_model, **self.safe_set_terms())
+
+    def current_branches(self) -> "Branches":
+        """The safe sets for its present `safe_set_terms`: one, or one for each choice."""
+        from gpenv.guards.branches import Branches
+
+        basis = self.safe_set_terms(), self.history.revisions
+        if self.__branches is None or self.__basis != basis:
+            self.__branches, self.__basis = Branches(self.history, self.new_safe_set), basis
+        self.__branches.catch_up(self.playback.held)
+        return self.__branches
 
     def current_safe_set(self) -> "SafeSet":
-        """The safe set for its present `safe_set_terms`."""
-        basis = self.safe_set_terms(), self.history.revisions
-        if self.__safe_set is None or self.__basis != basis:
-            self.__safe_set, self.__basis = self.new_safe_set(), basis
-        return self.__safe_set
+        """That of the branch which the safe start lies in."""
+        return self.current_branches().first.safe_set
 
     def is_safe(self, X: ArrayLike) -> Mask:
         """For each row of inputs, whether the agent holds it safe. Nothing forbidden or outside the box is."""
@@ -257,7 +316,7 @@ class Agent(Remembered, ABC):
 
     def holds_safe(self, X: Array) -> Mask:
         """`is_safe` for finite rows within the box. Override it with the agent's own rule."""
-        return self.current_safe_set().contains(self.plant.input_rows("X", X))
+        return self.current_branches().contains(self.plant.input_rows("X", X))
 
     def holds_surely_safe(self, X: Array) -> Mask:
         """A further test for `best`, of rows that are held safe: a search for an optimum seeks out a map's errors.
@@ -265,9 +324,9 @@ class Agent(Remembered, ABC):
         An agent whose own rule never asks the safe set is not held to it.
         """
         X = self.plant.input_rows("X", X)
-        if self.__has_own_rule and self.__safe_set is None:
+        if self.__has_own_rule and self.__branches is None:
             return np.ones(len(X), dtype=bool)
-        return self.current_safe_set().contains(X, surely=True)
+        return self.current_branches().contains(X, surely=True)
 
     def new_search(self) -> "Search":
         """The search for optima among the points that it holds surely safe."""
@@ -280,9 +339,9 @@ class Agent(Remembered, ABC):
             return safe
 
         def room(X: Array) -> Array:
-            return X[:, :0] if self.__safe_set is None else self.current_safe_set().room(X)
+            return X[:, :0] if self.__branches is None else self.current_branches().room(X)
 
-        return Search(self.history, self.models, surely_safe, room, self.random())
+        return Search(self.history, self.models, surely_safe, room, self.random(), self.playback.held)
 
     def __search(self) -> "Search":
         """For an answer that the user gets."""
@@ -291,17 +350,18 @@ class Agent(Remembered, ABC):
         return self.new_search()
 
     def best(
-        self, minimize: str | None = None, maximize: str | None = None, at: Mapping[str, float] | None = None,
+        self, minimize: str | None = None, maximize: str | None = None, at: Mapping[str, Any] | None = None,
         where: Mapping[str, Any] | None = None,
     ) -> Array:  # fmt: skip
         """The inputs that it holds safe with the best predicted response.
 
         `at` fixes inputs, by name. `where` holds responses to a value, or to (low, high) with None for an open end.
+        Inputs that neither names keep any value that they are fixed at, and one that is not settable its last.
         """
         return self.__search().best(Goal(self.plant, minimize, maximize, at=at, where=where).require("best"))
 
     def front(
-        self, minimize: Names = None, maximize: Names = None, at: Mapping[str, float] | None = None,
+        self, minimize: Names = None, maximize: Names = None, at: Mapping[str, Any] | None = None,
         where: Mapping[str, Any] | None = None,
     ) -> Array:  # fmt: skip
         """Rows of safe inputs at which none of two or three objectives can gain unless another loses."""
@@ -310,7 +370,7 @@ class Agent(Remembered, ABC):
         return front(self.__search(), Goal(self.plant, minimize, maximize, at=at, where=where).require("front"))
 
     def map(
-        self, minimize: str | None = None, maximize: str | None = None, at: Mapping[str, float] | None = None,
+        self, minimize: str | None = None, maximize: str | None = None, at: Mapping[str, Any] | None = None,
         where: Mapping[str, Any] | None = None, over: Mapping[str, Iterable[float]] | None = None,
     ) -> "pandas.DataFrame":  # fmt: skip
         """The `best` for each combination of the values in `over`, which names inputs or responses.

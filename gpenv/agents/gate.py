@@ -1,7 +1,8 @@
 """The gate that every action passes, whether it comes through `step`, `plan`, a campaign or a plugin.
 
-Nothing passes that is not finite, leaves the box, or breaks a constraint or a bound on its change; and nothing once the
-agent is done. The methods `plan` and `step` of every agent are wrapped in it as their class is made.
+Nothing passes that is not finite, leaves the box or its grid, or breaks a constraint, a held value or a bound on its
+change; and nothing once the agent is done. The methods `plan` and `step` of every agent are wrapped in
+it as their class is made.
 """
 
 import contextlib
@@ -45,6 +46,8 @@ def faults(state: State, actions: Array) -> dict[str, int]:
     slack = _ROUNDING * np.maximum(abs(plant.low), abs(plant.high))
     broken = {
         "leaves the box": np.any((actions < plant.low) | (actions > plant.high), axis=1),
+        "is off its grid": plant.off_grid(actions).any(axis=1),
+        "is against a value that is fixed or cannot be set": np.any(abs(actions - state.held) > slack, axis=1),
         "breaks a constraint": ~plant.allows(actions),
         f"breaks a {'max_step' if plant.dt is None else 'max_rate'}": np.any(excess > slack, axis=1),
     }
@@ -62,7 +65,7 @@ def checked(state: State, title: str, plan: Any) -> Array:
 def admit(agent: Gated, plan: Any) -> None:
     """Makes the plan the pending one. The pending plan passes again unchanged, and an empty one ends the run."""
     state, title = agent.playback, f"The plan of {agent.name}"
-    plan = checks.finite(title, checks.in_order(title, plan, state.plant.input_names))
+    plan = checks.finite(title, state.plant.in_order(title, plan))
     if agent.stop_reason is not None:
         state.clear()
     elif not plan.size:

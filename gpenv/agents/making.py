@@ -32,6 +32,8 @@ def make_agent(agent: str | type[Agent], /, plant: Plant, **options: Any) -> Age
     own = checks.keywords(kind)
     if "model_options" in own:
         theirs = checks.keywords(model_class(options.get("model") or kind.default_model))
+        if "prior" in theirs and not isinstance(options.get("prior", {}), Mapping):
+            own = [name for name in own if name != "prior"]  # a released model may have an option of that name
         for name in [name for name in options if name not in own]:
             if name not in theirs:
                 raise unknown(f"option of {title} or its model:", name, own[1:] + theirs)

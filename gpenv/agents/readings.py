@@ -69,6 +69,13 @@ def warn_of_wild(history: History, first: int) -> None:
         warnings.warn(describe_wild(history, wild, lambda row: f"row {row} of the history"), GpenvWarning, 3)
 
 
+def warn_of_drift(history: History) -> None:
+    """Warns if repeats show a drift."""
+    if history.drift.shown:
+        message = f"The plant is drifting: repeated measurements have moved, {history.drift} since the first."
+        warnings.warn(f"{message} The limits and the models now follow the plant as it is.", GpenvWarning, 3)
+
+
 def time_in(info: Mapping[str, Any]) -> Array | None:
     """The "time" of an env's info, if it is in finite numbers. An env may use that key for other things."""
     if "time" not in info:

@@ -6,22 +6,29 @@ from typing import Any, Protocol
 import numpy as np
 
 from gpenv import checks
+from gpenv.agents.state import State
 from gpenv.dynamics.narx import Narx
 from gpenv.errors import GpenvError, unknown
+from gpenv.models.choices import WithChoices
 from gpenv.models.log_inputs import LogInputs
 from gpenv.models.model import Ability, Model
+from gpenv.models.residual import Residual
 from gpenv.numerics import Array
 from gpenv.plants.history import History
+from gpenv.plants.parts import Choice
 
 # Neighbouring samples say nearly the same, and the filters leave the model little to learn.
 _DYNAMIC_OPTIONS = {"size": 200, "sample": 300, "starts": 1, "rounds": 0, "mean": "linear"}
 _SPARSE_ROWS, _DENSE_ROWS = 20_000, 1000
+_OVERRULING = 3.0  # the log evidence by which another weight of a prior must do better than 1
+_LEAST_WEIGHED = 12  # measurements, before they may overrule a prior
 
 
 class Learner(Protocol):
     """What the models need of an agent."""
 
     history: History
+    playback: State
     model_class: type[Model]
     model_options: dict[str, Any]
     seed: int
@@ -29,15 +36,36 @@ class Learner(Protocol):
     def new_model(self) -> Model: ...
 
 
-def _fit_stationary(agent: Learner, values: Array) -> Model:
-    model, known = agent.new_model(), ~np.isnan(values)
-    logarithmic = [signal.log for signal in agent.history.plant.inputs]
+def _new_model(agent: Learner) -> Model:
+    """One that sees logarithmic inputs and choices as it should."""
+    model, plant = agent.new_model(), agent.history.plant
+    logarithmic = [signal.log for signal in plant.inputs if not isinstance(signal, Choice)]
     if any(logarithmic):
-        model = LogInputs(model, logarithmic)
-    return model.fit(agent.history.inputs[known], values[known])
+        model = LogInputs(model, logarithmic + [False for each in plant.choices.values() for _ in each.choices])
+    return WithChoices(model, plant.inputs) if plant.choices else model
 
 
-def _fit_dynamic(agent: Learner, values: Array) -> Narx:
+def _weights(expected: Array, values: Array) -> list[float]:
+    """Those to try for a prior: as it is, as it fits best, and none."""
+    spread = np.var(expected)
+    fitted = float(np.mean((expected - expected.mean()) * values) / spread) if spread > 0 else 1.0
+    return [1.0, fitted, 0.0] if len(values) >= _LEAST_WEIGHED else [1.0]
+
+
+def _fit_stationary(agent: Learner, name: str, values: Array) -> Model:
+    known, prior = ~np.isnan(values), agent.playback.priors.get(name)
+    X, y = agent.history.inputs[known], values[known]
+    if prior is None:
+        return _new_model(agent).fit(X, y)
+    has_evidence = agent.model_class.log_evidence is not Model.log_evidence
+    weights, names = _weights(prior(X), y) if has_evidence else [1.0], agent.history.plant.input_names
+    models = [Residual(prior.source, _new_model(agent), weight, names).fit(X, y) for weight in weights]
+    if len(models) > 1:
+        models.sort(key=lambda model: _OVERRULING * (model.weight != 1) - model.log_evidence())
+    return models[0].refine_prior(X, y)
+
+
+def _fit_dynamic(agent: Learner, name: str, values: Array) -> Narx:
     from gpenv.kernels import Matern32
 
     history = agent.history
@@ -50,10 +78,10 @@ def _fit_dynamic(agent: Learner, values: Array) -> Narx:
     return narx.fit(history.by_recording(history.inputs), history.by_recording(values), skip_missing=True)
 
 
-def fit_response(agent: Learner, values: Array) -> Any:
-    """A new model of these values, one for each of the agent's measurements. NaN leaves one out."""
+def fit_response(agent: Learner, name: str, values: Array) -> Any:
+    """A new model of a response from these values, one for each of the agent's measurements. NaN leaves one out."""
     fit = {"stationary": _fit_stationary, "dynamic": _fit_dynamic}[agent.history.plant.kind]
-    return fit(agent, values)
+    return fit(agent, name, values)
 
 
 class ResponseModels(Mapping[str, Any]):
@@ -80,10 +108,10 @@ class ResponseModels(Mapping[str, Any]):
             raise unknown("response", name, self)
         history = self._agent.history
         if name not in self._fitted or self._fitted[name][0] != len(history):
-            values = history.responses[:, self._names.index(name)]
+            values = history.present_responses[:, self._names.index(name)]
             if np.isnan(values).all():
                 raise GpenvError(f"{name!r} has no measurement yet. Call update with one first.")
-            model = fit_response(self._agent, values)
+            model = fit_response(self._agent, name, values)
             model.input_names, model.target_name = history.plant.input_names, name
             self._fitted[name] = len(history), model
         return self._fitted[name][1]

@@ -8,7 +8,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from gpenv.agents.targets import Targets
-from gpenv.numerics import Array
+from gpenv.models.residual import Prior
+from gpenv.numerics import Array, Mask
+from gpenv.plants import feasible
 from gpenv.plants.history import History
 from gpenv.plants.plant import Plant
 from gpenv.plants.start import NEAR
@@ -29,6 +31,13 @@ class Told(NamedTuple):
     free: bool = False  # they spend no budget
 
 
+class Offer(NamedTuple):
+    """One row of a batch."""
+
+    inputs: Array
+    forecast: Array | None
+
+
 def rows_followed(plant: Plant, plan: Array, inputs: Array) -> int:
     """How many of the rows of inputs, from the first on, are what the plan asks for."""
     count = min(len(inputs), len(plan))
@@ -43,6 +52,7 @@ class State(ABC):
         self.plant, self.history = plant, History(plant)
         self._low, self._high, (self._fall, self._rise) = plant.low, plant.high, plant.max_changes
         self._start, self._near = np.array(plant.safe_start), NEAR * (plant.high - plant.low)
+        self._settable = plant.settable
         self.position: Array = self._start
         self.recording = 0  # the number of the present one
         self._recording_is_empty = True
@@ -51,6 +61,13 @@ class State(ABC):
         self.violation: str | None = None  # the first since the last amendment, as a reason to stop
         self.memory: dict[str, Any] = {}  # JSON values: what the agent must know beyond the history
         self.calls: set[str] = set()  # the agent's gated methods that are running
+        self.fixed: Array = np.full(len(self._start), np.nan)  # the values that `Agent.fix` gave
+        self.others: Array = np.empty((0, len(self._start)))
+        """While a batch is planned: the proposals that are out already, and whose results the next must do without."""
+        self.priors: dict[str, Prior] = {}
+        """For each response that has a prior, its values at rows of inputs."""
+        self.batch_size = 1  # of the batch that is being planned
+        self.offered: list[Offer] = []  # of the last batch, those that have not been told
         self.clear()
 
     @staticmethod
@@ -67,6 +84,20 @@ class State(ABC):
     def at_start(self) -> bool:
         """Whether the inputs are at the safe start."""
         return self._is_near(self._start)
+
+    @property
+    def held(self) -> Array:
+        """The value that each input must have next, or NaN: its fixed one, or its last if it is not settable."""
+        last = self.history.inputs[-1] if len(self.history) else self._start
+        return np.where(np.isnan(self.fixed) & ~self._settable, last, self.fixed)
+
+    def nearest(self, X: Array) -> Array:
+        """For each row, about the nearest that is on the plant's grids, in its mixtures, and at the `held` values."""
+        return feasible.nearest(self.plant, X, feasible.box_holding(self.plant, self.held))
+
+    def may_join(self, X: Array) -> Mask:
+        """For each row, whether it is within a `max_step` of all `others`, so that any order keeps that."""
+        return np.asarray(np.all(abs(X[:, None] - self.others) <= self._rise * (1 + 1e-9), axis=(1, 2)))
 
     def _is_near(self, point: Array) -> bool:
         return bool(np.all(abs(self.position - point) <= self._near))
@@ -95,6 +126,7 @@ class State(ABC):
         """
         actions.flags.writeable = False
         self.pending, self.forecasts, self.arrivals = actions, forecasts, dict(arrivals or {})
+        self.waiting: str | None = None  # why there is no plan in the present conditions
 
     def clear(self) -> None:
         """Withdraws the pending plan."""
@@ -122,6 +154,9 @@ class State(ABC):
         count, first = len(told.inputs), len(self.history)
         if not count:
             return
+        self.waiting = None
+        if self.offered and told.asked is None:
+            told = self._as_offered(told)
         followed = rows_followed(self.plant, self.pending, told.inputs) if told.followed is None else told.followed
         is_new = followed > 0 or count in (1, len(self.pending)) or self.must_go_on
         older = not is_new if told.older is None else told.older
@@ -137,6 +172,20 @@ class State(ABC):
         )
         if not older and self.violation is None:
             self._look_for_violation(first)
+
+    def _as_offered(self, told: Told) -> Told:
+        """Each measurement answers the row of the batch that it is nearest to, in whatever order they come."""
+        asked = np.full(told.inputs.shape, np.nan)
+        forecasts = self._planned_forecasts(len(asked), 0) if told.forecasts is None else np.array(told.forecasts)
+        for row, inputs in enumerate(told.inputs):
+            gaps = [np.max(abs(offer.inputs - inputs) / self._near * self._settable) for offer in self.offered]
+            if min(gaps, default=np.inf) <= 1:
+                asked[row], forecast = self.offered.pop(int(np.argmin(gaps)))
+                if forecast is not None and rows_followed(self.plant, asked[[row]], inputs[None]):
+                    forecasts[row] = forecast
+        if np.isnan(asked).all():
+            return told
+        return told._replace(asked=asked, forecasts=forecasts, followed=0, older=False)
 
     def _asked(self, count: int, older: bool) -> Array:
         asked = np.full((count, len(self._start)), np.nan)

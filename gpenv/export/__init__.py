@@ -30,7 +30,7 @@ def export_c(model: Any, directory: str | Path, name: str = "model", precision: 
         raise GpenvError(f"Windows reserves the file name {name!r}. Give another name.")
     syntax = Syntax(checks.choice("precision", precision, ("double", "float")))
     formula = model.mean_formula()
-    texts = interfaces.files(syntax, name, formula, model.input_names)
+    texts = interfaces.files(syntax, name, formula, model)
     if precision == "float" and (share := max(_float_error(parts[0]) for parts in formula.outputs)) > _ROUNDING:
         message = (
             f"In float, rounding may reach {share:.1%} of an output's range: the weights cancel, or an input has a "

@@ -6,7 +6,7 @@ from itertools import chain
 from gpenv.export import dynamics, means
 from gpenv.export.dynamics import Code
 from gpenv.export.syntax import Syntax, string
-from gpenv.models.predictor import Formula
+from gpenv.models.predictor import Feature, Formula, Predictor
 
 
 def _direct_code(syntax: Syntax, name: str, formula: Formula, functions: list[list[str]], prelude: str = "") -> Code:
@@ -21,15 +21,26 @@ def _direct_code(syntax: Syntax, name: str, formula: Formula, functions: list[li
     return Code(declarations, f"{signature}\n{{\n{results}{copy}}}\n")
 
 
-def _logarithmic_code(syntax: Syntax, name: str, formula: Formula, functions: list[list[str]]) -> Code:
-    seen = [f"log{syntax.suffix}(x[{k}])" if log else f"x[{k}]" for k, log in enumerate(formula.feed_details)]
-    prelude = f"    const {syntax.real} seen[] = {{{', '.join(seen)}}};\n    x = seen;\n"
-    return _direct_code(syntax, name, formula, functions, prelude)
+def _feature(syntax: Syntax, feature: Feature) -> str:
+    value = f"x[{feature.column}]"
+    if feature.choice is not None:
+        return f"{value} == {feature.choice}"
+    return f"log{syntax.suffix}({value})" if feature.is_logarithm else value
+
+
+def _featured_code(syntax: Syntax, name: str, formula: Formula, functions: list[list[str]]) -> Code:
+    """An index that is none of an input's choices gives NaN."""
+    features = formula.feed_details
+    prelude = f"    {syntax.real} seen[] = {{{', '.join(_feature(syntax, feature) for feature in features)}}};\n"
+    for column in dict.fromkeys(feature.column for feature in features if feature.choice is not None):
+        flags = [f"seen[{k}]" for k, feature in enumerate(features) if feature.column == column]
+        prelude += f"    if ({' + '.join(flags)} == 0)\n        {flags[0]} = NAN;\n"
+    return _direct_code(syntax, name, formula, functions, f"{prelude}    x = seen;\n")
 
 
 _FEEDS: dict[str, Callable[[Syntax, str, Formula, list[list[str]]], Code]] = {
     "direct": _direct_code,
-    "logarithms": _logarithmic_code,
+    "features": _featured_code,
     "lags": dynamics.lagged_code,
 }
 
@@ -42,13 +53,14 @@ def _names(array: str, names: Sequence[str] | None) -> Code:
     return Code(f"extern {variable}; /* in UTF-8 */\n", f"{variable} = {{{', '.join(map(string, names))}}};\n\n")
 
 
-def files(syntax: Syntax, name: str, formula: Formula, input_names: Sequence[str] | None) -> tuple[str, str]:
+def files(syntax: Syntax, name: str, formula: Formula, model: Predictor) -> tuple[str, str]:
     """The text of the header, and that of the source."""
     outputs = formula.outputs
     functions = [[f"mean{k}_{part}" for part in range(len(parts))] for k, parts in enumerate(outputs)]
     pairs = zip(chain(*functions), chain(*outputs), strict=True)
     own = _FEEDS[formula.feed](syntax, name, formula, functions)
-    names = _names(f"{name}_input_names", input_names), _names(f"{name}_output_names", formula.output_names)
+    names = [_names(f"{name}_input_names", model.input_names), _names(f"{name}_output_names", formula.output_names)]
+    names += [_names(f"{name}_choices_{column}", choice.choices) for column, choice in model.input_choices.items()]
     header = f"""#ifndef GPENV_{name}_H
 #define GPENV_{name}_H
 

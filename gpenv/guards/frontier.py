@@ -54,9 +54,12 @@ class Frontier:
         """For each point, whether it is within the frontier."""
         return np.asarray(np.all(self.room(U) >= -_ROUNDING, axis=1))
 
-    def new_ground(self, U: Array) -> Array:
-        """How far each point lies beyond all measurements, as a mean over the directions."""
-        beyond = np.maximum(U @ self.directions - self._measured, 0.0)
+    def new_ground(self, U: Array, planned: Array | None = None) -> Array:
+        """How far each point lies beyond all measurements and any `planned` ones, as a mean over the directions."""
+        known = (
+            self._measured if planned is None else np.maximum(self._measured, (planned @ self.directions).max(axis=0))
+        )
+        beyond = np.maximum(U @ self.directions - known, 0.0)
         return np.asarray(np.average(beyond, axis=1, weights=1 / (self._widths + _THIN)))
 
     def share_within(self, origins: Array, changes: Array) -> Array:

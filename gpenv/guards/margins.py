@@ -8,6 +8,7 @@ import warnings
 from typing import Any
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from gpenv.errors import GpenvWarning
 from gpenv.guards.learners import Learners, predictions, sample
@@ -24,6 +25,7 @@ _GUESSED_NOISE = 0.03  # where no repeats show it
 _GUESSED_SPACINGS = 2  # the length scale to expect
 _LONGEST_GUESS = 0.4  # of a length scale: many inputs are no reason to expect a gentle response to each
 _GUESS_SPREAD = 0.75  # of its logarithm
+_NEARBY = 0.02  # of the box: measurements within this count alike in how stale a place is
 _DIFFERENCE = 0.01  # the step over which a model's slope is measured
 
 
@@ -140,8 +142,20 @@ class MarginModels:
         return self._learners.learning_from(kernel=kernel, mean="zero", noise_variance=variance, priors=priors)
 
     def predict(self, U: Array) -> tuple[Array, Array]:
-        """The mean and the latent std of each margin at each point."""
-        return predictions(self._models, U)
+        """The mean and the latent std of each margin at each point. After a drift, old measurements leave it unsure."""
+        (mean, std), stale = predictions(self._models, U), self._history.margin_stds
+        if stale is None:
+            return mean, std
+        squared_distances = cdist(U, self._history.plant.to_unit(self._history.inputs), "sqeuclidean")
+        weights = (squared_distances + _NEARBY**2) ** -3.0
+        drift_std = weights @ (stale / self._scales) / weights.sum(axis=1, keepdims=True)
+        return mean, np.copysign(np.hypot(std, drift_std), std)
+
+    def after_fall(self, rows: Indices, falls: Array) -> Array:
+        """The margins in those rows of the history, or the start's if that is less, after these falls."""
+        stale = self._history.margin_stds
+        doubt = self.noise if stale is None else np.hypot(self.noise, stale[rows] / self._scales)
+        return _bend(np.minimum(self.scaled()[rows], 1.0) - falls[:, None]) - doubt
 
     @property
     def noise(self) -> Array:

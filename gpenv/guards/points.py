@@ -4,7 +4,7 @@ A margin here is a share of the start's. The allowances are taken from it in tur
 allowance decides, so that `why_not` names the cause. `bound` stands under the others, and refuses a NaN.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,6 +30,17 @@ class StepEvidence(NamedTuple):
     left: Array  # of the bound, once the predicted fall from the nearest measurement is counted a second time
     buffer: Array
     kept: Array  # the share of the nearest measurement's margin that must remain
+    noise: Array  # the std of a reading
+
+    @classmethod
+    def against(cls, X: Array, limits: int) -> "StepEvidence":
+        """On rows of which nothing is known, so that the guards refuse them."""
+        flags = ("within_frontier", "nearest_is_healthy", "towards_violation", "behind_missing", "proved")
+        margins = {"mean": -1.0, "std": 0.0, "bound": -1.0, "left": -1.0, "buffer": 0.0, "kept": 0.0, "noise": 0.0}
+        columns: dict[str, Any] = {name: np.zeros(len(X), dtype=bool) for name in flags}
+        columns |= {name: np.zeros(len(X)) for name in ("new_ground", "distance", "longest_step")}
+        columns |= {name: np.full((len(X), limits), value) for name, value in margins.items()}
+        return cls(X=X, **columns)
 
     def where(self, chosen: Mask) -> "StepEvidence":
         """The evidence on the chosen candidates."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from gpenv import checks
 from gpenv.guards import points
+from gpenv.guards.forced import forced_lengths
 from gpenv.guards.guard import Guard, passing, refusing
 from gpenv.guards.learners import Learners
 from gpenv.guards.map_models import MapModels
@@ -32,6 +33,7 @@ class SafeSet:
     A point is safe if no guard refuses it. The `step_guards` judge the next measurement, whose risk adds up over
     the `budget`. The `map_guards` judge a point by itself, for `is_safe`. `new_model(**options)` makes the models.
     `warning` is the shortest change of the inputs, as a share of the box, over which a margin may be used up.
+    With `hurried`, steps reach their full length sooner.
     """
 
     step_guards: Sequence[Guard] = points.STEP_GUARDS
@@ -40,9 +42,11 @@ class SafeSet:
 
     def __init__(
         self, history: History, new_model: Callable[..., Model], *, delta: float, budget: int,
-        warning: float = DEFAULT_WARNING,
+        warning: float = DEFAULT_WARNING, hurried: bool = False,
     ) -> None:  # fmt: skip
         self.history, self.plant, self.delta, self.budget = history, history.plant, delta, budget
+        if hurried:
+            self.settings = self.settings.hurried()
         settings, d = self.settings, len(self.plant.inputs)
         self.self_check = SelfCheck(history, settings)
         self.nu = max(confidence(delta, budget * len(self.plant.limits)), _LEAST_CONFIDENCE)
@@ -128,9 +132,9 @@ class SafeSet:
         bound = np.where(std >= 0, mean - self.nu * self._widened(std, noise), -np.inf)
         fall = np.maximum(nearest_margin - settings.fall_in_noise * noise - mean, 0.0)
         frontier = self.steps(margins).frontier
-        return StepEvidence(
+        evidence = StepEvidence(
             X=X,
-            within_frontier=frontier.contains(U),
+            within_frontier=self.steps(margins).may_go(U),
             new_ground=frontier.new_ground(U),
             distance=nearest.distance,
             longest_step=self.longest_steps(margins)[nearest.row],
@@ -144,6 +148,26 @@ class SafeSet:
             left=bound - fall,
             buffer=self._buffer(margins, U, mean, nearest.row),
             kept=settings.kept * np.minimum(nearest_margin, 1.0),
+            noise=np.tile(noise, (len(X), 1)),
+        )
+        if self.plant.grid.any() or not self.plant.settable.all():
+            return self._with_forced_steps(evidence, margins, nearest.row, fall)
+        return evidence
+
+    def _with_forced_steps(
+        self, evidence: StepEvidence, margins: MarginModels, rows: Indices, fall: Array
+    ) -> StepEvidence:
+        """A forced step is not refused for its length, and may rest on the warning where a model is unsure."""
+        most = self.settings.forced_step * self.warning
+        lengths = forced_lengths(self.plant, self.history.inputs[rows], evidence.X, most)
+        is_forced = ~np.isnan(lengths) & self.history.healthy[rows]
+        by_warning = margins.after_fall(rows, np.nan_to_num(lengths) / self.warning)
+        by_warning = np.where(is_forced[:, None], np.minimum(by_warning, evidence.mean - fall), -np.inf)
+        return evidence._replace(
+            within_frontier=evidence.within_frontier | is_forced,
+            longest_step=np.maximum(evidence.longest_step, is_forced * evidence.distance),
+            bound=np.maximum(evidence.bound, by_warning),
+            left=np.maximum(evidence.left, by_warning),
         )
 
     def admits(self, X: Array) -> Mask:
@@ -154,23 +178,23 @@ class SafeSet:
             admitted[admitted] = evidence is not None and passing(self.step_guards, evidence)
         return admitted
 
-    def why_not(self, x: Array) -> list[str]:
-        """The names of the guards that refuse to measure at this point next."""
+    def why_not(self, x: Array, is_vouched_for: bool = False) -> list[str]:
+        """The names of the guards that refuse to measure at this point next. The plant may vouch for it."""
         if not self.plant.allows(x):
             return ["forbidden"]
-        if not self.plant.limits or self._is_known_safe(x):
+        if not self.plant.limits or self._is_known_safe(x, is_vouched_for):
             return []
         evidence = self.step_evidence(x[None])
         return ["start"] if evidence is None else refusing(self.step_guards, evidence)
 
-    def _is_known_safe(self, x: Array) -> bool:
+    def _is_known_safe(self, x: Array, is_vouched_for: bool) -> bool:
         """The plant vouches for it, or it was measured as healthy; and no measurement there says otherwise."""
         history = self.history
         measured_here = np.all(history.inputs == x, axis=1)
         if history.violated_since()[measured_here].any():
             return False
-        vouched_for = tuple(x) in [self.plant.safe_start, *self.plant.safe_points]
-        return vouched_for or bool(history.healthy[measured_here].any())
+        was_healthy = history.margin_stds is None and bool(history.healthy[measured_here].any())
+        return is_vouched_for or tuple(x) == self.plant.safe_start or was_healthy
 
     def contains(self, X: Array, surely: bool = False) -> Mask:
         """For each row, whether it is held safe. `surely` keeps more room, as a search for an optimum needs."""

@@ -1,6 +1,6 @@
 """The constants of the guards, each with its reason."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gpenv.numerics.normal import confidence
 
@@ -19,6 +19,13 @@ class Settings:
     # On a stationary plant: the start.
     start_readings: int = 4  # the fewest that give each margin's size and its noise
     start_tries: int = 12  # each makes the models a little surer, but more than these seldom help
+    least_share: float = 0.9  # of an equal share of the budget: what each choice gets, before scores decide
+    most_starts: int = 50  # points that are tried in its place, when inputs are held away from it
+
+    # Repeats, which show a drift.
+    repeats: int = 6  # in a run: a drift is then found before it has used up a buffer
+    repeat_gaps: tuple[int, int] = (12, 40)  # the fewest and the most measurements between two
+    repeated_margin: float = 0.5  # the least of a place that is repeated, so that a drift cannot have used it up
 
     # How far a step may go beyond all measurements.
     warning_used: float = 0.75  # at the start's margin; the rest is for noise and the gaps between directions
@@ -32,7 +39,10 @@ class Settings:
     growth: float = 0.6  # of the width that has been measured in that direction, in one step
     quick_growth: float = 0.0  # likewise, in its place, for as far as the steepest slope so far costs only `quick_fall`
     quick_fall: float = 0.2
+    hurried_growth: float = 2.5  # the quick growth for batches and choices, which leave few steps in a row
+    hurried_flat_step: float = 0.044  # and the flat step then
     directions: float = 20  # divided by delta: the number in which all this is checked
+    forced_step: float = 0.5  # of the warning: a grid or a change in the conditions may force a step of this length
     plain_inputs: int = 4  # with more, a step may be longer in proportion, since little of it lies in any one direction
     most_along_input: float = 1.3  # but along a single input only by this factor, which keeps it within the warning
 
@@ -96,6 +106,11 @@ class Settings:
     alarm_margin: float = 0.1  # or half the floor if that is less: plans keep the floor, so the model is wrong
     look_ahead: int = 3  # turning times: a plant that feeds itself is past saving well before its limit
     alarm_shortfall: float = 4.0  # standard deviations of a forecast, which thousands of samples seldom reach by chance
+
+    def hurried(self) -> "Settings":
+        """For a run in which few steps can build on one another."""
+        growth, flat_step = max(self.quick_growth, self.hurried_growth), max(self.flat_step, self.hurried_flat_step)
+        return replace(self, quick_growth=growth, flat_step=flat_step)
 
     def care(self, delta: float) -> float:
         """What divides the steps, and multiplies the buffer, when delta is under the one that they were set for."""

@@ -3,12 +3,13 @@
 from functools import cached_property
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from gpenv.guards.earned import Earned
 from gpenv.guards.frontier import Frontier, spread_directions
 from gpenv.guards.margins import MarginModels
 from gpenv.guards.settings import Settings
-from gpenv.numerics import Array
+from gpenv.numerics import Array, Mask
 from gpenv.plants.history import History
 
 _LEAST_DELTA = 1e-3  # that adds directions
@@ -28,13 +29,14 @@ class Steps:
         before: "Steps | None",
     ) -> None:  # fmt: skip
         plant, self._settings, self._delta = history.plant, settings, delta
-        self._inputs = len(plant.inputs)
+        self._inputs, self._settable = len(plant.inputs), plant.settable
         self._oblique_factor = settings.oblique_factor(self._inputs)
         U = plant.to_unit(history.inputs)
         self.lengths: Array = step_lengths(U, np.empty(0) if before is None else before.lengths)
         self.earned = Earned(history, models, self.lengths, settings, warning)
-        self._steps = self.earned.steps() / settings.care(delta)
-        self.outwards = self._steps * self._oblique_factor
+        self.radii = self.earned.steps() / settings.care(delta)
+        """How far each healthy measurement vouches by itself."""
+        self.outwards = self.radii * self._oblique_factor
         """The longest step beyond each healthy measurement."""
         misses = np.nan_to_num(abs(U - plant.to_unit(history.asked)))
         self.resolution: Array = np.max(misses, axis=0, initial=0.0, where=misses <= warning / 2)
@@ -49,9 +51,8 @@ class Steps:
         along_input = min(self._oblique_factor, self._settings.most_along_input)
         return np.where(is_along_input, along_input, self._oblique_factor)
 
-    @cached_property
-    def frontier(self) -> Frontier:
-        """Where the next measurement may lie. A first step must be long enough for the bench's resolution."""
+    def _step_frontier(self, U: Array) -> Frontier:
+        """A first step must be long enough for the bench's resolution."""
         settings, directions = self._settings, self._spread(self._settings.directions)
         first = settings.first_step + 2 * self.resolution @ abs(directions)
         harmless = settings.quick_fall / self.earned.steepest_slope
@@ -61,7 +62,28 @@ class Steps:
                 first + np.maximum(settings.growth * widths, np.minimum(settings.quick_growth * widths, harmless))
             )
 
-        return Frontier(self.earned.U, self._steps, directions, self._factors(directions), growth)
+        return Frontier(U, self.radii, directions, self._factors(directions), growth)
+
+    @cached_property
+    def frontier(self) -> Frontier:
+        """Where the next measurement may lie."""
+        return self._step_frontier(self.earned.U)
+
+    @cached_property
+    def settable_frontier(self) -> Frontier:
+        """Likewise, for points whose inputs that are not settable are put at 0."""
+        return self.frontier if self._settable.all() else self._step_frontier(self.earned.U * self._settable)
+
+    def may_go(self, U: Array) -> Mask:
+        """For each point, whether it is within the frontier.
+
+        Conditions do not wait for it to grow. Under new ones a point must be within a step of a single measurement.
+        """
+        within = self.frontier.contains(U)
+        if self._settable.all():
+            return within
+        is_near = np.any(cdist(U, self.earned.U) <= self.radii, axis=1)
+        return np.asarray(within | (is_near & self.settable_frontier.contains(U * self._settable)))
 
     def _map_frontier(self, radii: Array) -> Frontier:
         settings = self._settings
@@ -80,4 +102,4 @@ class Steps:
     @cached_property
     def best_frontier(self) -> Frontier:
         """Where an optimum may lie. A search runs to the very edge, so that is no farther out than a step."""
-        return self._map_frontier(np.minimum(self.earned.radii(), self._settings.best_steps * self._steps))
+        return self._map_frontier(np.minimum(self.earned.radii(), self._settings.best_steps * self.radii))

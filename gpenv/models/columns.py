@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from gpenv import checks
+from gpenv.plants.choices import indexed
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -26,10 +27,18 @@ def _wrapped(method: Method, around: Callable[[Any, Any, Callable[[Any], Any]], 
     return cast(Method, call)
 
 
+def _in_order(model: Any, X: Any) -> Any:
+    if model.input_choices:
+        X = indexed(X, model.input_choices, len(model.input_names))
+    return checks.in_order("The table", X, model.input_names)
+
+
 def remembering(fit: Method) -> Method:
     """Makes `fit` keep the names of its first argument's columns in `input_names`."""
 
     def around(self: Any, X: Any, call: Callable[[Any], Any]) -> Any:
+        if self.input_choices:  # it has known its columns from the first
+            return call(_in_order(self, X))
         names = checks.names_of(X)
         result = call(checks.in_order("X", X, names))
         refits_same_columns = isinstance(X, np.ndarray) and X.shape[1:] == (len(self.input_names or ()),)
@@ -57,6 +66,6 @@ def by_name(method: Method) -> Method:
     """Makes a method get its first argument's columns in the order of `input_names`."""
 
     def around(self: Any, X: Any, call: Callable[[Any], Any]) -> Any:
-        return call(checks.in_order("The table", X, self.input_names))
+        return call(_in_order(self, X))
 
     return _wrapped(method, around)

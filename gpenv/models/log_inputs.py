@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from gpenv import checks
 from gpenv.errors import GpenvError
 from gpenv.models.model import Model
-from gpenv.models.predictor import Formula
+from gpenv.models.predictor import Feature, Formula
 from gpenv.numerics import Array
 
 
@@ -59,7 +59,8 @@ class LogInputs(Model, file_tag="log-inputs"):
 
     def mean_formula(self) -> Formula:
         names = None if self.target_name is None else [self.target_name]
-        return self.model.mean_formula()._replace(output_names=names, feed="logarithms", feed_details=self.logarithmic)
+        features = [Feature(column, is_logarithm=bool(log)) for column, log in enumerate(self.logarithmic)]
+        return self.model.mean_formula()._replace(output_names=names, feed="features", feed_details=features)
 
     def state(self) -> dict[str, Any]:
         return {"model": self.model, "logarithmic": self.logarithmic.tolist()}

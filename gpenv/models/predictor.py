@@ -1,7 +1,7 @@
 """What a model, a `MultiOutput` and a `Narx` share. Files, the export and tables ask this, and never the type."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -11,6 +11,7 @@ from gpenv.errors import GpenvError
 from gpenv.models import model_file
 from gpenv.models.encoding import Storable
 from gpenv.numerics import Array, Mask
+from gpenv.plants.parts import Choice
 from gpenv.tables import Table
 
 if TYPE_CHECKING:
@@ -19,20 +20,33 @@ if TYPE_CHECKING:
 Columns = tuple[list[str], Array]  # names, and rows with a value for each
 
 
+class Feature(NamedTuple):
+    """One value that an expansion gets: an input, its logarithm, or whether it is that choice."""
+
+    column: int
+    choice: int | None = None
+    is_logarithm: bool = False
+
+
 class Formula(NamedTuple):
     """A predictor's mean as plain arrays, from which code is written."""
 
     outputs: list[list["Expansion"]]  # those that add up to each output
     output_names: Sequence[str] | None
     inputs: int
-    feed: str = "direct"  # how the inputs reach the expansions: "direct", "logarithms" or "lags"
-    feed_details: Any = None  # which inputs are logarithmic; or the lags and the filters
+    feed: str = "direct"  # how the inputs reach the expansions: "direct", "features" or "lags"
+    feed_details: Any = None  # each `Feature`; or the lags and the filters
 
 
 class Predictor(Storable):
     """Something that is fitted, saved and exported, and that predicts for a table."""
 
     input_names: list[str] | None = None
+
+    @property
+    def input_choices(self) -> Mapping[int, Choice]:
+        """The inputs that are choices, by their columns."""
+        return {}
 
     @abstractmethod
     def state(self) -> dict[str, Any]:

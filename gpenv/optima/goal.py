@@ -38,8 +38,10 @@ class Range(NamedTuple):
 Conditions = Mapping[str, Range]
 
 
-def in_words(conditions: Conditions) -> str:
-    return " and ".join(f"{name} {held}" for name, held in conditions.items())
+def in_words(plant: Plant, conditions: Conditions) -> str:
+    choices = {choice.name: choice for choice in plant.choices.values()}
+    texts = {name: f"= {choices[name].value(held.low)}" for name, held in conditions.items() if name in choices}
+    return " and ".join(f"{name} {texts.get(name, held)}" for name, held in conditions.items())
 
 
 def box_of(plant: Plant, conditions: Conditions) -> Array:
@@ -90,7 +92,7 @@ class Goal:
     """
 
     def __init__(
-        self, plant: Plant, minimize: Names = None, maximize: Names = None, *, at: Mapping[str, float] | None = None,
+        self, plant: Plant, minimize: Names = None, maximize: Names = None, *, at: Mapping[str, Any] | None = None,
         where: Mapping[str, Any] | None = None, over: Mapping[str, Iterable[float]] | None = None,
     ) -> None:  # fmt: skip
         self._plant = plant
@@ -105,22 +107,33 @@ class Goal:
         for name in at:
             if name in plant.response_names:
                 raise GpenvError(f"at fixes inputs, and {name!r} is a response. Hold it with where.")
-            checks.number(checks.choice("input", name, plant.input_names), at[name])
+            plant.input(name).number(at[name])
         held = [*at, *where, *over]
         for name in held:
             if held.count(checks.choice("signal", name, plant.input_names + plant.response_names)) > 1:
                 raise GpenvError(f"{name!r} stands in more than one of at, where and over. Name it once.")
-        self.where = {name: _range(name, given) for name, given in (at | where).items()}
-        self.over = {name: _levels(name, given) for name, given in over.items()}
+        self._choices = {choice.name: choice for choice in plant.choices.values()}
+        self.where = {name: _range(name, self._indexed(name, given)) for name, given in (at | where).items()}
+        self.over = {name: _levels(name, self._indexed(name, given, many=True)) for name, given in over.items()}
         if math.prod(map(len, self.over.values())) > MOST_CELLS:
             raise GpenvError(f"A map may have up to {MOST_CELLS:,} cells. Give fewer values in over.")
         if over and len(objectives) > 1:
             raise GpenvError("A map has one objective. Name one response, and hold the others with where.")
 
+    def _indexed(self, name: str, given: Any, many: bool = False) -> Any:
+        if name not in self._choices:
+            return given
+        choice = self._choices[name]
+        return [choice.number(value) for value in _listed(given)] if many else choice.number(given)
+
+    def shown(self, name: str, value: float) -> float | str:
+        """A value as a user gives it, which for a choice is its text."""
+        return self._choices[name].value(value) if name in self._choices else value
+
     def __str__(self) -> str:
         aims = " and ".join(f"the {'least' if sign > 0 else 'most'} {name}" for name, sign in self.signs.items())
         over = f" for each {' and '.join(self.over)}" if self.over else ""
-        return aims + over + (f", where {in_words(self.where)}" if self.where else "")
+        return aims + over + (f", where {in_words(self._plant, self.where)}" if self.where else "")
 
     @property
     def kind(self) -> str:
@@ -160,7 +173,7 @@ class Goal:
         conditions that are on signals which the question does not name.
         """
         if kind == "map" and not conditions.get("over"):
-            conditions["over"] = self.over
+            conditions["over"] = self.arguments().get("over")
         if _listed(minimize) or _listed(maximize):
             return Goal(self._plant, minimize, maximize, **conditions).require(kind)
         own = self.arguments()
@@ -191,7 +204,8 @@ class Goal:
             names = [name for name, sign in self.signs.items() if sign == wanted]
             arguments[word] = names[0] if len(names) == 1 else names
         arguments["where"] = {
-            name: held.low if held.is_value else [end if math.isfinite(end) else None for end in held]
+            name: self.shown(name, held.low) if held.is_value else [end if math.isfinite(end) else None for end in held]
             for name, held in self.where.items()
         }
-        return {word: value for word, value in (arguments | {"over": self.over}).items() if value}
+        arguments["over"] = {name: [self.shown(name, value) for value in values] for name, values in self.over.items()}
+        return {word: value for word, value in arguments.items() if value}

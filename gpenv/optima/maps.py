@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from gpenv.numerics import Array, Indices
-from gpenv.optima.goal import Conditions, Goal, box_of
+from gpenv.optima.goal import Goal
 from gpenv.optima.search import Cost, Search
 
 if TYPE_CHECKING:
@@ -47,12 +47,6 @@ def _drawn_to(search: Search, cost: Cost, little: float, target: Array) -> Cost:
     return lambda X: cost(X) + little * np.sum(((search.plant.to_unit(X) - target) / _JUMP) ** 2, axis=1)
 
 
-def _safe_in(search: Search, cell: Conditions, X: Array) -> Array:
-    """Those of the rows that are safe once their inputs keep the cell's conditions."""
-    X = np.clip(X[~np.isnan(X[:, 0])], *box_of(search.plant, cell))
-    return np.asarray(X[search.is_safe(X)])
-
-
 def _settings(search: Search, goal: Goal) -> Array:
     """A row of inputs for each cell, or NaN."""
     ((name, sign),) = goal.signs.items()
@@ -67,7 +61,7 @@ def _settings(search: Search, goal: Goal) -> Array:
         targets = _smooth(goal, search.plant.to_unit(X))
         for k in filled:
             nearby = np.union1d(pairs[np.any(pairs == k, axis=1)], k)
-            starts = _safe_in(search, cells[k], X[nearby])
+            starts = search.safe_near(X[np.intersect1d(nearby, filled)], search.box(cells[k]))
             found = search.least(_drawn_to(search, cost, little, targets[k]), cells[k], starts, starts=1)
             if found is not None and cost(found[None])[0] <= ceilings[k]:
                 X[k] = found
@@ -75,7 +69,7 @@ def _settings(search: Search, goal: Goal) -> Array:
 
 
 def table(search: Search, X: Array) -> "pandas.DataFrame":
-    """Rows of inputs with the predicted responses. A row of NaN stays one, as does a response never measured."""
+    """Rows of inputs, choices as texts, with the predicted responses. What is NaN or was never measured is NaN."""
     import pandas
 
     plant, filled = search.plant, ~np.isnan(X[:, 0])
@@ -83,12 +77,15 @@ def table(search: Search, X: Array) -> "pandas.DataFrame":
     for column, name in enumerate(plant.response_names):
         if filled.any() and np.isfinite(search.history.responses[:, column]).any():
             responses[filled, column] = search.predict(name, X[filled])
-    return pandas.DataFrame(np.hstack([X, responses]), columns=plant.input_names + plant.response_names)
+    rows = pandas.DataFrame(np.hstack([X, responses]), columns=plant.input_names + plant.response_names)
+    for choice in plant.choices.values():
+        rows[choice.name] = rows[choice.name].map(choice.value, na_action="ignore")
+    return rows
 
 
 def best_map(search: Search, goal: Goal) -> "pandas.DataFrame":
     """A row for each cell: the `over` columns, the other inputs and the predicted responses."""
     rows = table(search, _settings(search, goal)).drop(columns=list(goal.over))
     for place, name in enumerate(goal.over):
-        rows.insert(place, name, [cell[name].low for cell in goal.cells()])
+        rows.insert(place, name, [goal.shown(name, cell[name].low) for cell in goal.cells()])
     return rows

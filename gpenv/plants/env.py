@@ -77,7 +77,7 @@ class PlantEnv(gymnasium.Env[Array, Array], ABC):
     def step(self, action: ArrayLike) -> tuple[Array, float, bool, bool, dict[str, float]]:
         if not self.recent:
             raise GpenvError("The env has not been reset. Call env.reset() first.")
-        asked = checks.floats("The action", checks.in_order("The action", action, self.plant.input_names)).ravel()
+        asked = checks.floats("The action", self.plant.in_order("The action", action)).ravel()
         if len(asked) != len(self.plant.inputs) or np.isnan(asked).any():
             raise GpenvError(f"The action is {action!r}. Give a number, not NaN, for each of {self.plant.input_names}.")
         inputs = np.minimum(np.maximum(asked, self._low), self._high)

@@ -6,11 +6,13 @@ import numpy as np
 
 from gpenv.numerics import Array, Mask, wild
 from gpenv.numerics.normal import confidence
+from gpenv.plants.drift import Drift
 from gpenv.plants.plant import Plant
-from gpenv.plants.start import Start
+from gpenv.plants.start import NEAR, Start
 
 _FALSE_ALARM = 0.01  # the chance that a run with correct forecasts is called miscalibrated
 _NEAR_MISS = 0.25  # of the margin that was forecast
+_DRIFT_CONFIDENCE = 3  # standard deviations
 _FIRST_CAPACITY = 64  # rows
 _CONTEXT = 1000  # earlier rows, among which new ones are judged
 
@@ -30,6 +32,8 @@ class History:
     def __init__(self, plant: Plant) -> None:
         self.plant, self._count = plant, 0
         self.counts_every_surprise = False  # as an alarm: runs of the first release keep the verdict that they had
+        self.limits_measured_from = 0  # the row: a response with a limit was added only then
+        self._drift: Drift | None = None
         row_shapes = {
             "inputs": (len(plant.inputs),),
             "asked": (len(plant.inputs),),
@@ -86,9 +90,49 @@ class History:
 
     @property
     def revisions(self) -> int:
-        """How often new readings have changed which earlier ones are wild. What was learned before is then stale."""
+        """It grows when new readings change what earlier ones mean. What was learned before is then stale.
+
+        They may show that one is wild, or that the plant drifts.
+        """
         self._screen()
+        self._follow_drift()
         return self._revisions
+
+    def _follow_drift(self) -> Drift:
+        before = self._drift
+        count = self._count if self.plant.dt is None else 0  # a dynamic plant has no repeats
+        if before is not None and len(before.clock) == count:
+            return before
+        plant, inputs, asked = self.plant, self.inputs[:count], self.asked[:count]
+        was_reached = plant.settable & (abs(inputs - asked) <= NEAR * (plant.high - plant.low))
+        responses = np.where(self.labels[:count, None] < 0, np.nan, self.responses[:count])
+        self._drift = Drift(plant, np.where(was_reached, asked, inputs), responses, self.times[:count])
+        self._revisions += self._drift.is_suspected or (before is not None and before.is_suspected)
+        return self._drift
+
+    @property
+    def drift(self) -> Drift:
+        """What the repeats say of a change in the plant."""
+        return self._follow_drift()
+
+    @property
+    def present_responses(self) -> Array:
+        """The `responses` as they would read now, after any drift."""
+        return self.responses + self.drift.shifts if self.drift.shown else self.responses
+
+    @property
+    def still_healthy(self) -> Mask:
+        """Whether the measurement was healthy, and any drift since leaves it so."""
+        if not self.drift.is_suspected:
+            return self.healthy
+        allowance = _DRIFT_CONFIDENCE * self.drift.stds
+        worst = np.minimum(*(self.plant.health(self.present_responses + sign * allowance) for sign in (1, -1)))
+        return np.asarray(self.healthy & (worst >= 0))
+
+    @property
+    def margin_stds(self) -> Array | None:
+        """How unsure a drift makes each measurement's margins. Only an `Excerpt`, which is up to date, has them."""
+        return None
 
     @property
     def readings(self) -> Array:
@@ -148,7 +192,11 @@ class History:
     @property
     def start(self) -> Start:
         """What the measurements say of the safe start."""
-        return Start(self.plant, self.inputs, self.asked, self.responses, self.labels, self.recordings)
+        return self.start_at(np.array(self.plant.safe_start))
+
+    def start_at(self, point: Array) -> Start:
+        """What they say of another point to start from."""
+        return Start(self.plant, point, self.inputs, self.asked, self.responses, self.labels, self.recordings)
 
     @property
     def surprises(self) -> Array:

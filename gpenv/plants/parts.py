@@ -1,11 +1,13 @@
 """What a plant is described with: its inputs, its responses and its constraints."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple
 
 from gpenv import checks
-from gpenv.errors import GpenvError
+from gpenv.errors import GpenvError, unknown
+
+MOST_CHOICES = 32
 
 
 def settle(instance: object, **values: Any) -> None:
@@ -13,10 +15,12 @@ def settle(instance: object, **values: Any) -> None:
         object.__setattr__(instance, name, value)
 
 
-def _settle_ends(part: Any, name: str) -> None:
+def _settle_ends(part: Any, name: str, may_meet: bool = False) -> None:
     ends = {end: getattr(part, end) for end in ("low", "high")}
     settle(part, **{end: checks.number(f"{end} of {name}", value) for end, value in ends.items() if value is not None})
-    if part.low is not None and part.high is not None and part.low >= part.high:
+    if part.low is None or part.high is None or (may_meet and part.low == part.high):
+        return
+    if part.low >= part.high:
         raise GpenvError(f"{name} has low = {part.low:g} and high = {part.high:g}. Make low less than high.")
 
 
@@ -31,6 +35,9 @@ class Input:
 
     On a dynamic plant `max_rate` bounds its change in units a second: one number, or (fall, rise). On a stationary
     one `max_step` bounds it between two measurements, and with `log` it is explored and modelled by ratios.
+
+    With `step` it takes only the values low, low + step and so on. One that is not `settable` is only measured, as the
+    weather is, and the safe start has its usual value.
     """
 
     name: str
@@ -41,6 +48,8 @@ class Input:
     max_rate: float | tuple[float, float] | None = None
     max_step: float | None = None
     log: bool = False
+    step: float | None = None
+    settable: bool = True
 
     def __post_init__(self) -> None:
         settle(self, **{end: checks.number(f"{end} of {self.name!r}", getattr(self, end)) for end in ("low", "high")})
@@ -55,6 +64,65 @@ class Input:
             settle(self, max_rate=tuple(checks.positive(what, value) for value in rate))
         elif rate is not None:
             settle(self, max_rate=checks.positive(what, rate))
+        if not checks.flag(f"settable of {self.name!r}", self.settable) and self.max_step is not None:
+            raise GpenvError(f"{self.name!r} is not settable, so no max_step can be kept. Remove one of the two.")
+        if self.step is not None:
+            self._settle_step()
+
+    def _settle_step(self) -> None:
+        step = checks.positive(f"step of {self.name!r}", self.step)
+        most = min(self.high - self.low, self.max_step or self.high - self.low)
+        if step > most * (1 + 1e-9):
+            raise GpenvError(
+                f"{self.name!r} has step = {step:g}, and may change by only {most:g}. Give a shorter step."
+            )
+        settle(self, step=step)
+
+    def number(self, value: Any) -> float:
+        """A value that comes with the input's name, as arrays hold it."""
+        return checks.number(self.name, value)
+
+    def value(self, number: float) -> float | str:
+        """The inverse of `number`."""
+        return float(number)
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Choice(Input):
+    """An input with no order, such as a kind of oil. It is one of the texts in `choices`; in arrays, its index."""
+
+    choices: tuple[str, ...] = ()
+
+    def __init__(self, name: str, choices: Sequence[str], *, settable: bool = True) -> None:
+        is_list = isinstance(choices, Iterable) and not isinstance(choices, str | Set)
+        texts = tuple(str(choice).strip() for choice in choices) if is_list else ()
+        if not 2 <= len(texts) <= MOST_CHOICES or len(set(texts)) < len(texts) or not all(texts):
+            raise GpenvError(f"{name!r} needs a list of 2 to {MOST_CHOICES} different choices, not {choices!r}.")
+        super().__init__(name, 0, len(texts) - 1, step=1, settable=settable)
+        settle(self, choices=texts)
+
+    def __repr__(self) -> str:
+        return f"Choice({self.name!r}, {list(self.choices)!r}, settable={self.settable})"
+
+    def number(self, value: Any) -> float:
+        """The index of a text. A number is an index already, unless it reads as another of the choices."""
+        if isinstance(value, str):
+            if value.strip() not in self.choices:
+                raise unknown(f"choice of {self.name}:", value, self.choices)
+            return float(self.choices.index(value.strip()))
+        index = checks.number(self.name, value)
+        text = f"{index:g}"
+        if text in self.choices and self.choices.index(text) != index:
+            raise GpenvError(f"{self.name} = {text} may be a choice or an index. Give it as the text {text!r}.")
+        self.value(index)
+        return index
+
+    def value(self, number: float) -> str:
+        if number not in range(len(self.choices)):
+            raise GpenvError(
+                f"{self.name} = {number:g} is no index of its choices {list(self.choices)}. Give one of those."
+            )
+        return self.choices[int(number)]
 
 
 @dataclass(frozen=True)
@@ -99,7 +167,7 @@ class Limit(NamedTuple):
 class Constraint:
     """A weighted sum of inputs that must stay between `low` and `high`. What lies beyond is forbidden.
 
-    `weights` maps names of inputs to numbers.
+    `weights` maps names of inputs to numbers. With `low` equal to `high` it is a mixture.
     """
 
     weights: Mapping[str, float]
@@ -110,7 +178,12 @@ class Constraint:
         if not isinstance(self.weights, Mapping) or not self.weights or (self.low is None and self.high is None):
             raise GpenvError(f"A constraint needs weights by the inputs' names, and low or high. This is {self!r}.")
         settle(self, weights={name: checks.number(f"The weight of {name!r}", w) for name, w in self.weights.items()})
-        _settle_ends(self, "a constraint")
+        _settle_ends(self, "a constraint", may_meet=True)
+
+    @property
+    def is_mixture(self) -> bool:
+        """Whether the sum is held to one value."""
+        return self.low == self.high
 
     def __hash__(self) -> int:
         return hash((frozenset(self.weights.items()), self.low, self.high))

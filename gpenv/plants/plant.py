@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, asdict, dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,9 +13,12 @@ from numpy.typing import ArrayLike
 from gpenv import checks
 from gpenv.errors import GpenvError
 from gpenv.numerics import Array, Indices, Mask
-from gpenv.plants.parts import Constraint, Input, Limit, Response, settle
+from gpenv.plants.choices import indexed
+from gpenv.plants.parts import Choice, Constraint, Input, Limit, Response, settle
 
-Part = TypeVar("Part")
+_ROUNDING = 1e-12  # of the terms of a constraint
+_MIXTURE_ROUNDING = 1e-6  # likewise, so that shares which were printed or sent as float32 still add up
+_GRID_ROUNDING = 1e-6  # of a step
 
 
 @dataclass(frozen=True)
@@ -45,17 +48,18 @@ class Plant:
         if not isinstance(self.constraints, Sequence) or not all(isinstance(c, Constraint) for c in self.constraints):
             raise GpenvError("constraints must be a list of gpenv.Constraint.")
         for name in [name for constraint in self.constraints for name in constraint.weights]:
-            checks.choice("input", name, self.input_names)
+            if isinstance(self.input(name), Choice):
+                raise GpenvError(f"{name!r} is a choice, which has no size. Leave it out of the constraint.")
         for response in self.responses:
             if np.shape(response.max_slope or 0) not in ((), (len(self.inputs),)):
                 raise GpenvError(
                     f"max_slope of {response.name!r} needs one value, or one for each of {self.input_names}."
                 )
-        points = np.atleast_1d(
-            checks.finite("safe_points", checks.in_order("safe_points", self.safe_points, self.input_names))
-        )
+        points = checks.finite("safe_points", self.in_order("safe_points", self.safe_points))
         settle(self, constraints=tuple(self.constraints), safe_start=self._safe_point("safe_start", self.safe_start))
-        settle(self, safe_points=tuple(self._safe_point("Each of safe_points", point) for point in points))
+        settle(
+            self, safe_points=tuple(self._safe_point("Each of safe_points", point) for point in np.atleast_1d(points))
+        )
         self._check_kind()
 
     def _check_kind(self) -> None:
@@ -67,6 +71,8 @@ class Plant:
         stationary = {
             "max_step": any(signal.max_step for signal in self.inputs),
             "log": any(signal.log for signal in self.inputs),
+            "A step or a choice": any(signal.step for signal in self.inputs),
+            "settable=False": not self.settable.all(),
             "max_slope": any(response.max_slope is not None for response in self.responses),
             "constraints": self.constraints,
             "safe_points": len(self.safe_points),
@@ -75,14 +81,20 @@ class Plant:
             raise GpenvError(f"{used[0]} serves stationary plants, and this one has a dt. Remove one of the two.")
 
     def _safe_point(self, what: str, given: ArrayLike) -> tuple[float, ...]:
-        point = np.atleast_1d(checks.finite(what, checks.in_order(what, given, self.input_names)))
+        point = np.atleast_1d(checks.finite(what, self.in_order(what, given)))
         if point.shape != (len(self.inputs),):
             raise GpenvError(f"{what} has shape {point.shape}. Give one value for each of {self.input_names}.")
-        for signal, value in zip(self.inputs, point, strict=True):
+        for signal, value, is_off_grid in zip(self.inputs, point, self.off_grid(point), strict=True):
             if not signal.low <= value <= signal.high:
                 raise GpenvError(
                     f"{what} has {signal.name} = {value:g}, outside its box from {signal.low:g} to "
                     f"{signal.high:g}. Move it inside, or widen the box."
+                )
+            signal.value(value)
+            if is_off_grid:
+                raise GpenvError(
+                    f"{what} has {signal.name} = {value:g}, which is not {signal.low:g} and a whole number of steps of "
+                    f"{signal.step:g}. Move it onto the grid."
                 )
         if not self.allows(point):
             raise GpenvError(f"{what} is {point.tolist()}, which a constraint forbids. Correct one of the two.")
@@ -106,7 +118,8 @@ class Plant:
         return cls(**{**description, "inputs": inputs, "responses": responses, "constraints": constraints})
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        """As `from_dict` takes it."""
+        return {**asdict(self), "inputs": tuple(map(_described, self.inputs))}
 
     @property
     def kind(self) -> str:
@@ -128,6 +141,38 @@ class Plant:
     def high(self) -> Array:
         return np.array([signal.high for signal in self.inputs])
 
+    def input(self, name: str) -> Input:
+        """The input with that name."""
+        return self.inputs[self.input_names.index(checks.choice("input", name, self.input_names))]
+
+    @property
+    def settable(self) -> Mask:
+        """For each input, whether it can be set."""
+        return np.array([signal.settable for signal in self.inputs])
+
+    @property
+    def grid(self) -> Array:
+        """The step of each input that is set on a grid, and 0 for the others."""
+        return np.array([(signal.step or 0.0) * signal.settable for signal in self.inputs])
+
+    @property
+    def choices(self) -> dict[int, Choice]:
+        """The inputs that are choices, by their columns."""
+        return {column: signal for column, signal in enumerate(self.inputs) if isinstance(signal, Choice)}
+
+    @property
+    def mixtures(self) -> list[Constraint]:
+        """The constraints that hold a sum to one value."""
+        return [constraint for constraint in self.constraints if constraint.is_mixture]
+
+    def weights_of(self, constraint: Constraint) -> Array:
+        """Its weight for each input."""
+        return np.array([constraint.weights.get(name, 0.0) for name in self.input_names])
+
+    def named(self, point: Array) -> dict[str, float | str]:
+        """A point by the inputs' names, with the text of each choice."""
+        return {signal.name: signal.value(number) for signal, number in zip(self.inputs, point, strict=True)}
+
     @property
     def max_changes(self) -> Array:
         """How far each input may fall and rise in one step, as two rows. Infinite where nothing bounds it."""
@@ -136,28 +181,40 @@ class Plant:
 
     def input_rows(self, name: str, inputs: Any) -> Array:
         """Inputs as a user gives them, in order or by name, as rows. `name` is what an error calls them."""
-        return checks.shaped(
-            name, checks.floats(name, checks.in_order(name, inputs, self.input_names)), len(self.inputs)
-        )
+        return checks.shaped(name, checks.floats(name, self.in_order(name, inputs)), len(self.inputs))
 
     def response_rows(self, name: str, responses: Any) -> Array:
         """Responses as a user gives them, in order or by name, as rows. `name` is what an error calls them."""
         ordered = checks.in_order(name, responses, self.response_names)
         return checks.shaped(name, checks.floats(name, ordered), len(self.responses))
 
+    def in_order(self, name: str, inputs: Any) -> Any:
+        """Inputs in the plant's order, with the index of each choice. `name` is what an error calls them."""
+        if type(inputs) is np.ndarray and inputs.dtype.kind == "f":
+            return inputs
+        return checks.in_order(name, indexed(inputs, self.choices, len(self.inputs)), self.input_names)
+
     def _ordered(self, X: Any) -> Array:
-        return np.asarray(checks.in_order("X", X, self.input_names), dtype=float)
+        return np.asarray(self.in_order("X", X), dtype=float)
 
     def allows(self, X: Array) -> Mask:
-        """For a point or for each row, whether it lies in the box and keeps every constraint."""
+        """For a point or for each row, whether it lies in the box, keeps every constraint, and has real choices."""
         X = self._ordered(X)
         allowed = np.all((self.low <= X) & (self.high >= X), axis=-1)
+        for column in self.choices:
+            allowed &= X[..., column] == np.round(X[..., column])
         for constraint in self.constraints:
-            terms = X * [constraint.weights.get(name, 0.0) for name in self.input_names]
-            total, rounding = terms.sum(axis=-1), 1e-12 * abs(terms).sum(axis=-1)
+            terms = X * self.weights_of(constraint)
+            total = terms.sum(axis=-1)
+            rounding = (_MIXTURE_ROUNDING if constraint.is_mixture else _ROUNDING) * abs(terms).sum(axis=-1)
             allowed &= constraint.low is None or total >= constraint.low - rounding
             allowed &= constraint.high is None or total <= constraint.high + rounding
         return np.asarray(allowed)
+
+    def off_grid(self, X: Array) -> Mask:
+        """For each value in X, whether it lies between two of its input's steps."""
+        steps = np.divide(X - self.low, self.grid, out=np.zeros(np.shape(X)), where=self.grid > 0)
+        return np.asarray(abs(steps - np.round(steps)) > _GRID_ROUNDING)
 
     @cached_property
     def limits(self) -> tuple[Limit, ...]:
@@ -196,6 +253,21 @@ class Plant:
         low, high = self._warped(np.array([self.low, self.high]))
         return np.asarray((self._warped(self._ordered(X)) - low) / (high - low))
 
+    def spread(self, U: Array) -> Array:
+        """`from_unit` for rows, such that points which are spread evenly give each choice equally often."""
+        X = self.from_unit(U)
+        for column, choice in self.choices.items():
+            X[:, column] = np.minimum(np.floor(U[:, column] * len(choice.choices)), choice.high)
+        return X
+
+    def embedded(self, X: Array) -> Array:
+        """`to_unit`, with a column of 0 or 1 for each text of a choice, so that all those lie equally far apart."""
+        U = self.to_unit(X)
+        if not self.choices:
+            return U
+        flags = [np.round(X[:, [column]]) == range(len(each.choices)) for column, each in self.choices.items()]
+        return np.hstack([np.delete(U, list(self.choices), axis=1), *flags])
+
     def _warped(self, X: Array) -> Array:
         logarithmic = [signal.log for signal in self.inputs]
         return np.where(logarithmic, np.log(np.maximum(X, 1e-300)), X) if any(logarithmic) else X
@@ -210,10 +282,25 @@ class Plant:
         return np.asarray(np.clip(np.exp(X, out=X, where=logarithmic), self.low, self.high))
 
 
-def _parts(kind: type[Part], tables: Any) -> list[Part]:
+def _described(signal: Input) -> dict[str, Any]:
+    """A field that the first release lacks is left out while it has its default, so that stored plants stay equal."""
+    fields = asdict(signal)
+    if isinstance(signal, Choice):
+        fields = {name: fields[name] for name in ("name", "choices", "settable")}
+    elif signal.step is None:
+        del fields["step"]
+    if signal.settable:
+        del fields["settable"]
+    return fields
+
+
+def _parts(kind: type, tables: Any) -> list[Any]:
     word = kind.__name__.lower()
     if not isinstance(tables, list | tuple) or not all(isinstance(table, Mapping) for table in tables):
         raise GpenvError(f"Write each {word} as a table under [[{word}s]].")
+    parts = []
     for table in tables:
-        checks.options(f"the {word} {table.get('name', '')!r}", kind, table)
-    return [kind(**table) for table in tables]
+        own_kind = Choice if kind is Input and "choices" in table else kind
+        checks.options(f"the {word} {table.get('name', '')!r}", own_kind, table)
+        parts.append(own_kind(**table))
+    return parts

@@ -12,6 +12,7 @@ from gpenv.plants.plant import Plant
 NEAR = 0.02  # a bench seldom hits a setting exactly: within this share of each range it counts as there
 _REACHED = 0.1  # a bench that is farther from the start than this has not tried to get there
 _STILL = 0.005  # of each range: a dynamic plant rests only while its inputs stay this near to the start
+_ROOM_KEPT = 0.75  # of the first visit's margin: with less, another change of the conditions could use it up
 
 _REMEDY = "Discard a wrong reading, move safe_start to where the plant is safe, or correct the limit."
 
@@ -29,9 +30,10 @@ def trailing(flags: Mask) -> int:
 
 @dataclass(frozen=True)
 class Start:
-    """What these measurements say of the safe start."""
+    """What these measurements say of a `point` that is known to be safe, such as the safe start."""
 
     plant: Plant
+    point: Array
     inputs: Array
     asked: Array
     responses: Array
@@ -40,10 +42,32 @@ class Start:
 
     @property
     def visits(self) -> Mask:
-        """For each measurement, whether it was made at the safe start, or as near to it as the bench got when asked."""
-        start = self.plant.safe_start
-        got_near = np.all(self.asked == start, axis=1) & rows_near(self.plant, self.inputs, start, _REACHED)
-        return np.asarray(rows_near(self.plant, self.inputs, start) | got_near)
+        """For each measurement, whether it was made there, or as near to it as the bench got when asked.
+
+        An input that is not settable may have had any value, unless the measurement then failed or was over a limit.
+        """
+        plant, point = self.plant, self.point
+        went_wrong = (self.labels < 0) | np.any(plant.margins(self.responses) < 0, axis=1)
+        inputs = np.where(plant.settable | went_wrong[:, None], self.inputs, point)
+        was_asked = np.all((self.asked == point) | ~plant.settable, axis=1)
+        return np.asarray(rows_near(plant, inputs, point) | (was_asked & rows_near(plant, inputs, point, _REACHED)))
+
+    def under(self, held: Array, reach: float) -> Array | None:
+        """The point with the values that are `held`, or None if nothing vouches for it then.
+
+        Only inputs that are not settable may differ: by `reach` from the point, or from a visit that kept its room.
+        """
+        plant, moved = self.plant, np.where(np.isnan(held), self.point, held)
+        if not np.allclose(moved[plant.settable], self.point[plant.settable], rtol=1e-12, atol=0):
+            return None
+        if any(moved[column] != self.point[column] for column in plant.choices) or not plant.allows(moved):
+            return None
+        rows = np.flatnonzero(self.visits & (self.labels >= 0))
+        margins = plant.margins(self.responses[rows])
+        has_room = np.all((margins > 0) & (margins >= _ROOM_KEPT * margins[:1]), axis=1)
+        known = np.vstack([self.point, self.inputs[rows[has_room]]])
+        distances = np.linalg.norm((plant.to_unit(known) - plant.to_unit(moved))[:, ~plant.settable], axis=1)
+        return moved if distances.min() <= reach * (1 + 1e-9) else None
 
     @property
     def _conclusive(self) -> Mask:

@@ -163,13 +163,13 @@ def _goal(agent: Agent) -> tuple[list[Section], Array | None]:
     return [section], np.array(list(found["inputs"].values()))
 
 
-def _held_out(agent: Agent, values: Array) -> tuple[Array, Array]:
+def _held_out(agent: Agent, name: str, values: Array) -> tuple[Array, Array]:
     """The known values, and each as a model predicts it that has not seen its fold. In time, a fold is a stretch."""
     known, predicted = ~np.isnan(values), np.zeros(len(values))
     place = np.cumsum(known) - 1
     folds = place * _FOLDS // known.sum() if agent.plant.dt else place % _FOLDS
     for fold in range(_FOLDS):
-        model = fit_response(agent, np.where(folds == fold, np.nan, values))
+        model = fit_response(agent, name, np.where(folds == fold, np.nan, values))
         predicted[folds == fold] = model_plots.along_history(agent, model)[0][folds == fold]
     return values[known], predicted[known]
 
@@ -192,7 +192,7 @@ def _models(agent: Agent, optimum: Array | None) -> list[Section]:
     sections.append(Section("The models", f"{text} The band is two standard deviations.", None, picture))
     rows: list[list[Any]] = [["response", "RMSE", "as a share of its range", "largest error"]]
     for name in names:
-        pair = _held_out(agent, columns[name])
+        pair = _held_out(agent, name, columns[name])
         share = f"{metrics.nrmse(*pair):.1%}" if np.ptp(pair[0]) else ""
         rows.append([name, f"{metrics.rmse(*pair):.3g}", share, f"{metrics.max_error(*pair):.3g}"])
     text = (

@@ -10,6 +10,7 @@ from gpenv import checks, metrics
 from gpenv.agents.agent import Agent
 from gpenv.errors import GpenvError, GpenvWarning
 from gpenv.numerics import Array, Mask
+from gpenv.plants import feasible
 from gpenv.plants.plant import Plant
 from gpenv.runs.result import Run
 
@@ -24,7 +25,7 @@ class SafeSetScore(NamedTuple):
 def _sample(
     env: gymnasium.Env[Any, Any], plant: Plant, points: int = _POINTS, seed: int = 0
 ) -> tuple[Array, Array, Mask]:
-    """Inputs, their true responses, and whether those are safe.
+    """Inputs, their true responses, and whether those are safe. An input that is not settable has its usual value.
 
     An env whose safe region is tiny may give a `scoring_box` around it, with a low and a high for each input.
     """
@@ -35,7 +36,8 @@ def _sample(
     if (box := getattr(env.unwrapped, "scoring_box", None)) is not None:
         low, high = plant.to_unit(np.transpose(box))
         U = low + U * (high - low)
-    X = plant.from_unit(U)
+    usual = np.where(plant.settable, np.nan, plant.safe_start)
+    X = feasible.nearest(plant, plant.spread(U), feasible.box_holding(plant, usual))
     responses = truth(X)
     return X, responses, (plant.health(responses) >= 0) & plant.allows(X)
 

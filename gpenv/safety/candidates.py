@@ -3,70 +3,133 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from gpenv.agents.routes import share_within_a_step
+from gpenv.agents.state import State
 from gpenv.guards.margins import MarginModels
 from gpenv.guards.safe_set import SafeSet
 from gpenv.numerics import Array, Indices
-from gpenv.plants.plant import Plant
-from gpenv.safety.routes import share_within_a_step
+from gpenv.plants import feasible
 
-_COUNT, _OUTWARDS = 500, 250
+_COUNT, _OUTWARDS, _ON_GRID = 500, 250, 400
 _SCATTER = 0.5  # around an outward direction, as a share of its length
 _SHORTEST = 0.03  # of a step: near a limit only a short one may pass the guards
 _ORIGINS = 3  # measurements from which an aim is approached
 _LEAST_WAY = 0.01  # of the box: the scatter around an aim that has been measured
 _SKEW = 3  # the power of a uniform number, which leaves most candidates nearly a whole step away
+_TINY = 1e-12
 
 
-def around_measurements(safe_set: SafeSet, margins: MarginModels, random: np.random.Generator) -> Array:
-    """Points up to a step from the healthy measurements: half outwards from the farthest ones, and half at random."""
-    plant, healthy, frontier = safe_set.plant, safe_set.history.healthy, safe_set.steps(margins).frontier
-    rows = random.integers(np.count_nonzero(healthy), size=_COUNT)
-    directions = random.normal(size=(_COUNT, len(plant.inputs)))
-    outwards = random.integers(len(frontier.leaders), size=_OUTWARDS)
-    rows[:_OUTWARDS] = frontier.leaders[outwards]
-    scatter = _SCATTER * directions[:_OUTWARDS] / np.sqrt(len(plant.inputs))
-    directions[:_OUTWARDS] = frontier.directions.T[outwards] + scatter
+class Candidates:
+    """Points up to a step from the healthy measurements of a safe set, with inputs at the values that are `held`."""
 
-    return _moved(safe_set, margins, rows, directions, np.inf, random)
+    def __init__(self, safe_set: SafeSet, margins: MarginModels, held: Array, random: np.random.Generator) -> None:
+        self._safe_set, self._margins, self._random, self._plant = safe_set, margins, random, safe_set.plant
+        plant, healthy = safe_set.plant, safe_set.history.healthy
+        self._steps, self._is_free = safe_set.steps(margins), np.isnan(held)
+        self._box = feasible.box_holding(plant, held)
+        known, longest = safe_set.history.inputs[healthy], safe_set.longest_steps(margins)[healthy]
+        self._origins = (
+            feasible.nearest(plant, known, self._box) if plant.mixtures else np.where(self._is_free, known, held)
+        )
+
+        # Getting to the held values takes a part of each step, and may take more than all of it.
+        offsets = plant.to_unit(self._origins) - plant.to_unit(known)
+        self._gaps, gaps = np.linalg.norm(offsets, axis=1), np.linalg.norm(offsets * margins.stretch, axis=1)
+        self._lengths = np.sqrt(np.maximum(longest**2 - gaps**2, 0.0)) if gaps.any() else longest
+        self._usable = np.flatnonzero(gaps <= np.maximum(longest, gaps.min()))
+
+        # What moves neither a held input nor the sum of a mixture, on the unit box.
+        sums = [plant.weights_of(mixture) * (plant.high - plant.low) for mixture in plant.mixtures]
+        barred = np.vstack([np.eye(len(held))[~self._is_free], *sums])
+        self._projection = np.eye(len(held)) - np.linalg.pinv(barred) @ barred
+
+    def around_measurements(self) -> Array:
+        """Half go outwards from the farthest measurements, and half at random. On a grid, some go a single step."""
+        random, frontier, d = self._random, self._steps.frontier, len(self._plant.inputs)
+        rows = self._usable[random.integers(len(self._usable), size=_COUNT)]
+        directions = random.normal(size=(_COUNT, d))
+        outwards = random.integers(len(frontier.leaders), size=_OUTWARDS)
+        rows[:_OUTWARDS] = self._leaders()[outwards]
+        directions[:_OUTWARDS] = frontier.directions.T[outwards] + _SCATTER * directions[:_OUTWARDS] / np.sqrt(d)
+        X = self._moved(rows, directions, np.inf)
+        if not self._is_free.all():
+            X = np.vstack([X, self._origins[self._usable[-_OUTWARDS:]]])
+        return np.vstack([X, self._grid_steps()])
+
+    def _leaders(self) -> Indices:
+        """For each of the frontier's directions, the measurement that leads farthest in it at the held values."""
+        frontier = self._steps.frontier
+        if self._is_free.all():
+            return frontier.leaders
+        heights = self._plant.to_unit(self._origins[self._usable]) @ frontier.directions
+        reach = np.minimum(self._lengths, self._steps.outwards)[self._usable]
+        return np.asarray(self._usable[np.argmax(heights + reach[:, None], axis=0)])
+
+    def _grid_steps(self) -> Array:
+        """One input takes one step. In a mixture, one other makes up for it."""
+        plant, random = self._plant, self._random
+        columns = np.flatnonzero(plant.grid * self._is_free)
+        if not len(columns):
+            return self._origins[:0]
+        X, every = self._origins[random.choice(self._usable, _ON_GRID)], np.arange(_ON_GRID)
+        stepping = random.choice(columns, _ON_GRID)
+        changes = random.choice([-1, 1], _ON_GRID) * plant.grid[stepping]
+        X[every, stepping] += changes
+        for weights in map(plant.weights_of, plant.mixtures):
+            partners = np.flatnonzero(weights * self._is_free)
+            if len(partners):
+                partner = random.choice(partners, _ON_GRID)
+                X[every, partner] -= changes * weights[stepping] / weights[partner]
+        return np.asarray(X)
+
+    def towards(self, aims: Array) -> Array:
+        """The aims, and points up to a step towards them from the healthy measurements that can get nearest."""
+        plant, random = self._plant, self._random
+        U, targets = plant.to_unit(self._origins), plant.to_unit(aims)
+        shortfalls = cdist(targets, U[self._usable]) - self._steps.outwards[self._usable]
+        nearest = self._usable[np.argsort(shortfalls, axis=1)[:, :_ORIGINS]]
+        chosen = random.integers(len(aims), size=_COUNT)
+        rows = nearest[chosen, random.integers(nearest.shape[1], size=_COUNT)]
+
+        ways = targets[chosen] - U[rows]
+        distances = np.maximum(np.linalg.norm(ways, axis=1), _LEAST_WAY)
+        scatter = (distances * random.random(_COUNT))[:, None] * random.normal(size=ways.shape)
+        directions = ways + scatter / np.sqrt(len(plant.inputs))
+        return np.vstack([aims, self._moved(rows, directions, np.linalg.norm(directions, axis=1))])
+
+    def _share_within(self, rows: Indices, U: Array, moves: Array) -> Array:
+        """How much of each move, from the origin in that row, the steps allow."""
+        shares, settable = self._steps.frontier.share_within(U, moves), self._plant.settable
+        if settable.all():
+            return shares
+        left = np.sqrt(np.maximum(self._steps.radii[rows] ** 2 - self._gaps[rows] ** 2, 0.0)) * (1 - _TINY)
+        near = left / np.maximum(np.linalg.norm(moves, axis=1), _TINY)
+        near = np.minimum(near, self._steps.settable_frontier.share_within(U * settable, moves))
+        return np.asarray(np.maximum(shares, near))
+
+    def _moved(self, rows: Indices, directions: Array, most: Array | float) -> Array:
+        """From those healthy measurements in these directions: most a whole step, and none farther than `most`."""
+        plant, origins = self._plant, self._origins[rows]
+        directions = directions @ self._projection
+        lengths = np.minimum(self._lengths[rows], most)
+        directions = directions * (lengths / np.maximum(np.linalg.norm(directions, axis=1), _TINY))[:, None]
+        U = plant.to_unit(origins)
+        moves = np.clip(U + directions / self._margins.stretch, 0.0, 1.0) - U
+        if plant.mixtures:
+            moves = plant.to_unit(feasible.nearest(plant, plant.from_unit(U + moves), self._box, on_grid=False)) - U
+        changes = plant.from_unit(U + self._share_within(rows, U, moves)[:, None] * moves) - origins
+
+        proved = self._safe_set.slope_bounds(self._margins).share_proved(rows, changes)
+        possible = np.minimum(share_within_a_step(plant, changes), proved)
+        shortening = _SHORTEST ** (self._random.random(_COUNT) ** _SKEW)
+        return np.asarray(origins + (possible * shortening)[:, None] * changes)
 
 
-def towards(safe_set: SafeSet, margins: MarginModels, aims: Array, random: np.random.Generator) -> Array:
-    """The aims, and points up to a step towards them from the healthy measurements that can get nearest."""
-    plant, healthy = safe_set.plant, safe_set.history.healthy
-    U, targets = plant.to_unit(safe_set.history.inputs[healthy]), plant.to_unit(aims)
-    shortfalls = cdist(targets, U) - safe_set.steps(margins).outwards
-    nearest = np.argsort(shortfalls, axis=1)[:, :_ORIGINS]
-    chosen = random.integers(len(aims), size=_COUNT)
-    rows = nearest[chosen, random.integers(nearest.shape[1], size=_COUNT)]
-
-    ways = targets[chosen] - U[rows]
-    distances = np.maximum(np.linalg.norm(ways, axis=1), _LEAST_WAY)
-    scatter = (distances * random.random(_COUNT))[:, None] * random.normal(size=ways.shape)
-    directions = ways + scatter / np.sqrt(len(plant.inputs))
-    return np.vstack([aims, _moved(safe_set, margins, rows, directions, np.linalg.norm(directions, axis=1), random)])
-
-
-def _moved(
-    safe_set: SafeSet, margins: MarginModels, rows: Indices, directions: Array, most: Array | float,
-    random: np.random.Generator,
-) -> Array:  # fmt: skip
-    """From those of the healthy measurements in these directions: most a whole step, and none farther than `most`."""
-    plant, healthy, frontier = safe_set.plant, safe_set.history.healthy, safe_set.steps(margins).frontier
-    origins = safe_set.history.inputs[healthy][rows]
-    lengths = np.minimum(safe_set.longest_steps(margins)[healthy][rows], most)
-    directions = directions * (lengths / np.linalg.norm(directions, axis=1))[:, None]
-    U = plant.to_unit(origins)
-    moves = np.clip(U + directions / margins.stretch, 0.0, 1.0) - U
-    changes = plant.from_unit(U + frontier.share_within(U, moves)[:, None] * moves) - origins
-
-    proved = safe_set.slope_bounds(margins).share_proved(rows, changes)
-    possible = np.minimum(share_within_a_step(plant, changes), proved)
-    shortening = _SHORTEST ** (random.random(_COUNT) ** _SKEW)
-    return np.asarray(origins + (possible * shortening)[:, None] * changes)
-
-
-def anywhere(plant: Plant, position: Array, aims: Array, random: np.random.Generator) -> Array:
+def anywhere(state: State, aims: Array, random: np.random.Generator) -> Array:
     """The position, the aims and points all over the box, or as far towards them as one step goes."""
-    changes = np.vstack([aims, plant.from_unit(random.random((_COUNT, len(plant.inputs))))]) - position
-    points = position + share_within_a_step(plant, changes)[:, None] * changes
-    return np.vstack([position, points.clip(plant.low, plant.high)])
+    plant, position = state.plant, state.position
+    changes = state.nearest(np.vstack([aims, plant.spread(random.random((_COUNT, len(position))))])) - position
+    shares = np.where(
+        np.isfinite(plant.max_changes[0]) | (plant.grid == 0), share_within_a_step(plant, changes)[:, None], 1.0
+    )
+    return state.nearest(np.vstack([position, position + shares * changes]))

@@ -4,7 +4,6 @@ import inspect
 import warnings
 from abc import abstractmethod
 from collections.abc import Callable
-from statistics import NormalDist
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,30 +11,27 @@ from numpy.typing import ArrayLike
 
 from gpenv import checks
 from gpenv.agents.agent import Agent
-from gpenv.errors import GpenvError, GpenvWarning
+from gpenv.agents.priors import are_confirmed
+from gpenv.agents.routes import routes
+from gpenv.errors import GpenvError, GpenvWarning, WaitingError
+from gpenv.guards.branches import Branch, Branches
 from gpenv.guards.guard import passing
 from gpenv.guards.points import StepEvidence
 from gpenv.guards.safe_set import SafeSet
 from gpenv.guards.settings import DEFAULT_WARNING
 from gpenv.models.model import Ability
 from gpenv.numerics import Array, Mask, threads
+from gpenv.plants.history import History
 from gpenv.plants.plant import Plant
-from gpenv.plants.start import rows_near, trailing
-from gpenv.safety import candidates
-from gpenv.safety.routes import routes
-
-_PATIENCE = 20  # asks for an input, by when the steps have long grown to the most that is allowed
-_STUCK = (
-    "The bench has not changed {}, though it was asked to. If it rounds them, its grid is coarser than a step that is "
-    "known to be safe. Set them more finely, or give a larger warning if the plant allows it."
-)
+from gpenv.plants.start import trailing
+from gpenv.safety import batching, candidates, known_points, stalls
 
 
 class GuardedAgent(Agent):
     """Subclass it, and implement `score`. It measures the best-scored of the candidates that pass every guard.
 
-    It first measures the safe start a few times, and then any `safe_points`. It repeats a reading that surprised, keeps
-    any `max_step`, and goes back to the start if no candidate passes.
+    It first measures the safe start a few times, and then any `safe_points`. It repeats a reading that surprised, and
+    now and then an old one, to see a drift. It keeps any `max_step`, and goes back to the start if no candidate passes.
 
     warning: the shortest change of the inputs, as a share of the box, over which a response may go from looking
         untroubled to its limit.
@@ -50,12 +46,22 @@ class GuardedAgent(Agent):
         super().__init__(plant, **options)
         self.__warning = checks.share_of_box("warning", warning)
         self.__being_scored: StepEvidence | None = None
+        self.__has_warned = False
+        self.__trust = 0, False  # with the measurements that it was judged by
 
     def safe_set_terms(self) -> dict[str, Any]:
-        return super().safe_set_terms() | {"warning": self.__warning}
+        terms = super().safe_set_terms() | {"warning": self.__warning}
+        state = self.playback
+        is_hurried = state.batch_size > 1 or self.plant.choices or self.__trusts_its_priors()
+        return terms | {"hurried": True} if is_hurried else terms
 
-    def new_safe_set(self) -> SafeSet:
-        return self.safe_set_class(self.history, self.new_model, **self.safe_set_terms())
+    def __trusts_its_priors(self) -> bool:
+        if self.__trust[0] != len(self.history):
+            self.__trust = len(self.history), are_confirmed(self.history, self.playback.priors)
+        return self.__trust[1]
+
+    def new_safe_set(self, history: History) -> SafeSet:
+        return self.safe_set_class(history, self.new_model, **self.safe_set_terms())
 
     @abstractmethod
     def score(self, X: Array) -> ArrayLike:
@@ -70,54 +76,68 @@ class GuardedAgent(Agent):
         rows = self.plant.input_rows("x", x)
         if len(rows) != 1:
             raise GpenvError(f"why_not takes one point, and x has {len(rows)} rows. Ask for each by itself.")
-        return self.current_safe_set().why_not(rows[0])
+        if not np.allclose(rows[0], np.where(np.isnan(self.playback.held), rows[0], self.playback.held)):
+            return ["fixed"]
+        return self.current_branches().why_not(rows[0])
 
     def evidence_on(self, X: Array) -> StepEvidence:
         """What the guards know of the rows that `score` is given, such as the `mean` and the `std` of each margin."""
         if self.__being_scored is not None and self.__being_scored.X is X:
             return self.__being_scored
-        evidence = self.current_safe_set().step_evidence(self.plant.input_rows("X", X))
+        evidence = self.current_branches().step_evidence(self.plant.input_rows("X", X))
         if evidence is None:
             raise GpenvError("There are no margins to judge by. The plant needs a limit, and readings at its start.")
         return evidence
 
     def steps_to(self, X: Array) -> Array:
         """The measurements that it takes to get to each row, which with a `max_step` may be more than one."""
-        return routes(self.history, self.playback.position, X).steps
+        return routes(self.history, self.playback.position, X, self.playback.held).steps
 
     def forecast(self, action: Array) -> Array | None:
-        return self.current_safe_set().forecast(self.plant.input_rows("action", action)[0])
+        return self.current_branches().forecast(self.plant.input_rows("action", action)[0])
 
     def holds_surely_safe(self, X: Array) -> Mask:
-        return self.current_safe_set().contains(self.plant.input_rows("X", X), surely=True)
+        return self.current_branches().contains(self.plant.input_rows("X", X), surely=True)
 
     @threads.single_thread
     def plan(self) -> Array:
         if not self.plant.limits:
             return self.__plan_without_limits()
-        safe_set, start = self.current_safe_set(), self.history.start
-        start.checked_margins(start.rows(safe_set.settings.start_readings))
-        margins = safe_set.margin_models()
-        if margins is None or not self.history.healthy.any():
-            return self.__plan_start()
-        stuck = self.__stuck_inputs()
-        if len(stuck) == len(self.plant.inputs):
-            return self.stop(f"inputs not followed: {_STUCK.format(stuck)}")
+        state, branches = self.playback, self.current_branches()
+        start = self.history.start
+        start.checked_margins(start.rows(branches.settings.start_readings))
+        reason = self.__reason_to_stop(branches)
+        if reason is not None:
+            return self.stop(reason)
+        can_start = known_points.start_now(state, branches, branches.first) is not None
+        if can_start and not branches.first.is_ready and not len(state.others):
+            return self.__plan_start(branches)
+        for points in known_points.known_points(state, branches, self.budget):
+            actions = self.__step_towards(points)
+            if actions is not None:
+                return actions
+        actions = self.__plan_new_point(branches)
+        return self.__plan_start(branches) if actions is None else actions
+
+    def __reason_to_stop(self, branches: Branches) -> str | None:
+        """It warns of what only hampers it."""
+        stuck, unreached = stalls.stuck_inputs(self.history), branches.unreached()
+        if stuck and len(stuck) == np.count_nonzero(self.plant.settable):
+            return f"inputs not followed: {stalls.STUCK.format(stuck)}"
         if stuck:
-            warnings.warn(_STUCK.format(stuck), GpenvWarning, stacklevel=2)
-        actions = self.__plan_known_point()
-        if actions is None:
-            random, aims = self.random(), self.__aims()
-            X = candidates.around_measurements(safe_set, margins, random)
-            if len(aims):
-                X = np.vstack([X, candidates.towards(safe_set, margins, aims, random)])
-            actions = self.__plan_new_point(X)
-        return self.__plan_start() if actions is None else actions
+            warnings.warn(stalls.STUCK.format(stuck), GpenvWarning, stacklevel=3)
+        if unreached is None:
+            return stalls.drifted_start(self.history)
+        if branches.separate.all() and all(branch.is_ready for branch in branches) and not len(self.playback.others):
+            return f"no safe step: {unreached}"
+        if not self.__has_warned:
+            self.__has_warned = True
+            warnings.warn(unreached, GpenvWarning, stacklevel=3)
+        return stalls.drifted_start(self.history)
 
     def __aims(self) -> Array:
         title = f"The points of interest of {self.name}"
-        aims = checks.finite(title, self.plant.input_rows(title, self.points_of_interest()))
-        return np.asarray(aims.clip(self.plant.low, self.plant.high))
+        return self.playback.nearest(checks.finite(title, self.plant.input_rows(title, self.points_of_interest())))
 
     def __best_of(self, X: Array) -> Array:
         """The row with the highest score. One whose score is NaN is never taken."""
@@ -130,90 +150,97 @@ class GuardedAgent(Agent):
 
     def __step_towards(self, targets: Array) -> Array | None:
         """The first step to the target that takes the fewest, as a plan. None, if there is no way to any."""
-        ways = routes(self.history, self.playback.position, targets)
-        if not np.isfinite(ways.steps).any():
+        if not len(targets):
             return None
-        return self.playback.towards(ways.first_stop[np.argmin(ways.steps)])[None]
-
-    def __stuck_inputs(self) -> list[str]:
-        """Those that have never moved, though they were often asked to."""
-        history = self.history
-        asked_elsewhere = abs(history.asked - history.inputs) > 0
-        is_stuck = (asked_elsewhere.sum(axis=0) >= _PATIENCE) & (np.ptp(history.inputs, axis=0) == 0)
-        return [name for name, stuck in zip(self.plant.input_names, is_stuck, strict=True) if stuck]
+        state = self.playback
+        ways = routes(self.history, state.position, targets, state.held)
+        steps = np.where(state.may_join(ways.first_stop), ways.steps, np.inf)
+        if not np.isfinite(steps).any():
+            return None
+        return state.towards(ways.first_stop[np.argmin(steps)])[None]
 
     def __plan_without_limits(self) -> Array:
+        state, plant = self.playback, self.plant
+        X = known_points.repeat(state, self.current_branches(), self.budget)
+        if not len(self.history) and not len(state.others):
+            X = state.nearest(np.array([plant.safe_start]))
+        if len(X) and self.may_play(X):
+            return X
+        X = candidates.anywhere(state, self.__aims(), self.random())
+        X = X[plant.allows(X) & (self.steps_to(X) == 1) & state.may_join(X)]
+        if not len(X):
+            return self.__plan_start(self.current_branches())
         if not len(self.history):
-            return np.array([self.plant.safe_start])
-        X = candidates.anywhere(self.plant, self.playback.position, self.__aims(), self.random())
-        X = X[self.plant.allows(X)]
-        return self.__best_of(X)[None] if len(X) else self.__plan_start()
+            return np.asarray(X[-1:])  # there is nothing to score by
+        if len(state.others):
+            X = X[batching.apart(plant, X, state.others, batching.gaps(plant, X, self.history.inputs))]
+        return self.__best_of(X)[None]
 
-    def __plan_known_point(self) -> Array | None:
-        """The repeat of a reading that surprised, or else one of the plant's `safe_points` that is not measured yet."""
-        plant, inputs = self.plant, self.history.inputs
-        if self.current_safe_set().self_check.wants_repeat():
-            points = inputs[-1:]
-        else:
-            unmeasured = [point for point in plant.safe_points if not rows_near(plant, inputs, point).any()]
-            points = np.reshape(unmeasured, (-1, len(plant.inputs)))
-        return self.__step_towards(points[plant.allows(points)])
+    def __candidates(self, branches: list[Branch]) -> Array:
+        random, aims, held, parts = self.random(), self.__aims(), self.playback.held, []
+        for branch in branches:
+            margins, own_aims = branch.safe_set.margin_models(), aims[branch.has(aims)][:, branch.moving]
+            assert margins is not None
+            source = candidates.Candidates(branch.safe_set, margins, held[branch.moving], random)
+            parts.append(branch.widened(source.around_measurements()))
+            if len(own_aims):
+                parts.append(branch.widened(source.towards(own_aims)))
+        return self.playback.nearest(np.vstack(parts))
 
-    def __plan_new_point(self, X: Array) -> Array | None:
+    def __plan_new_point(self, branches: Branches) -> Array | None:
+        """In a branch that has not had its share of the budget yet, or else in any."""
+        state = self.playback
+        ready = [branch for branch in branches.keeping(state.held) if branch.is_ready]
+        share = branches.settings.least_share * self.budget / max(len(ready), 1)
+        behind = [branch for branch in ready if len(branch.rows) + branch.has(state.others).sum() < share]
+        for among in [behind, ready] if 0 < len(behind) < len(ready) else [ready]:
+            actions = self.__plan_among(self.__candidates(among), branches) if among else None
+            if actions is not None:
+                return actions
+        return None
+
+    def __plan_among(self, X: Array, branches: Branches) -> Array | None:
         """A step to the best of those candidates that pass every guard, and that a way leads to."""
-        evidence = self.evidence_on(X)
-        admitted = passing(self.current_safe_set().step_guards, evidence)
-        admitted &= self.plant.allows(X) & np.isfinite(self.steps_to(X))
+        state, evidence = self.playback, self.evidence_on(X)
+        admitted = passing(branches.step_guards, evidence) & self.plant.allows(X) & state.may_join(X)
+        admitted &= self.steps_to(X) == 1 if len(state.others) else np.isfinite(self.steps_to(X))
         if not admitted.any():
             return None
-        self.__being_scored = evidence.where(admitted)
+        evidence = evidence.where(admitted)
+        self.__being_scored = batching.beside(branches, evidence, state.others) if len(state.others) else evidence
         self.__being_scored.X.flags.writeable = False  # a score must not change what has been checked
         try:
             return self.__step_towards(self.__best_of(self.__being_scored.X)[None])
         finally:
             self.__being_scored = None
 
-    def __plan_start(self) -> Array:
-        """The one point that is known to be safe. Each reading there makes the models a little surer."""
-        if self.__start_is_unsafe():
-            return self.stop(
-                "start not safe: the safe start has failed, or is over a limit. Check the plant. If that reading was "
-                "wrong, discard it."
-            )
-        actions = self.__step_towards(np.array([self.plant.safe_start]))
-        if actions is None:
-            return self.stop(
-                f"no safe way: from {self.playback.position.tolist()} no healthy measurements lead back to the safe "
-                "start within max_step. Take the plant there, and tell the agent of a measurement."
-            )
+    def __plan_start(self, branches: Branches) -> Array:
+        """The one point that is known to be safe. Each reading there makes the models a little surer.
+
+        While inputs are held or measurements are out, it waits where it would else give up.
+        """
+        state, reason = self.playback, stalls.unsafe_start(self.history)
+        if reason is not None:
+            return self.stop(reason)
+        start = known_points.start_now(state, branches, branches.first)
+        actions = None if start is None else self.__step_towards(start[None])
+        if actions is not None and len(state.others):
+            return actions
+        may_wait = len(state.others) or not np.isnan(state.held).all()
+        if start is None or actions is None:
+            if may_wait:
+                raise WaitingError(stalls.waiting(state))
+            return self.stop(stalls.no_way(state))
+
         # The plant may never get to the start, so the tries count as they are asked for.
-        tries = self.playback.memory.get("start_tries", 0) + int(np.array_equal(actions[0], self.plant.safe_start))
+        tries = state.memory.get("start_tries", 0) + int(np.array_equal(actions[0], start))
         readings_in_a_row = min(trailing(self.history.start.visits), self.spent)
-        most = self.current_safe_set().settings.start_tries
-        if tries > most or readings_in_a_row >= most:
-            return self.stop(self.__why_stuck())
-        self.playback.memory["start_tries"] = tries
+        if tries > branches.settings.start_tries or readings_in_a_row >= branches.settings.start_tries:
+            if may_wait and branches.first.is_ready:
+                raise WaitingError(stalls.waiting(state))
+            return self.stop(stalls.no_step(branches.first.safe_set))
+        state.memory["start_tries"] = tries
         return actions
-
-    def __start_is_unsafe(self) -> bool:
-        """The last measurement there failed, or the last two were over a limit."""
-        visits = self.history.start.visits
-        failed = np.any(self.history.labels[visits][-1:] < 0)
-        return bool(failed or trailing(self.history.violated_since()[visits]) >= 2)
-
-    def __why_stuck(self) -> str:
-        safe_set = self.current_safe_set()
-        tries = safe_set.settings.start_tries
-        readings = len(self.history.start.rows(tries))
-        if readings < safe_set.settings.start_readings:
-            return (
-                f"start not measured: {tries} tries gave {readings} complete readings at the safe start. "
-                "Check the sensors, and that the plant reaches that setting."
-            )
-        return (
-            f"no safe point: no step is safe with probability {NormalDist().cdf(safe_set.nu):.4g}, even after "
-            "measuring the start again. Choose a start farther from the limits, average out some noise, or raise delta."
-        )
 
 
 def _score_of(agent: GuardedAgent) -> Callable[[Array], ArrayLike]:

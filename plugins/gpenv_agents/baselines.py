@@ -15,10 +15,12 @@ class Sobol(gpenv.Agent):
 
     def plan(self) -> Array:
         sequence = qmc.Sobol(len(self.plant.inputs), rng=self.seed)
-        if len(self.history):
-            sequence.fast_forward(len(self.history))
-        target = self.plant.from_unit(sequence.random(1))[0]
-        if not self.plant.allows(target):
-            others = self.plant.from_unit(self.random().random((10_000, len(target))))
-            target = np.vstack([others[self.plant.allows(others)], self.plant.safe_start])[0]
-        return self.playback.towards(target)[None]
+        plant, state = self.plant, self.playback
+        if len(self.history) + len(state.others):
+            sequence.fast_forward(len(self.history) + len(state.others))
+        target = state.nearest(plant.spread(sequence.random(1)))[0]
+        if not plant.allows(target):
+            others = state.nearest(plant.spread(self.random().random((10_000, len(target)))))
+            target = np.vstack([others[plant.allows(others)], plant.safe_start])[0]
+        action = state.nearest(state.towards(target)[None])
+        return action if self.may_play(action) else state.nearest(state.position[None])

@@ -69,7 +69,7 @@ class Cells:
             steps = (np.linalg.pinv(slopes) @ gaps[..., None])[..., 0]
             shares = _LONGEST_STEP / np.maximum(np.linalg.norm(steps, axis=1, keepdims=True), _LONGEST_STEP)
             U = np.clip(U - shares * steps, low, high)
-        return np.asarray(np.clip(self._plant.from_unit(U), self._low, self._high))
+        return self._prospects.agent.playback.nearest(np.clip(self._plant.from_unit(U), self._low, self._high))
 
     def _facts(self, X: Array) -> Array:
         """For each point: its cost, the std of that, the chance that it is safe and keeps the ranges, how well it may

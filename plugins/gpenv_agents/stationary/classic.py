@@ -50,6 +50,8 @@ class ClassicSafeActiveLearner(gpenv.Agent):
             raise gpenv.GpenvError(
                 f"The agent {self.name} knows no max_step, log, max_slope or safe_points. Use safe-al."
             )
+        if plant.grid.any() or plant.mixtures or not plant.settable.all():
+            raise gpenv.GpenvError(f"The agent {self.name} needs inputs that it can set freely. Use safe-al.")
         width, d = plant.high - plant.low, len(plant.inputs)
         # `scaled_to` fills in what is unset, with length scales of √d times these spreads.
         self._health_kernel = kernels.parse(health_kernel or kernels.SE()).scaled_to(

@@ -86,16 +86,16 @@ class Prospects:
     def progress(self, aims: Aims, X: Array) -> Array:
         """What a measurement at each row adds to what each aim counts for, with a column for each aim."""
         plant = self.agent.plant
-        targets = plant.to_unit(aims.X)
+        targets = plant.embedded(aims.X)
         if not plant.limits:
-            return np.asarray(aims.worth * np.exp(-cdist(plant.to_unit(X), targets) / self.horizon))
+            return np.asarray(aims.worth * np.exp(-cdist(plant.embedded(X), targets) / self.horizon))
 
         def room(X: Array) -> Array:
             return np.asarray(self.agent.evidence_on(X).mean.min(axis=1).clip(0.0, 1.0))
 
         def ways(X: Array) -> Array:
             speeds = np.add.outer(np.maximum(room(X), _SLOWEST), np.maximum(room(aims.X), _SLOWEST)) / 2
-            return np.asarray(cdist(plant.to_unit(X), targets) / speeds)
+            return np.asarray(cdist(plant.embedded(X), targets) / speeds)
 
         weight = _MAP_GROUND if self.goal.kind == "map" else _GROUND
         ground = weight * self.agent.evidence_on(X).new_ground * room(X)

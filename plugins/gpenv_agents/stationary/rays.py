@@ -19,8 +19,11 @@ class Rays:
     def __init__(self, prospects: Prospects) -> None:
         self._prospects = prospects
         goal, surrogates = prospects.goal, prospects.surrogates
-        costs, _ = gains.costs(goal, surrogates, prospects.known)
-        meets = gains.chance_to_meet(goal, surrogates, prospects.known) > 0.5
+        known = prospects.agent.playback.nearest(prospects.known)  # only the present conditions can be improved on
+        costs, _ = gains.costs(goal, surrogates, known)
+        meets = gains.chance_to_meet(goal, surrogates, known) > 0.5
+        if not np.isnan(prospects.agent.playback.held).all():
+            meets &= prospects.is_in_reach(known)
         costs[~meets] = costs.max(axis=0)
         self._leaders = prospects.tree.data[np.argsort(costs, axis=0)[:_LEADERS].ravel()]
         self._gain: gains.Gain
@@ -42,10 +45,12 @@ class Rays:
     def _stops(self, origins: Array, ends: Array) -> Aims:
         """Along rays on the unit box. A stop is worth no more than the chance of getting there."""
         plant, goal = self._prospects.agent.plant, self._prospects.goal
+        ends[:, list(plant.choices)] = origins[:, list(plant.choices)]
         last = np.clip(plant.from_unit(ends.clip(0.0, 1.0)), *goal.box(goal.where))
         U = origins[:, None] + _STOPS[:, None] * (plant.to_unit(last) - origins)[:, None]
         X = plant.from_unit(U.reshape(-1, U.shape[2]))
         X[len(_STOPS) - 1 :: len(_STOPS)] = last  # without rounding, so that it keeps a fixed input
+        X = self._prospects.agent.playback.nearest(X)
         arrival = np.minimum.accumulate(self._prospects.chance_of_safety(X).reshape(len(U), -1), axis=1)
         return Aims(X, arrival.ravel() * self._gain_at(X))
 

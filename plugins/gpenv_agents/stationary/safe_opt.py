@@ -1,5 +1,6 @@
 """The agent that seeks an optimum, a map or a front."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -61,12 +62,13 @@ class SafeOptimizer(SafeActiveLearner):
         self.goal = gpenv.Goal(plant, minimize, maximize, where=where, over=over).require_in_box()
         self.given_options |= self.goal.arguments()  # a journal can store these, whatever types they came as
         self._surrogates = Surrogates(self)
-        self._courses: dict[tuple[float, ...], _Course] = {}  # only the present one
+        self._courses: dict[tuple[Any, ...], _Course] = {}  # only the present one
 
     def safe_set_terms(self) -> dict[str, Any]:
         """A short run has few steps near a limit, so each may take more of the risk. A longer one must spread it."""
         short = _SHORT_FOR_EACH_INPUT * len(self.plant.inputs) + _SHORT_BESIDES
         short *= _SHORT_MAP if self.goal.kind == "map" else 1
+        short *= self.playback.batch_size * math.prod(len(each.choices) for each in self.plant.choices.values())
         nearness = quietness(self)
         return super().safe_set_terms() | {"nearness": nearness, "haste": nearness * min(short / self.budget, 1.0)}
 
@@ -79,16 +81,16 @@ class SafeOptimizer(SafeActiveLearner):
 
     def _clearance(self, X: Array) -> Array:
         """The least predicted margin, in ν std of the noise. Under 1, a reading may be over a limit by chance."""
-        safe_set = self.current_safe_set()
-        margins = safe_set.margin_models()
-        if margins is None:
+        if not any(branch.is_ready for branch in self.current_branches()):
             return np.full(len(X), np.inf)
-        in_noise = self.evidence_on(X).mean / np.maximum(margins.noise, _TINY)
-        return np.asarray(in_noise.min(axis=1) / safe_set.nu)
+        evidence = self.evidence_on(X)
+        return np.asarray(
+            np.min(evidence.mean / np.maximum(evidence.noise, _TINY), axis=1) / self.current_safe_set().nu
+        )
 
     @property
     def _left(self) -> int:
-        return max(self.budget - self.spent, 1)
+        return max(self.budget - self.spent - len(self.playback.others), 1)
 
     @property
     def _ambition(self) -> float:
@@ -98,7 +100,7 @@ class SafeOptimizer(SafeActiveLearner):
 
     @property
     def _course(self) -> _Course:
-        basis = len(self.history), self.history.revisions, self._left, self.delta
+        basis = len(self.history), self.history.revisions, self._left, self.delta, self.playback.held.tobytes()
         if basis not in self._courses:
             self._courses = {basis: self._new_course()}
         return self._courses[basis]
@@ -142,40 +144,42 @@ class SafeOptimizer(SafeActiveLearner):
             return None
         known = self.history.inputs[self.history.healthy]
         nearest = known[np.argsort(np.linalg.norm(self.plant.to_unit(known) - self.plant.to_unit(answer), axis=1))]
-        fallbacks = np.clip(nearest[:_FALLBACKS], *goal.box(goal.where))
+        fallbacks = np.clip(nearest[:_FALLBACKS], *search.box(goal.where))
         return _Course(np.vstack([answer, fallbacks]), score)
 
     def best(
-        self, minimize: str | None = None, maximize: str | None = None, at: Mapping[str, float] | None = None,
+        self, minimize: str | None = None, maximize: str | None = None, at: Mapping[str, Any] | None = None,
         where: Mapping[str, Any] | None = None,
     ) -> Array:  # fmt: skip
         """As for any agent, and by default of its own goal.
 
-        Once the budget is spent that is a measured point, unless noise kept the measurements from a clearly better one.
+        Once the budget is spent that is a measured point, unless noise or held inputs kept it from a better one.
         """
         goal = self.goal.asked("best", minimize, maximize, at=at, where=where)
         found = super().best(**goal.arguments())
         if self.spent < self.budget or goal.arguments() != self.goal.arguments() or goal.held_responses:
             return found
         X, search = self.history.inputs[self.history.healthy], self.new_search()
-        X = X[search.is_safe(X) & goal.admits(X)]
+        low, high = search.box(goal.where)
+        X = X[search.is_safe(X) & np.all((low <= X) & (high >= X) & ~self.plant.off_grid(X), axis=1)]
         if not len(X):
             return found
         ((name, sign),) = goal.signs.items()
         cost = search.cost(name, sign)
         measured = X[[np.argmin(cost(X))]]
         gain = (cost(measured) - cost(found[None]))[0] / search.spread(name)
-        return found if gain > _WORTH_NEARING and self._clearance(measured)[0] < _AT_LIMIT else measured[0]
+        was_hindered = self._clearance(measured)[0] < _AT_LIMIT or not np.isnan(self.playback.held).all()
+        return found if gain > _WORTH_NEARING and was_hindered else measured[0]
 
     def front(
-        self, minimize: Names = None, maximize: Names = None, at: Mapping[str, float] | None = None,
+        self, minimize: Names = None, maximize: Names = None, at: Mapping[str, Any] | None = None,
         where: Mapping[str, Any] | None = None,
     ) -> Array:  # fmt: skip
         """As for any agent, and by default of its own goal."""
         return super().front(**self.goal.asked("front", minimize, maximize, at=at, where=where).arguments())
 
     def map(
-        self, minimize: str | None = None, maximize: str | None = None, at: Mapping[str, float] | None = None,
+        self, minimize: str | None = None, maximize: str | None = None, at: Mapping[str, Any] | None = None,
         where: Mapping[str, Any] | None = None, over: Mapping[str, Iterable[float]] | None = None,
     ) -> "pandas.DataFrame":  # fmt: skip
         """As for any agent, and by default of its own goal."""

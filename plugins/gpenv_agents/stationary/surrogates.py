@@ -35,11 +35,11 @@ class Surrogates:
         self._models: dict[str, tuple[tuple[int, int], int, gpenv.Model]] = {}  # with its search, and its rows
 
     def _known(self, name: str) -> tuple[Array, Array]:
-        """The measurements that have this response and did not fail, on the unit box."""
+        """The measurements that have this response and did not fail, as they would read now."""
         history = self._agent.history
-        values = history.responses[:, history.plant.response_names.index(name)]
+        values = history.present_responses[:, history.plant.response_names.index(name)]
         known = ~np.isnan(values) & (history.labels >= 0)
-        return history.plant.to_unit(history.inputs[known]), values[known]
+        return history.inputs[known], values[known]
 
     def spread(self, name: str) -> float:
         """The range of its measurements. It is 0 until there are two that differ."""
@@ -48,14 +48,22 @@ class Surrogates:
 
     def in_spreads(self, name: str, X: Array, sign: float = 1.0, origin: float = 0.0) -> tuple[Array, Array]:
         """The mean from an origin and the latent std, in shares of the `spread`. A negative sign turns it round."""
-        mean, std = self._model(name).predict(self._agent.plant.to_unit(X), return_std=True)
-        spread = self.spread(name)
-        return sign * (np.ravel(mean) - origin) / spread, np.maximum(np.ravel(std) / spread, _LEAST_STD)
+        mean, std = self._model(name).predict(self._agent.plant.embedded(X), return_std=True)
+        mean, spread = np.ravel(mean) + self._prior(name, X), self.spread(name)
+        return sign * (mean - origin) / spread, np.maximum(np.ravel(std) / spread, _LEAST_STD)
+
+    def _prior(self, name: str, X: Array) -> Array | float:
+        prior = self._agent.playback.priors.get(name)
+        return 0.0 if prior is None else prior(X)
 
     def _model(self, name: str) -> gpenv.Model:
-        U, values = self._known(name)
+        """Of what any prior leaves, on the unit box."""
+        X, values = self._known(name)
+        U = self._agent.plant.embedded(X)
         search = _searched_rows(len(U)), self._agent.history.revisions
         last_search, seen, model = self._models.pop(name, (None, 0, None))
+        if model is None or search != last_search or seen < len(U):
+            values = values - self._prior(name, X)
         if model is None or search != last_search:
             seen = search[0]
             model = self._learned(U[:seen], values[:seen])

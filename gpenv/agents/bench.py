@@ -1,0 +1,96 @@
+"""What a bench asks beyond the next action: some inputs at values of its own, and several actions at once."""
+
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+import numpy as np
+
+from gpenv import checks
+from gpenv.agents import gate
+from gpenv.agents.state import Offer, State
+from gpenv.errors import GpenvError, WaitingError
+from gpenv.numerics import Array
+from gpenv.plants import feasible
+from gpenv.plants.plant import Plant
+
+MOST_IN_BATCH = 200
+
+
+class Proposer(gate.Gated, Protocol):
+    """What a batch needs of an agent."""
+
+    def step(self) -> Array: ...
+    def forecast(self, action: Array) -> Array | None: ...
+
+
+def _require_stationary(plant: Plant, what: str) -> None:
+    if plant.dt is not None:
+        raise GpenvError(f"{what} serves stationary plants, and this one has a dt.")
+
+
+def fixed_values(plant: Plant, values: Mapping[str, Any]) -> Array:
+    """A value or NaN for each input, from values by name that a bench can keep."""
+    if not hasattr(values, "items"):
+        raise GpenvError(f"Inputs are fixed by name, as in {{'speed': 2000}}, and not by {values!r}.")
+    fixed = np.full(len(plant.inputs), np.nan)
+    for name, value in values.items():
+        _require_stationary(plant, "Fixing an input")
+        signal, column = plant.input(name), plant.input_names.index(name)
+        fixed[column] = signal.number(value)
+        if signal.settable and not signal.low <= fixed[column] <= signal.high:
+            raise GpenvError(f"{name} cannot be fixed at {value}: it goes from {signal.low:g} to {signal.high:g}.")
+        if plant.off_grid(fixed)[column]:
+            raise GpenvError(
+                f"{name} cannot be fixed at {value}: it goes from {signal.low:g} in steps of {signal.step:g}."
+            )
+    return fixed
+
+
+def fix(state: State, values: Mapping[str, Any]) -> None:
+    """Holds those inputs, and frees the others. A plan that was made for other values is withdrawn."""
+    plant, fixed = state.plant, fixed_values(state.plant, values)
+    box = feasible.box_holding(plant, np.where(plant.settable, fixed, np.nan))
+    gaps = feasible.mixture_gaps(plant, feasible.nearest(plant, np.array([plant.safe_start]), box, on_grid=False))
+    if not np.allclose(gaps, 0.0, atol=1e-6):
+        raise GpenvError(f"With {dict(values)} fixed, the other inputs cannot make up the mixture. Fix other values.")
+    if not np.array_equal(fixed, state.fixed, equal_nan=True):
+        state.fixed = fixed
+        state.clear()
+
+
+def _next_offer(agent: Proposer) -> Offer | None:
+    """None if the agent is done, or has nothing to add to the other proposals."""
+    state = agent.playback
+    if agent.done:
+        return None
+    try:
+        inputs = state.plant.input_rows("The action", agent.step())[0]
+    except WaitingError:
+        if len(state.others):
+            return None
+        raise
+    return Offer(inputs, agent.forecast(inputs)) if state.may_join(inputs[None])[0] else None
+
+
+def batch(agent: Proposer, count: int, pending: Array) -> list[Offer]:
+    """New proposals, until there are `count` with those that are `pending`, or as many as the budget pays for."""
+    state, offers = agent.playback, list[Offer]()
+    _require_stationary(state.plant, "A batch")
+    state.batch_size, state.others = checks.whole("count", count, most=MOST_IN_BATCH), pending
+    try:
+        while len(state.others) < min(count, max(agent.budget - agent.spent, 1)):
+            state.clear()
+            offer = _next_offer(agent)
+            if offer is None:
+                break
+            offers.append(offer)
+            state.others = np.vstack([state.others, offer.inputs])
+    finally:
+        if len(state.others):
+            state.clear()
+        state.batch_size, state.others = 1, pending[:0]
+    if offers:
+        state.expect(offers[0].inputs[None].copy())
+    still_out = [offer for offer in state.offered if np.all(pending == offer.inputs, axis=1).any()]
+    state.offered = still_out + offers
+    return offers

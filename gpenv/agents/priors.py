@@ -1,0 +1,62 @@
+"""What a simulator or a sister machine says of the responses, checked against the plant."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gpenv import checks
+from gpenv.errors import GpenvError
+from gpenv.models import model_file
+from gpenv.models.residual import Prior
+from gpenv.plants.history import History
+from gpenv.plants.plant import Plant
+
+_FEWEST = 4  # measurements
+_MISSED, _HARMLESS = 0.25, 0.03  # what a prior may get wrong: of the changes that it predicts, and of the first margin
+
+
+def checked_priors(plant: Plant, given: Any) -> dict[str, Any]:
+    """A model or a function for each response that has one. A model file is read."""
+    if given is None:
+        return {}
+    if not isinstance(given, Mapping):
+        raise GpenvError(f"prior must map names of responses to models or functions, and not be {given!r}.")
+    if given and plant.dt is not None:
+        raise GpenvError("A prior serves stationary plants, and this one has a dt.")
+    priors = {}
+    for name, source in given.items():
+        checks.choice("response", name, plant.response_names)
+        priors[name] = model_file.load(source) if isinstance(source, str | Path) else source
+        _require_same_choices(plant, name, priors[name])
+        Prior(priors[name], plant.input_names)(np.array([plant.safe_start]))  # refuses one that cannot answer
+    return priors
+
+
+def _require_same_choices(plant: Plant, response: str, source: Any) -> None:
+    own = {choice.name: choice.choices for choice in plant.choices.values()}
+    for choice in getattr(source, "input_choices", {}).values():
+        if own.get(choice.name) != choice.choices:
+            raise GpenvError(
+                f"The prior of {response} knows {choice.name} as {list(choice.choices)}. Give the plant the same "
+                "choices in the same order."
+            )
+
+
+def are_confirmed(history: History, priors: Mapping[str, Prior]) -> bool:
+    """Whether each limited response has a prior, and has so far changed as that says."""
+    plant, healthy = history.plant, history.healthy
+    columns = {limit.name: limit.column for limit in plant.limits}
+    if not priors or not columns.keys() <= priors.keys() or healthy.sum() < _FEWEST:
+        return False
+    for name, column in columns.items():
+        measured = history.present_responses[healthy, column]
+        expected, room = priors[name](history.inputs[healthy]), _room(plant, name, measured[0])
+        if np.std(measured - expected) > _MISSED * np.std(expected) + _HARMLESS * room:
+            return False
+    return True
+
+
+def _room(plant: Plant, name: str, value: float) -> float:
+    return min(abs(value - limit.bound) for limit in plant.limits if limit.name == name)

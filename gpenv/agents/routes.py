@@ -1,0 +1,90 @@
+"""Getting from one setting to another when `max_step` bounds each change."""
+
+import copy
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from gpenv.agents.state import State
+from gpenv.errors import GpenvError
+from gpenv.numerics import Array
+from gpenv.plants import feasible
+from gpenv.plants.history import History
+from gpenv.plants.plant import Plant
+
+_SLACK = 1.1  # a bench seldom hits a setting exactly, so two measurements may lie a little over a step apart
+_SAME_PLACE = 0.01  # of the box
+_ROUNDING = 1e-9
+
+
+class Routes(NamedTuple):
+    """The shortest way to each of some targets."""
+
+    steps: Array  # infinite if there is no way
+    first_stop: Array
+
+
+def _in_steps(plant: Plant, X: Array) -> Array:
+    return np.asarray(X / plant.max_changes[0])
+
+
+def share_within_a_step(plant: Plant, changes: Array) -> Array:
+    """How much of each change one step can make."""
+    return np.asarray(1 / np.maximum(abs(_in_steps(plant, changes)).max(axis=1), 1.0))
+
+
+def _waypoints(history: History, held: Array) -> Array:
+    """The safe start and the healthy measurements, as a bench can set them now."""
+    plant = history.plant
+    known = np.vstack([plant.safe_start, history.inputs[history.still_healthy]])
+    if not _is_exact(plant, held):
+        return np.asarray(known[plant.allows(known)])
+    waypoints = feasible.nearest(plant, known, feasible.box_holding(plant, held))
+    is_near = np.all(abs(plant.to_unit(waypoints) - plant.to_unit(known)) <= _SAME_PLACE, axis=1)
+    return np.asarray(waypoints[is_near & plant.allows(waypoints)])
+
+
+def _is_exact(plant: Plant, held: Array) -> bool:
+    """Whether a step that ends short of its waypoint could leave a grid, a mixture or a held value."""
+    return bool(plant.grid.any() or plant.mixtures or not np.isnan(held).all())
+
+
+def routes(history: History, position: Array, targets: Array, held: Array) -> Routes:
+    """The ways from the position that stop only at waypoints: the safe start and the healthy measurements."""
+    plant = history.plant
+    waypoints = _waypoints(history, held)
+    first_stop = np.vstack([waypoints, targets])
+    points = _in_steps(plant, first_stop)
+    is_waypoint = np.arange(len(points)) < len(waypoints)
+    reach = np.where(is_waypoint & (not _is_exact(plant, held)), _SLACK, 1 + _ROUNDING)
+
+    # A breadth-first search, whose frontier is the waypoints that the last round has reached.
+    steps = np.where(abs(points - _in_steps(plant, position)).max(axis=1) <= reach, 1.0, np.inf)
+    frontier = np.flatnonzero(is_waypoint & (steps == 1))
+    while len(frontier) and np.isinf(steps).any():
+        left = np.flatnonzero(np.isinf(steps))
+        distance, nearest = KDTree(points[frontier]).query(points[left], p=np.inf)
+        in_reach = distance <= reach[left]
+        reached, before = left[in_reach], frontier[nearest[in_reach]]
+        steps[reached], first_stop[reached] = steps[before] + 1, first_stop[before]
+        frontier = reached[is_waypoint[reached]]
+    return Routes(steps[~is_waypoint], first_stop[~is_waypoint])
+
+
+def way_back(state: State) -> Array:
+    """The settings from the position to the safe start, in the present conditions. Fixed inputs are let go."""
+    plant, walker = state.plant, copy.copy(state)
+    if plant.dt is not None:
+        raise GpenvError("Each plan of a dynamic plant ends at the safe start. Play the pending one to its end.")
+    held = np.where(plant.settable, np.nan, state.held)
+    start, way = np.where(plant.settable, plant.safe_start, held), list[Array]()
+    while not np.allclose(plant.to_unit(walker.position), plant.to_unit(start), rtol=0, atol=_ROUNDING):
+        (steps,), (stop,) = routes(state.history, walker.position, start[None], held)
+        if np.isinf(steps) or len(way) > 2 * len(state.history) + 2:
+            raise GpenvError(
+                f"From {state.position.tolist()} no healthy measurements lead back to the safe start within max_step."
+            )
+        walker.position = walker.towards(stop)
+        way.append(walker.position)
+    return np.reshape(way, (-1, len(start)))

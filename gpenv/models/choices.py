@@ -1,0 +1,87 @@
+"""A model of inputs some of which are choices."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gpenv import checks
+from gpenv.errors import GpenvError
+from gpenv.models.model import Model
+from gpenv.models.predictor import Feature, Formula
+from gpenv.numerics import Array
+from gpenv.plants.parts import Choice, Input
+
+
+class WithChoices(Model, file_tag="with-choices"):
+    """`model` gets a column of 0 or 1 for each text of a choice, so that none lies between others.
+
+    `inputs` has, in order, a `Choice` or a name for each input. Callers give a choice as its text or its index.
+    """
+
+    def __init__(self, model: Model, inputs: Sequence[Input | str]) -> None:
+        if not isinstance(model, Model):
+            raise GpenvError(f"WithChoices needs a model, such as gpenv.make_model('exact'), and not {model!r}.")
+        if isinstance(inputs, str) or not all(isinstance(each, Input | str) for each in inputs):
+            raise GpenvError(f"inputs must be a list with a gpenv.Choice or a name for each, and not {inputs!r}.")
+        self.model = model
+        self._names = [each if isinstance(each, str) else each.name for each in inputs]
+        self._choices = {column: each for column, each in enumerate(inputs) if isinstance(each, Choice)}
+        self.input_names = self._names
+
+    @property
+    def input_choices(self) -> Mapping[int, Choice]:
+        return self._choices
+
+    @property
+    def _features(self) -> list[Feature]:
+        """The other inputs first."""
+        features = [Feature(column) for column in range(len(self._names)) if column not in self._choices]
+        for column, choice in self._choices.items():
+            features += [Feature(column, choice=index) for index in range(len(choice.choices))]
+        return features
+
+    def _seen(self, X: ArrayLike) -> Array:
+        rows = checks.rows(X, len(self._names))
+        for column, choice in self._choices.items():
+            for index in np.unique(rows[:, column]):
+                choice.value(index)
+        columns = [rows[:, k] if choice is None else rows[:, k] == choice for k, choice, _ in self._features]
+        return np.column_stack(columns).astype(float)
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        self.model.fit(self._seen(X), y)
+        return self
+
+    def update(self, X: ArrayLike, y: ArrayLike) -> Self:
+        self.model.update(self._seen(X), y)
+        return self
+
+    def predict(self, X: ArrayLike, return_std: bool = False, **options: Any) -> Any:
+        return self.model.predict(self._seen(X), return_std, **options)
+
+    def step(self, x: ArrayLike) -> float:
+        return self.model.step(self._seen(x).ravel())
+
+    def log_evidence(self) -> float:
+        return self.model.log_evidence()
+
+    def mean_formula(self) -> Formula:
+        inner, features = self.model.mean_formula(), self._features
+        if inner.feed == "features":
+            pairs = zip(features, inner.feed_details, strict=True)
+            features = [own._replace(is_logarithm=seen.is_logarithm) for own, seen in pairs]
+        names = None if self.target_name is None else [self.target_name]
+        return Formula(inner.outputs, names, len(self._names), "features", features)
+
+    def state(self) -> dict[str, Any]:
+        choices = {choice.name: list(choice.choices) for choice in self._choices.values()}
+        return {"model": self.model, "names": self._names, "choices": choices}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        choices = state["choices"]
+        return cls(
+            state["model"], [Choice(name, choices[name]) if name in choices else name for name in state["names"]]
+        )

@@ -1,0 +1,38 @@
+"""From the texts of choices to their indices, in whatever form a user gives inputs."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from gpenv.plants.parts import Choice
+
+
+def _is_sequence(values: Any) -> bool:
+    return isinstance(values, list | tuple) or (isinstance(values, np.ndarray) and values.dtype.kind in "OU")
+
+
+def _has_names(values: Any) -> bool:
+    return hasattr(values, "keys") and all(isinstance(name, str) for name in values.keys())  # noqa: SIM118
+
+
+def _numbers(choice: Choice, values: Any) -> Any:
+    return [choice.number(value) for value in values] if np.ndim(values) else choice.number(values)
+
+
+def indexed(values: Any, choices: Mapping[int, Choice], width: int) -> Any:
+    """One point or several, of so many inputs, with an index for each text. `choices` are by their columns."""
+    if not choices:
+        return values
+    if _has_names(values):
+        named = {name: values[name] for name in values.keys()}  # noqa: SIM118
+        return named | {each.name: _numbers(each, named[each.name]) for each in choices.values() if each.name in named}
+    if hasattr(values, "_asdict"):
+        return indexed(values._asdict(), choices, width)
+    if not _is_sequence(values):
+        return values
+    cells = []
+    for place, value in enumerate(values):
+        is_text_of_choice = isinstance(value, str) and place % width in choices
+        cells.append(choices[place % width].number(value) if is_text_of_choice else indexed(value, choices, width))
+    return cells

@@ -1,0 +1,153 @@
+"""Whether repeated measurements have moved, and by how much each response has changed since each measurement.
+
+A repeat reads its place's own level, plus a drift g(t) that is the same everywhere, plus noise. The drift is a line, or
+a line with a random walk, at one of several sizes beside the noise. Averaging over those, and over the unknown noise,
+gives the odds for a drift against none. On a steady plant such odds ever reach k with a chance of at most about 1 / k,
+however often they are looked at.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpenv.numerics import Array, Indices, Mask
+from gpenv.plants.plant import Plant
+
+LEAST_AGE = 6  # usual gaps between measurements: repeats that span less show noise, and no drift
+_SAME_SETTING, _SAME_CONDITIONS = 1e-5, 0.01  # of the box, for inputs that are settable and that are not
+_LONGEST_GAP = 10  # usual gaps: a break counts for no more, since a plant at rest does not go on as it did
+_MOST_REPEATS = 60
+_SIZES = (2.0, 5.0, 12.0, 30.0, 80.0)  # of the drift over all repeats, in std of the noise
+_WALKS = (0.0, 1.0)  # the variance of the random walk, beside that of the line
+_LEAST_NOISE = 0.004  # of a response's scale: a change of that order is harmless, however exact the sensor
+_SUSPECTED, _SHOWN = 3.0, 100.0  # odds
+_WITHOUT_ANY_ONE = 10.0  # the odds that must remain if any one reading is left out, since it may be an outlier
+_UNEVEN = 0.3  # of a drift that is shown: the std by which it may differ from one place to another
+_UNPROVEN = 0.5  # of a drift that is only suspected: it corrects nothing, and counts as a std
+
+
+def places_of(plant: Plant, X: Array) -> Array:
+    """Rows that are equal where the rows of X count as one place."""
+    return np.asarray(np.round(plant.to_unit(X) / np.where(plant.settable, _SAME_SETTING, _SAME_CONDITIONS)))
+
+
+def _clock(times: Array) -> Array:
+    """The times from the first, in usual gaps between measurements."""
+    order = np.argsort(times, kind="stable")
+    gaps = np.diff(times[order])
+    if not gaps.any():
+        return np.arange(float(len(times)))
+    ticks = np.zeros(len(times))
+    ticks[order[1:]] = np.cumsum(np.minimum(gaps / np.quantile(gaps[gaps > 0], 0.5, method="lower"), _LONGEST_GAP))
+    return ticks
+
+
+def _covariance(walk: float, first: Array, second: Array) -> Array:
+    return np.asarray(np.outer(first, second) + walk * np.minimum.outer(first, second))
+
+
+class _Hypothesis(NamedTuple):
+    """One kind and size of drift, given the readings. Its arrays are in the eigenvectors of their covariance."""
+
+    log_odds: float
+    walk: float
+    variance: float  # in that of the noise
+    basis: Array
+    precisions: Array
+    readings: Array
+    noise_variance: float
+
+
+def _hypotheses(places: Indices, times: Array, values: Array) -> list[_Hypothesis]:
+    """From differences within each place alone, which do not depend on its level."""
+    is_same = np.equal.outer(places, places)
+    shares, vectors = np.linalg.eigh(is_same / is_same.sum(axis=1))
+    differences = vectors[:, shares < 0.5]
+    count, found = differences.shape[1], list[_Hypothesis]()
+    if not count:
+        return found
+    floor = count * _LEAST_NOISE**2
+    steady = np.sum((values @ differences) ** 2) + floor
+    for walk in _WALKS:
+        spreads, rotation = np.linalg.eigh(differences.T @ _covariance(walk, times, times) @ differences)
+        basis = differences @ rotation
+        readings = values @ basis
+        for size in _SIZES:
+            precisions = 1 / (1 + size**2 * spreads)
+            left = precisions @ readings**2 + floor
+            log_odds = (np.log(precisions).sum() + count * np.log(steady / left)) / 2
+            found.append(_Hypothesis(log_odds, walk, size**2, basis, precisions, readings, left / count))
+    return found
+
+
+def _odds(hypotheses: list[_Hypothesis]) -> float:
+    return float(np.mean([np.exp(each.log_odds) for each in hypotheses] or [1.0]))
+
+
+def _changes(hypotheses: list[_Hypothesis], repeated: Array, times: Array, now: float) -> tuple[Array, Array]:
+    """The mean and the std of g(now) - g(t) at each of the times, given the repeats at the times `repeated`."""
+    means, variances, ages = [], [], now - times
+    for _, walk, variance, basis, precisions, readings, noise_variance in hypotheses:
+        cross = variance * (_covariance(walk, np.array([now]), repeated) - _covariance(walk, times, repeated)) @ basis
+        means.append(cross @ (precisions * readings))
+        variances.append(noise_variance * (variance * (ages**2 + walk * ages) - cross**2 @ precisions))
+    weights = np.exp([each.log_odds for each in hypotheses])
+    mean = np.average(means, axis=0, weights=weights)
+    spread = np.average(np.add(variances, (means - mean) ** 2), axis=0, weights=weights)
+    return mean, np.sqrt(np.maximum(spread, 0.0))
+
+
+class Drift:
+    """Of measurements at these inputs and times. NaN in `responses` leaves a reading out.
+
+    `shifts` has what brings each reading up to date, and `stds` how unsure that is. Both are 0 on a steady plant.
+    """
+
+    def __init__(self, plant: Plant, inputs: Array, responses: Array, times: Array) -> None:
+        self.plant, self.inputs, self.clock = plant, inputs, _clock(times)
+        self.places: Indices = np.unique(places_of(plant, inputs), axis=0, return_inverse=True)[1].ravel()
+        """For each measurement, the number of its place."""
+        self.first_seen = np.full(len(times), np.inf)
+        """For each measurement, the `clock` at the first one in its place."""
+        np.minimum.at(self.first_seen, self.places, self.clock)
+        self.first_seen = self.first_seen[self.places]
+        self.is_check: Mask = self.clock - self.first_seen >= LEAST_AGE
+        """For each measurement, whether it repeats one that is old enough to show a drift."""
+        self.shifts, self.stds = np.zeros((2, *responses.shape))
+        self.shown: list[str] = []
+        """The responses whose repeats have moved."""
+        self.is_suspected = False
+        is_repeat = np.isin(self.places, self.places[self.is_check])
+        for column, values in enumerate(responses.T):
+            rows = np.flatnonzero(is_repeat & ~np.isnan(values))
+            if len(rows) > _MOST_REPEATS:
+                rows = rows[np.linspace(0, len(rows) - 1, _MOST_REPEATS).round().astype(int)]
+            if self.is_check[rows].any():
+                self._judge(column, rows, values)
+
+    def _scale(self, column: int, rows: Indices, values: Array) -> float:
+        """The room that the repeats have to a limit, or with no limit the range of all readings."""
+        level, limits = np.median(values[rows]), self.plant.limits
+        rooms = [abs(level - limit.bound) for limit in limits if limit.column == column]
+        return float(min(rooms, default=0.0) or np.nanmax(values) - np.nanmin(values) or 1.0)
+
+    def _judge(self, column: int, rows: Indices, values: Array) -> None:
+        scale, span = self._scale(column, rows, values), self.clock[rows].max()
+        places, times, scaled = self.places[rows], self.clock[rows] / span, (values[rows] - values[rows[0]]) / scale
+        hypotheses = _hypotheses(places, times, scaled)
+        if _odds(hypotheses) < _SUSPECTED:
+            return
+        self.is_suspected = True
+        shift, std = _changes(hypotheses, times, self.clock / span, (self.clock.max() + 1) / span)
+        all_but_one = (_hypotheses(places[k], times[k], scaled[k]) for k in ~np.eye(len(rows), dtype=bool))
+        if _odds(hypotheses) >= _SHOWN and all(_odds(each) >= _WITHOUT_ANY_ONE for each in all_but_one):
+            self.shown.append(self.plant.response_names[column])
+            self.shifts[:, column], self.stds[:, column] = scale * shift, scale * np.hypot(std, _UNEVEN * shift)
+        else:
+            self.stds[:, column] = scale * _UNPROVEN * abs(shift)
+
+    def __str__(self) -> str:
+        """The changes since the first measurement."""
+        changes = dict(zip(self.plant.response_names, self.shifts[self.clock.argmin()], strict=True))
+        units = {response.name: response.unit for response in self.plant.responses}
+        return " and ".join(f"{name} by {changes[name]:+.3g} {units[name]}".rstrip() for name in self.shown)

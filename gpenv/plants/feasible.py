@@ -1,0 +1,82 @@
+"""The nearest inputs that a bench can set: on their grids, in their mixtures, and at the values that are held."""
+
+import numpy as np
+
+from gpenv.numerics import Array, Mask
+from gpenv.plants.plant import Plant
+
+_DIGITS = 13  # of a value on a grid, so that three steps of 0.1 are 0.3
+_ROUNDING = 1e-9
+_TIE = 1e-6  # the weight of staying near, among steps that mend a mixture equally well
+
+
+def box_holding(plant: Plant, held: Array) -> Array:
+    """The lowest and the highest inputs as two rows. Both are `held` where that is not NaN."""
+    return np.where(np.isnan(held), [plant.low, plant.high], held)
+
+
+def nearest(plant: Plant, X: Array, box: Array | None = None, on_grid: bool = True) -> Array:
+    """For each row, about the nearest within `box`. If there is none, the result is not allowed or leaves the box."""
+    low, high = (plant.low, plant.high) if box is None else box
+    is_free = low < high
+    X = _into_mixtures(plant, np.clip(X, low, high), low, high, is_free)
+    steps = plant.grid * is_free
+    steps[list(plant.choices)] = is_free[list(plant.choices)]
+    if not on_grid or not steps.any():
+        return X
+    rounded = _rounded(plant, X, steps, low, high)
+    rounded = _into_mixtures(plant, rounded, low, high, is_free & (steps == 0))
+    if plant.mixtures:
+        for _ in plant.inputs:
+            rounded = _mended(plant, rounded, X, steps, low, high)
+    return rounded
+
+
+def _rounded(plant: Plant, X: Array, steps: Array, low: Array, high: Array) -> Array:
+    X = X.copy()
+    for column in np.flatnonzero(steps).tolist():
+        signal, step = plant.inputs[column], steps[column]
+        least = np.ceil((low[column] - signal.low) / step - _ROUNDING)
+        most = np.floor((high[column] - signal.low) / step + _ROUNDING)
+        counts = np.clip(np.round((X[:, column] - signal.low) / step), least, most)
+        decimals = _DIGITS - int(np.ceil(np.log10(max(abs(signal.low), abs(signal.high)))))
+        X[:, column] = np.clip(np.round(signal.low + counts * step, decimals), signal.low, signal.high)
+    return X
+
+
+def mixture_gaps(plant: Plant, X: Array) -> Array:
+    """What each row lacks of each mixture's sum, as a share of how far that sum can vary."""
+    weights, totals = _mixtures(plant)
+    return np.asarray(totals - X @ weights.T)
+
+
+def _mixtures(plant: Plant) -> tuple[Array, Array]:
+    weights = np.reshape([plant.weights_of(mixture) for mixture in plant.mixtures], (-1, len(plant.inputs)))
+    spans = np.maximum(abs(weights) @ (plant.high - plant.low), 1e-300)
+    return weights / spans[:, None], np.array([mixture.low for mixture in plant.mixtures], dtype=float) / spans
+
+
+def _into_mixtures(plant: Plant, X: Array, low: Array, high: Array, may_move: Mask) -> Array:
+    """By the shortest move on the unit box. An input that meets its end stays there, and the others make up for it."""
+    if not plant.mixtures:
+        return X
+    weights, _ = _mixtures(plant)
+    ranges = np.tile((plant.high - plant.low) * may_move, (len(X), 1))
+    for _ in plant.inputs:
+        gaps = mixture_gaps(plant, X)
+        gaps[abs(gaps) < np.finfo(float).eps * len(plant.inputs)] = 0.0  # so that a row which is in them stays as it is
+        if not gaps.any():
+            break
+        moved = X + ranges * (np.linalg.pinv(weights * ranges[:, None]) @ gaps[..., None])[..., 0]
+        X = np.where(ranges > 0, np.clip(moved, low, high), X)
+        ranges[moved != X] = 0.0
+    return X
+
+
+def _mended(plant: Plant, X: Array, wanted: Array, steps: Array, low: Array, high: Array) -> Array:
+    """After the one step, or none, that leaves the least gap in the mixtures."""
+    moves = np.diag(steps)[steps > 0]
+    tried = np.array([X, *(_rounded(plant, X + move, steps, low, high) for move in (*moves, *-moves))])
+    gaps = np.linalg.norm(mixture_gaps(plant, tried), axis=2)
+    distances = np.linalg.norm((tried - wanted) / (plant.high - plant.low), axis=2)
+    return np.asarray(tried[np.argmin(gaps + _TIE * distances, axis=0), np.arange(len(X))])
