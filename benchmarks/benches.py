@@ -80,8 +80,7 @@ class Bench:
     def sample(self):
         """Inputs at the usual conditions, their true responses, and whether those are safe."""
         plant, U = self.plant, np.random.default_rng(0).random((POINTS, len(self.plant.inputs)))
-        box = feasible.box_holding(plant, np.where(plant.settable, np.nan, plant.safe_start))
-        X = feasible.nearest(plant, plant.spread(U), box)
+        X = feasible.usual(plant, U)
         Y = self.truth(X)
         return X, Y, plant.health(Y) >= 0
 

@@ -8,6 +8,7 @@ from gpenv.agents.agent import Agent
 from gpenv.agents.state import State
 from gpenv.errors import unknown
 from gpenv.models.making import model_class
+from gpenv.plants.history import History
 from gpenv.plants.plant import Plant
 
 DEFAULT_AGENTS = {"stationary": "safe-al", "dynamic": "bezier-al"}  # by the kind of plant
@@ -42,13 +43,19 @@ def make_agent(agent: str | type[Agent], /, plant: Plant, **options: Any) -> Age
     return kind(plant, **options)
 
 
-def resume(agent: Agent, state: State) -> None:
-    """Brings a new agent to where a state stands. It gets the measurements in one `update`, which it may override."""
-    history = state.history
-    if len(history):
+def recall(agent: Agent, history: History, count: int) -> None:
+    """Gives a new agent the first measurements of a history in one `update`, which it may override."""
+    agent.history.limits_measured_from = history.limits_measured_from
+    if count:
         info = {"label": history.told_labels, "time": history.times}
         info |= {"forecast": history.forecasts, "recording": history.recordings, "asked_inputs": history.asked}
-        agent.update(history.inputs, history.readings, info=info)
+        first = {name: column[:count] for name, column in info.items()}
+        agent.update(history.inputs[:count], history.readings[:count], info=first)
+
+
+def resume(agent: Agent, state: State) -> None:
+    """Brings a new agent to where a state stands."""
+    recall(agent, state.history, len(state.history))
     agent.playback.resume(state)
     if agent.targets is not None and state.targets is not None:
         agent.targets.carry_over(state.targets)

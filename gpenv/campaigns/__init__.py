@@ -1,21 +1,18 @@
 """Measuring a real plant over days, from any number of processes. All state is in the journal."""
 
-import warnings
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
-
 from gpenv import checks
 from gpenv.agents.agent import Agent
 from gpenv.agents.making import default_agent, make_agent
-from gpenv.campaigns import asking, importing, outputs, telling
-from gpenv.errors import GpenvError, GpenvWarning
+from gpenv.campaigns import amending, asking, importing, outputs, progress, sisters, telling
+from gpenv.errors import GpenvError
 from gpenv.optima.goal import Names
 from gpenv.plants.plant import Plant
 from gpenv.runs import answers, events, journal
-from gpenv.runs.events import Event, id_of
+from gpenv.runs.events import Event
 from gpenv.runs.replay import Replay
 
 if TYPE_CHECKING:
@@ -38,9 +35,19 @@ class Campaign:
 
     @classmethod
     def init(
-        cls, directory: str | Path, plant: Plant | str | Path, agent: str | type[Agent] | None = None, **options: Any
-    ) -> Self:
-        """Starts one in a new directory. `plant` may be a TOML file, and the options go to the agent."""
+        cls, directory: str | Path, plant: Plant | str | Path | None = None, agent: str | type[Agent] | None = None, *,
+        like: str | Path | None = None, **options: Any,
+    ) -> Self:  # fmt: skip
+        """Starts one in a new directory. `plant` may be a TOML file, and the options go to the agent.
+
+        `like` is the campaign of a sister machine. Its models are copied in as the prior, and its plant is the default.
+        """
+        if like is not None:
+            sister = cls(like).agent()
+            plant = _as_plant(plant or sister.plant)
+            options["prior"] = sisters.priors(sister, plant) | dict(options.get("prior") or {})
+        if plant is None:
+            raise GpenvError("A campaign needs a plant. Give one with --plant, or another campaign with --like.")
         plant = _as_plant(plant)
         made = make_agent(agent or default_agent(plant, options), plant, **options)
         started = events.started(made, None, made.seed)
@@ -68,19 +75,22 @@ class Campaign:
         """A copy of the agent as it stands, for `is_safe` and `models`."""
         return self._replay().agent()
 
-    def ask(self) -> dict[str, Any]:
-        """The next measurement, the same one until something is told or amended.
+    def ask(self, *, at: Mapping[str, float | str] | None = None, count: int | None = None) -> dict[str, Any]:
+        """The next measurement, the same one until something is told or amended. `at` fixes inputs for it.
 
-        It has `id`, `inputs`, `predicted`, `margins`, `done` and `stop_reason`. On a dynamic plant each input is a
-        list, and `file` names the same as a table.
+        It has `id`, `inputs`, `predicted`, `margins`, `done`, `stop_reason` and `waiting`. On a dynamic plant each
+        input is a list, and `file` names the same as a table. With `count`, the first four are in each of so many
+        `proposals`, which may be told in any order. At the end and after a violation, `way_back` leads to the start.
         """
-        answer = self._commit(asking.ask)
-        if any(isinstance(values, list) for values in answer["inputs"].values()):
+        if count is not None:
+            count = checks.whole("count", count)
+        answer = self._commit(lambda replay: asking.ask(replay, {} if at is None else at, count))
+        if any(isinstance(values, list) for values in answer.get("inputs", {}).values()):
             answer["file"] = str(outputs.write_plan(self.directory, answer))
         return answer
 
     def tell(
-        self, values: Mapping[str, float | None] | None = None, id: int | None = None, *, failed: bool = False,
+        self, values: Mapping[str, float | str | None] | None = None, id: int | None = None, *, failed: bool = False,
         file: str | Path | None = None, encoding: str | None = None, missing: Any = None,
     ) -> dict[str, Any]:  # fmt: skip
         """The responses, and any input that was not reached exactly, by name. None or NaN is a missing response.
@@ -105,65 +115,33 @@ class Campaign:
             take = importing.older if plant.dt is None else importing.recording
             answer = self._commit(lambda replay: take(replay, table, id, failed))
         if answer["new"]:
-            telling.warn_of_wild(self._replay(), answer["id"])
+            replay = self._replay()
+            telling.warn_of_wild(replay, answer["id"])
+            telling.warn_of_drift(replay)
         return answer
 
     def amend(
         self, *, plant: Plant | str | Path | None = None, budget: int | None = None, delta: float | None = None,
         discard: int | None = None,
     ) -> None:  # fmt: skip
-        """Changes the plant, the total budget or delta, or sets a measurement aside. It withdraws the proposal."""
+        """Changes the plant, the total budget or delta, or sets a measurement aside. It withdraws all proposals."""
         options = {name: value for name, value in (("budget", budget), ("delta", delta)) if value is not None}
         if plant is None and discard is None and not options:
             raise GpenvError("There is nothing to amend. Give a plant, a budget, a delta or an id to discard.")
         given = None if plant is None else _as_plant(plant)
-
-        def decide(replay: Replay) -> tuple[list[Event], dict[str, Any]]:
-            old, new = replay.plant, given or replay.plant
-            if (old.input_names, old.response_names, old.dt) != (new.input_names, new.response_names, new.dt):
-                raise GpenvError(
-                    f"The plant must keep its dt and its signals in order: {old.input_names + old.response_names}. For "
-                    "others, start a new campaign, and tell it the measurements so far as a table."
-                )
-            changes = [events.amendment(new, options)] if given or options else []
-            spent = replay.state.spent
-            if budget is not None and checks.whole("budget", budget) < spent:
-                warnings.warn(f"The budget is the total, and {spent} are spent, so this ends it.", GpenvWarning, 2)
-            if changes:
-                Replay([replay.events[0], *changes]).agent()  # refuses what the agent cannot take
-            if discard is not None:
-                if checks.whole("discard", discard) not in [id_of(*each) for each in replay.told.items()]:
-                    raise GpenvError(f"No measurement has the id {discard}, or it is discarded. dump lists the ids.")
-                changes.append(events.discard(discard))
-            if given is not None:
-                telling.require_usable_under(new, Replay([*replay.events, *changes]))
-            return changes, {}
-
-        self._commit(decide)
+        self._commit(lambda replay: (amending.amend(replay, given, options, discard), {}))
 
     def status(self) -> dict[str, Any]:
         """Its progress. `violations` counts against the limits as they are now, and `spent` against `budget`.
 
-        `wild` has the ids with a reading that is neither confirmed nor discarded.
+        `wild` has the ids with a reading that is neither confirmed nor discarded. `progress` has the safe region, the
+        models' error and the optimum at three stages, and `advice` says in a sentence whether to go on.
         """
         replay = self._replay()
-        history, options = replay.history, replay.options
-        return {
-            "agent": replay.events[0].data["agent"],
-            "measurements": len(history),
-            "imported": int(replay.notes.imported.sum()),
-            "discarded": sum(event.kind == "discard" for event in replay.events),
-            "violations": int(history.violated_since().sum()),
-            "wild": np.unique(replay.notes.ids[history.wild_since().any(axis=1)]).tolist(),
-            "spent": replay.state.spent,
-            "budget": options["budget"],
-            "delta": options["delta"],
-            "pending": asking.pending(replay),
-            "miscalibrated": history.miscalibrated,
-        }
+        return progress.counts(replay) | progress.summary(replay)
 
     def best(
-        self, minimize: str | None = None, maximize: str | None = None, at: Mapping[str, float] | None = None,
+        self, minimize: str | None = None, maximize: str | None = None, at: Mapping[str, Any] | None = None,
         where: Mapping[str, Any] | None = None,
     ) -> dict[str, Any]:  # fmt: skip
         """The `inputs` of `Agent.best`, with the `predicted` responses there and their `std`.
@@ -174,7 +152,7 @@ class Campaign:
         return answers.best(self.agent(), minimize, maximize, at, **conditions)
 
     def front(
-        self, minimize: Names = None, maximize: Names = None, at: Mapping[str, float] | None = None,
+        self, minimize: Names = None, maximize: Names = None, at: Mapping[str, Any] | None = None,
         where: Mapping[str, Any] | None = None, *, plot: str | Path | None = None,
     ) -> "pandas.DataFrame":  # fmt: skip
         """The inputs of `Agent.front`, with the predicted responses. `plot` is a file for its picture."""
@@ -182,7 +160,7 @@ class Campaign:
         return answers.table(agent, answers.goal_of(agent, "front", minimize, maximize, at=at, where=where), plot)
 
     def map(
-        self, minimize: str | None = None, maximize: str | None = None, at: Mapping[str, float] | None = None,
+        self, minimize: str | None = None, maximize: str | None = None, at: Mapping[str, Any] | None = None,
         where: Mapping[str, Any] | None = None, over: Mapping[str, Iterable[float]] | None = None, *,
         plot: str | Path | None = None,
     ) -> "pandas.DataFrame":  # fmt: skip

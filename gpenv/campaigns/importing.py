@@ -32,6 +32,7 @@ def read(plant: Plant, file: str | Path, encoding: str | None, missing: Collecti
     names = plant.input_names + plant.response_names
     table = Table(file, names, encoding, missing)
     table.assume(names)
+    table.choices = {choice.name: choice.choices for choice in plant.choices.values()}
     if not any(map(table.has, plant.response_names)):
         table.name(plant.response_names[0])
     absent = [name for name in plant.response_names if not table.has(name)]
@@ -135,7 +136,7 @@ def recording(replay: Replay, table: Table, id: int | None, failed: bool) -> Dec
 
     With no inputs, and a row for each of the plan's, it has the plan's inputs.
     """
-    plant, answered = replay.plant, id or pending(replay)
+    plant, answered = replay.plant, id or next(iter(pending(replay)), None)
     if id is None and not failed and table.names[-2:] == _marks(plant):
         return _dumped(replay, table)
     gaps = clock.gaps(plant, table, plant.dt or 0.0)

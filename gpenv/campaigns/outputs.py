@@ -20,7 +20,7 @@ _TABLE = "measurements.csv"
 _LONGEST_STEM = 50  # characters
 
 
-def _write(path: Path, names: Sequence[str], rows: Array) -> None:
+def _write(path: Path, names: Sequence[str], rows: Any) -> None:
     content = tables.as_text(names, rows).encode()
     with disk.explained(path):
         if path.is_file() and path.read_bytes() == content:  # Windows cannot replace a file that a bench has open
@@ -60,6 +60,9 @@ def _save(replay: Replay, models: dict[str, Any], out: Path) -> dict[str, Any]:
     with replay.fitting_together():
         parts = [_rows_of(id_of(place, told), told) for place, told in replay.told.items()]
         table = np.vstack([np.empty((0, len(names) + 2)), *parts])
+        table = table.astype(object) if replay.plant.choices else table
+        for column, choice in replay.plant.choices.items():
+            table[:, column] = list(map(choice.value, table[:, column]))
     stems: dict[str, str] = {}
     for name in models:
         stems[name] = _unused(re.sub(r"\W", "_", name)[:_LONGEST_STEM], list(stems.values()))

@@ -11,10 +11,11 @@ import numpy as np
 from gpenv import checks
 from gpenv.agents import readings
 from gpenv.agents.state import rows_followed
-from gpenv.campaigns.asking import pending, proposal_kind
+from gpenv.campaigns.asking import is_waiting_for_tell, pending, proposal_kind
 from gpenv.errors import GpenvError, GpenvWarning, unknown
 from gpenv.numerics import Array, Mask
 from gpenv.plants import history
+from gpenv.plants.parts import Choice
 from gpenv.plants.plant import Plant
 from gpenv.plants.start import NEAR
 from gpenv.runs import events
@@ -31,11 +32,36 @@ def decision(new: list[Event], id: int, violated: Mask) -> Decision:
     return new, {"id": id, "rows": violated.size, "new": bool(new), "violations": int(violated.sum())}
 
 
+def _standing(replay: Replay) -> str:
+    ids = pending(replay)
+    if len(ids) > 1:
+        return f"the pending ones are {ids}"
+    return f"the pending one is {ids[0]}" if ids else "none is pending"
+
+
+def _answered(replay: Replay, given: Mapping[str, float]) -> int | None:
+    """The proposal that a measurement with no id is of: the only one, or the one of a batch that has its inputs."""
+    plant, ids = replay.plant, pending(replay)
+    if len(ids) == 1 and is_waiting_for_tell(replay):
+        return ids[0]
+    if not ids:
+        return None
+    if not given.keys() >= set(plant.input_names):
+        raise GpenvError(f"Say which proposal this answers: {_standing(replay)}. Give an --id, or all inputs too.")
+    inputs = np.array([given[name] for name in plant.input_names])
+    last = replay.events[-1]
+    if last.kind == "measurement" and last.data["inputs"] == inputs.tolist():  # it may be told again after a crash
+        responses = [given.get(name, math.nan) for name in plant.response_names]
+        if last.data["responses"] == events.numbers(responses):
+            return None
+    gaps = [np.max(abs(plant.to_unit(proposed(replay, id)) - plant.to_unit(inputs))) for id in ids]
+    return ids[int(np.argmin(gaps))] if min(gaps) <= NEAR else None
+
+
 def proposed(replay: Replay, id: int) -> Array:
     """The inputs that the proposal with that id asked for."""
     if id >= len(replay.events) or replay.events[id].kind != proposal_kind(replay.plant):
-        standing = "none is pending" if pending(replay) is None else f"the pending one is {pending(replay)}"
-        raise GpenvError(f"No proposal has the id {id}: {standing}. Give an id that ask gave.")
+        raise GpenvError(f"No proposal has the id {id}: {_standing(replay)}. Give an id that ask gave.")
     return np.array(replay.events[id].data["inputs"])
 
 
@@ -76,6 +102,9 @@ def by_name(plant: Plant, values: Mapping[str, Any], missing: Collection[Any]) -
         if found[0] in given:
             raise GpenvError(f"{found[0]!r} is given twice. Give it once.")
         name = found[0]
+        if name in plant.input_names and isinstance(plant.input(name), Choice):
+            given[name] = plant.input(name).number(value)
+            continue
         is_missing = value is None or value is np.ma.masked or value != value or value in codes
         given[name] = math.nan if is_missing and name in plant.response_names else checks.number(name, value)
         if key != name:
@@ -101,7 +130,7 @@ def measurement(replay: Replay, given: Mapping[str, float], id: int | None, fail
         info = {"label": -failed, "cost": violated, "time": time.time()}
         return events.measurement(inputs, responses, info, 0, proposal)
 
-    id, last = id or pending(replay), last_id(replay)
+    id, last = id or _answered(replay, given), last_id(replay)
     if id is not None:
         new = event(proposed(replay, id), id)
         if is_repeat(replay, id, new):
@@ -154,13 +183,7 @@ def warn_of_wild(replay: Replay, told_id: int) -> None:
         warnings.warn(f"{message} If it is wrong, use amend --discard {first}.", GpenvWarning, stacklevel=3)
 
 
-def require_usable_under(plant: Plant, replay: Replay) -> None:
-    """Refuses a plant by which a measurement so far has a logarithmic input at 0 or below."""
-    inputs, ids = replay.history.inputs, replay.notes.ids
-    faulty = (inputs <= 0) & [signal.log for signal in plant.inputs]
-    if faulty.any():
-        row, column = np.argwhere(faulty)[0]
-        raise GpenvError(
-            f"{plant.input_names[column]!r} cannot be logarithmic: the measurement with id {ids[row]} has it at "
-            f"{inputs[row, column]:g}. First use amend --discard {ids[row]}."
-        )
+def warn_of_drift(replay: Replay) -> None:
+    """Warns if the last measurement was a repeat, and the repeats show a drift."""
+    if replay.history.drift.is_check[-1:].any():
+        readings.warn_of_drift(replay.history)

@@ -6,55 +6,92 @@ from typing import Any
 import click
 
 import gpenv
+from gpenv.campaigns import progress
 from gpenv.cli import common, goals
 from gpenv.cli.common import directory_argument, shown
 
 
 @click.command()
 @directory_argument
-@click.option("--plant", required=True, type=common.INPUT_FILE, metavar="TOML", help="The plant's description.")
+@click.option("--plant", type=common.INPUT_FILE, metavar="TOML", help="The plant's description.")
+@click.option("--like", type=click.Path(path_type=Path), metavar="DIR", help="A sister's campaign, as the prior.")
 @common.agent_flags
 @goals.goal_flags
 @goals.over_flag
 @common.option_flag
-def init(directory: Path, plant: Path, agent_name: str | None, options: dict[str, Any], **flags: Any) -> None:
-    """Start a campaign on a real plant, in a new directory."""
-    gpenv.Campaign.init(directory, plant, agent_name, **common.merged(options, **flags))
+def init(
+    directory: Path, plant: Path | None, like: Path | None, agent_name: str | None, options: dict[str, Any],
+    **flags: Any,
+) -> None:  # fmt: skip
+    """Start a campaign on a real plant, in a new directory.
+
+    With --like, the plant is by default that campaign's.
+    """
+    if plant is not None:
+        described = gpenv.Plant.from_toml(plant)
+    elif like is not None:
+        described = gpenv.Campaign(like).plant
+    else:
+        raise click.UsageError("Missing option '--plant'.")
+    options = common.merged(options, **goals.stated(described, flags))
+    gpenv.Campaign.init(directory, described, agent_name, like=like, **options)
     click.echo(f"The campaign is in {directory}. Next: gpenv ask {directory}")
 
 
 @click.command()
 @directory_argument
+@goals.at_flag
+@click.option("--count", type=int, metavar="N", help="Keep N proposals pending, to be told in any order.")
 @common.class_flags
 @common.json_flag
-def ask(directory: Path, as_json: bool) -> None:
+def ask(directory: Path, at: dict[str, str] | None, count: int | None, as_json: bool) -> None:
     """Give the next measurement; the same one until it is told."""
-    answer = gpenv.Campaign(directory).ask()
+    campaign = gpenv.Campaign(directory)
+    answer = campaign.ask(at=common.parsed(campaign.plant, at) if at else None, count=count)
     if as_json:
         return common.print_json(answer)
     if answer["done"]:
-        return click.echo(f"done: {answer['stop_reason']}")
+        click.echo(f"done: {answer['stop_reason']}")
+    elif answer["waiting"]:
+        click.echo(f"waiting: {answer['reason']}")
+    else:
+        for proposal in answer.get("proposals", [answer]):
+            _print_proposal(proposal)
+    if "way_back" in answer:
+        _print_way_back(answer["way_back"])
+
+
+def _print_proposal(proposal: dict[str, Any]) -> None:
+    inputs = {"play": proposal["file"]} if "file" in proposal else shown(proposal["inputs"])
     common.print_sections(
         {
-            f"measurement {answer['id']}": {"play": answer["file"]} if "file" in answer else shown(answer["inputs"]),
-            "predicted": shown(answer["predicted"]),
-            "margin to each limit": shown(answer["margins"]),
+            f"measurement {proposal['id']}": inputs,
+            "predicted": shown(proposal["predicted"]),
+            "margin to each limit": shown(proposal["margins"]),
         }
     )
 
 
+def _print_way_back(way: list[dict[str, Any]] | None) -> None:
+    if way is None:
+        return click.echo("No healthy measurements lead back to the safe start within max_step.")
+    steps = [" ".join(f"{name}={value}" for name, value in shown(inputs).items()) for inputs in way]
+    common.print_sections({"the way back to the safe start": {f"{k}.": step for k, step in enumerate(steps, 1)}})
+
+
 @click.command()
 @directory_argument
-@click.argument("values", nargs=-1, metavar="NAME=VALUE...", callback=common.by_name(common.number))
+@click.argument("values", nargs=-1, metavar="NAME=VALUE...", callback=common.pairs)
 @click.option("--id", type=int, help="The id that ask gave. The same id twice counts once.")
 @click.option("--failed", is_flag=True, help="The measurement failed, so its place is unsafe.")
 @click.option("--file", type=common.INPUT_FILE, help="A table of older measurements, or a dynamic plant's recording.")
 @common.encoding_flag
 @common.missing_flag
 @common.json_flag
-def tell(directory: Path, as_json: bool, **told: Any) -> None:
+def tell(directory: Path, values: dict[str, str] | None, as_json: bool, **told: Any) -> None:
     """Report the responses, and any input that was not reached exactly."""
-    answer = gpenv.Campaign(directory).tell(**told)
+    campaign = gpenv.Campaign(directory)
+    answer = campaign.tell(common.parsed(campaign.plant, values), **told)
     if as_json:
         return common.print_json(answer)
     what = f"measurement {answer['id']}" if answer["rows"] == 1 else f"{answer['rows']:,} rows, id {answer['id']}"
@@ -64,7 +101,7 @@ def tell(directory: Path, as_json: bool, **told: Any) -> None:
 
 @click.command()
 @directory_argument
-@click.option("--plant", type=common.INPUT_FILE, metavar="TOML", help="The plant with other limits, or another box.")
+@click.option("--plant", type=common.INPUT_FILE, metavar="TOML", help="The plant with other limits, box or responses.")
 @click.option("--budget", type=int, help="The new total.")
 @click.option("--delta", type=float, help="For the measurements to come.")
 @click.option("--discard", type=int, metavar="ID", help="Forget this measurement.")
@@ -80,7 +117,14 @@ def amend(directory: Path, **changes: Any) -> None:
 @common.json_flag
 def status(directory: Path, as_json: bool) -> None:
     """Show a campaign's progress."""
-    (common.print_json if as_json else common.print_rows)(gpenv.Campaign(directory).status())
+    status = gpenv.Campaign(directory).status()
+    if as_json:
+        return common.print_json(status)
+    stages, advice, pending = status.pop("progress"), status.pop("advice"), status.pop("all_pending")
+    rows = status | {"pending": ", ".join(map(str, pending)) or None}
+    for title, texts in progress.as_texts(stages).items():
+        rows[title] = "  ".join(f"{text:>9}" for text in texts)
+    common.print_rows(rows | {"advice": advice})
 
 
 @click.command()

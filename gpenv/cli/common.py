@@ -13,7 +13,9 @@ import click
 
 from gpenv.agents.making import agent_class
 from gpenv.models.making import model_class
+from gpenv.plants.plant import Plant
 from gpenv.tables.cells import typed_number
+from gpenv.tables.layout import matching
 
 _PLOT_FORMATS = (".png", ".svg", ".pdf")
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
@@ -49,22 +51,29 @@ def number(text: str) -> float:
     return value
 
 
-def by_name(parse: Callable[[str], Any]) -> Callable[[click.Context, click.Parameter, tuple[str, ...]], Any]:
-    """What makes a dict of NAME=VALUE pairs, or None of none."""
+def pairs(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str] | None:
+    """The texts of NAME=VALUE pairs, or None of none."""
+    texts: dict[str, str] = {}
+    for pair in given:
+        name, _equals, text = pair.rpartition("=")
+        if not name or name in texts:
+            raise click.BadParameter(f"{pair!r} is not NAME=VALUE, or that name is given twice.")
+        texts[name] = text
+    return texts or None
 
-    def parsed(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any] | None:
-        values: dict[str, Any] = {}
-        for pair in pairs:
-            name, _equals, text = pair.rpartition("=")
-            if not name or name in values:
-                raise click.BadParameter(f"{pair!r} is not NAME=VALUE, or that name is given twice.")
-            try:
-                values[name] = parse(text)
-            except click.BadParameter as error:
-                raise click.BadParameter(f"In {pair!r}: {error.message}") from None
-        return values or None
 
-    return parsed
+def parsed(
+    plant: Plant, texts: dict[str, str] | None, parse: Callable[[str], Any] = number,
+    parse_choice: Callable[[str], Any] = str,
+) -> dict[str, Any] | None:  # fmt: skip
+    """The values of such pairs. Only the plant knows which of them are choices."""
+    values, choices = {}, [choice.name for choice in plant.choices.values()]
+    for name, text in (texts or {}).items():
+        try:
+            values[name] = parse_choice(text) if matching(name, choices) else parse(text)
+        except click.BadParameter as error:
+            raise click.BadParameter(f"In {f'{name}={text}'!r}: {error.message}") from None
+    return values or None
 
 
 def merged(options: dict[str, Any], **flags: Any) -> dict[str, Any]:
@@ -183,8 +192,9 @@ def print_json(result: dict[str, Any]) -> None:
     click.echo(json.dumps(_without_nan(result), indent=2))
 
 
-def shown(values: dict[str, float | None]) -> dict[str, str]:
-    return {name: f"{value:.6g}" for name, value in values.items() if value is not None}
+def shown(values: dict[str, float | str | None]) -> dict[str, str]:
+    known = {name: value for name, value in values.items() if value is not None}
+    return {name: value if isinstance(value, str) else f"{value:.6g}" for name, value in known.items()}
 
 
 def print_rows(rows: dict[str, Any], indent: str = "") -> None:

@@ -34,8 +34,10 @@ def run(
 
     ENV is a name from `gpenv list`, a Gymnasium id, or file.py:name.
     """
-    env, options = gpenv.make_env(env_name), common.merged(options, **flags)
+    env = gpenv.make_env(env_name)
     plant = plant_of(env)
+    flags = goals.stated(plant, flags)
+    options = common.merged(options, **flags)
     kind = agent_class(agent_name or default_agent(plant, options))
     stated = {word: flags[word] for word in _GOAL if flags[word] is not None}
     goal = gpenv.Goal(plant, **stated) if stated else None

@@ -40,24 +40,30 @@ def _names(_: click.Context, __: click.Parameter, names: tuple[str, ...]) -> str
 
 
 at_flag = click.option(
-    "--at", multiple=True, metavar="NAME=VALUE", callback=common.by_name(common.number),
+    "--at", multiple=True, metavar="NAME=VALUE", callback=common.pairs,
     help="Fix an input. May be repeated.",
 )  # fmt: skip
 over_flag = click.option(
-    "--over", multiple=True, metavar="NAME=LOW:HIGH:COUNT", callback=common.by_name(_levels),
-    help="An input or a response that a map runs over. May be repeated.",
+    "--over", multiple=True, metavar="NAME=LOW:HIGH:COUNT", callback=common.pairs,
+    help="An input or a response that a map runs over; for a choice, NAME=A,B. May be repeated.",
 )  # fmt: skip
 
 
 def goal_flags(command: Any) -> Any:
     """The objectives, and `--where`."""
     text = "Hold a signal to a value, or to LOW:HIGH with either end left out. May be repeated."
-    where = click.option("--where", multiple=True, metavar="NAME=VALUE", callback=common.by_name(_held), help=text)
+    where = click.option("--where", multiple=True, metavar="NAME=VALUE", callback=common.pairs, help=text)
     command = where(command)
     for flag, size in (("--maximize", "large"), ("--minimize", "small")):
         text = f"A response to make {size}. A front has two or three in all."
         command = click.option(flag, multiple=True, metavar="NAME", callback=_names, help=text)(command)
     return command
+
+
+def stated(plant: gpenv.Plant, flags: dict[str, Any]) -> dict[str, Any]:
+    """The flags, with values in place of the texts of --at, --where and --over."""
+    parsers = {"at": (common.number, str), "where": (_held, str), "over": (_levels, lambda text: text.split(","))}
+    return flags | {word: common.parsed(plant, flags[word], *parsers[word]) for word in parsers if word in flags}
 
 
 def print_best(answer: dict[str, Any], title: str = "inputs") -> None:
@@ -92,7 +98,8 @@ def best(directory: Path, as_json: bool, **goal: Any) -> None:
 
     With no objective, it is that of the campaign's own goal.
     """
-    (common.print_json if as_json else print_best)(gpenv.Campaign(directory).best(**goal))
+    campaign = gpenv.Campaign(directory)
+    (common.print_json if as_json else print_best)(campaign.best(**stated(campaign.plant, goal)))
 
 
 @click.command()
@@ -101,7 +108,8 @@ def best(directory: Path, as_json: bool, **goal: Any) -> None:
 @_table_flags
 def front(directory: Path, out: Path | None, **goal: Any) -> None:
     """Print the safe trade-offs between two or three responses, as CSV."""
-    print_table(gpenv.Campaign(directory).front(**goal), out)
+    campaign = gpenv.Campaign(directory)
+    print_table(campaign.front(**stated(campaign.plant, goal)), out)
 
 
 @click.command("map")
@@ -114,4 +122,5 @@ def map_(directory: Path, out: Path | None, **goal: Any) -> None:
 
     A cell in which nothing is held safe has nan.
     """
-    print_table(gpenv.Campaign(directory).map(**goal), out)
+    campaign = gpenv.Campaign(directory)
+    print_table(campaign.map(**stated(campaign.plant, goal)), out)

@@ -24,6 +24,7 @@ def _lags(text: str) -> int | list[int]:
 @click.option(
     "--model", help=f"A name, or file.py:Class.  [default: exact up to {tabular.EXACT_ROWS:,} rows, else dtc-me]"
 )
+@click.option("--choices", metavar="A,B", callback=common.listed, help="Inputs whose numbers only name choices.")
 @click.option("--size", type=int, help="The most active points of a sparse model.  [default: 500]")
 @click.option("--output-lags", type=_lags, metavar="P", help="Learn from the target's last P rows too, or from 1,2,8.")
 @click.option("--input-lags", type=_lags, metavar="Q", help="Learn from the inputs' last Q rows too, or from 0,1,8.")
@@ -36,7 +37,7 @@ def _lags(text: str) -> int | list[int]:
 def fit(
     data: tuple[Path, ...], target: str, inputs: list[str] | None, model: str | None, test: Path | None,
     out: Path | None, options: dict[str, Any], encoding: str | None, missing: tuple[str, ...], quiet: bool,
-    as_json: bool, **flags: Any,
+    choices: list[str] | None, as_json: bool, **flags: Any,
 ) -> None:  # fmt: skip
     """Learn one column of one table or several from the others.
 
@@ -44,7 +45,9 @@ def fit(
     """
     common.spare(out, *data, test)
     options = common.merged(options, **flags)
-    fitted, report = tabular.fit_table(data, target, inputs, model, test, options, not quiet, encoding, missing)
+    fitted, report = tabular.fit_table(
+        data, target, inputs, model, test, options, not quiet, encoding, missing, choices or ()
+    )
     if out is not None:
         fitted.save(out)
     if as_json:
@@ -53,6 +56,7 @@ def fit(
         "model": f"{report['model']}, fitted in {report['seconds']:.1f} s",
         "data": f"{report['rows']:,} rows: {report['target']} from {', '.join(report['inputs'])}",
     }
+    rows |= {f"choices of {name}": ", ".join(texts) for name, texts in report.get("choices", {}).items()}
     for role in [role for role in ("train", "test") if role in report]:
         if one_step := report[role].pop("one_step", None):
             rows[f"{role}, free run"] = "diverged" if report[role].pop("diverged") else _listed(report[role])

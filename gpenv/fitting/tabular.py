@@ -1,5 +1,6 @@
 """Fitting a model to a table on disk, and predicting for one."""
 
+import itertools
 import time
 import warnings
 from collections.abc import Collection, Sequence
@@ -11,13 +12,16 @@ import numpy as np
 from gpenv import checks
 from gpenv.dynamics.narx import Narx
 from gpenv.errors import GpenvError, GpenvWarning
+from gpenv.models.choices import WithChoices
 from gpenv.models.making import make_model, model_class
 from gpenv.models.model import Model
 from gpenv.models.predictor import Predictor, complete_rows
 from gpenv.numerics import Array, wild
+from gpenv.plants.parts import MOST_CHOICES, Choice
 from gpenv.tables import Table
 
 EXACT_ROWS = 2000  # with more, the default model is sparse
+_ROWS_A_CHOICE = 3  # on average: with fewer, the words are notes or names
 _SCREENED_ROWS = 20_000  # with more, the search for neighbours would take longer than the reading
 
 Files = str | Path | Sequence[str | Path]
@@ -29,6 +33,27 @@ class _Data(NamedTuple):
     parts: dict[str, list[tuple[Table, Array]]]
     inputs: list[str]
     target: str
+    choices: dict[str, Sequence[str]]
+
+
+def _choices(tables: list[Table], names: list[str], declared: Collection[str]) -> dict[str, Sequence[str]]:
+    """The texts of the columns that are declared as choices, or that hold only a few words, which come back."""
+    choices: dict[str, Sequence[str]] = {}
+    for name in names:
+        if name in declared or tables[0].holds_words(name):
+            texts = sorted({text for table in tables for text in table.texts(name)})
+            if name in declared or 1 < len(texts) <= min(MOST_CHOICES, sum(map(len, tables)) / _ROWS_A_CHOICE):
+                choices[name] = Choice(name, texts).choices
+                _require_distinct(tables[0], name, texts)
+    return choices
+
+
+def _require_distinct(table: Table, name: str, texts: list[str]) -> None:
+    for first, second in itertools.combinations(texts, 2):
+        if first.casefold() == second.casefold():
+            raise GpenvError(
+                f"{name!r} of {table.path} holds both {first!r} and {second!r}. Spell each choice one way."
+            )
 
 
 def _other_columns(table: Table, target: str) -> list[str]:
@@ -54,8 +79,11 @@ def _warn_of_wild(table: Table, rows: Array, target: str) -> None:
         warnings.warn(f"{message} it ({found.sum()} of {len(table)} rows). {remedy}", GpenvWarning, stacklevel=3)
 
 
-def _read(data: Files, target: str, inputs: Sequence[str] | None, test: str | Path | None, **reading: Any) -> _Data:
-    """The names and the units are those of the first table."""
+def _read(
+    data: Files, target: str, inputs: Sequence[str] | None, test: str | Path | None,
+    choices: Collection[str] | None = None, **reading: Any,
+) -> _Data:  # fmt: skip
+    """The names and the units are those of the first table. With no list of `choices`, no column may be one."""
     first_path, *more = [data] if isinstance(data, str | Path) else data
     first = Table(first_path, [target, *(inputs or [])], **reading)
     target = first.name(target)
@@ -67,17 +95,24 @@ def _read(data: Files, target: str, inputs: Sequence[str] | None, test: str | Pa
     columns = [*names, target]
     units = list(map(first.unit, columns))
 
-    def further(path: str | Path) -> tuple[Table, Array]:
+    def further(path: str | Path) -> Table:
         table = Table(path, columns, **reading)
         table.assume(first.names)
-        return table, table.columns(columns, units)
+        return table
 
-    parts = {"train": [(first, first.columns(columns)), *map(further, more)]}
+    def numbers(table: Table) -> tuple[Table, Array]:
+        table.choices = texts
+        return table, table.columns(columns, None if table is first else units)
+
+    tables = [first, *map(further, more)]
+    declared = [checks.choice("input", first.name(name), names) for name in choices or ()]
+    texts = {} if choices is None else _choices(tables, names, declared)
+    parts = {"train": list(map(numbers, tables))}
     if test is not None:
-        parts["test"] = [further(test)]
+        parts["test"] = [numbers(further(test))]
     for table, rows in parts["train"]:
         _warn_of_wild(table, rows, target)
-    return _Data(parts, names, target)
+    return _Data(parts, names, target, texts)
 
 
 def frames(
@@ -87,7 +122,7 @@ def frames(
     """The complete rows for "train" and any "test", each as a DataFrame of inputs and a Series."""
     import pandas
 
-    parts, names, target = _read(data, target, inputs, test, encoding=encoding, missing=missing)
+    parts, names, target, _ = _read(data, target, inputs, test, encoding=encoding, missing=missing)
     sets = {}
     for role, [(table, rows)] in parts.items():
         rows = rows[complete_rows(table, rows, "They are left out.")]
@@ -105,20 +140,29 @@ def fit_table(
     progress: bool = False,
     encoding: str | None = None,
     missing: Collection[Any] = (),
+    choices: Collection[str] = (),
 ) -> tuple[Model | Narx, dict[str, Any]]:
     """A fitted model that knows its columns, and a report of its errors. All tables are checked first.
 
     With lags or filters among the options it is a `Narx`, and each table is a recording, split at missing values.
+    Else a column of words is a choice, as is each that `choices` names.
     """
-    parts, names, target = _read(data, target, inputs, test, encoding=encoding, missing=missing)
-    options, count = options or {}, sum(len(table) for table, _ in parts["train"])
+    options = options or {}
+    is_dynamic = bool(options.keys() & {"output_lags", "input_lags", "filters"})
+    if is_dynamic and choices:
+        raise GpenvError("A model with lags takes no choices. Fit one for each choice.")
+    declared = None if is_dynamic else choices
+    parts, names, target, texts = _read(data, target, inputs, test, declared, encoding=encoding, missing=missing)
+    count = sum(len(table) for table, _ in parts["train"])
     model = model or ("exact" if count <= EXACT_ROWS and not options.keys() & {"size", "error"} else "dtc-me")
     options = checks.taken_by(model_class(model), progress=progress) | options
     fitted: Any
-    if options.keys() & {"output_lags", "input_lags", "filters"}:
+    if is_dynamic:
         fitted = Narx(model, **{"output_lags": 0, "input_lags": 0, **options})
     else:
         fitted = make_model(model, **options)
+    if texts:
+        fitted = WithChoices(fitted, [Choice(name, texts[name]) if name in texts else name for name in names])
     sets = {}
     for role, tables in parts.items():
         Xs, ys = zip(*(fitted.training_data_of(table, rows) for table, rows in tables), strict=True)
@@ -128,6 +172,8 @@ def fit_table(
     fitted.input_names, fitted.target_name = names, target
     lacking = sum(int(np.isnan(rows).any(axis=1).sum()) for _, rows in parts["train"])
     report = {"model": model, "rows": count - lacking, "missing": lacking, "inputs": names, "target": target}
+    if texts:
+        report["choices"] = {name: list(each) for name, each in texts.items()}
     report["seconds"] = time.perf_counter() - started
     return fitted, {**report, **{role: fitted.errors_on(X, y) for role, (X, y) in sets.items()}}
 

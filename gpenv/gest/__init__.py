@@ -67,11 +67,13 @@ class Generator(generator.Generator):  # type: ignore[misc]
                 raise GpenvError(f"{name!r} is a {type(variable).__name__}. Give each variable as [low, high].")
 
     def suggest(self, num_points: int | None = None) -> list[dict[str, Any]]:
-        """The next point, the same one until it is ingested. Once the agent is done, it raises an error."""
-        if num_points is not None and checks.whole("num_points", num_points) > 1:
-            raise GpenvError(f"Each point rests on the result of the last. Ask for one, not {num_points}.")
-        inputs = zip(self.agent.plant.input_names, self.agent.step().tolist(), strict=True)
-        return [dict(inputs) | {name: constant.value for name, constant in self.vocs.constants.items()}]
+        """The next point, or a batch of them: the same until some are ingested. Once it is done, it raises an error."""
+        agent, count = self.agent, 1 if num_points is None else checks.whole("num_points", num_points)
+        X = agent.batch(count) if count > 1 and not agent.done else agent.step()[None]
+        if len(X) < count:
+            raise GpenvError(f"The budget leaves room for {len(X)} points, and not for {count}. Ask for fewer.")
+        constants = {name: constant.value for name, constant in self.vocs.constants.items()}
+        return [agent.plant.named(x) | constants for x in X]
 
     def ingest(self, results: list[dict[str, Any]]) -> None:
         """Measurements by name. NaN is a missing value, and a row in which `xopt_error` is true a failure."""

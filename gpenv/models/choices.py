@@ -25,6 +25,8 @@ class WithChoices(Model, file_tag="with-choices"):
             raise GpenvError(f"WithChoices needs a model, such as gpenv.make_model('exact'), and not {model!r}.")
         if isinstance(inputs, str) or not all(isinstance(each, Input | str) for each in inputs):
             raise GpenvError(f"inputs must be a list with a gpenv.Choice or a name for each, and not {inputs!r}.")
+        if model.classifier:
+            raise GpenvError("A classifier takes no choices. Give it a column of 0 or 1 for each.")
         self.model = model
         self._names = [each if isinstance(each, str) else each.name for each in inputs]
         self._choices = {column: each for column, each in enumerate(inputs) if isinstance(each, Choice)}

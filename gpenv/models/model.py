@@ -172,6 +172,7 @@ class Model(Remembered, SingleOutput, file_tag="model"):
                 return ["mean", "std", "probability"], np.column_stack([mean, std, cast(Any, self).probability(X)])
             return ["mean", "std"], np.column_stack([mean, std])
 
+        table.choices = {choice.name: choice.choices for choice in self.input_choices.values()}
         return predict_rows(table, self.input_names, predict)
 
     def _lacks(self, method: str) -> GpenvError:

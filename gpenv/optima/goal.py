@@ -10,9 +10,11 @@ import numpy as np
 from gpenv import checks
 from gpenv.errors import GpenvError
 from gpenv.numerics import Array, Mask
+from gpenv.plants.history import History
 from gpenv.plants.plant import Plant
 
 MOST_OBJECTIVES, MOST_CELLS = 3, 2500
+_NEAR = 0.03  # of a signal's measured range: a measurement so near to a value counts as keeping it
 
 Names = str | Sequence[str] | None
 
@@ -48,6 +50,12 @@ def box_of(plant: Plant, conditions: Conditions) -> Array:
     """The lowest and the highest inputs, as two rows. They cross where a condition lies outside the plant's box."""
     held = np.transpose([conditions.get(name, (-np.inf, np.inf)) for name in plant.input_names])
     return np.array([np.maximum(held[0], plant.low), np.minimum(held[1], plant.high)])
+
+
+def measured(history: History, name: str) -> Array:
+    """The measurements of an input or a response."""
+    names = history.plant.input_names + history.plant.response_names
+    return np.hstack([history.inputs, history.responses])[:, names.index(name)]
 
 
 def _listed(names: Names) -> list[Any]:
@@ -196,6 +204,16 @@ class Goal:
         """For each row, whether it keeps those conditions in `where` that are on inputs."""
         low, high = self.box(self.where)
         return np.asarray(np.all((low <= X) & (high >= X), axis=1))
+
+    def counts(self, history: History) -> Mask:
+        """For each measurement, whether it is healthy and keeps the conditions in `where`."""
+        counts = history.healthy.copy()
+        for name, held in self.where.items():
+            values = measured(history, name)
+            known = values[~np.isnan(values)]
+            slack = _NEAR * np.ptp(known) if held.is_value and len(known) else 0.0
+            counts &= (held.low - slack <= values) & (values <= held.high + slack)
+        return counts
 
     def arguments(self) -> dict[str, Any]:
         """Those that make it again, as JSON values. One that is not used is left out."""

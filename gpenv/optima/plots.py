@@ -9,10 +9,9 @@ from matplotlib.figure import Figure, FigureBase
 from matplotlib.ticker import MaxNLocator
 
 from gpenv.figures import DATA, LIMIT
-from gpenv.numerics import Array, Mask
-from gpenv.optima.goal import Goal
+from gpenv.optima.goal import Goal, measured
 from gpenv.plants.history import History
-from gpenv.plants.parts import Input, Response
+from gpenv.plants.parts import Choice, Input, Response
 from gpenv.plants.plant import Plant
 from gpenv.plants.plots import MOST_INPUTS, label
 
@@ -20,7 +19,6 @@ if TYPE_CHECKING:
     import pandas
 
 _OTHERS = "0.7"
-_NEAR = 0.03  # of a signal's measured range: a measurement so near to a value counts as keeping it
 _MOST_LINES, _COLUMNS = 8, 3
 
 
@@ -29,28 +27,19 @@ def _label(plant: Plant, name: str) -> str:
     return next(label(signal) for signal in signals if signal.name == name)
 
 
-def _measured(history: History, name: str) -> Array:
-    names = history.plant.input_names + history.plant.response_names
-    return np.hstack([history.inputs, history.responses])[:, names.index(name)]
-
-
-def _counting(history: History, goal: Goal) -> Mask:
-    """The healthy measurements that keep the conditions."""
-    counts = history.healthy.copy()
-    for name, held in goal.where.items():
-        values = _measured(history, name)
-        known = values[~np.isnan(values)]
-        slack = _NEAR * np.ptp(known) if held.is_value and len(known) else 0.0
-        counts &= (held.low - slack <= values) & (values <= held.high + slack)
-    return counts
+def as_text(value: float | str) -> str:
+    """A cell of a map or a front, which may be a choice or be empty."""
+    if isinstance(value, str):
+        return value
+    return "" if np.isnan(value) else f"{value:.4g}"
 
 
 def draw_progress(figure: FigureBase, history: History, goal: Goal) -> None:
     """Each objective's measurements in their order, and the best so far of those that count."""
-    steps, counts, violated = np.arange(1, len(history) + 1), _counting(history, goal), history.violated_since()
+    steps, counts, violated = np.arange(1, len(history) + 1), goal.counts(history), history.violated_since()
     panels = figure.subplots(len(goal.signs), sharex=True, squeeze=False)[:, 0]
     for axes, (name, sign) in zip(panels, goal.signs.items(), strict=True):
-        values = _measured(history, name)
+        values = measured(history, name)
         so_far = sign * np.fmin.accumulate(np.where(counts, sign * values, np.nan))
         axes.plot(steps, values, ".", color=_OTHERS, label="measured")
         axes.plot(steps[violated], values[violated], "x", color=LIMIT)
@@ -62,11 +51,11 @@ def draw_progress(figure: FigureBase, history: History, goal: Goal) -> None:
 
 
 def _draw_front(figure: Figure, history: History, goal: Goal, rows: "pandas.DataFrame") -> None:
-    pairs, counts = list(itertools.combinations(goal.signs, 2)), _counting(history, goal)
+    pairs, counts = list(itertools.combinations(goal.signs, 2)), goal.counts(history)
     figure.set_size_inches(1.5 + 3.5 * len(pairs), 3.6)
     panels = figure.subplots(1, len(pairs), squeeze=False)[0]
     for axes, (across, up) in zip(panels, pairs, strict=True):
-        points = _measured(history, across)[counts], _measured(history, up)[counts]
+        points = measured(history, across)[counts], measured(history, up)[counts]
         axes.plot(*points, ".", color=_OTHERS, label="measured")
         axes.plot(rows[across], rows[up], "o-" if len(pairs) == 1 else "o", color=DATA, markersize=3, label="front")
         axes.set(xlabel=_label(history.plant, across), ylabel=_label(history.plant, up))
@@ -78,6 +67,7 @@ def _draw_map(figure: Figure, plant: Plant, goal: Goal, rows: "pandas.DataFrame"
     *others, across = goal.over
     low, high = goal.box(goal.cells()[0])
     free = [name for name, is_free in zip(plant.input_names, low < high, strict=True) if is_free]
+    free = [name for name in free if not isinstance(plant.input(name), Choice)]
     names, lines = [*free[: MOST_INPUTS - 1], *goal.signs], list(rows.groupby(others)) if others else [((), rows)]
     lines = lines[:: -(-len(lines) // _MOST_LINES)]
     height, width = -(-len(names) // _COLUMNS), min(len(names), _COLUMNS)
@@ -86,7 +76,7 @@ def _draw_map(figure: Figure, plant: Plant, goal: Goal, rows: "pandas.DataFrame"
     for place, name in enumerate(names, 1):
         axes = figure.add_subplot(height, width, place, xlabel=_label(plant, across), ylabel=_label(plant, name))
         for colour, (values, line) in zip(colours, lines, strict=True):
-            cells, title = line.sort_values(across), ", ".join(f"{value:g}" for value in values)
+            cells, title = line.sort_values(across), ", ".join(map(as_text, values))
             axes.plot(cells[across], cells[name], "o-", color=colour, markersize=3, label=title)
     if others:
         title = ", ".join(_label(plant, name) for name in others)

@@ -19,13 +19,13 @@ def nearest(plant: Plant, X: Array, box: Array | None = None, on_grid: bool = Tr
     """For each row, about the nearest within `box`. If there is none, the result is not allowed or leaves the box."""
     low, high = (plant.low, plant.high) if box is None else box
     is_free = low < high
-    X = _into_mixtures(plant, np.clip(X, low, high), low, high, is_free)
+    X = into_mixtures(plant, np.clip(X, low, high), is_free, box)
     steps = plant.grid * is_free
     steps[list(plant.choices)] = is_free[list(plant.choices)]
     if not on_grid or not steps.any():
         return X
     rounded = _rounded(plant, X, steps, low, high)
-    rounded = _into_mixtures(plant, rounded, low, high, is_free & (steps == 0))
+    rounded = into_mixtures(plant, rounded, is_free & (steps == 0), box)
     if plant.mixtures:
         for _ in plant.inputs:
             rounded = _mended(plant, rounded, X, steps, low, high)
@@ -56,11 +56,11 @@ def _mixtures(plant: Plant) -> tuple[Array, Array]:
     return weights / spans[:, None], np.array([mixture.low for mixture in plant.mixtures], dtype=float) / spans
 
 
-def _into_mixtures(plant: Plant, X: Array, low: Array, high: Array, may_move: Mask) -> Array:
+def into_mixtures(plant: Plant, X: Array, may_move: Mask, box: Array | None = None) -> Array:
     """By the shortest move on the unit box. An input that meets its end stays there, and the others make up for it."""
     if not plant.mixtures:
         return X
-    weights, _ = _mixtures(plant)
+    (weights, _), (low, high) = _mixtures(plant), (plant.low, plant.high) if box is None else box
     ranges = np.tile((plant.high - plant.low) * may_move, (len(X), 1))
     for _ in plant.inputs:
         gaps = mixture_gaps(plant, X)
@@ -80,3 +80,8 @@ def _mended(plant: Plant, X: Array, wanted: Array, steps: Array, low: Array, hig
     gaps = np.linalg.norm(mixture_gaps(plant, tried), axis=2)
     distances = np.linalg.norm((tried - wanted) / (plant.high - plant.low), axis=2)
     return np.asarray(tried[np.argmin(gaps + _TIE * distances, axis=0), np.arange(len(X))])
+
+
+def usual(plant: Plant, U: Array) -> Array:
+    """Inputs that a bench can set, from points of the unit box. One that is not settable has its usual value."""
+    return nearest(plant, plant.spread(U), box_holding(plant, np.where(plant.settable, np.nan, plant.safe_start)))

@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from gpenv.figures import DATA, LIMIT
 from gpenv.numerics import Array, Mask
-from gpenv.plants.parts import Input, Response
+from gpenv.plants.parts import Choice, Input, Response
 from gpenv.plants.plant import Plant
 
 _TIME_UNITS = [("s", 1.0), ("ms", 1e-3), ("µs", 1e-6)]
@@ -17,6 +17,13 @@ MOST_INPUTS = 6  # past that the panels are too small to read
 
 def label(signal: Input | Response) -> str:
     return f"{signal.name} ({signal.unit})" if signal.unit else signal.name
+
+
+def name_choices(axis: Any, signal: Input) -> None:
+    """Puts the texts of a choice at their indices."""
+    if isinstance(signal, Choice):
+        axis.set_ticks(range(len(signal.choices)), signal.choices, parse_math=False)
+        axis.axes.set(**{f"{axis.axis_name}lim": (-0.5, signal.high + 0.5)})
 
 
 def draw_limits(axes: Any, response: Response) -> None:

@@ -10,17 +10,28 @@ from matplotlib.figure import Figure
 from gpenv.agents.agent import Agent
 from gpenv.figures import DATA
 from gpenv.numerics import Array
-from gpenv.plants.plots import MOST_INPUTS, draw_limits, label
+from gpenv.plants import feasible
+from gpenv.plants.parts import Choice, Input
+from gpenv.plants.plant import Plant
+from gpenv.plants.plots import MOST_INPUTS, draw_limits, label, name_choices
 
 _SAFE = "#bfe3c9"
 _GRID = np.linspace(0, 1, 50)
 
 
 def _through(agent: Agent, point: Array, columns: list[int], values: Array) -> Array:
-    """The point, with those inputs at each row of values on the unit box."""
+    """The point, with those inputs at each row of values on the unit box. The others make up any mixture."""
     U = np.tile(agent.plant.to_unit(point), (len(values), 1))
     U[:, columns] = values
-    return agent.plant.from_unit(U)
+    plant, X = agent.plant, agent.plant.spread(U)
+    for column in plant.choices.keys() - columns:
+        X[:, column] = point[column]
+    return feasible.into_mixtures(plant, X, plant.settable & ~np.isin(np.arange(len(point)), columns))
+
+
+def _positions(signal: Input, values: Array, shares: Array) -> Array:
+    """Along an axis, on which each choice has a band around its index."""
+    return shares * (signal.high + 1) - 0.5 if isinstance(signal, Choice) else values
 
 
 def along_history(agent: Agent, model: Any) -> Array:
@@ -36,13 +47,17 @@ def draw_safe_region(figure: Figure, agent: Agent, point: Array) -> None:
     rows, columns = (len(pairs) + 4) // 5, min(len(pairs), 5)
     figure.set_size_inches(max(2.3 * columns, 4.5), max(2.2 * rows, 3.8))
     for place, (a, b) in enumerate(pairs, 1):
-        X = _through(agent, point, [a, b], np.array(list(itertools.product(_GRID, _GRID))))
+        U = np.array(list(itertools.product(_GRID, _GRID)))
+        X = _through(agent, point, [a, b], U)
         axes, (across, up, safe) = figure.add_subplot(rows, columns, place), (X[:, a], X[:, b], agent.is_safe(X))
+        across, up = _positions(signals[a], across, U[:, 0]), _positions(signals[b], up, U[:, 1])
         axes.contourf(*np.reshape([across, up, safe], (3, len(_GRID), -1)), levels=[0.5, 1.5], colors=[_SAFE])
         axes.plot(*agent.history.inputs[:, [a, b]].T, ".", color=DATA, markersize=2)
         axes.plot(*point[[a, b]], "*", color="white", mec="black", ms=10)
         axes.set(xlabel=label(signals[a]), xscale="log" if signals[a].log else "linear")
         axes.set(ylabel=label(signals[b]), yscale="log" if signals[b].log else "linear")
+        name_choices(axes.xaxis, signals[a])
+        name_choices(axes.yaxis, signals[b])
 
 
 def _draw_band(axes: Axes, agent: Agent, name: str, across: Array, mean: Array, std: Array) -> None:
@@ -58,14 +73,28 @@ def draw_slices(figure: Figure, agent: Agent, names: list[str], point: Array) ->
     figure.set_size_inches(min(4.5 * len(signals), 11.5), 0.5 + 1.9 * len(names))
     panels = figure.subplots(len(names), len(signals), sharex="col", sharey="row", squeeze=False)
     for k, signal in enumerate(signals):
-        X = _through(agent, point, [k], np.linspace(0, 1, 200)[:, None])
+        shares = np.linspace(0, 1, 200)
+        X = _through(agent, point, [k], shares[:, None])
+        across = _positions(signal, X[:, k], shares)
         safe = agent.is_safe(X) if agent.maps_safety else np.zeros(len(X), dtype=bool)
         for axes, name in zip(panels[:, k], names, strict=True):
-            axes.fill_between(X[:, k], 0, 1, safe, color=_SAFE, linewidth=0, transform=axes.get_xaxis_transform())
-            _draw_band(axes, agent, name, X[:, k], *np.reshape(agent.models[name].predict(X, return_std=True), (2, -1)))
+            axes.fill_between(across, 0, 1, safe, color=_SAFE, linewidth=0, transform=axes.get_xaxis_transform())
+            _draw_band(axes, agent, name, across, *np.reshape(agent.models[name].predict(X, return_std=True), (2, -1)))
             axes.axvline(point[k], color="black", linestyle=":", linewidth=1)
             axes.set(xlabel=label(signal), xscale="log" if signal.log else "linear")
+            name_choices(axes.xaxis, signal)
             axes.label_outer()
+
+
+def draw_agreement(figure: Figure, plant: Plant, pairs: dict[str, tuple[Array, Array]]) -> None:
+    """For each response, its predicted values against the measured ones."""
+    rows, columns = (len(pairs) + 3) // 4, min(len(pairs), 4)
+    figure.set_size_inches(0.4 + 2.8 * columns, 2.9 * rows)
+    for place, (name, (measured, predicted)) in enumerate(pairs.items(), 1):
+        title = label(plant.responses[plant.response_names.index(name)])
+        axes = figure.add_subplot(rows, columns, place, title=title, xlabel="measured", ylabel="predicted")
+        axes.axline((measured[0], measured[0]), slope=1, color="0.7", linewidth=1)
+        axes.plot(measured, predicted, ".", color=DATA, markersize=3)
 
 
 def draw_free_runs(figure: Figure, agent: Agent, names: list[str]) -> None:

@@ -3,8 +3,10 @@
 import base64
 import io
 import itertools
+import time
 import warnings
 from collections.abc import Callable
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,10 +16,11 @@ import numpy as np
 from gpenv import disk, figures, metrics
 from gpenv.agents.agent import Agent
 from gpenv.agents.response_models import fit_response
-from gpenv.campaigns import Campaign
+from gpenv.campaigns import progress
 from gpenv.errors import GpenvError, GpenvWarning
 from gpenv.numerics import Array
 from gpenv.optima import plots as goal_plots
+from gpenv.plants.parts import Choice, Input, Response
 from gpenv.plants.plant import Plant
 from gpenv.report import model_plots
 from gpenv.runs import answers, journal, plots
@@ -29,6 +32,8 @@ from gpenv.studies.result import Study
 _FOLDS = 4
 _LEAST_ROWS = 2 * _FOLDS  # for models
 _MOST_LISTED = 20
+_STAGES = (0.25, *progress.SHARES)
+_EARLIEST_CLOCK = 1e9  # seconds since 1970
 
 
 class Section(NamedTuple):
@@ -47,7 +52,7 @@ def write(directory: Path, path: Path) -> Path:
     events = journal.read(directory)
     if path.suffix.lower() not in (".html", ".htm"):
         raise GpenvError(f"{path} must end in .html.")
-    verdicts, sections = _study(Study(events)) if events[0].kind == "study" else _campaign(directory, events)
+    verdicts, sections = _study(Study(events)) if events[0].kind == "study" else _campaign(events)
     pages = jinja2.Environment(loader=jinja2.PackageLoader("gpenv.report", "."), autoescape=True)
     text = pages.get_template("page.html").render(title=directory.resolve().name, verdicts=verdicts, sections=sections)
     with disk.whole_file(path) as file:
@@ -61,12 +66,21 @@ def _picture(draw: Callable[..., object], *arguments: Any) -> str:
     return base64.b64encode(buffer.getvalue()).decode()
 
 
+def _kind(signal: Input | Response) -> str:
+    kind = type(signal).__name__.lower()
+    if isinstance(signal, Input) and not signal.settable:
+        return f"{kind}, only measured"
+    return f"input, in steps of {signal.step:g}" if type(signal) is Input and signal.step else kind
+
+
 def _signals(plant: Plant) -> Section:
     table = [["name", "kind", "unit", "low", "high", "safe start"]]
     signals: list[Any] = [*plant.inputs, *plant.responses]
     for signal, start in itertools.zip_longest(signals, plant.safe_start):
         numbers = ["" if value is None else f"{value:g}" for value in (signal.low, signal.high, start)]
-        table.append([signal.name, type(signal).__name__.lower(), signal.unit, *numbers])
+        if isinstance(signal, Choice):
+            numbers = [", ".join(signal.choices), "", signal.value(start)]
+        table.append([signal.name, _kind(signal), signal.unit, *numbers])
     return Section("The plant", f"It is {plant.kind}.", table)
 
 
@@ -98,10 +112,31 @@ def _study(study: Study) -> tuple[list[Verdict], list[Section]]:
     return [Verdict(high <= delta, text)], [*sections, _signals(Plant.from_dict(study.settings["plant"]))]
 
 
-def _campaign(directory: Path, events: list[Event]) -> tuple[list[Verdict], list[Section]]:
-    replay, status = Replay(events), Campaign(directory).status()
-    counts = ("agent", "delta", "budget", "spent", "measurements", "imported", "discarded")
-    sections = [Section("Progress", table=[list(counts), [status[name] for name in counts]]), _signals(replay.plant)]
+def _dates(replay: Replay) -> str:
+    """A campaign's times are those of the clock. A run's are the env's own."""
+    times = replay.history.times[replay.history.times > _EARLIEST_CLOCK]
+    if not len(times) or times.max() > time.time() + _EARLIEST_CLOCK:
+        return ""
+    first, last = (f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%d %H:%M}" for moment in (times.min(), times.max()))
+    return f"Measured from {first} to {last}, UTC."
+
+
+def _trend(replay: Replay, agent: Agent) -> list[Section]:
+    stages = progress.stages(replay, agent, _STAGES)
+    if not stages:
+        return []
+    table = [[title, *texts] for title, texts in progress.as_texts(stages).items()]
+    text = "The models' error is a share of each response's range, at measurements that are kept back."
+    return [Section("Whether to go on", f"{progress.advice(replay, agent, stages)} {text}", table)]
+
+
+def _campaign(events: list[Event]) -> tuple[list[Verdict], list[Section]]:
+    replay = Replay(events)
+    status, dates = progress.counts(replay), _dates(replay)
+    counts = {
+        name: status[name] for name in ("agent", "delta", "budget", "spent", "measurements", "imported", "discarded")
+    }
+    sections = [Section("Progress", dates, [list(counts), list(counts.values())]), _signals(replay.plant)]
     if not len(replay.history):
         return [Verdict(True, "Nothing has been measured yet.")], sections
     text = "Left: the measurements against their limits; a cross is a violation. Right: where it has been."
@@ -110,7 +145,7 @@ def _campaign(directory: Path, events: list[Event]) -> tuple[list[Verdict], list
         if len(replay.history) >= _LEAST_ROWS:
             agent = replay.agent()
             on_goal, optimum = _goal(agent)
-            sections = [sections[0], *on_goal, *sections[1:], *_models(agent, optimum)]
+            sections = [sections[0], *_trend(replay, agent), *on_goal, *sections[1:], *_models(agent, optimum)]
     except GpenvError as error:
         sections.append(Section("The models", f"They cannot be shown. {error}"))
     return _verdicts(replay), sections
@@ -133,7 +168,11 @@ def _verdicts(replay: Replay) -> list[Verdict]:
         )
     elif not checked:
         check = "There is no self-check, since no measurement had a forecast."
-    return [Verdict(not broken.any(), limits), Verdict(bool(checked) and not history.miscalibrated, check)]
+    verdicts = [Verdict(not broken.any(), limits), Verdict(bool(checked) and not history.miscalibrated, check)]
+    if history.drift.shown:
+        text = f"The plant is drifting: repeated measurements have moved, {history.drift} since the first."
+        verdicts.append(Verdict(False, f"{text} The safe region and the models are those of the plant as it is now."))
+    return verdicts
 
 
 def _goal(agent: Agent) -> tuple[list[Section], Array | None]:
@@ -148,10 +187,10 @@ def _goal(agent: Agent) -> tuple[list[Section], Array | None]:
     except GpenvError as error:
         return [Section(title, f"{text} {error}")], None
     if not isinstance(found, dict):
-        shown = [["" if np.isnan(value) else f"{value:.4g}" for value in row] for row in found.to_numpy()]
+        shown = [list(map(goal_plots.as_text, row)) for row in found.to_numpy()]
         picture = _picture(goal_plots.draw_table, history, goal, found)
         return [Section(title, f"{text} The responses are predicted.", [list(found), *shown], picture)], None
-    rows = [[name, f"{value:.6g}", ""] for name, value in found["inputs"].items()]
+    rows = [[name, value if isinstance(value, str) else f"{value:.6g}", ""] for name, value in found["inputs"].items()]
     rows += [[name, f"{value:.6g}", f"{found['std'][name]:.2g}"] for name, value in found["predicted"].items()]
     text += f" This point has {'' if found['measured'] else 'not '}been measured. The responses are predicted."
 
@@ -160,7 +199,7 @@ def _goal(agent: Agent) -> tuple[list[Section], Array | None]:
         goal_plots.draw_progress(figure, history, goal)
 
     section = Section(title, text, [["signal", "value", "std"], *rows], _picture(draw))
-    return [section], np.array(list(found["inputs"].values()))
+    return [section], agent.plant.input_rows("The optimum", found["inputs"])[0]
 
 
 def _held_out(agent: Agent, name: str, values: Array) -> tuple[Array, Array]:
@@ -176,7 +215,7 @@ def _held_out(agent: Agent, name: str, values: Array) -> tuple[Array, Array]:
 
 def _models(agent: Agent, optimum: Array | None) -> list[Section]:
     plant, sections = agent.plant, []
-    columns = dict(zip(plant.response_names, agent.history.responses.T, strict=True))
+    columns = dict(zip(plant.response_names, agent.history.present_responses.T, strict=True))
     if not (names := [name for name in answers.measured(agent) if np.isfinite(columns[name]).sum() >= _LEAST_ROWS]):
         return []
     point, place = (np.array(plant.safe_start), "the safe start") if optimum is None else (optimum, "the optimum")
@@ -191,11 +230,11 @@ def _models(agent: Agent, optimum: Array | None) -> list[Section]:
         picture = _picture(model_plots.draw_free_runs, agent, names)
     sections.append(Section("The models", f"{text} The band is two standard deviations.", None, picture))
     rows: list[list[Any]] = [["response", "RMSE", "as a share of its range", "largest error"]]
-    for name in names:
-        pair = _held_out(agent, name, columns[name])
+    pairs = {name: _held_out(agent, name, columns[name]) for name in names}
+    for name, pair in pairs.items():
         share = f"{metrics.nrmse(*pair):.1%}" if np.ptp(pair[0]) else ""
         rows.append([name, f"{metrics.rmse(*pair):.3g}", share, f"{metrics.max_error(*pair):.3g}"])
     text = (
         f"Each measurement is predicted by a model that has not seen it, in {_FOLDS} folds. The noise is part of this."
     )
-    return [*sections, Section("Cross-validated error", text, rows)]
+    return [*sections, Section("Cross-validated error", text, rows, _picture(model_plots.draw_agreement, plant, pairs))]

@@ -34,9 +34,14 @@ def best(agent: Agent, *question: Any, **conditions: Any) -> dict[str, Any]:
     """`agent.best` by name, with what is known of that point."""
     point, names = agent.best(*question, **conditions), measured(agent)
     mean, std = np.reshape([agent.models[name].predict(point[None], return_std=True) for name in names], (-1, 2)).T
-    parts = {"inputs": (agent.plant.input_names, point), "predicted": (names, mean), "std": (names, std)}
+    parts = {"predicted": (names, mean), "std": (names, std)}
     named = {key: dict(zip(keys, values.tolist(), strict=True)) for key, (keys, values) in parts.items()}
-    return {**named, "measured": agent.was_measured(point), "miscalibrated": agent.miscalibrated}
+    return {
+        "inputs": agent.plant.named(point),
+        **named,
+        "measured": agent.was_measured(point),
+        "miscalibrated": agent.miscalibrated,
+    }
 
 
 def table(agent: Agent, goal: Goal, plot: str | Path | None = None) -> "pandas.DataFrame":

@@ -60,6 +60,11 @@ def proposal(inputs: ArrayLike, forecast: Any) -> Event:
     return Event("proposal", {"inputs": numbers(inputs), "forecast": numbers(forecast)})
 
 
+def pending(ids: list[int]) -> Event:
+    """The proposals that are out, until each is told."""
+    return Event("pending", {"ids": ids})
+
+
 def measurement(
     inputs: ArrayLike, responses: ArrayLike, info: Mapping[str, Any], recording: int, proposal: int | None,
     imported: bool = False,

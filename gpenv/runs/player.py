@@ -94,6 +94,9 @@ class Player:
         if self._plants[place] != self._plant_at(place - 1):
             self._plant_changed_at, self._state.memory = place, {}
             self._state.plant_has_changed()
+        added = set(self._plants[place].response_names) - set(self._plant_at(place - 1).response_names)
+        if any(limit.name in added for limit in self._plant.limits):
+            self._state.history.limits_measured_from = len(self._state.history)
 
     def _reached(self, place: int, data: Mapping[str, Any]) -> None:
         if self._state.targets is not None:
@@ -199,7 +202,9 @@ class Player:
         )
         self._state.record(told)
         self._state.end_plan()
-        costs = violated(self._plant_at(id), told.responses, labels).astype(float)
+        then = self._plant_at(id)
+        known_then = np.isin(self._plant.response_names, then.response_names)
+        costs = violated(then, told.responses[:, known_then], labels).astype(float)
         self._notes.append(Notes(np.full(len(labels), id), costs, np.full(len(labels), data["imported"])))
 
     def _expect_plan(self, place: int, followed: int) -> None:

@@ -11,7 +11,7 @@ from gpenv.figures import DATA, LIMIT
 from gpenv.numerics import Array
 from gpenv.plants.parts import Input
 from gpenv.plants.plant import Plant
-from gpenv.plants.plots import MOST_INPUTS, draw_signals, label
+from gpenv.plants.plots import MOST_INPUTS, draw_signals, label, name_choices
 
 
 class Record(Protocol):
@@ -70,6 +70,8 @@ def _draw_inputs(figure: FigureBase, run: Record) -> None:
         axes.set(xlim=(signals[across].low, signals[across].high), xlabel=label(signals[across]))
         axes.set(ylim=(signals[up].low, signals[up].high), ylabel=label(signals[up]))
         axes.set(xscale="log" if signals[across].log else "linear", yscale="log" if signals[up].log else "linear")
+        name_choices(axes.xaxis, signals[across])
+        name_choices(axes.yaxis, signals[up])
         axes.label_outer()
     figure.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside upper right", ncols=2)
     if plant.limits:

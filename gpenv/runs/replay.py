@@ -19,19 +19,37 @@ from gpenv.runs.journal import Damaged
 from gpenv.runs.player import Notes, Player
 
 
+def _with_all_responses(events: Sequence[Event], plants: dict[int, Plant]) -> Sequence[Event]:
+    """A response that an amendment has added is missing in what was told before."""
+    names, own = plants[max(plants)].response_names, plants[0].response_names
+    if own == names:
+        return events
+
+    def widened(values: list[Any]) -> list[Any]:
+        if values and isinstance(values[0], list):
+            return list(map(widened, values))
+        return values if len(values) == len(names) else list(map(dict(zip(own, values, strict=True)).get, names))
+
+    result = []
+    for place, (kind, data) in enumerate(events):
+        own = plants[place].response_names if place in plants else own
+        result.append(Event(kind, {**data, "responses": widened(data["responses"])} if kind in TOLD else data))
+    return result
+
+
 class Replay:
     """The events of a run or a campaign. `told` has each measurement or recording that is not discarded, by place."""
 
     def __init__(self, events: Sequence[Event]) -> None:
         if not events or events[0].kind != "started":
             raise GpenvError("This directory holds no run or campaign. A study is read by gpenv.load_study.")
-        self.events = events
         self.options: dict[str, Any] = {}
         self._plants: dict[int, Plant] = {}  # from each place on
         for place, (kind, data) in enumerate(events):
             if kind in ("started", "amendment"):
                 self.options |= data["options"]
                 self.plant = self._plants[place] = Plant.from_dict(data["plant"])
+        self.events = events = _with_all_responses(events, self._plants)
         discarded_at = {event.data["id"]: place for place, event in enumerate(events) if event.kind == "discard"}
         self.told = {
             place: event
@@ -72,12 +90,16 @@ class Replay:
 
     def agent(self, **changes: Any) -> Agent:
         """The agent in that state. `changes` replace its options, and let it go on as an amendment does."""
-        options = encoding.decode({name: value for name, value in self.options.items() if name not in changes})
-        if isinstance(options.get("model"), str):
-            options["model"] = registry.stored_class("model", options["model"], Model)
-        kind = registry.stored_class("agent", self.events[0].data["agent"], Agent)
-        agent = make_agent(kind, self.plant, **options, **changes)
+        agent = self.new_agent(**changes)
         resume(agent, self.state)
         if changes:
             agent.playback.violation = None
         return agent
+
+    def new_agent(self, **changes: Any) -> Agent:
+        """One with the same plant and options, which has measured nothing."""
+        options = encoding.decode({name: value for name, value in self.options.items() if name not in changes})
+        if isinstance(options.get("model"), str):
+            options["model"] = registry.stored_class("model", options["model"], Model)
+        kind = registry.stored_class("agent", self.events[0].data["agent"], Agent)
+        return make_agent(kind, self.plant, **options, **changes)

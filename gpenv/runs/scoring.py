@@ -36,8 +36,7 @@ def _sample(
     if (box := getattr(env.unwrapped, "scoring_box", None)) is not None:
         low, high = plant.to_unit(np.transpose(box))
         U = low + U * (high - low)
-    usual = np.where(plant.settable, np.nan, plant.safe_start)
-    X = feasible.nearest(plant, plant.spread(U), feasible.box_holding(plant, usual))
+    X = feasible.usual(plant, U)
     responses = truth(X)
     return X, responses, (plant.health(responses) >= 0) & plant.allows(X)
 

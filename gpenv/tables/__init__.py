@@ -31,6 +31,8 @@ class Table:
         self.path, self._missing = path, [str(value).strip() for value in missing]
         sheet = files.read(Path(path), expected, encoding)
         self._names, self._cells, self._marks, self.has_header, self._units, self.clock, self._undecided = sheet
+        self.choices: dict[str, Sequence[str]] = {}
+        """For columns of choices, by their names: the texts, whose indices `columns` gives."""
         if self._cells.empty:
             raise GpenvError(f"{path} is empty: it has no rows of numbers. Give a row of names, then the data.")
         self._drop_footer()
@@ -92,6 +94,13 @@ class Table:
         first = self._column(name).dropna().head(20)
         return len(first) > 0 and all(cells.is_date(str(cell)) for cell in first)
 
+    def holds_words(self, name: str) -> bool:
+        """Whether the column holds text, and no number or date."""
+        column = self._column(name)
+        if column.dtype.kind in "biuf":
+            return False
+        return not any(cells.is_number(text) or cells.is_date(text) for text in self.texts(name))
+
     def is_empty(self, name: str) -> bool:
         """Whether every value of the column is missing."""
         return bool(np.isnan(cells.numbers(self._column(name), self._marks, self._missing)[0]).all())
@@ -112,11 +121,30 @@ class Table:
         table = np.empty((len(self), len(names)), order="F")
         for k, wanted in enumerate(names):
             name = self.name(wanted)
+            if wanted in self.choices:
+                table[:, k] = self._indices(name, self.choices[wanted])
+                continue
             unit = wanted_units[k] if wanted_units else ""
             if not unit and name != wanted:
                 unit = unit_in(wanted)
             table[:, k] = units.converted(self._numbers(name), self.unit(name), unit, f"{name!r} of {self.path}")
         return table
+
+    def texts(self, name: str) -> list[str]:
+        """What a column's cells hold, each once and sorted. An empty cell or a missing value is left out."""
+        found = map(cells.as_text, self._column(name).dropna().unique())
+        return sorted({text for text in found if not cells.is_no_choice(text) and text not in self._missing})
+
+    def _indices(self, name: str, choices: Sequence[str]) -> Array:
+        codes, distinct = self._column(name).factorize()
+        indices = []
+        for code, text in enumerate(map(cells.as_text, distinct)):
+            index = cells.index_among(text, choices)
+            if index is None and not cells.is_missing(text) and text not in self._missing:
+                problem = unknown(f"choice of {name}:", text[:_LONGEST_QUOTE], choices)
+                raise GpenvError(f"{self.line(int(np.argmax(codes == code)))}: {problem}")
+            indices.append(np.nan if index is None else index)
+        return np.asarray(np.array([*indices, np.nan])[codes])
 
     def _numbers(self, name: str) -> Array:
         column = self._column(name)
@@ -156,8 +184,15 @@ def as_text(names: Sequence[str], rows: Array) -> str:
     return text.getvalue()
 
 
+def _cell(value: float | str) -> float | str:
+    """Text that a spreadsheet would run as a formula is marked as text."""
+    if isinstance(value, str):
+        return f"'{value}" if re.match(FORMULA, value) else value
+    return int(value) if value.is_integer() and abs(value) < 1e15 else value
+
+
 def write(file: TextIO, names: Sequence[str], rows: Array) -> None:
-    """As CSV, with every digit."""
+    """As CSV, with every digit. A cell may be a text."""
     writer = csv.writer(file, lineterminator="\n")
-    writer.writerow([f"'{name}" if re.match(FORMULA, name) else name for name in names])
-    writer.writerows([int(x) if x.is_integer() and abs(x) < 1e15 else x for x in row] for row in rows.tolist())
+    writer.writerow(map(_cell, names))
+    writer.writerows(map(_cell, row) for row in rows.tolist())

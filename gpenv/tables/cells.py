@@ -32,6 +32,27 @@ def is_text(cell: str) -> bool:
     return not (is_missing(cell) or is_number(cell))
 
 
+def as_text(cell: Any) -> str:
+    """Of a cell that names a choice, which a reader may have taken for a number."""
+    return f"{cell:.15g}" if isinstance(cell, float) else str(cell).strip()
+
+
+def is_no_choice(text: str) -> bool:
+    """Among words, "none" is a choice like any other."""
+    return is_missing(text) and text.lower() != "none"
+
+
+def index_among(text: str, choices: Sequence[str]) -> int | None:
+    """Of the choice that a cell spells: exactly; or in other letter case, marked as text, or as the same number."""
+    if text in choices:
+        return choices.index(text)
+    plain, number = text.removeprefix("'").casefold(), typed_number(text)
+    same = [
+        k for k, choice in enumerate(choices) if choice.casefold() == plain or typed_number(choice) == number < np.inf
+    ]
+    return same[0] if len(same) == 1 else None
+
+
 def _could_be_groups(text: str, mark: str) -> bool:
     return re.fullmatch(rf"[-+−]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+([^{mark}\deE]\d*)?", text) is not None
 

@@ -1,0 +1,182 @@
+"""How much a campaign is still learning, and whether it is worth going on."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from gpenv import metrics
+from gpenv.agents.agent import Agent
+from gpenv.agents.making import recall
+from gpenv.agents.response_models import fit_response
+from gpenv.campaigns import asking
+from gpenv.errors import GpenvError, GpenvWarning
+from gpenv.numerics import Array
+from gpenv.optima.goal import Goal
+from gpenv.plants import feasible
+from gpenv.runs import answers
+from gpenv.runs.replay import Replay
+
+SHARES = (0.5, 0.75, 1.0)  # of the measurements: the stages that the advice compares
+_FEWEST, _MOST_MAPPED = 16, 2000  # measurements
+_POINTS = 2000
+_TESTED, _MOST_FITTED, _MOST_RESPONSES = 5, 100, 4  # every fifth measurement is kept back, for the models' error
+_SETTLED = {"safe_region": 0.03, "model_error": 0.2, "optimum": 0.01}  # changes over the last stage that count as none
+_EXACT = 0.005  # a model error that is not worth lowering
+
+Stage = dict[str, Any]
+
+
+def counts(replay: Replay) -> dict[str, Any]:
+    """What can be said with no model."""
+    history, options = replay.history, replay.options
+    return {
+        "agent": replay.events[0].data["agent"],
+        "measurements": len(history),
+        "imported": int(replay.notes.imported.sum()),
+        "discarded": sum(event.kind == "discard" for event in replay.events),
+        "violations": int(history.violated_since().sum()),
+        "wild": np.unique(replay.notes.ids[history.wild_since().any(axis=1)]).tolist(),
+        "spent": replay.state.spent,
+        "budget": options["budget"],
+        "delta": options["delta"],
+        "pending": next(iter(asking.pending(replay)), None),
+        "all_pending": asking.pending(replay),
+        "miscalibrated": history.miscalibrated,
+    }
+
+
+def _safe_region(agent: Agent) -> float | None:
+    """The share of the box that it holds safe, in the usual conditions."""
+    if not (agent.maps_safety and agent.plant.limits) or len(agent.history) > _MOST_MAPPED:
+        return None
+    U = np.random.default_rng(agent.seed).random((_POINTS, len(agent.plant.inputs)))
+    return float(np.mean(agent.is_safe(feasible.usual(agent.plant, U))))
+
+
+def _model_error(agent: Agent, count: int) -> float | None:
+    """Of models of the first measurements, at some from the whole campaign that none has seen. It is the mean NRMSE."""
+    history, errors = agent.history, list[float]()
+    rows = np.arange(len(history))
+    is_tested = rows % _TESTED == _TESTED - 1
+    fitted = rows[~is_tested & (rows < count)]
+    is_fitted = np.isin(rows, fitted[np.linspace(0, len(fitted) - 1, _MOST_FITTED).round().astype(int)])
+    for name, values in list(zip(agent.plant.response_names, history.present_responses.T, strict=True))[
+        :_MOST_RESPONSES
+    ]:
+        tested = is_tested & ~np.isnan(values)
+        if np.any(is_fitted & ~np.isnan(values)) and len(np.unique(values[tested])) > 1:
+            model = fit_response(agent, name, np.where(is_fitted, values, np.nan))
+            errors.append(metrics.nrmse(values[tested], model.predict(history.inputs[tested])))
+    return float(np.mean(errors)) if errors else None
+
+
+def _objective(agent: Agent, goal: Goal) -> tuple[Array, float]:
+    """Its measurements, with NaN for those that do not count, and its sign."""
+    ((name, sign),) = goal.signs.items()
+    values = agent.history.present_responses[:, agent.plant.response_names.index(name)]
+    return np.where(goal.counts(agent.history), values, np.nan), sign
+
+
+def _optimum(agent: Agent, count: int) -> float | None:
+    """The best value among the first measurements, if the agent seeks one."""
+    goal = answers.own_goal(agent)
+    if goal is None or goal.kind != "best":
+        return None
+    values, sign = _objective(agent, goal)
+    best = sign * np.fmin.reduce(sign * values[:count])
+    return None if np.isnan(best) else float(best)
+
+
+def stages(replay: Replay, agent: Agent, shares: tuple[float, ...] = SHARES) -> list[Stage]:
+    """What was known after each share of the measurements of a stationary plant."""
+    history, found = replay.history, list[Stage]()
+    if replay.plant.dt is not None or len(history) < _FEWEST:
+        return found
+    for count in sorted({round(share * len(history)) for share in shares}):
+        earlier = agent
+        if count < len(history):
+            earlier = replay.new_agent()
+            recall(earlier, history, count)
+        figures = {"safe_region": _safe_region(earlier), "model_error": _model_error(agent, count)}
+        found.append({"measurements": count, **figures, "optimum": _optimum(agent, count)})
+    return found
+
+
+def as_texts(found: list[Stage]) -> dict[str, list[str]]:
+    """Each figure that some stage has, by its title."""
+    forms = {
+        "measurements": ("after measurements", ","), "safe_region": ("safe share of the box", ".1%"),
+        "model_error": ("models' error", ".1%"), "optimum": ("best measured value", ".5g"),
+    }  # fmt: skip
+    return {
+        title: ["-" if stage[key] is None else format(stage[key], form) for stage in found]
+        for key, (title, form) in forms.items()
+        if any(stage[key] is not None for stage in found)
+    }
+
+
+def _changes(agent: Agent, found: list[Stage]) -> list[str]:
+    """What has still been changing over about the last quarter of the measurements, in words."""
+    before = min(found[:-1], key=lambda stage: abs(stage["measurements"] - SHARES[-2] * len(agent.history)))
+    now, goal = found[-1], answers.own_goal(agent)
+    if goal is not None and now["optimum"] is not None:
+        values, _ = _objective(agent, goal)
+        if before["optimum"] is None:
+            return ["the first measurement has met the goal's conditions"]
+        has_moved = abs(now["optimum"] - before["optimum"]) > _SETTLED["optimum"] * (
+            np.nanmax(values) - np.nanmin(values)
+        )
+        return [f"the optimum has gone from {before['optimum']:.4g} to {now['optimum']:.4g}"] if has_moved else []
+    changes = []
+    old, new = before["safe_region"], now["safe_region"]
+    if None not in (old, new) and new > (1 + _SETTLED["safe_region"]) * old:
+        changes.append(f"the safe region has grown from {old:.1%} to {new:.1%} of the box")
+    old, new = before["model_error"], now["model_error"]
+    if None not in (old, new) and old > _EXACT and new < (1 - _SETTLED["model_error"]) * old:
+        changes.append(f"the models' error has fallen from {old:.1%} to {new:.1%}")
+    return changes
+
+
+def _is_under_way(agent: Agent, found: list[Stage]) -> bool:
+    """The first steps are so short that nothing seems to change."""
+    if (
+        agent.plant.limits
+        and agent.maps_safety
+        and np.ptp(agent.plant.to_unit(agent.history.inputs), axis=0).max() < 0.1
+    ):
+        return False
+    goal = answers.own_goal(agent)
+    return len(found) > 1 and (goal is None or goal.kind != "best" or found[-1]["optimum"] is not None)
+
+
+def advice(replay: Replay, agent: Agent | None, found: list[Stage]) -> str:
+    """One sentence."""
+    history, left = replay.history, replay.options["budget"] - replay.state.spent
+    go_on = "Go on" if left > 0 else "Raise the budget and go on"
+    if agent is None or replay.plant.dt is not None:
+        return f"Go on: {left} of the budget are left." if left > 0 else "The budget is spent."
+    if not _is_under_way(agent, found):
+        return f"{go_on}: there are too few measurements to judge by."
+    changes = _changes(agent, found)
+    if changes:
+        sentence = f"{go_on}: over the last quarter of the measurements {' and '.join(changes)}"
+    else:
+        sentence = "You can stop: the last quarter of the measurements has changed little"
+    if history.drift.shown:
+        return f"{sentence}; but the plant is drifting, {history.drift}, so the answers hold only for now."
+    if history.miscalibrated:
+        return f"{sentence}; but the self-check has failed, so approach the limits with care."
+    return f"{sentence}."
+
+
+def summary(replay: Replay) -> dict[str, Any]:
+    """For `status`, which must work without the agent's plugin too."""
+    agent, found = None, list[Stage]()
+    try:
+        with warnings.catch_warnings(action="ignore", category=GpenvWarning):
+            agent = replay.agent() if replay.plant.dt is None else None
+            found = [] if agent is None else stages(replay, agent)
+    except GpenvError:
+        agent = None
+    return {"drifting": bool(replay.history.drift.shown), "progress": found, "advice": advice(replay, agent, found)}
