@@ -137,3 +137,19 @@ def test_a_subclass_with_its_own_predict_steps_by_it_and_is_not_exported_without
     assert model.step([0.5]) == model.predict([0.5])[0] > 99
     with pytest.raises(gpenv.GpenvError, match="Shifted predicts other values"):
         gpenv.export_c(model, tmp_path)
+
+
+@pytest.mark.parametrize("with_prior", [False, True])
+def test_choices_logarithms_and_a_prior_match_and_a_wrong_index_gives_nan(compiled, random, with_prior):
+    inputs = [gpenv.Choice("oil", ["thin", 'th"ick */', "none"]), gpenv.Input("x", 1, 100, log=True)]
+    plant = gpenv.Plant(inputs, [gpenv.Response("y")], [0, 1])
+    X = plant.spread(random.random((60, 2)))
+    y, prior = np.log(X[:, 1]) * (1 + X[:, 0] % 2) + random.normal(0, 0.05, 60), None
+    for rows, gain in [(slice(40), 1.3), (slice(40, 60), 1)][: 1 + with_prior]:
+        agent = gpenv.make_agent("sobol", plant, prior=prior)
+        agent.update(X[rows], gain * y[rows])
+        prior = dict(agent.models)
+    library = compiled(agent.models["y"])
+    assert_allclose(stepped(library.model_step, X)[:, 0], agent.models["y"].predict(X), rtol=0, atol=1e-7)
+    assert np.isnan(stepped(library.model_step, [[0.5, 2], [3, 2], [np.nan, 2]])).all()
+    assert (ctypes.c_char_p * 3).in_dll(library, "model_choices_0")[1] == b'th"ick */'

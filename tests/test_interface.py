@@ -97,6 +97,8 @@ def command_lines():
 
 def extends(new, old):
     """Whether a line is an earlier one with optional arguments at its end, or with more flags or options."""
+    if old.endswith(", **options)") and new.endswith(", **options)"):
+        return extends(new.replace(", **options", ""), old.replace(", **options", ""))
     if old.endswith(")"):
         return re.fullmatch(re.escape(old[:-1]) + r"((, )?(\*|\w+=[^,]+))+\)", new) is not None
     return new.split()[:2] == old.split()[:2] and set(old.split()) < set(new.split())

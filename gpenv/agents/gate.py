@@ -14,7 +14,7 @@ import numpy as np
 
 from gpenv import checks
 from gpenv.agents.state import State
-from gpenv.errors import GpenvError
+from gpenv.errors import GpenvError, WaitingError
 from gpenv.numerics import Array
 
 _ROUNDING = 1e-7  # of an input's size, which lets an action in float32 follow a rate bound
@@ -120,6 +120,8 @@ def around_plan(plan: Callable[..., Any]) -> Callable[..., Any]:
             return plan(agent, *arguments, **options)
         if agent.stop_reason is not None or (not arguments and not options and _ends_by_own_rule(agent)):
             state.clear()
+        elif state.waiting is not None:
+            raise WaitingError(state.waiting)
         elif not len(state.pending):
             with _running(state, "plan"):
                 try:

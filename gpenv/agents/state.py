@@ -15,6 +15,8 @@ from gpenv.plants.history import History
 from gpenv.plants.plant import Plant
 from gpenv.plants.start import NEAR
 
+_ROUNDING = 1e-9  # of a step
+
 
 class Told(NamedTuple):
     """Measurements, with a row for each. What is None, the state works out for itself."""
@@ -97,7 +99,7 @@ class State(ABC):
 
     def may_join(self, X: Array) -> Mask:
         """For each row, whether it is within a `max_step` of all `others`, so that any order keeps that."""
-        return np.asarray(np.all(abs(X[:, None] - self.others) <= self._rise * (1 + 1e-9), axis=(1, 2)))
+        return np.asarray(np.all(abs(X[:, None] - self.others) <= self._rise * (1 + _ROUNDING), axis=(1, 2)))
 
     def _is_near(self, point: Array) -> bool:
         return bool(np.all(abs(self.position - point) <= self._near))
@@ -147,7 +149,7 @@ class State(ABC):
         """The point on the straight line from the position to the target that is as far as one step may go."""
         change = target - self.position
         steps = np.maximum(change / self._rise, -change / self._fall).max()
-        return target if steps <= 1 else np.asarray(self.position + change / steps)
+        return target if steps <= 1 + _ROUNDING else np.asarray(self.position + change / steps)
 
     def record(self, told: Told) -> None:
         """Takes in measurements, and moves on by them."""
@@ -264,6 +266,12 @@ class StationaryState(State):
 
     def affordable(self, actions: Array, budget_left: int) -> Array:
         return actions[:budget_left] if budget_left > 0 else actions  # the agent has a rule of its own to stop
+
+    def next_action(self) -> Array:
+        """Rounding alone must not move it off a grid, or off a value that is held."""
+        action, planned = super().next_action(), self.pending[0]
+        is_rounding = abs(action - planned) <= _ROUNDING * np.minimum(self._rise, self._high - self._low)
+        return np.where(is_rounding & ((self.plant.grid > 0) | ~np.isnan(self.held)), planned, action)
 
     def was_at(self, inputs: Array) -> None:
         self.position = inputs

@@ -35,20 +35,16 @@ class Campaign:
 
     @classmethod
     def init(
-        cls, directory: str | Path, plant: Plant | str | Path | None = None, agent: str | type[Agent] | None = None, *,
+        cls, directory: str | Path, plant: Plant | str | Path, agent: str | type[Agent] | None = None, *,
         like: str | Path | None = None, **options: Any,
     ) -> Self:  # fmt: skip
         """Starts one in a new directory. `plant` may be a TOML file, and the options go to the agent.
 
-        `like` is the campaign of a sister machine. Its models are copied in as the prior, and its plant is the default.
+        `like` is the campaign of a sister machine, whose models are copied in as the prior.
         """
-        if like is not None:
-            sister = cls(like).agent()
-            plant = _as_plant(plant or sister.plant)
-            options["prior"] = sisters.priors(sister, plant) | dict(options.get("prior") or {})
-        if plant is None:
-            raise GpenvError("A campaign needs a plant. Give one with --plant, or another campaign with --like.")
         plant = _as_plant(plant)
+        if like is not None:
+            options["prior"] = sisters.priors(cls(like).agent(), plant) | dict(options.get("prior") or {})
         made = make_agent(agent or default_agent(plant, options), plant, **options)
         started = events.started(made, None, made.seed)
         Replay([started]).agent()  # refuses an option that cannot be stored

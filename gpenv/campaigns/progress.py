@@ -19,6 +19,7 @@ from gpenv.runs.replay import Replay
 
 SHARES = (0.5, 0.75, 1.0)  # of the measurements: the stages that the advice compares
 _FEWEST, _MOST_MAPPED = 16, 2000  # measurements
+_FIRST_STEPS = 0.1  # of the box
 _POINTS = 2000
 _TESTED, _MOST_FITTED, _MOST_RESPONSES = 5, 100, 4  # every fifth measurement is kept back, for the models' error
 _SETTLED = {"safe_region": 0.03, "model_error": 0.2, "optimum": 0.01}  # changes over the last stage that count as none
@@ -140,14 +141,14 @@ def _changes(agent: Agent, found: list[Stage]) -> list[str]:
 
 def _is_under_way(agent: Agent, found: list[Stage]) -> bool:
     """The first steps are so short that nothing seems to change."""
-    if (
-        agent.plant.limits
-        and agent.maps_safety
-        and np.ptp(agent.plant.to_unit(agent.history.inputs), axis=0).max() < 0.1
-    ):
+    if len(found) < 2:
         return False
-    goal = answers.own_goal(agent)
-    return len(found) > 1 and (goal is None or goal.kind != "best" or found[-1]["optimum"] is not None)
+    plant, goal = agent.plant, answers.own_goal(agent)
+    moves = plant.settable & ~np.isin(np.arange(len(plant.inputs)), list(plant.choices))
+    extent = np.ptp(plant.to_unit(agent.history.inputs), axis=0)[moves].max(initial=0.0)
+    if extent < _FIRST_STEPS and len(agent.history) < _FEWEST * len(plant.inputs):
+        return False
+    return goal is None or goal.kind != "best" or found[-1]["optimum"] is not None
 
 
 def advice(replay: Replay, agent: Agent | None, found: list[Stage]) -> str:

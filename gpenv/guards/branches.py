@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
+from gpenv.guards.guard import refusing
 from gpenv.guards.points import StepEvidence
 from gpenv.guards.safe_set import SafeSet
 from gpenv.numerics import Array, Indices, Mask
@@ -121,12 +122,14 @@ class Branches:
         self._basis = len(self.history), held.tobytes()
 
     def _possible_starts(self) -> Array:
-        """The points that the plant vouches for; then those measured with no forecast, the healthiest first."""
+        """The points that the plant vouches for; then those that the user has measured, the healthiest first."""
         history, plant = self.history, self.plant
-        rows = np.flatnonzero(history.healthy & np.isnan(history.forecasts[:, 0]).all(axis=1))
+        near = NEAR * (plant.high - plant.low)
+        was_asked = np.all((abs(history.asked - history.inputs) <= near) | ~plant.settable, axis=1)
+        rows = np.flatnonzero(history.healthy & ~was_asked & np.isnan(history.forecasts[:, 0]).all(axis=1))
         rows = rows[np.argsort(-plant.health(history.responses[rows]), kind="stable")]
         measured = feasible.nearest(plant, history.inputs[rows])
-        is_near = np.all(abs(measured - history.inputs[rows]) <= NEAR * (plant.high - plant.low), axis=1)
+        is_near = np.all(abs(measured - history.inputs[rows]) <= near, axis=1)
         return np.vstack([plant.safe_start, *plant.safe_points, measured[is_near & plant.allows(measured)]])
 
     def _start_among(self, points: Array, held: Array) -> Array:
@@ -187,11 +190,15 @@ class Branches:
             return ["forbidden"]
         if self.plant.off_grid(x).any():
             return ["grid"]
-        is_vouched_for = tuple(x) in self.plant.safe_points and not self.history.drift.shown
         if not self.plant.limits:
             return []
         branch = self.of(x)
-        return ["branch"] if branch is None else branch.safe_set.why_not(x[branch.moving], is_vouched_for)
+        if branch is None:
+            return ["branch"]
+        is_vouched_for = tuple(x) in self.plant.safe_points and not self.history.drift.shown
+        if branch.safe_set.is_known_safe(x[branch.moving], is_vouched_for):
+            return []
+        return refusing(self.step_guards, self.step_evidence(x[None])) if branch.is_ready else ["start"]
 
     def forecast(self, x: Array) -> Array | None:
         """The mean and the std of each of `plant.margins` at a point, as two rows."""

@@ -65,4 +65,5 @@ class Frontier:
     def share_within(self, origins: Array, changes: Array) -> Array:
         """How much of each change, from an origin within the frontier, stays within it."""
         room = np.maximum(self.room(origins), 1e-300)
-        return np.asarray(1 / np.maximum(np.max(changes @ self.directions / room, axis=1), 1.0))
+        shares = 1 / np.maximum(np.max(changes @ self.directions / room, axis=1), 1.0)
+        return np.where(shares < _ROUNDING, 0.0, shares)

@@ -71,14 +71,15 @@ class MarginModels:
         self._models: list[Model] = []
         self._learned_rows, self._seen_rows = int(reference[-1]) + 1, 0
 
-    def scaled(self) -> Array:
-        """The history's margins, a column for each limit, before they are bent.
+    def scaled(self, responses: Array | None = None) -> Array:
+        """The history's margins, a column for each limit, before they are bent. `responses` stand in for its own.
 
         A failure counts as -1, a missing value is NaN, and an outlier gives way to its repeat.
         """
         history = self._history
         rows = np.arange(len(history)) + self._check.outliers()
-        margins = np.maximum(history.plant.margins(history.responses[rows]) / self._scales, -1.0)
+        responses = history.responses if responses is None else responses
+        margins = np.maximum(history.plant.margins(responses[rows]) / self._scales, -1.0)
         return np.where(history.labels[:, None] < 0, -1.0, margins)
 
     def scaled_forecasts(self) -> Array:
@@ -104,7 +105,8 @@ class MarginModels:
         search_is_due = self._advance_search()
         last_was_outlier = self._check.outliers()[seen - 1]
         if not models or search_is_due or last_was_outlier:
-            models = [self._learned(U, values, noise) for values, noise in zip(margins, self._first_noise, strict=True)]
+            as_read = _bend(self.scaled(history.as_read)).T
+            models = [self._learned(U, *each) for each in zip(margins, as_read, self._first_noise, strict=True)]
         else:
             for model, values in zip(models, margins, strict=True):
                 new = seen + np.flatnonzero(~np.isnan(values[seen:]))
@@ -119,11 +121,11 @@ class MarginModels:
             self._learned_rows = due
         return self._learned_rows > before
 
-    def _learned(self, U: Array, values: Array, first_noise: float) -> Model:
+    def _learned(self, U: Array, values: Array, as_read: Array, first_noise: float) -> Model:
         known = np.flatnonzero(~np.isnan(values))
         searched = known[known < self._learned_rows]
         searched = searched[sample(len(searched), _SEARCH_ROWS)]
-        model = self._new_model(first_noise, _rounding_noise(values[searched])).fit(U[searched], values[searched])
+        model = self._new_model(first_noise, _rounding_noise(as_read[searched])).fit(U[searched], values[searched])
         rest = np.setdiff1d(known, searched)
         return model.update(U[rest], values[rest]) if len(rest) else model
 

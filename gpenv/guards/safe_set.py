@@ -178,16 +178,16 @@ class SafeSet:
             admitted[admitted] = evidence is not None and passing(self.step_guards, evidence)
         return admitted
 
-    def why_not(self, x: Array, is_vouched_for: bool = False) -> list[str]:
-        """The names of the guards that refuse to measure at this point next. The plant may vouch for it."""
+    def why_not(self, x: Array) -> list[str]:
+        """The names of the guards that refuse to measure at this point next."""
         if not self.plant.allows(x):
             return ["forbidden"]
-        if not self.plant.limits or self._is_known_safe(x, is_vouched_for):
+        if not self.plant.limits or self.is_known_safe(x, tuple(x) in self.plant.safe_points):
             return []
         evidence = self.step_evidence(x[None])
         return ["start"] if evidence is None else refusing(self.step_guards, evidence)
 
-    def _is_known_safe(self, x: Array, is_vouched_for: bool) -> bool:
+    def is_known_safe(self, x: Array, is_vouched_for: bool) -> bool:
         """The plant vouches for it, or it was measured as healthy; and no measurement there says otherwise."""
         history = self.history
         measured_here = np.all(history.inputs == x, axis=1)

@@ -40,7 +40,6 @@ class Settings:
     quick_growth: float = 0.0  # likewise, in its place, for as far as the steepest slope so far costs only `quick_fall`
     quick_fall: float = 0.2
     hurried_growth: float = 2.5  # the quick growth for batches and choices, which leave few steps in a row
-    hurried_flat_step: float = 0.044  # and the flat step then
     directions: float = 20  # divided by delta: the number in which all this is checked
     forced_step: float = 0.5  # of the warning: a grid or a change in the conditions may force a step of this length
     plain_inputs: int = 4  # with more, a step may be longer in proportion, since little of it lies in any one direction
@@ -109,8 +108,7 @@ class Settings:
 
     def hurried(self) -> "Settings":
         """For a run in which few steps can build on one another."""
-        growth, flat_step = max(self.quick_growth, self.hurried_growth), max(self.flat_step, self.hurried_flat_step)
-        return replace(self, quick_growth=growth, flat_step=flat_step)
+        return replace(self, quick_growth=max(self.quick_growth, self.hurried_growth))
 
     def care(self, delta: float) -> float:
         """What divides the steps, and multiplies the buffer, when delta is under the one that they were set for."""

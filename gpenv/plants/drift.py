@@ -1,9 +1,9 @@
 """Whether repeated measurements have moved, and by how much each response has changed since each measurement.
 
-A repeat reads its place's own level, plus a drift g(t) that is the same everywhere, plus noise. The drift is a line, or
-a line with a random walk, at one of several sizes beside the noise. Averaging over those, and over the unknown noise,
-gives the odds for a drift against none. On a steady plant such odds ever reach k with a chance of at most about 1 / k,
-however often they are looked at.
+A repeat reads its place's own level, plus a drift g(t) that is the same everywhere, plus noise. The drift is a line, a
+line with a random walk, or a warm-up that settles, at one of several sizes beside the noise. Averaging over those, and
+over the unknown noise, gives the odds for a drift against none. On a steady plant such odds ever reach k with a chance
+of at most about 1 / k, however often they are looked at.
 """
 
 from typing import NamedTuple
@@ -18,7 +18,6 @@ _SAME_SETTING, _SAME_CONDITIONS = 1e-5, 0.01  # of the box, for inputs that are 
 _LONGEST_GAP = 10  # usual gaps: a break counts for no more, since a plant at rest does not go on as it did
 _MOST_REPEATS = 60
 _SIZES = (2.0, 5.0, 12.0, 30.0, 80.0)  # of the drift over all repeats, in std of the noise
-_WALKS = (0.0, 1.0)  # the variance of the random walk, beside that of the line
 _LEAST_NOISE = 0.004  # of a response's scale: a change of that order is harmless, however exact the sensor
 _SUSPECTED, _SHOWN = 3.0, 100.0  # odds
 _WITHOUT_ANY_ONE = 10.0  # the odds that must remain if any one reading is left out, since it may be an outlier
@@ -42,15 +41,32 @@ def _clock(times: Array) -> Array:
     return ticks
 
 
-def _covariance(walk: float, first: Array, second: Array) -> Array:
-    return np.asarray(np.outer(first, second) + walk * np.minimum.outer(first, second))
+class _Course(NamedTuple):
+    """One way to drift, over times that go from 0 to 1 at the last repeat."""
+
+    walk: float = 0.0  # the variance of a random walk, beside that of the trend
+    settling: float = 0.0  # the time constants that the trend goes through. With none it is a line
+
+    def _trend(self, times: Array) -> Array:
+        return np.expm1(-self.settling * times) / np.expm1(-self.settling) if self.settling else times
+
+    def covariance(self, first: Array, second: Array) -> Array:
+        """Of the drift at two sets of times."""
+        return np.outer(self._trend(first), self._trend(second)) + self.walk * np.minimum.outer(first, second)
+
+    def variance_until(self, times: Array, now: Array) -> Array:
+        """Of the drift from each of the times until now."""
+        return np.asarray((self._trend(now) - self._trend(times)) ** 2 + self.walk * (now - times))
+
+
+_COURSES = (_Course(), _Course(walk=1.0), _Course(settling=3.0))
 
 
 class _Hypothesis(NamedTuple):
     """One kind and size of drift, given the readings. Its arrays are in the eigenvectors of their covariance."""
 
     log_odds: float
-    walk: float
+    course: _Course
     variance: float  # in that of the noise
     basis: Array
     precisions: Array
@@ -68,15 +84,15 @@ def _hypotheses(places: Indices, times: Array, values: Array) -> list[_Hypothesi
         return found
     floor = count * _LEAST_NOISE**2
     steady = np.sum((values @ differences) ** 2) + floor
-    for walk in _WALKS:
-        spreads, rotation = np.linalg.eigh(differences.T @ _covariance(walk, times, times) @ differences)
+    for course in _COURSES:
+        spreads, rotation = np.linalg.eigh(differences.T @ course.covariance(times, times) @ differences)
         basis = differences @ rotation
         readings = values @ basis
         for size in _SIZES:
             precisions = 1 / (1 + size**2 * spreads)
             left = precisions @ readings**2 + floor
             log_odds = (np.log(precisions).sum() + count * np.log(steady / left)) / 2
-            found.append(_Hypothesis(log_odds, walk, size**2, basis, precisions, readings, left / count))
+            found.append(_Hypothesis(log_odds, course, size**2, basis, precisions, readings, left / count))
     return found
 
 
@@ -86,11 +102,11 @@ def _odds(hypotheses: list[_Hypothesis]) -> float:
 
 def _changes(hypotheses: list[_Hypothesis], repeated: Array, times: Array, now: float) -> tuple[Array, Array]:
     """The mean and the std of g(now) - g(t) at each of the times, given the repeats at the times `repeated`."""
-    means, variances, ages = [], [], now - times
-    for _, walk, variance, basis, precisions, readings, noise_variance in hypotheses:
-        cross = variance * (_covariance(walk, np.array([now]), repeated) - _covariance(walk, times, repeated)) @ basis
+    means, variances, present = [], [], np.array([now])
+    for _, course, variance, basis, precisions, readings, noise_variance in hypotheses:
+        cross = variance * (course.covariance(present, repeated) - course.covariance(times, repeated)) @ basis
         means.append(cross @ (precisions * readings))
-        variances.append(noise_variance * (variance * (ages**2 + walk * ages) - cross**2 @ precisions))
+        variances.append(noise_variance * (variance * course.variance_until(times, present) - cross**2 @ precisions))
     weights = np.exp([each.log_odds for each in hypotheses])
     mean = np.average(means, axis=0, weights=weights)
     spread = np.average(np.add(variances, (means - mean) ** 2), axis=0, weights=weights)

@@ -62,6 +62,10 @@ class Excerpt(History):
         )
 
     @property
+    def as_read(self) -> Array:
+        return self._whole.responses[self._rows]
+
+    @property
     def margin_stds(self) -> Array | None:
         drift, limits = self._whole.drift, self.plant.limits
         if not drift.is_suspected:

@@ -130,6 +130,11 @@ class History:
         return np.asarray(self.healthy & (worst >= 0))
 
     @property
+    def as_read(self) -> Array:
+        """The `responses` before an `Excerpt` has corrected them for a drift."""
+        return self.responses
+
+    @property
     def margin_stds(self) -> Array | None:
         """How unsure a drift makes each measurement's margins. Only an `Excerpt`, which is up to date, has them."""
         return None

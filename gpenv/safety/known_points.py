@@ -13,6 +13,7 @@ from gpenv.plants import drift
 from gpenv.plants.start import NEAR, rows_near
 
 _TRIED = 20  # places, among which one to repeat is sought
+_CONFIRMING = 2  # measurements before those, so that even a short run has a repeat, and can confirm it
 _CLOSING = 2  # the last measurements, which are left to the agent
 
 
@@ -59,7 +60,7 @@ def _unmeasured_safe_points(state: State) -> Array:
 
 
 def _repeat_is_due(state: State, branches: Branches, budget: int) -> bool:
-    """After so many measurements; sooner while the plant may be drifting; and at once to confirm a first sign of it."""
+    """After so many measurements; sooner while it drifts, sooner still while it may, and at once at a first sign."""
     found, settings, count = state.history.drift, branches.settings, len(state.history)
     old_places = drift.places_of(state.plant, found.inputs[found.clock <= found.clock.max() - drift.LEAST_AGE])
     is_planned = any(np.all(old_places == place, axis=1).any() for place in drift.places_of(state.plant, state.others))
@@ -67,10 +68,11 @@ def _repeat_is_due(state: State, branches: Branches, budget: int) -> bool:
         return False
     last = np.flatnonzero(found.is_check).max(initial=settings.start_readings - 1)
     gap = np.clip(budget / settings.repeats, *settings.repeat_gaps)
+    gap = min(gap, max(budget - settings.start_readings - _CLOSING - _CONFIRMING, 2 * drift.LEAST_AGE))
     if not found.is_suspected:
         return bool(count + len(state.others) - last > gap)
     is_first_sign = not found.shown and found.is_check[-2:].tolist() == [False, True]
-    return bool(is_first_sign or count + len(state.others) - last > gap / 2)
+    return bool(is_first_sign or count + len(state.others) - last > (gap / 2 if found.shown else gap / 5))
 
 
 def _has_room(branches: Branches, X: Array) -> Mask:

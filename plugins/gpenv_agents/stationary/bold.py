@@ -34,7 +34,8 @@ def _towards(settings: Settings, boldest: dict[str, float], share: float) -> Set
 class BoldSafeSet(SafeSet):
     """`nearness` lessens the room that it keeps to a limit, and `haste` lengthens its steps. Each goes from 0 to 1."""
 
-    settings = Settings(least_share=0.5)  # the rest of the budget goes to the choice that promises most
+    # Half the budget goes to the choice that promises most, and a short one can spare few repeats.
+    settings = Settings(least_share=0.5, repeat_gaps=(18, 40))
 
     def __init__(self, *arguments: Any, nearness: float = 0.0, haste: float = 0.0, **terms: Any) -> None:
         self.settings = _towards(_towards(self.settings, _LEAST_ROOM, nearness), _LONGEST_STEPS, haste)

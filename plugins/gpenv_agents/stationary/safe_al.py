@@ -40,5 +40,7 @@ class SafeActiveLearner(GuardedAgent):
         if not moves.any():
             return np.ones(len(X))
         to_face = 0.5 - abs(self.plant.to_unit(X)[:, moves] - 0.5)
-        nearness = np.clip(1 - to_face / _FACE, 0.0, 1.0).mean(axis=1)
-        return np.asarray(1 - nearness * min(np.count_nonzero(moves), 2) / 2)
+        nearness = np.clip(1 - to_face / _FACE, 0.0, 1.0)
+        if self.playback.batch_size > 1:  # with so many rays, some would else slide along every face
+            return np.asarray(1 - nearness.max(axis=1))
+        return np.asarray(1 - nearness.mean(axis=1) * min(np.count_nonzero(moves), 2) / 2)
