@@ -34,6 +34,7 @@ nav:
       - guards.md
       - studies.md
       - campaigns.md
+      - bench.md
       - readings.md
       - tables.md
       - transient.md
@@ -47,6 +48,7 @@ nav:
   - Evidence:
       - safety.md
       - optima.md
+      - benches.md
       - choosing.md
       - performance.md
       - steering.md

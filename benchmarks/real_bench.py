@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from benchmarks import benches, machine
-from gpenv import metrics
+from gpenv import figures, metrics
 
 FIRST_SEED = 8000  # the defaults were tuned on seeds under 2000
 RUNS = {"safe-al": 20, "safe-opt": 10}
@@ -60,17 +60,17 @@ def one_run(kind, plant, name, seed):
 
 def row(case, plant, name, seeds):
     runs = machine.on_all_cores(partial(one_run, CASES[case][0], plant, name), seeds)
-    figures = {key: np.array([run[key] for run in runs]) for key in runs[0]}
+    found = {key: np.array([run[key] for run in runs]) for key in runs[0]}
     counted = {"unsafe runs": "unsafe", "`drifting`": "flagged", "`best` is safe": "best is safe"}
-    cells = {"case": f"{case}, `{plant}`", "budget": figures["budget"][0]}
-    cells |= {title: f"{figures[key].sum()} of {len(runs)}" for title, key in counted.items()}
-    cells |= {"regret": f"{np.median(figures['regret']):.1%}", "waits": f"{np.median(figures['waits']):.0f}"}
+    cells = {"case": f"{case}, `{plant}`", "budget": found["budget"][0]}
+    cells |= {title: f"{found[key].sum()} of {len(runs)}" for title, key in counted.items()}
+    cells |= {"regret": f"{np.median(found['regret']):.1%}", "waits": f"{np.median(found['waits']):.0f}"}
     if name == "safe-al":
         cells |= {
-            "accepted (least)": f"{np.median(figures['accepted']):.0%} ({figures['accepted'].min():.0%})",
-            "wrongly": f"{np.median(figures['wrongly']):.1%}",
-            "least share": f"{figures['least share'].min():.0%}",
-            "NRMSE": f"{np.median(figures['error']):.2%}",
+            "accepted (least)": f"{np.median(found['accepted']):.0%} ({found['accepted'].min():.0%})",
+            "wrongly": f"{np.median(found['wrongly']):.1%}",
+            "least share": f"{found['least share'].min():.0%}",
+            "NRMSE": f"{np.median(found['error']):.2%}",
         }
     return cells
 
@@ -81,7 +81,23 @@ def _rows(name, chosen):
             yield row(case, plant, name, range(FIRST_SEED, FIRST_SEED + RUNS[name]))
 
 
+def _draw_drift(figure):
+    figure.set_size_inches(6.4, 2.8)
+    with warnings.catch_warnings(action="ignore"):
+        agent, _ = benches.Drift("branin", FIRST_SEED).run("safe-al")
+    axes, history, (limit,) = figure.subplots(), agent.history, agent.plant.limits
+    steps, values = np.arange(1, len(history) + 1), history.responses[:, limit.column]
+    axes.plot(steps, values, ".", color="0.7", label="measurements")
+    axes.plot(
+        steps[history.start.visits], values[history.start.visits], "o", color=figures.DATA, ms=4, label="at the start"
+    )
+    axes.axhline(limit.bound, color=figures.LIMIT, linestyle="--", linewidth=1, label="limit")
+    axes.set(xlabel="measurement", ylabel="response")
+    figure.legend(loc="outside upper center", ncols=3)
+
+
 def exploring(plants):
+    figures.make(_draw_drift, machine.DOCS / "drift.png")
     return _rows("safe-al", plants)
 
 

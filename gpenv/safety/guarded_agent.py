@@ -76,7 +76,8 @@ class GuardedAgent(Agent):
         rows = self.plant.input_rows("x", x)
         if len(rows) != 1:
             raise GpenvError(f"why_not takes one point, and x has {len(rows)} rows. Ask for each by itself.")
-        if not np.allclose(rows[0], np.where(np.isnan(self.playback.held), rows[0], self.playback.held)):
+        is_held = ~np.isnan(self.playback.held)
+        if not np.allclose(rows[0, is_held], self.playback.held[is_held]):
             return ["fixed"]
         return self.current_branches().why_not(rows[0])
 

@@ -23,4 +23,7 @@ class Sobol(gpenv.Agent):
             others = state.nearest(plant.spread(self.random().random((10_000, len(target)))))
             target = np.vstack([others[plant.allows(others)], plant.safe_start])[0]
         action = state.nearest(state.towards(target)[None])
-        return action if self.may_play(action) else state.nearest(state.position[None])
+        for rows in (action, state.nearest(state.position[None])):
+            if self.may_play(rows):
+                return rows
+        raise gpenv.WaitingError("No step leads to the values that are held. Fix others, or take the plant there.")

@@ -118,7 +118,7 @@ def test_a_bench_that_never_gets_to_the_start_runs_out_of_tries(campaign, toml):
     for tries in itertools.count():
         if made.ask()["done"]:
             break
-        made.tell({"load": 40, "fuel": tries, "exhaust": 700})
+        made.tell({"load": 40, "fuel": 1 + tries % 2, "exhaust": 700})
     assert tries == 12
     made.amend(plant=toml("[2000, 20]", "[2000, 41]"))
     assert not made.ask()["done"]

@@ -16,7 +16,7 @@ def text_of(directory):
 def test_it_gives_the_verdicts_the_pictures_and_the_error(campaign):
     made = campaign(20)
     page = text_of(made.directory)
-    assert "self-check passed" in page and page.count("data:image/png") == 3 and "http" not in page.replace("http-", "")
+    assert "self-check passed" in page and page.count("data:image/png") == 4 and "http" not in page.replace("http-", "")
     assert 1 < float(re.search(r"<td>exhaust</td><td>([\d.]+)</td>", page)[1]) < 10  # the noise is 3
     made.tell(id=(id := made.ask()["id"]), failed=True)
     assert f"self-check failed: the measurement with id {id}" in text_of(made.directory)

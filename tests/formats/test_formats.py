@@ -1,5 +1,6 @@
 """Files of each format version open, and give what they gave when they were written."""
 
+import dataclasses
 import json
 import shutil
 from pathlib import Path
@@ -69,3 +70,16 @@ def test_it_gives_its_results(path, tmp_path):
 
 def test_each_model_has_a_file():
     assert set(loader.plugins().offers("model")) <= {path.stem for folder in FOLDERS for path in folder.iterdir()}
+
+
+@pytest.mark.filterwarnings("ignore::gpenv.GpenvWarning")
+def test_a_campaign_of_format_1_goes_on_in_batches_and_with_a_new_response(tmp_path):
+    campaign = gpenv.Campaign(shutil.copytree(FOLDERS[0] / "campaign", tmp_path / "campaign"))
+    plant, before = campaign.plant, campaign.agent().history.readings
+    wider = dataclasses.replace(plant, responses=[*plant.responses, gpenv.Response("added")])
+    campaign.amend(plant=wider, budget=campaign.status()["spent"] + 3)
+    for proposal in campaign.ask(count=3)["proposals"][::-1]:
+        campaign.tell(proposal["predicted"] | {"added": 1.0}, proposal["id"])
+    readings = campaign.agent().history.readings
+    assert np.array_equal(readings[:-3, :-1], before, equal_nan=True) and readings[-3:, -1].tolist() == [1, 1, 1]
+    assert campaign.ask()["done"] and not campaign.status()["drifting"]

@@ -1,5 +1,7 @@
 """Each guard of a stationary plant has a case that it alone refuses, and that is admitted once it is switched off."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 
@@ -18,6 +20,7 @@ class Rightwards(GuardedAgent):
 
     def new_safe_set(self, history):
         safe_set = super().new_safe_set(history)
+        safe_set.settings = dataclasses.replace(safe_set.settings, repeat_gaps=(999, 999))
         safe_set.step_guards = [guard for guard in SafeSet.step_guards if guard.name != self.without]
         safe_set.map_guards = [guard for guard in SafeSet.map_guards if guard.name != self.without]
         return safe_set
@@ -252,9 +255,8 @@ def test_the_steps_of_safe_opt_are_long_only_on_a_short_budget():
 
 
 def test_in_heavy_noise_safe_opt_has_the_usual_guards():
-    assert optimizer(informed(flat, 0.3, noise=0.6), budget=20).current_safe_set().settings == gpenv.safety.Settings(
-        least_share=0.5
-    )
+    settings = optimizer(informed(flat, 0.3, noise=0.6), budget=20).current_safe_set().settings
+    assert settings == gpenv.safety.Settings(least_share=0.5, repeat_gaps=(18, 40))
 
 
 def test_the_steps_of_safe_opt_grow_quickly_only_while_the_slopes_are_gentle():

@@ -67,10 +67,17 @@ def test_an_evaluation_that_raised_is_a_failure():
         (lambda: Generator(vocs(), {"a": 0.1}), "safe_start needs"),
         (lambda: Generator({"variables": {}}, START), "needs a gest_api.vocs.VOCS"),
         (lambda: Generator(vocs(variables={"a": {1, 2}, "b": [0, 1]}), START), "'a' is a Discrete"),
-        (lambda: Generator(vocs(), START).suggest(2), "Ask for one"),
+        (lambda: Generator(vocs(), START, budget=3).suggest(4), "room for 3 points"),
         (lambda: Generator(vocs(), START).ingest([START | {"loss": 1}]), "lacks 'heat'"),
     ],
 )
 def test_what_it_cannot_do_says_why(act, message):
     with pytest.raises(gpenv.GpenvError, match=message):
         act()
+
+
+def test_it_suggests_batches():
+    generator = Generator(vocs(), START, budget=12)
+    for _ in range(3):
+        generator.ingest([evaluated(point) for point in generator.suggest(4)][::-1])
+    assert generator.agent.done and len(np.unique(generator.agent.history.inputs, axis=0)) == 9
