@@ -89,6 +89,8 @@ def batch(agent: Proposer, count: int, pending: Array) -> list[Offer]:
         if len(state.others):
             state.clear()
         state.batch_size, state.others = 1, pending[:0]
+    if agent.stop_reason is not None:
+        return []
     if offers:
         state.expect(offers[0].inputs[None].copy())
     still_out = [offer for offer in state.offered if np.all(pending == offer.inputs, axis=1).any()]

@@ -10,11 +10,12 @@ from gpenv import checks
 from gpenv.errors import GpenvError
 from gpenv.models.model import Model
 from gpenv.models.predictor import Feature, Formula
+from gpenv.models.recoded import Recoded
 from gpenv.numerics import Array
 from gpenv.plants.parts import Choice, Input
 
 
-class WithChoices(Model, file_tag="with-choices"):
+class WithChoices(Recoded, file_tag="with-choices"):
     """`model` gets a column of 0 or 1 for each text of a choice, so that none lies between others.
 
     `inputs` has, in order, a `Choice` or a name for each input. Callers give a choice as its text or its index.
@@ -52,23 +53,6 @@ class WithChoices(Model, file_tag="with-choices"):
         columns = [rows[:, k] if choice is None else rows[:, k] == choice for k, choice, _ in self._features]
         return np.column_stack(columns).astype(float)
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        self.model.fit(self._seen(X), y)
-        return self
-
-    def update(self, X: ArrayLike, y: ArrayLike) -> Self:
-        self.model.update(self._seen(X), y)
-        return self
-
-    def predict(self, X: ArrayLike, return_std: bool = False, **options: Any) -> Any:
-        return self.model.predict(self._seen(X), return_std, **options)
-
-    def step(self, x: ArrayLike) -> float:
-        return self.model.step(self._seen(x).ravel())
-
-    def log_evidence(self) -> float:
-        return self.model.log_evidence()
-
     def mean_formula(self) -> Formula:
         inner, features = self.model.mean_formula(), self._features
         if inner.feed == "features":
@@ -79,7 +63,7 @@ class WithChoices(Model, file_tag="with-choices"):
 
     def state(self) -> dict[str, Any]:
         choices = {choice.name: list(choice.choices) for choice in self._choices.values()}
-        return {"model": self.model, "names": self._names, "choices": choices}
+        return super().state() | {"names": self._names, "choices": choices}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:

@@ -10,10 +10,11 @@ from gpenv import checks
 from gpenv.errors import GpenvError
 from gpenv.models.model import Model
 from gpenv.models.predictor import Feature, Formula
+from gpenv.models.recoded import Recoded
 from gpenv.numerics import Array
 
 
-class LogInputs(Model, file_tag="log-inputs"):
+class LogInputs(Recoded, file_tag="log-inputs"):
     """`model` gets the logarithms of the inputs for which `logarithmic` is true. Callers give them as they are."""
 
     def __init__(self, model: Model, logarithmic: Sequence[bool]) -> None:
@@ -29,20 +30,6 @@ class LogInputs(Model, file_tag="log-inputs"):
         rows[:, self.logarithmic] = np.log(rows[:, self.logarithmic])
         return rows
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        self.model.fit(self._seen(X), y)
-        return self
-
-    def update(self, X: ArrayLike, y: ArrayLike) -> Self:
-        self.model.update(self._seen(X), y)
-        return self
-
-    def predict(self, X: ArrayLike, return_std: bool = False, **options: Any) -> Any:
-        return self.model.predict(self._seen(X), return_std, **options)
-
-    def step(self, x: ArrayLike) -> float:
-        return self.model.step(self._seen(x).ravel())
-
     def input_gradients(self, X: ArrayLike) -> tuple[Array, Array]:
         by_mean, by_variance = self.model.input_gradients(self._seen(X))
         sizes = np.where(self.logarithmic, checks.rows(X, len(self.logarithmic)), 1.0)
@@ -54,16 +41,13 @@ class LogInputs(Model, file_tag="log-inputs"):
             raise AttributeError(name)
         return getattr(self.model, name)
 
-    def log_evidence(self) -> float:
-        return self.model.log_evidence()
-
     def mean_formula(self) -> Formula:
         names = None if self.target_name is None else [self.target_name]
         features = [Feature(column, is_logarithm=bool(log)) for column, log in enumerate(self.logarithmic)]
         return self.model.mean_formula()._replace(output_names=names, feed="features", feed_details=features)
 
     def state(self) -> dict[str, Any]:
-        return {"model": self.model, "logarithmic": self.logarithmic.tolist()}
+        return super().state() | {"logarithmic": self.logarithmic.tolist()}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:

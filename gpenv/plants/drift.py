@@ -13,9 +13,10 @@ import numpy as np
 from gpenv.numerics import Array, Indices, Mask
 from gpenv.plants.plant import Plant
 
-LEAST_AGE = 6  # usual gaps between measurements: repeats that span less show noise, and no drift
+LEAST_AGE = 6  # measurements: repeats that span fewer show noise, and no drift
 _SAME_SETTING, _SAME_CONDITIONS = 1e-5, 0.01  # of the box, for inputs that are settable and that are not
-_LONGEST_GAP = 10  # usual gaps: a break counts for no more, since a plant at rest does not go on as it did
+_BREAK = 4  # usual gaps between measurements: a shorter one counts as usual, so that the clock's jitter changes nothing
+_LONGEST_BREAK = 10  # and a break counts for no more than these, since a plant at rest does not go on as it did
 _MOST_REPEATS = 60
 _SIZES = (2.0, 5.0, 12.0, 30.0, 80.0)  # of the drift over all repeats, in std of the noise
 _LEAST_NOISE = 0.004  # of a response's scale: a change of that order is harmless, however exact the sensor
@@ -32,12 +33,11 @@ def places_of(plant: Plant, X: Array) -> Array:
 
 def _clock(times: Array) -> Array:
     """The times from the first, in usual gaps between measurements."""
-    order = np.argsort(times, kind="stable")
+    order, ticks = np.argsort(times, kind="stable"), np.zeros(len(times))
     gaps = np.diff(times[order])
-    if not gaps.any():
-        return np.arange(float(len(times)))
-    ticks = np.zeros(len(times))
-    ticks[order[1:]] = np.cumsum(np.minimum(gaps / np.quantile(gaps[gaps > 0], 0.5, method="lower"), _LONGEST_GAP))
+    if gaps.any():
+        gaps = gaps / np.quantile(gaps[gaps > 0], 0.5, method="lower")
+    ticks[order[1:]] = np.cumsum(np.where(gaps < _BREAK, 1.0, np.minimum(gaps, _LONGEST_BREAK)))
     return ticks
 
 
@@ -123,11 +123,13 @@ class Drift:
         self.plant, self.inputs, self.clock = plant, inputs, _clock(times)
         self.places: Indices = np.unique(places_of(plant, inputs), axis=0, return_inverse=True)[1].ravel()
         """For each measurement, the number of its place."""
-        self.first_seen = np.full(len(times), np.inf)
-        """For each measurement, the `clock` at the first one in its place."""
-        np.minimum.at(self.first_seen, self.places, self.clock)
-        self.first_seen = self.first_seen[self.places]
-        self.is_check: Mask = self.clock - self.first_seen >= LEAST_AGE
+        self.ages: Indices = np.argsort(np.argsort(-self.clock))
+        """For each measurement, how many are later."""
+        oldest = np.zeros(len(times), np.intp)
+        np.maximum.at(oldest, self.places, self.ages)
+        self.place_ages: Indices = oldest[self.places]
+        """For each measurement, the age of the first one in its place."""
+        self.is_check: Mask = self.place_ages - self.ages >= LEAST_AGE
         """For each measurement, whether it repeats one that is old enough to show a drift."""
         self.shifts, self.stds = np.zeros((2, *responses.shape))
         self.shown: list[str] = []

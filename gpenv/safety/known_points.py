@@ -13,8 +13,8 @@ from gpenv.plants import drift
 from gpenv.plants.start import NEAR, rows_near
 
 _TRIED = 20  # places, among which one to repeat is sought
-_CONFIRMING = 2  # measurements before those, so that even a short run has a repeat, and can confirm it
 _CLOSING = 2  # the last measurements, which are left to the agent
+_CONFIRMING = 2  # measurements before those, so that even a short run has a repeat, and can confirm it
 
 
 def start_now(state: State, branches: Branches, branch: Branch) -> Array | None:
@@ -62,7 +62,7 @@ def _unmeasured_safe_points(state: State) -> Array:
 def _repeat_is_due(state: State, branches: Branches, budget: int) -> bool:
     """After so many measurements; sooner while it drifts, sooner still while it may, and at once at a first sign."""
     found, settings, count = state.history.drift, branches.settings, len(state.history)
-    old_places = drift.places_of(state.plant, found.inputs[found.clock <= found.clock.max() - drift.LEAST_AGE])
+    old_places = drift.places_of(state.plant, found.inputs[found.ages >= drift.LEAST_AGE])
     is_planned = any(np.all(old_places == place, axis=1).any() for place in drift.places_of(state.plant, state.others))
     if is_planned or budget - state.spent - len(state.others) <= _CLOSING:
         return False
@@ -91,7 +91,7 @@ def repeat(state: State, branches: Branches, budget: int) -> Array:
     plant, found = state.plant, state.history.drift
     if not len(found.clock) or not _repeat_is_due(state, branches, budget):
         return state.others[:0]
-    X, ages = state.nearest(found.inputs), found.clock.max() + 1 - found.first_seen
+    X, ages = state.nearest(found.inputs), found.place_ages + 1
     is_same = np.all(drift.places_of(plant, X) == drift.places_of(plant, found.inputs), axis=1)
     in_reach = (share_within_a_step(plant, X - state.position) == 1) & state.may_join(X) & plant.allows(X)
     usable = is_same & in_reach & state.history.still_healthy & (ages >= drift.LEAST_AGE)

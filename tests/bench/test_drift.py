@@ -87,6 +87,7 @@ def test_a_line_is_followed_to_the_next_measurement(plant):
 def test_times_count_and_a_long_break_counts_for_little(plant):
     heats, times = 0.3 + 0.004 * np.array([0, 1, 2, 3, 10, 20, 30, 40]), np.arange(41.0)
     assert repeats(plant(), heats, 1.8e9 + 60 * times).shifts == pytest.approx(repeats(plant(), heats).shifts)
+    assert np.array_equal(repeats(plant(), heats, times + 0.4 * np.sin(times)).shifts, repeats(plant(), heats).shifts)
     assert repeats(plant(), heats, -times).shifts[40, 1] == pytest.approx(-0.164, abs=0.01)
     assert repeats(plant(), heats, times + 1e9 * (times > 5)).shifts[0, 1] == pytest.approx(0.164, abs=0.02)
 

@@ -1,0 +1,38 @@
+"""A model that hands its inputs on to another in a different form."""
+
+from abc import abstractmethod
+from typing import Any, Self
+
+from numpy.typing import ArrayLike
+
+from gpenv.models.model import Model
+from gpenv.numerics import Array
+
+
+class Recoded(Model):
+    """`model` gets the rows that `_seen` makes of the inputs."""
+
+    model: Model
+
+    @abstractmethod
+    def _seen(self, X: ArrayLike) -> Array: ...
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        self.model.fit(self._seen(X), y)
+        return self
+
+    def update(self, X: ArrayLike, y: ArrayLike) -> Self:
+        self.model.update(self._seen(X), y)
+        return self
+
+    def predict(self, X: ArrayLike, return_std: bool = False, **options: Any) -> Any:
+        return self.model.predict(self._seen(X), return_std, **options)
+
+    def step(self, x: ArrayLike) -> float:
+        return self.model.step(self._seen(x).ravel())
+
+    def log_evidence(self) -> float:
+        return self.model.log_evidence()
+
+    def state(self) -> dict[str, Any]:
+        return {"model": self.model}
