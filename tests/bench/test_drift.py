@@ -5,8 +5,6 @@ import gpenv
 from gpenv import GpenvWarning
 from gpenv.plants.drift import Drift
 
-pytestmark = pytest.mark.filterwarnings("ignore:The plant is drifting")
-
 
 def warming(total):
     """The heat rises by so much over the budget."""
