@@ -39,6 +39,8 @@ nav:
       - tables.md
       - transient.md
       - models.md
+      - identification.md
+      - state-space.md
       - narx.md
       - discovery.md
       - control.md

@@ -50,8 +50,10 @@ BENCHMARKS = {
     "rail": dynamic_safety.rail,
     "dynamic-trial": dynamic_safety.trial,
     "trip": dynamic_safety.no_warning,
-    "silverbox": identification.silverbox,
-    "tanks": identification.tanks,
+    "explored": dynamic_safety.explored,
+    "identify": identification.real,
+    "identify-simulated": identification.simulated,
+    "identify-scaling": identification.scaling,
     "scikit-learn": speed.beside_scikit_learn,
     "selection": sparse.selection,
     "scaling": sparse.scaling,
@@ -100,7 +102,7 @@ def publish(name, rows, merge):
 @click.command(help=__doc__)
 @click.argument("names", nargs=-1, type=click.Choice(list(BENCHMARKS)))
 @click.option("--data", type=click.Path(exists=True, file_okay=False, path_type=Path), help="The public data sets.")
-@click.option("--plants", metavar="A,B", help="Of the safety benchmarks, only these plants' rows.")
+@click.option("--plants", metavar="A,B", help="Of the long benchmarks, only these plants' rows.")
 def main(names, data, plants):
     for name in names or BENCHMARKS:
         takes = inspect.signature(BENCHMARKS[name]).parameters
@@ -109,7 +111,7 @@ def main(names, data, plants):
             continue
         try:
             if "plants" in takes:  # these take hours, so each row is kept as it comes
-                for row in BENCHMARKS[name](plants and plants.split(",")):
+                for row in BENCHMARKS[name](*[data] * ("data" in takes), plants and plants.split(",")):
                     publish(name, [row], merge=True)
             else:
                 publish(name, BENCHMARKS[name](*[data] * ("data" in takes)), merge=False)

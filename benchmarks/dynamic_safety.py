@@ -128,3 +128,44 @@ def steady_valve():
         "within 3 std": _count(figures["stds"] <= 3),
     }
     return [_row("`valve`", figures) | steady]
+
+
+def new_signal(env):
+    """Slow waves around the safe start, as large as keeps a fifth of each margin, and the true responses to them."""
+    plant, random, times = env.plant, np.random.default_rng(0), np.arange(1000)[:, None, None]
+    periods, phases = random.uniform(50, 500, (len(plant.inputs), 5)), random.uniform(0, 7, (len(plant.inputs), 5))
+    waves = np.sin(2 * np.pi * times / periods + phases).mean(axis=2) * np.minimum(times[:, 0] / 50, 1)
+    for size in np.geomspace(1, 0.01, 25):
+        u = np.clip(plant.safe_start + size * (plant.high - plant.low) * waves, plant.low, plant.high)
+        env.reset(seed=0)
+        y = np.array([env.apply(row)[1] for row in u])
+        if np.all(plant.margins(y) > 0.2 * plant.margins(y[:1])):
+            break
+    return u, y
+
+
+def _explored(name, data, seed):
+    env = dynamic_plants.rail(data / "rail_pressure.json") if name == "rail" else gpenv.make_env(name).unwrapped
+    agent = gpenv.make_agent("bezier-al", env.plant, seed=seed)
+    play(env, agent, seed, whole_plans=False)
+    model, seconds = machine.timed(lambda: agent.models[env.plant.response_names[0]])
+    u, y = new_signal(env)
+    return gpenv.metrics.rmse(y[:, 0], model.simulate(u)) / y[:, 0].std(), seconds
+
+
+def explored(data):
+    """The model of the first response after a run."""
+    rows = []
+    for name in ["rail", *DYNAMIC_TUNING, *DYNAMIC_TRIAL]:
+        results = machine.on_all_cores(partial(_explored, name, data), range(FIRST_SEED, FIRST_SEED + 5))
+        errors, seconds = np.transpose(results)
+        rows.append(
+            {
+                "plant": name if name == "rail" else f"`{name}`",
+                "tuned on": "no" if name in DYNAMIC_TRIAL else "yes",
+                "error, median": f"{np.median(errors):.1%}",
+                "worst": f"{errors.max():.1%}",
+                "seconds to fit": f"{np.median(seconds):.0f}",
+            }
+        )
+    return rows

@@ -9,7 +9,9 @@ from gpenv.agents.making import make_agent
 from gpenv.agents.targets import Targets
 from gpenv.campaigns import Campaign
 from gpenv.discovery import Discovery, discover
+from gpenv.dynamics.identification import identify
 from gpenv.dynamics.narx import Narx
+from gpenv.dynamics.state_space import StateSpace
 from gpenv.errors import DivergenceError, GpenvError, GpenvWarning, WaitingError
 from gpenv.export import export_c
 from gpenv.fitting.comparison import Comparison, compare
@@ -18,6 +20,7 @@ from gpenv.models.making import make_model
 from gpenv.models.model import Ability, Model
 from gpenv.models.model_file import load
 from gpenv.models.multi_output import MultiOutput
+from gpenv.models.residual import Residual
 from gpenv.optima.goal import Goal
 from gpenv.plants.env import FunctionEnv, PlantEnv
 from gpenv.plants.making import make_env
@@ -42,10 +45,10 @@ if TYPE_CHECKING:
 __all__ = [
     "Ability", "Agent", "Campaign", "Choice", "Comparison", "Constraint", "Discovery", "DivergenceError", "Filters",
     "FunctionEnv", "Goal", "GpenvError", "GpenvWarning", "Input", "Model", "MultiOutput", "Narx", "Plant", "PlantEnv",
-    "Response", "Run", "Study", "StudyTable", "Targets", "WaitingError", "WithChoices", "compare", "control",
-    "discover", "export_c", "hookimpl", "kernels", "load", "load_run", "load_study", "make_agent", "make_env",
-    "make_model", "metrics", "register_plugin", "run", "safety", "score_safe_set", "study", "study_table",
-    "write_report",
+    "Residual", "Response", "Run", "StateSpace", "Study", "StudyTable", "Targets", "WaitingError", "WithChoices",
+    "compare", "control", "discover", "export_c", "hookimpl", "identify", "kernels", "load", "load_run", "load_study",
+    "make_agent", "make_env", "make_model", "metrics", "register_plugin", "run", "safety", "score_safe_set", "study",
+    "study_table", "write_report",
 ]  # fmt: skip
 
 

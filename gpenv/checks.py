@@ -187,9 +187,11 @@ def keywords(function: Callable[..., Any]) -> list[str]:
     return [name for name in dict.fromkeys(names) if name != "self"]
 
 
-def options(what: str, function: Callable[..., Any], given: Mapping[str, Any], *arguments: Any) -> None:
-    """Refuses an option that `function` does not name, and a call that lacks one that it needs."""
-    known = keywords(function)[len(arguments) :]
+def options(
+    what: str, function: Callable[..., Any], given: Mapping[str, Any], *arguments: Any, known: Sequence[str] = ()
+) -> None:
+    """Refuses an option that `function` does not name, or that is not `known`, and a call that lacks one."""
+    known = known or keywords(function)[len(arguments) :]
     for name in given:
         if name not in known:
             raise unknown(f"option of {what}:", name, known)

@@ -82,7 +82,7 @@ def test_a_free_run_matches(lags, compiled, random):
     u, y = random.uniform(-1, 1, (600, 2)), np.zeros(600)
     for t in range(9, 600):
         y[t] = 1.7 * y[t - 1] - 0.9 * y[t - 2] + 0.1 * np.tanh(u[t, 0] + u[t - 9, 1])
-    narx = gpenv.Narx(size=30, sample=150, rounds=0, **lags).fit(u, y + 0.01 * random.normal(size=600))
+    narx = gpenv.Narx(size=30, sample=150, rounds=0, **lags).fit(u, y + 0.01 * random.normal(size=600), check=False)
     u_past, y_past = u[20 : 20 + max(narx.lags.input_order, "filters" in lags)], y[20 : 20 + narx.lags.output_order]
     library, state = compiled(narx), np.full(9999, np.nan)
     library.model_init(state.ctypes, u_past.ctypes, y_past.ctypes)

@@ -29,6 +29,7 @@ run valve --budget 1
 study parabola --budget 6 --runs 1 --jobs 1 --minimize loss
 fit t.csv --target y --test t.csv
 fit t.csv --target y --output-lags 1
+identify r.csv --target y --test r.csv --seconds 1e-9 --initial 5
 compare t.csv --target y --models exact
 discover t.csv --target y --seconds 1e-9
 track arm --seconds 4 --size 3 --option optimize=false

@@ -41,6 +41,9 @@ def files(tmp_path, monkeypatch, random):
     table.assign(y=table.torque.ewm(2).mean()).to_csv("train.csv", index=False)
     for name in ("test.csv", "new.csv"):
         Path(name).write_bytes(Path("train.csv").read_bytes())
+    drive = random.normal(size=3400).cumsum() / 30
+    for name in ("recording.csv", "second.csv"):
+        pandas.DataFrame({"u": drive, "y": random.normal(drive, 0.01)}).to_csv(name, index=False)
     pandas.DataFrame({"year": angle, "co2_ppm": angle + noise}).to_csv("co2.csv", index=False)
     speed, load = 2000 + 500 * speed.clip(-2, 2), 20 + 5 * angle
     speed[:4], load[:4] = 2000, 20

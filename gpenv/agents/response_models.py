@@ -1,5 +1,7 @@
 """An agent's models of the responses themselves."""
 
+import contextlib
+import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any, Protocol
 
@@ -7,10 +9,13 @@ import numpy as np
 
 from gpenv import checks
 from gpenv.agents.state import State
+from gpenv.dynamics.dynamic_model import DynamicModel
+from gpenv.dynamics.identification import from_rest
 from gpenv.dynamics.narx import Narx
-from gpenv.errors import GpenvError, unknown
+from gpenv.errors import GpenvError, GpenvWarning, unknown
 from gpenv.models.choices import WithChoices
 from gpenv.models.log_inputs import LogInputs
+from gpenv.models.making import model_class
 from gpenv.models.model import Ability, Model
 from gpenv.models.residual import Residual
 from gpenv.numerics import Array
@@ -20,6 +25,7 @@ from gpenv.plants.parts import Choice
 # Neighbouring samples say nearly the same, and the filters leave the model little to learn.
 _DYNAMIC_OPTIONS = {"size": 200, "sample": 300, "starts": 1, "rounds": 0, "mean": "linear"}
 _SPARSE_ROWS, _DENSE_ROWS = 20_000, 1000
+_LEAST_COMPARED = 1500  # samples, before held-out stretches can tell kinds of dynamic model apart
 _OVERRULING = 3.0  # the log evidence by which another weight of a prior must do better than 1
 _LEAST_WEIGHED = 12  # measurements, before they may overrule a prior
 
@@ -59,13 +65,14 @@ def _fit_stationary(agent: Learner, name: str, values: Array) -> Model:
         return _new_model(agent).fit(X, y)
     has_evidence = agent.model_class.log_evidence is not Model.log_evidence
     weights, names = _weights(prior(X), y) if has_evidence else [1.0], agent.history.plant.input_names
-    models = [Residual(prior.source, _new_model(agent), weight, names).fit(X, y) for weight in weights]
+    models = [Residual.weighted(prior.source, _new_model(agent), weight, names).fit(X, y) for weight in weights]
     if len(models) > 1:
         models.sort(key=lambda model: _OVERRULING * (model.weight != 1) - model.log_evidence())
     return models[0].refine_prior(X, y)
 
 
-def _fit_dynamic(agent: Learner, name: str, values: Array) -> Narx:
+def _fit_dynamic(agent: Learner, name: str, values: Array) -> DynamicModel:
+    """A `Narx` on filters. If the user has not chosen its model, a `StateSpace` or a `Narx` on lags may do better."""
     from gpenv.kernels import Matern32
 
     history = agent.history
@@ -73,9 +80,14 @@ def _fit_dynamic(agent: Learner, name: str, values: Array) -> Narx:
     if Ability.SAFE_STD in agent.model_class.abilities and Ability.PRIORS in agent.model_class.abilities:
         defaults["kernel"] = Matern32()  # a smoother one takes its own errors for noise, and its band is too narrow
     options = checks.taken_by(agent.model_class, **defaults) | agent.model_options
-    rows = _SPARSE_ROWS if "size" in options else _DENSE_ROWS
-    narx = Narx(agent.model_class, output_lags=0, input_lags=[], filters=True, most_rows=rows, **options)
-    return narx.fit(history.by_recording(history.inputs), history.by_recording(values), skip_missing=True)
+    options["most_rows"] = _SPARSE_ROWS if "size" in options else _DENSE_ROWS
+    u, y = history.by_recording(history.inputs), history.by_recording(values)
+    is_users_choice = agent.model_options or agent.model_class is not model_class("dtc-me")
+    if not is_users_choice and np.count_nonzero(~np.isnan(values)) >= _LEAST_COMPARED:
+        with warnings.catch_warnings(action="ignore", category=GpenvWarning), contextlib.suppress(GpenvError):
+            return from_rest(u, y, options, agent.seed)
+    narx = Narx(agent.model_class, output_lags=0, input_lags=[], filters=True, **options)
+    return narx.fit(u, y, skip_missing=True, check=False)
 
 
 def fit_response(agent: Learner, name: str, values: Array) -> Any:
@@ -87,7 +99,7 @@ def fit_response(agent: Learner, name: str, values: Array) -> Any:
 class ResponseModels(Mapping[str, Any]):
     """A model of each response by its name, in the user's units. Each is fitted when it is asked for.
 
-    On a dynamic plant it is a `Narx` on learned filters of the inputs.
+    On a dynamic plant it is a `Narx` or a `StateSpace`, whose free runs start at rest.
     """
 
     def __init__(self, agent: Learner) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from gpenv.cli import campaign, choose, control, explore, goals, learn, listing, study
+from gpenv.cli import campaign, choose, control, explore, goals, identify, learn, listing, study
 from gpenv.errors import GpenvError
 
 _NO_ROOM = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
@@ -51,6 +51,6 @@ def main() -> None:
 for _command in (
     explore.run, study.study, learn.fit, learn.predict, control.track, control.export, listing.list_, campaign.init,
     campaign.ask, campaign.tell, campaign.amend, campaign.status, campaign.dump, campaign.report, goals.best,
-    goals.front, goals.map_, choose.discover, choose.compare,
+    goals.front, goals.map_, choose.discover, choose.compare, identify.identify,
 ):  # fmt: skip
     main.add_command(_command)

@@ -62,3 +62,16 @@ class FilterBank:
         """The features at each sample of a recording that starts at rest."""
         inputs = checks.rows(u, len(self.centre), "u")
         return self.run(inputs, self.at_rest(inputs))[0]
+
+    def slopes(self, u: Array, memory: Memory) -> tuple[Array, Array]:
+        """Of the filters' next states, as real and imaginary parts: by the states, and by the memory's inputs and u."""
+        inputs = np.vstack([memory.inputs, (u - self.centre) / self.scale])
+        rows, columns = len(memory.inputs) - self.delays, np.arange(len(u))
+        by_inputs = np.zeros((len(self.poles), 2, *inputs.shape))
+        for k in columns:
+            lowered = np.maximum(self.powers - (columns == k), 0)
+            by_input = self.powers[:, k] * np.prod(inputs[rows, columns] ** lowered, axis=1)
+            by_inputs[:, 0, rows[k], k] = (1 - abs(self.poles)) * by_input[self.sources]
+        by_inputs[:, :, -1] /= self.scale
+        by_states = np.kron(np.diag(self.poles.real), np.eye(2)) + np.kron(np.diag(self.poles.imag), [[0, -1], [1, 0]])
+        return by_states, by_inputs.reshape(len(by_states), -1)

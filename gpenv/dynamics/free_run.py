@@ -1,58 +1,107 @@
-"""Running a model on its own predictions. The first columns of its regressors X are the output at `lags`."""
+"""Running static models, one for each output, on their own predictions.
 
+The first columns of their regressors X are all outputs at each of the `lags`.
+"""
+
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from gpenv.errors import DivergenceError
+from gpenv.kernels.expansion import Bundle
 from gpenv.models.model import Ability, Model
 from gpenv.numerics import Array, Indices, recursions, threads
 
 _WINDOW = 256  # samples, over which the model's errors count as correlated
 
 
-def fill(model: Model, X: Array, y: Array, first: int, lags: Indices) -> None:
-    """Fills in y and X from `first` on. From where the model overflows, y is not finite."""
-    if not len(lags):
-        y[first:] = np.ravel(model.predict(X[first:])) if first < len(y) else []
-    elif Ability.EXPANSION in model.abilities:
-        recursions.free_run(X, y, first, lags, *model.expansion().arrays)
-    else:
-        y[first:] = np.nan
-        for t in range(first, len(y)):
-            X[t, : len(lags)] = y[t - lags]
-            y[t] = model.step(X[t])
-            if not abs(y[t]) < 1e100:
-                break
+class Runner:
+    def __init__(self, lags: Indices) -> None:
+        self._lags = lags
+        self._compiled: tuple[list[Any], Bundle | None] = [], None  # the expansions, and their bundle
 
+    def _bundle(self, models: Sequence[Model]) -> Bundle | None:
+        if Ability.EXPANSION not in models[0].abilities:
+            return None
+        expansions = [model.expansion() for model in models]
+        if expansions != self._compiled[0]:
+            self._compiled = expansions, Bundle.if_compiled([[each] for each in expansions])
+        return self._compiled[1]
 
-def std(model: Any, X: Array, lags: Indices, spreads: Array, error_variance: float) -> Array:
-    """To first order: each sample's error is the model's own there, plus its slopes times the errors at the lags."""
-    order = int(lags.max(initial=0))
-    carried, variances = np.zeros((order, order)), [np.zeros(0)]
-    for rows in threads.chunks(len(X), _WINDOW):
-        if len(lags) and Ability.COVARIANCE in model.abilities:
-            own = model.predict(X[rows], return_cov=True)[1]
+    def fill(self, models: Sequence[Model], X: Array, before: Array) -> Array:
+        """The outputs `before` the run, followed by the run. It fills in X, and gives NaN from an overflow on."""
+        y, lags = np.vstack([before, np.full((len(X), len(models)), np.nan)]), self._lags
+        bundle = self._bundle(models)
+        if bundle is not None:
+            recursions.free_run(X, y, lags, *bundle.arrays)
+        elif not len(lags) and len(X):
+            y[len(before) :] = np.column_stack([np.ravel(model.predict(X)) for model in models])
         else:
-            own = np.diag(np.ravel(model.predict(X[rows], return_std=True)[1]) ** 2)
-        covariance = np.zeros((order + len(own),) * 2)
-        covariance[:order, :order], covariance[order:, order:] = carried, own + error_variance * np.eye(len(own))
-        slopes = _slopes(model, X[rows], spreads)
+            for t, row in enumerate(X, len(before)):
+                row[: len(lags) * len(models)] = y[t - lags].ravel()
+                y[t] = [model.step(row) for model in models]
+                if not abs(y[t]).max() < 1e100:
+                    break
+        return y
+
+
+def variances(
+    models: Sequence[Model], X: Array, lags: Indices, increments: bool, spreads: Array, error_variances: Array
+) -> Array:
+    """To first order: each sample's error is the model's own there, plus its slopes times the errors at the lags.
+
+    The errors of all outputs stand in one sequence, a sample after the other.
+    """
+    count = len(models)
+    kept = (int(lags.max(initial=0)) + increments + 1) * count
+    carried, found = np.zeros((kept, kept)), [np.zeros(0)]
+    for rows in threads.chunks(len(X), _WINDOW):
+        covariance = np.zeros((kept + len(X[rows]) * count,) * 2)
+        covariance[:kept, :kept] = carried
+        for k, model in enumerate(models):
+            own = _own_covariance(model, X[rows], correlated=bool(len(lags)) or increments)
+            covariance[kept + k :: count, kept + k :: count] = own + error_variances[k] * np.eye(len(own))
+        distances, feedback = _feedback(models, X[rows], lags, increments, spreads)
         for _ in range(2):
-            recursions.feed_back(covariance, slopes, lags)
+            recursions.feed_back(covariance, feedback, distances)
             covariance = np.ascontiguousarray(covariance.T)
-        carried = covariance[len(own) :, len(own) :]
-        variances.append(covariance.diagonal()[order:])
-    variance = np.concatenate(variances)
-    if not np.isfinite(variance).all():
-        raise DivergenceError("The free run's uncertainty diverged: the model is unstable here. Use fewer output lags.")
-    return np.sqrt(np.maximum(variance, 0.0))
+        carried = covariance[-kept:, -kept:]
+        found.append(covariance.diagonal()[kept:].copy())
+    return np.concatenate(found).reshape(-1, count)
 
 
-def _slopes(model: Model, X: Array, spreads: Array) -> Array:
-    """By central differences, which any model allows."""
-    slopes = np.empty((len(X), len(spreads)))
+def _own_covariance(model: Any, X: Array, correlated: bool) -> Array:
+    if correlated and Ability.COVARIANCE in model.abilities:
+        return np.asarray(model.predict(X, return_cov=True)[1])
+    return np.diag(np.ravel(model.predict(X, return_std=True)[1]) ** 2)
+
+
+def _feedback(
+    models: Sequence[Model], X: Array, lags: Indices, increments: bool, spreads: Array
+) -> tuple[Indices, Array]:
+    """How far back in that sequence the errors lie that are fed back, and a row of their factors for each error."""
+    count = len(models)
+    factors = np.zeros((len(X), count, (lags.max(initial=0) + 2) * count))
+    for k, model in enumerate(models):
+        distances = (count * lags[:, None] + k - np.arange(count)).ravel()
+        own = slopes(model, X, spreads[: len(distances)])
+        factors[:, k, distances] += own
+        if increments:
+            factors[:, k, distances + count] -= own
+            factors[:, k, count] += 1.0
+    factors = factors.reshape(len(X) * count, -1)
+    used = np.flatnonzero(factors.any(axis=0))
+    return used, np.ascontiguousarray(factors[:, used])
+
+
+def slopes(model: Model, X: Array, spreads: Array) -> Array:
+    """Of the mean, by as many of the first columns as have their `spreads` given."""
+    if not len(spreads):
+        return np.zeros((len(X), 0))
+    if Ability.EXPANSION in model.abilities:
+        return model.expansion().gradients(X)[:, : len(spreads)]
+    found = np.empty((len(X), len(spreads)))
     for column, spread in enumerate(spreads):
         step = 1e-3 * (spread or 1.0) * np.eye(X.shape[1])[column]
-        slopes[:, column] = np.ravel(model.predict(X + step) - model.predict(X - step)) / (2 * step[column])
-    return slopes
+        found[:, column] = np.ravel(model.predict(X + step) - model.predict(X - step)) / (2 * step[column])
+    return found

@@ -1,267 +1,156 @@
-"""Learning a `FilterBank` from recordings.
-
-The output is taken to be a cubic of an index, and the index a weighted sum of filtered powers of the inputs. A bank of
-low-passes covers any time constant. What such a bank follows badly is searched for: delays and resonances.
-Only the inputs are filtered, so the error that is minimised is that of a free run, and noise does not bias it.
-"""
+"""One call from recordings to a dynamic model: it tries both kinds, and chooses by held-out free runs."""
 
 import itertools
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import NamedTuple
+import time
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
-from scipy import optimize
 
-from gpenv.dynamics.bank import FilterBank
-from gpenv.dynamics.recordings import Recording, spread_out
+from gpenv import checks
+from gpenv.dynamics import choice
+from gpenv.dynamics.dynamic_model import DynamicModel
+from gpenv.dynamics.held_out import Folds, Trial
+from gpenv.dynamics.narx import Narx
+from gpenv.dynamics.recordings import Recording
+from gpenv.dynamics.state_space import StateSpace
 from gpenv.errors import GpenvError
-from gpenv.numerics import Array, Indices, Mask, threads
+from gpenv.numerics import Array
 
-_ROWS = 800
-_LINEAR_BANK = (0, *2.0 ** np.arange(12))  # time constants
-_PRODUCT_BANK = (0, *2 * 3.0 ** np.arange(7))
-_SHOWN = (0, 4, 16, 64, 256)  # the low-passes of each input that are features themselves
-_LINEAR_PRIOR, _PRODUCT_PRIORS = 3.0, (0.003, 0.03, 0.3, 10.0)  # stds of the weights, for an output of unit variance
-_HORIZONS = (60, 250, 1000, np.inf)  # time constants past which the prior fades
-_FOLDS, _PARSIMONY = 5, 1.25
-_LONGEST_DELAY = 1000
-_SLOW_PERIOD, _SLOW_REPEATS, _LONGEST_PERIOD = 500, 16, 4000
-_SHARPER = np.column_stack([np.full(7, 1.4), np.linspace(-0.15, 0.15, 7)])  # steps in log time and log frequency
-_GAIN = 0.15  # the share of the squared error that a delay or a resonance must remove, to be believed
-
-
-@threads.single_thread
-def identify(recordings: Sequence[Recording], like: FilterBank | None) -> FilterBank:
-    fit = _Fit(recordings, like)
-    for _ in range(3 if like is None else 0):
-        before = fit.structure
-        for find in (fit.find_delays, fit.find_curve, fit.find_resonance):
-            find()
-        if fit.structure == before:
-            break
-    fit.find_curve()
-    fit.find_prior()
-    return fit.result()
+_SEARCH_SHARE, _FIT_SHARE = 0.75, 0.93  # of the seconds: by then the search ends, and the last fit
+_SMALL = {"size": 100, "sample": 300, "starts": 1, "rounds": 0, "most_rows": 5000, "mean": "linear", "progress": False}
+_LARGE = {
+    "size": 300,
+    "sample": 600,
+    "starts": 1,
+    "rounds": 1,
+    "most_rows": 20_000,
+    "mean": "linear",
+    "progress": False,
+}
+_QUICK = {**_SMALL, "size": 200, "sample": 400}
+_QUICK_PATIENCE, _QUICK_TRIALS = 2, 15
+_LAST_SAMPLE, _FINISHING = 1000, 5.0  # rows, and the seconds that their hyperparameters may take
+_LARGE_COST = 15  # of a large model, in fits of a small one
+_PRICE = 1.05  # the factor on a Narx's score, as on that of a StateSpace of a few states and curves
+_MOST_REGRESSORS = 40
+_DOUBLING = (1, 2, 4, 8, 16, 32)
 
 
-def _first_filters(u: Array) -> FilterBank:
-    """Each input and its square and cube, and as many mixed products as the number of inputs allows."""
-    unit = np.eye(u.shape[1], dtype=np.intp)
-    pairs = [a + b for a, b in itertools.combinations(unit, 2)] if len(unit) <= 4 else []
-    triples = [2 * a + b for a, b in itertools.permutations(unit, 2)] if len(unit) <= 3 else []
-    powers = np.vstack([unit, 2 * unit, 3 * unit, *pairs, *triples])
-    bank = [(p, time) for p in range(len(powers)) for time in (_LINEAR_BANK if p < len(unit) else _PRODUCT_BANK)]
-    sources, times = np.array([p for p, _ in bank]), np.array([time for _, time in bank])
-    reach = abs(u - u[0]).max(axis=0)
-    none = np.zeros((0, 2 * len(bank)))
-    return FilterBank(u[0], np.where(reach > 0, reach, 1.0), 0 * unit[0], powers, sources, times, 0 * times, none)
+def identify(u: Any, y: Any, seconds: float = 120, seed: int = 0, *, progress: bool = True) -> Any:
+    """The `Narx` or `StateSpace` whose free runs are best on held-out stretches, with a band that holds 95% of those.
+
+    u and y are arrays, tables, or lists with one for each recording. y may have columns, and u may be None.
+    A NaN is a gap. It ends sooner than `seconds` once it stops gaining, and then depends on `seed` alone.
+    """
+    from tqdm import tqdm
+
+    started, seconds = time.monotonic(), checks.positive("seconds", seconds)
+    seed, progress = checks.whole("seed", seed, least=0), checks.flag("progress", progress)
+    input_names = checks.names_of(u)
+    folds = Folds(choice.informative(checks.in_order("u", u, input_names), y, skip_missing=True))
+    deadlines = started + _SEARCH_SHARE * seconds, started + _FIT_SHARE * seconds
+
+    shape = "identifying: {bar} {n:.0f} of at most {total:.0f} s{postfix}"
+    with tqdm(total=seconds, bar_format=shape, disable=None if progress else True) as bar:
+
+        def report(candidates: list[dict[str, Any]]) -> None:
+            bar.n = min(time.monotonic() - started, seconds)
+            bar.set_postfix_str(f"{len(candidates)} tried, the best is {described(candidates[0])}")
+
+        model = choice.chosen(folds, _searches(folds, seed, deadlines[0]), deadlines, report)
+    model.input_names = input_names
+    model.name_outputs(checks.names_of(y) or _name_of_series(y))
+    return model
 
 
-def _used(filters: FilterBank) -> Mask:
-    """Of each state's real and imaginary part. The latter is 0 without a frequency."""
-    return np.column_stack([np.ones(len(filters.sources), bool), filters.frequencies > 0]).ravel()
+def from_rest(u: list[Array], y: list[Array], options: dict[str, Any], seed: int) -> DynamicModel:
+    """A short search, which no clock ends, for recordings that start at rest. `options` are those of each `Narx`."""
+    folds = Folds(choice.informative(u, y, skip_missing=True), at_rest=True, several=False)
+    filtered = narx_trial(folds, {"output_lags": 0, "input_lags": [], "filters": True}, options)
+    lagged = (narx_trial(folds, {"output_lags": 0, "input_lags": order}, _QUICK | {"seed": seed}) for order in (1, 3))
+    walks = StateSpace(increments=False, at_rest=True, seed=seed).searches(folds, patience=_QUICK_PATIENCE)
+    searches = [filter(None, itertools.chain([filtered], lagged)), *walks]
+    return choice.chosen(folds, [itertools.islice(search, _QUICK_TRIALS) for search in searches])
 
 
-class _Prior(NamedTuple):
-    """Of the weights, as places in `_HORIZONS` and `_PRODUCT_PRIORS`. By default it is the widest."""
-
-    horizon: int = len(_HORIZONS) - 1
-    products: int = len(_PRODUCT_PRIORS) - 1
-
-    def stds(self, filters: FilterBank) -> Array:
-        sizes = np.where(filters.sources < len(filters.delays), _LINEAR_PRIOR, _PRODUCT_PRIORS[self.products])
-        slowness = np.where(filters.frequencies > 0, 0.0, filters.time_constants / _HORIZONS[self.horizon])
-        return np.asarray((sizes / (1 + slowness**4)).repeat(2)[_used(filters)])
+def _name_of_series(y: Any) -> list[str] | None:
+    name = getattr(y[0] if isinstance(y, list | tuple) else y, "name", None)
+    return [name] if isinstance(name, str) else None
 
 
-class _Fit:
-    """y = a + z + b z² + c z³ on a sample of the rows, with z = columns × weights and a ridge on every coefficient.
+def described(candidate: dict[str, Any]) -> str:
+    """A candidate as the call that makes such a model, without the options that are off."""
+    given = {name: value for name, value in candidate.items() if name not in ("kind", "error", "score")}
+    shown = {name: value for name, value in given.items() if name not in ("delays", "increments") or np.any(value)}
+    return f"{candidate['kind']}({', '.join(f'{name}={value!r}' for name, value in shown.items())})"
 
-    A column is a centred state in units of its prior, so that the ridge is the same for all.
+
+def _searches(folds: Folds, seed: int, deadline: float) -> list[Iterator[Trial]]:
+    if not folds.data[0].u.shape[1]:
+        return [narx_trials(folds, _series_lags(), seed, deadline)]
+    return [*StateSpace(seed=seed).searches(folds, deadline), narx_trials(folds, _lags(folds), seed, deadline)]
+
+
+def _lags(folds: Folds) -> Iterator[dict[str, Any]]:
+    """The options of `Narx` that are tried, the likeliest first."""
+    yield {"output_lags": 2, "input_lags": 2}
+    yield {"output_lags": 0, "input_lags": [], "filters": True}
+    for order in (1, 2, 3) if any(folds.delays) else ():
+        lags = [list(range(max(delay - 2, 0), delay + order + 2)) for delay in folds.delays]
+        yield {"output_lags": order, "input_lags": lags}
+    for order in (1, 2) if folds.may_be_sums else ():
+        yield {"output_lags": order, "input_lags": order, "increments": True}
+    for order in (1, 3, 5):
+        yield {"output_lags": order, "input_lags": order}
+    for order in (1, 3, 8):
+        yield {"output_lags": 0, "input_lags": order}
+    for output_lags in (1, list(_DOUBLING[:4])):
+        yield {"output_lags": output_lags, "input_lags": [0, *_DOUBLING]}
+
+
+def _series_lags() -> Iterator[dict[str, Any]]:
+    for lags, increments in itertools.product((1, 2, 3, 5, 8, 13, 25), (False, True)):
+        yield {"output_lags": lags, "increments": increments}
+
+
+def narx_trials(folds: Folds, choices: Iterator[dict[str, Any]], seed: int, deadline: float) -> Iterator[Trial]:
+    """Small models with each choice of lags, and then a large one with the best."""
+    best: Trial | None = None
+    for lags in choices:
+        started = time.monotonic()
+        trial = narx_trial(folds, lags, _SMALL | {"seed": seed}, thorough=True)
+        if trial is not None:
+            if best is None or trial.score < best.score:
+                best, best_lags, took = trial, lags, time.monotonic() - started
+            yield trial
+    if best is not None and time.monotonic() + _LARGE_COST * took < deadline:
+        trial = narx_trial(folds, best_lags, _LARGE | {"seed": seed}, thorough=True)
+        yield from [] if trial is None else [trial]
+
+
+def narx_trial(folds: Folds, lags: dict[str, Any], options: dict[str, Any], thorough: bool = False) -> Trial | None:
+    """None if the recordings are too short for those lags, or have too many signals.
+
+    A `thorough` last fit takes its hyperparameters from more samples, so that the seed matters less.
     """
 
-    def __init__(self, recordings: Sequence[Recording], like: FilterBank | None) -> None:
-        self._inputs, y = [u for u, _ in recordings], np.concatenate([y for _, y in recordings])
-        known = np.flatnonzero(~np.isnan(y))
-        if not len(known):
-            raise GpenvError("y has no value. Give at least one.")
-        rows, self._starts = known[spread_out(len(known), _ROWS)], np.cumsum([0, *map(len, self._inputs)])
-        self._rows, self._y = rows, (y[rows] - y[rows].mean()) / (y[rows].std() or 1.0)
-        self._filters = _first_filters(np.concatenate(self._inputs))
-        self._plain, self._prior = len(self._filters.sources), _Prior()
-        if like is not None:
-            self._filters = replace(like, centre=self._filters.centre, scale=self._filters.scale)
-        self._columns, self._ridge = self._columns_of(self._filters), 1e-2
-        self._weights, self._curve = np.zeros(self._columns.shape[1]), np.zeros(3)
-        self._settle()
+    def fitted(data: list[Recording], **more: Any) -> DynamicModel:
+        narx = Narx(**lags, **options | more)
+        inputs, outputs = zip(*(recording for recording in data if len(recording.y) > narx.order), strict=True)
+        return narx.fit(list(inputs), list(outputs), skip_missing=True, check=False)
 
-    @property
-    def structure(self) -> tuple[int, ...]:
-        return len(self._filters.sources), *self._filters.delays.tolist()
+    def finish(deadline: float) -> DynamicModel:
+        has_time = time.monotonic() + _FINISHING < deadline
+        return fitted(folds.data, sample=_LAST_SAMPLE) if has_time and thorough else fitted(folds.data)
 
-    def _columns_of(self, filters: FilterBank, rows: Indices | None = None) -> Array:
-        rows = self._rows if rows is None else rows
-        parts = zip(self._inputs, self._starts, np.split(rows, np.searchsorted(rows, self._starts[1:-1])), strict=False)
-        states = np.vstack([filters.states(u, filters.at_rest(u[0]), own - start)[0] for u, start, own in parts])
-        columns = states[:, _used(filters)] * self._prior.stds(filters)
-        return np.asarray(columns - columns.mean(axis=0))
-
-    def _linearised(self) -> tuple[Array, Array, Array]:
-        """Near the present index: the curve's slopes as a column, its own terms, and the target of a linear fit."""
-        z = self._columns @ self._weights
-        bend = z * (2 * self._curve[1] + 3 * self._curve[2] * z)
-        return (1 + bend)[:, None], np.column_stack([np.full(len(z), 10.0), z * z, z * z * z]), self._y + bend * z
-
-    def _solve(self, design: Array, target: Array) -> tuple[Array, float]:
-        gram, moments = design.T @ design, target @ design
-        gram.flat[:: len(gram) + 1] += self._ridge
-        solution = np.asarray(np.linalg.solve(gram, moments), float)
-        return solution, float(np.sum((target - design @ solution) ** 2) + self._ridge * solution @ solution)
-
-    def _errors(self, weights: Array, curve: Array) -> Array:
-        z = self._columns @ weights
-        return np.asarray(self._y - 10 * curve[0] - z * (1 + z * (curve[1] + z * curve[2])))
-
-    def _loss(self, weights: Array, curve: Array) -> float:
-        return float(np.sum(self._errors(weights, curve) ** 2) + self._ridge * (weights @ weights + curve @ curve))
-
-    def _adopt(self, filters: FilterBank) -> None:
-        """Other filters, under the same curve."""
-        (slopes, terms, target), columns = self._linearised(), self._columns_of(filters)
-        self._weights, _ = self._solve(slopes * columns, target - terms @ self._curve)
-        self._filters, self._columns = filters, columns
-        self._settle()
-
-    def _settle(self) -> float:
-        """One step of Gauss and Newton. It gives the share of the loss that this removed."""
-        (slopes, terms, target), old = self._linearised(), np.concatenate([self._weights, self._curve])
-        new, _ = self._solve(np.hstack([slopes * self._columns, terms]), target)
-        before = self._loss(self._weights, self._curve)
-        for step in 0.5 ** np.arange(8):
-            weights, curve = np.split(old + step * (new - old), [-3])
-            if (after := self._loss(weights, curve)) < before:
-                self._weights, self._curve = weights, curve
-                self._ridge = max(float(np.mean(self._errors(weights, curve) ** 2)), 1e-7)
-                return 1 - after / before
-        return 0.0
-
-    def find_curve(self) -> None:
-        for _ in range(20):
-            if self._settle() < 0.005:
-                break
-
-    def _is_gain(self, loss: float, before: float) -> bool:
-        return loss < (1 - max(_GAIN, 20 / len(self._y))) * before
-
-    def find_delays(self) -> None:
-        for column in range(len(self._filters.delays)):
-            self._find_delay(column)
-
-    def _find_delay(self, column: int) -> None:
-        filters, (slopes, terms, target) = self._filters, self._linearised()
-        own = (filters.powers[filters.sources, column] > 0).repeat(2)[_used(filters)]
-        others = np.arange(len(filters.delays)) != column
-        prompt = replace(filters, delays=filters.delays * others)
-        undelayed = self._columns_of(prompt, np.arange(self._starts[-1]))[:, own]
-        firsts = self._starts[np.searchsorted(self._starts, self._rows, side="right") - 1]
-        design, losses = np.hstack([slopes * self._columns[:, ~own], terms]), dict[int, float]()
-
-        def best_of(delays: Array) -> int:
-            for delay in set(delays.round().astype(int).tolist()) - losses.keys():
-                shifted = undelayed[np.maximum(self._rows - delay, firsts)]
-                losses[delay] = self._solve(np.hstack([slopes * (shifted - shifted.mean(axis=0)), design]), target)[1]
-            return min(losses, key=losses.__getitem__)
-
-        best = best_of(np.append(0, np.geomspace(1, min(_LONGEST_DELAY, self._starts[-1]), 20)))
-        if self._is_gain(losses[best], losses[0]):
-            for width in (0.3, 0.08, 0.02):
-                best = best_of(best * np.linspace(1 - width, 1 + width, 9))
-        else:
-            best = 0
-        if best != filters.delays[column]:
-            self._adopt(replace(filters, delays=np.where(others, filters.delays, best)))
-
-    @property
-    def _lowest_frequency(self) -> float:
-        """A slow resonance must have had time to repeat often, or it stands in for the rhythm of a few long holds."""
-        samples = int(self._starts[-1])
-        period = max(min(samples / 2, _SLOW_PERIOD), samples / _SLOW_REPEATS, 10)
-        return 2 * np.pi / min(period, _LONGEST_PERIOD)
-
-    def find_resonance(self) -> None:
-        """Tunes the last one again, and then looks for one more."""
-        count = 2 * len(self._filters.delays)  # each input and its square drive it
-        if len(self._filters.sources) > self._plain:
-            last = np.log([self._filters.time_constants[-1], self._filters.frequencies[-1]])
-            self._add_resonance(_with_bank(self._filters, slice(-count)), last[None], count, optional=False)
-        frequencies = np.geomspace(2.0, self._lowest_frequency, 32)
-        self._add_resonance(self._filters, np.log([6 / frequencies, frequencies]).T, count, optional=True)
-
-    def _add_resonance(self, base: FilterBank, starts: Array, count: int, optional: bool) -> None:
-        slopes, terms, target = self._linearised()
-        design = np.hstack([slopes * self._columns[:, : np.count_nonzero(_used(base))], terms])
-        solution, before = self._solve(design, target)
-        errors = target - design @ solution
-        whitening = np.linalg.inv(np.linalg.cholesky(design.T @ design + self._ridge * np.eye(design.shape[1])))
-        basis, alone = whitening @ design.T, replace(base, powers=base.powers[:count])
-
-        def resonators(logarithms: Array) -> FilterBank:
-            time, frequency = np.exp(np.clip(logarithms, [-1.0, np.log(self._lowest_frequency / 1.5)], [8.0, 1.1]))
-            return replace(
-                alone,
-                sources=np.arange(count),
-                time_constants=np.full(count, time),
-                frequencies=np.full(count, frequency),
-            )
-
-        def loss(logarithms: Array) -> float:
-            """With the other weights solved for again, by a Schur complement."""
-            columns = slopes * self._columns_of(resonators(logarithms))
-            shared, moments = basis @ columns, errors @ columns
-            gram = columns.T @ columns - shared.T @ shared + self._ridge * np.eye(2 * count)
-            return float(before - moments @ np.linalg.solve(gram, moments))
-
-        start = min(starts, key=loss)
-        start = min([start, *start + _SHARPER], key=loss)
-        if optional and not self._is_gain(before - 2 * (before - loss(start)), before):  # tuning may double the gain
-            return
-        options = {"initial_simplex": start + np.array([[0, 0], [0.7, 0], [0, 0.06]]), "xatol": 0.005, "maxfev": 60}
-        found = optimize.minimize(loss, start, method="Nelder-Mead", options={**options, "fatol": 0.005 * before})
-        if not optional or self._is_gain(found.fun, before):
-            self._adopt(_with_bank(base, slice(None), resonators(found.x)))
-
-    def find_prior(self) -> None:
-        """The one that best predicts held-out stretches, with a penalty on each step to slower filters or products.
-
-        Left free, a slow filter stands in for the time of the run, and fits whatever else changes along it.
-        """
-        slopes, terms, target = self._linearised()
-        design, now = np.hstack([slopes * self._columns, terms]), self._prior.stds(self._filters)
-        folds = np.arange(len(target)) * 2 * _FOLDS // len(target) % _FOLDS == np.arange(_FOLDS)[:, None]
-        grams, moments = np.array([design[~fold].T @ design[~fold] for fold in folds]), (target * ~folds) @ design
-
-        def held_out(prior: _Prior) -> float:
-            ridge = np.diag(self._ridge * np.append(now / prior.stds(self._filters), np.ones(3)) ** 2)
-            solutions = np.linalg.solve(grams + ridge, moments[:, :, None])[:, :, 0]
-            return _PARSIMONY ** sum(prior) * float(np.sum((folds * (target - solutions @ design.T)) ** 2))
-
-        choices = itertools.product(range(len(_HORIZONS)), range(len(_PRODUCT_PRIORS)))
-        self._prior = min(itertools.starmap(_Prior, choices), key=held_out)
-        factors = self._prior.stds(self._filters) / now
-        self._columns, self._weights = self._columns * factors, self._weights / factors
-        self.find_curve()
-
-    def result(self) -> FilterBank:
-        filters, used = self._filters, _used(self._filters)
-        index = np.zeros(len(used))
-        index[used] = self._prior.stds(filters) * self._weights
-        telling = np.isin(filters.time_constants, _SHOWN) | (filters.frequencies > 0)
-        shown = (telling & (filters.sources < len(filters.delays))).repeat(2) & used
-        return replace(filters, readout=np.vstack([index, np.eye(len(used))[shown]]))
-
-
-def _with_bank(filters: FilterBank, kept: slice, *more: FilterBank) -> FilterBank:
-    names = ("sources", "time_constants", "frequencies")
-    bank = {name: np.concatenate([getattr(filters, name)[kept], *(getattr(m, name) for m in more)]) for name in names}
-    return replace(filters, **bank)
+    plan, (u, y) = Narx(**lags, **options), max(folds.data, key=lambda recording: len(recording.y))
+    width = len(plan.lags.output) * y.shape[1] + len(plan.lags.places(u.shape[1])[0])
+    if width > _MOST_REGRESSORS or 2 * plan.order > len(y):
+        return None
+    try:
+        models = [fitted(data) for data in folds.training]
+    except GpenvError:
+        return None
+    size = {"size": options["size"]} if "size" in options else {}
+    return folds.trial({"kind": "Narx", **lags, **size}, models, _PRICE, finish)

@@ -23,7 +23,7 @@ def _chosen(name: str, value: Any, first: int) -> list[int]:
 
 
 class Lags:
-    """The regressors are the output's lags, then each input's in turn, all from the shortest to the longest."""
+    """The regressors are the outputs at each lag, then each input's lags in turn, all from the shortest on."""
 
     def __init__(self, output_lags: Any, input_lags: Any) -> None:
         self.output: Indices = np.array(_chosen("output_lags", output_lags, 1), np.intp)
@@ -48,4 +48,5 @@ class Lags:
     def regressors(self, u: Array, y: Array) -> Array:
         """A row for each sample. A lag that reaches before the start gets the first sample."""
         times, (lags, columns) = np.arange(len(u))[:, None], self.places(u.shape[1])
-        return np.hstack([y[np.maximum(times - self.output, 0)], u[np.maximum(times - lags, 0), columns]])
+        outputs = y[np.maximum(times - self.output, 0)].reshape(len(y), -1)
+        return np.hstack([outputs, u[np.maximum(times - lags, 0), columns]])

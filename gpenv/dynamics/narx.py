@@ -1,38 +1,47 @@
 """A dynamic model from any static one (Schreiter 2020, 2.3)."""
 
+import copy
 import dataclasses
 from collections.abc import Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gpenv import checks
-from gpenv.dynamics import tabular
+from gpenv.dynamics import held_out
+from gpenv.dynamics.band import Correction
+from gpenv.dynamics.dynamic_model import DynamicModel, Extent
 from gpenv.dynamics.lags import Lags
-from gpenv.dynamics.recordings import Recording, recordings, spread_out
+from gpenv.dynamics.recordings import Recording, as_increments, recordings, spread_out
 from gpenv.errors import DivergenceError, GpenvError, unknown
 from gpenv.models import columns
 from gpenv.models.making import make_model, model_class
-from gpenv.models.model import Model
-from gpenv.models.predictor import Columns, Formula, SingleOutput
+from gpenv.models.model import Ability, Model
+from gpenv.models.multi_output import MultiOutput
+from gpenv.models.predictor import Formula
 from gpenv.numerics import Array
-from gpenv.tables import Table
 
 if TYPE_CHECKING:
-    from gpenv.dynamics.bank import Memory
+    from gpenv.dynamics.feed import Feed
     from gpenv.dynamics.filters import Filters
+    from gpenv.dynamics.free_run import Runner
 
-_DIVERGED = 100.0  # ranges of the training output, past which a free run has diverged
+_SETTLING, _SETTLING_ROUNDS = 200, 100  # a model comes to rest in so many samples at a time
+_CHECKED, _CHECKED_SLOWLY = 25_000, 2000  # samples that a fit checks its free run on: if that is compiled, and if not
 
 
-class Narx(SingleOutput, file_tag="narx"):
+class Narx(DynamicModel, file_tag="narx"):
     """y_t = model(y at its `output_lags`, u at its `input_lags`). Other options go to the model.
 
     output_lags: p for y_(t-1) to y_(t-p), or a list of chosen lags.
     input_lags: q for u_t to u_(t-q), or a list of chosen lags, or a list of such lists, one for each input.
     filters: True adds the features of `gpenv.Filters` that are learned with the model; or give your own.
     most_rows: learn from at most this many samples, evenly spaced.
+    increments: learn y_t - y_(t-1) in place of y_t, from its own lags, and sum it.
+
+    With several outputs `model` is a `MultiOutput`, and each sees the lags of all.
     """
 
     def __init__(
@@ -43,6 +52,7 @@ class Narx(SingleOutput, file_tag="narx"):
         input_lags: int | Sequence[int] | Sequence[Sequence[int]] = 1,
         filters: "bool | Filters" = False,
         most_rows: int | None = None,
+        increments: bool = False,
         **options: Any,
     ) -> None:
         from gpenv.dynamics.filters import Filters
@@ -51,53 +61,95 @@ class Narx(SingleOutput, file_tag="narx"):
         self.filters = filters if isinstance(filters, Filters) else None
         self._learns_filters = self.filters is None and checks.flag("filters", filters)
         self._most_rows = None if most_rows is None else checks.whole("most_rows", most_rows)
+        self._increments = checks.flag("increments", increments)
         if self.lags.empty and not filters:
             raise GpenvError("There are no lags to learn from. Give output_lags, input_lags or filters.")
         kind = model_class(model)
         if kind.classifier:
             raise GpenvError("A classifier cannot predict an output. Choose a model such as 'dtc-me'.")
-        for name in options.keys() - set(checks.keywords(kind)):
-            raise unknown("option of Narx or its model:", name, checks.keywords(Narx) + checks.keywords(kind))
-        self.model = make_model(kind, **options)
+        for name in options.keys() - set(kind.option_names(options)):
+            raise unknown("option of Narx or its model:", name, checks.keywords(Narx) + kind.option_names(options))
+        self.model: Any = make_model(kind, **options)
+        self._kind, self._options = kind, options
         self._summary: dict[str, Any] = {}  # of the training data
-        self._given = np.zeros(0)  # the outputs that a run of `step` started from
-        self._past: tuple[Array, Array, Memory | None] | None = None
 
     @property
     def order(self) -> int:
         """The longest lag: so many samples of a recording only set the state."""
-        return self.lags.order
+        return max(self.lags.output_order + self._increments, self.lags.input_order)
 
     @columns.remembering
-    def fit(self, u: Any, y: Any, *, skip_missing: bool = False) -> Self:
+    def fit(self, u: Any, y: Any, *, skip_missing: bool = False, check: bool = True) -> Self:
         """Learns from a recording, or from two lists of them. No lag reaches from one into another.
 
-        With `skip_missing`, a NaN in y is a gap, and not an error.
+        With `skip_missing`, a NaN is a gap, and not an error. With `check`, it warns if its free run is no better than
+        the mean, and widens its band where that falls short on held-out stretches.
         """
         from gpenv.dynamics.filters import Filters
 
-        data = self._long_enough(recordings(u, y, skip_missing=skip_missing))
-        filters = Filters.learn([u for u, _ in data], [y for _, y in data]) if self._learns_filters else self.filters
-        X, targets = self._rows(data, filters)
-        self.model.fit(X, targets)
-        self.filters, self._past = filters, None
+        names = checks.names_of(y)
+        data = self._long_enough(recordings(u, checks.in_order("y", y, names), skip_missing=skip_missing))
+        extent, taught = Extent.of(data), self._taught(data)
+        filters = self.filters
+        if self._learns_filters:
+            filters = Filters.learn([u for u, _ in taught], [y for _, y in taught])
+        X, targets = self._rows(taught, filters)
+        self.model = _fitted(self._model_for(targets.shape[1]), X, targets)
+        self.filters, self._extent = filters, extent
+        self._running, self.band_correction, self.candidates = None, Correction(), ()
+        vars(self).pop("_feed", None)
+        if names or len(self.output_names() or ()) != self._outputs:
+            self.name_outputs(names)
+        errors = targets - np.reshape(self.model.predict(X), targets.shape)
+        outputs = np.concatenate([y for _, y in data])
         self._summary = {
-            "inputs": data[0].u.shape[1],
-            "range": [float(targets.min()), float(targets.max())],
-            "spreads": X[:, : len(self.lags.output)].std(axis=0),
-            "error_variance": float(np.mean((targets - np.ravel(self.model.predict(X))) ** 2)),
+            "spreads": X.std(axis=0),
+            "error_variance": np.mean(errors**2, axis=0),
+            "first": outputs[np.isfinite(outputs).all(axis=1).argmax()],
         }
+        if check and len(outputs) >= held_out.LEAST_SAMPLES:
+            self._check(data)
         return self
+
+    def _model_for(self, outputs: int) -> Any:
+        if outputs > 1:
+            return MultiOutput(self._kind, **self._options)
+        return make_model(self._kind, **self._options) if isinstance(self.model, MultiOutput) else self.model
+
+    def _check(self, data: list[Recording]) -> None:
+        most = _CHECKED if Ability.EXPANSION in self._kind.abilities else _CHECKED_SLOWLY
+        if self.inputs:  # the free run of a series may rightly fall to its mean
+            u, y = (signal[:most] for signal in max(data, key=lambda recording: len(recording.y)))
+            first = min(self._first_outputs(), int(np.append(np.isfinite(y).all(axis=1), False).argmin()))
+            try:
+                rmse = held_out.known_rmse(y[first:] - self.free_run(u[:first], y[:first], u[first:]))
+            except DivergenceError:
+                rmse = np.full(y.shape[1], np.inf)
+            held_out.warn_if_useless(rmse, data, "Choose other lags, or let gpenv.identify choose.")
+        folds = held_out.Folds(data, at_rest=not self._first_outputs(), longest=most // 10)
+        try:
+            twins = [self._twin(training) for training in folds.training]
+        except GpenvError:  # too little is left to learn from
+            return
+        self.band_correction = folds.widening(twins)
+
+    def _twin(self, data: list[Recording]) -> Self:
+        """Fitted to other recordings, with the same filters and, to save their search, the same hyperparameters."""
+        X, targets = self._rows(self._taught(data), self.filters)
+        twin = copy.copy(self)
+        twin.model = [_fitted(_like(model), X, targets[:, [k]]) for k, model in enumerate(self._models)]
+        vars(twin).pop("_runner", None)
+        return twin
 
     @columns.by_name
     def update(self, u: Any, y: Any, *, skip_missing: bool = False) -> Self:
         """Takes in further recordings, as the model's own `update` does."""
-        if not self._summary:
+        if self._extent is None:
             return self.fit(u, y, skip_missing=skip_missing)
-        X, targets = self._rows(self._long_enough(recordings(u, y, self.inputs, skip_missing)), self.filters)
-        self.model.update(X, targets)
-        low, high = self._summary["range"]
-        self._summary["range"] = [float(targets.min(initial=low)), float(targets.max(initial=high))]
+        data = self._long_enough(self._further(u, y, skip_missing))
+        X, targets = self._rows(self._taught(data), self.filters)
+        self.model.update(X, self._as_given(targets))
+        self._extent = self._extent.including(data)
         return self
 
     def _long_enough(self, data: list[Recording]) -> list[Recording]:
@@ -108,114 +160,120 @@ class Narx(SingleOutput, file_tag="narx"):
             )
         return data
 
-    def _regressors(self, u: Array, y: Array, filters: "Filters | None") -> Array:
-        lagged = self.lags.regressors(u, y)
+    def _taught(self, data: list[Recording]) -> list[Recording]:
+        """With the model's targets in place of the outputs."""
+        return list(map(as_increments, data)) if self._increments else data
+
+    def _regressors(self, u: Array, targets: Array, filters: "Filters | None") -> Array:
+        lagged = self.lags.regressors(u, targets)
         return lagged if filters is None else np.hstack([lagged, filters(u)])
 
-    def _rows(self, data: list[Recording], filters: "Filters | None") -> tuple[Array, Array]:
-        table = np.vstack([np.column_stack([self._regressors(u, y, filters), y])[self.order :] for u, y in data])
+    def _rows(self, taught: list[Recording], filters: "Filters | None") -> tuple[Array, Array]:
+        table = np.vstack([np.hstack([self._regressors(u, y, filters), y])[self.order :] for u, y in taught])
         table = table[~np.isnan(table).any(axis=1)]
         if not len(table):
             raise GpenvError(f"y has no stretch without gaps that is longer than its lags of up to {self.order}.")
-        table = table[spread_out(len(table), self._most_rows)]
-        return table[:, :-1], table[:, -1]
-
-    @property
-    def inputs(self) -> int:
-        """The number of inputs that it was fitted to."""
-        if not self._summary:
-            raise GpenvError("This Narx has no data yet. Call fit(u, y) first.")
-        return int(self._summary["inputs"])
+        X, targets = np.hsplit(table[spread_out(len(table), self._most_rows)], [-taught[0].y.shape[1]])
+        if not X.shape[1]:
+            raise GpenvError("There is no input, and no output lag to learn from. Give output_lags.")
+        return X, targets
 
     def regressors(self, u: ArrayLike, y: ArrayLike) -> Array:
         """What `model` sees at each sample. Before the recording, u and y count as held at their first values."""
-        (recording,) = recordings(u, np.asarray(y), self.inputs)
-        return self._regressors(*recording, self.filters)
+        ((inputs, targets),) = self._taught([self._recording(u, y)])
+        return self._regressors(inputs, np.nan_to_num(targets), self.filters)
 
     @columns.by_name
     def predict(self, u: ArrayLike, y: ArrayLike, return_std: bool = False) -> Any:
         """Each sample from the measured ones before it. The first `order` are y's own, with a std of 0."""
-        (recording,) = self._long_enough(recordings(u, np.asarray(y), self.inputs))
-        X, known = self._regressors(*recording, self.filters)[self.order :], recording.y[: self.order]
+        ((inputs, outputs),) = self._long_enough([self._recording(u, y)])
+        X, known = self.regressors(inputs, outputs)[self.order :], outputs[: self.order]
+        before = outputs[self.order - 1 : -1] if self._increments else 0.0
         if not return_std:
-            return np.append(known, self.model.predict(X))
-        mean, std = self.model.predict(X, return_std=True)
-        return np.append(known, mean), np.append(0 * known, std)
+            return self._as_given(np.vstack([known, before + np.reshape(self.model.predict(X), (len(X), -1))]))
+        mean, std = (np.reshape(part, (len(X), -1)) for part in self.model.predict(X, return_std=True))
+        return self._as_given(np.vstack([known, before + mean])), self._as_given(np.vstack([0 * known, std]))
 
-    @columns.by_name
-    def simulate(self, u: ArrayLike, y_initial: ArrayLike = (), return_std: bool = False) -> Any:
-        """A free run as long as u, which starts with `y_initial` and goes on from its own predictions.
+    @property
+    def _models(self) -> list[Model]:
+        """One for each output."""
+        if isinstance(self.model, list):
+            return self.model
+        return self.model.models if isinstance(self.model, MultiOutput) else [self.model]
 
-        The std is that of a measurement: the model's uncertainty and its one-step error, with what is fed back of both.
-        """
+    @cached_property
+    def _feed(self) -> "Feed":
+        from gpenv.dynamics.feed import Feed
+
+        return Feed(self.lags, self.filters, self._increments, self.inputs, self._outputs)
+
+    @cached_property
+    def _runner(self) -> "Runner":
+        from gpenv.dynamics.free_run import Runner
+
+        return Runner(self.lags.output)
+
+    def _state_size(self) -> int:
+        return self._feed.size
+
+    def _first_outputs(self) -> int:
+        return self.order if self.lags.output_order or self._increments else 0
+
+    def _room(self) -> float:
+        return super()._room() if self._first_outputs() else np.inf
+
+    def _at_rest(self, u: Array) -> Array:
+        state = self._feed.after(u[None], self._summary["first"][None]).flat()
+        for _ in range(_SETTLING_ROUNDS if self.lags.output_order and not self._increments else 0):
+            state, y = self._run(state, np.tile(u, (_SETTLING, 1)))
+            if not np.any(np.ptp(y, axis=0) > 1e-9 * (self._fitted_extent.high - self._fitted_extent.low)):
+                break
+        return state
+
+    def _observed(self, u_past: Array, y_past: Array) -> Array:
+        if self.inputs and not len(u_past) and (self.lags.input_order or self.filters):
+            raise GpenvError(f"The past has 0 inputs and {len(y_past)} outputs. Give at least one input.")
+        return self._feed.after(u_past, y_past).flat()
+
+    def _unrolled(self, state: Array, u: Array) -> tuple[Array, Array, Array]:
+        """The next state, the outputs and the regressors."""
+        X, past = self._feed.regressors(self._feed.parts(state), u)
+        targets = self._runner.fill(self._models, X, past.targets)
+        past, y = past._replace(targets=targets[len(u) :]), targets[len(past.targets) :]
+        if self._increments:
+            levels = np.cumsum(np.vstack([past.level, y]), axis=0)
+            past, y = past._replace(level=levels[-1:]), levels[1:]
+        return past.flat(), y, X
+
+    def _run(self, state: Array, u: Array) -> tuple[Array, Array]:
+        return self._unrolled(state, u)[:2]
+
+    def _variances(self, u_past: Array, y_past: Array, u: Array) -> Array:
         from gpenv.dynamics import free_run
 
-        inputs, initial = checks.rows(u, self.inputs, "u"), checks.finite("y_initial", y_initial).ravel()
-        if not self.lags.output_order <= len(initial) <= len(inputs) or not len(inputs):
-            raise GpenvError(
-                f"y_initial has {len(initial)} values and u has {len(inputs)} samples. The output lags need at least "
-                f"{self.lags.output_order} values, and u must cover those too."
-            )
-        y = np.append(initial, np.zeros(len(inputs) - len(initial)))
-        X = self._regressors(inputs, y, self.filters)
-        free_run.fill(self.model, X, y, len(initial), self.lags.output)
-        self._check_range(y, initial)
-        if not return_std:
-            return y
+        X = self._unrolled(self._state_after(u_past, y_past, u), u)[2]
         errors = self._summary["spreads"], self._summary["error_variance"]
-        return y, np.append(0 * initial, free_run.std(self.model, X[len(initial) :], self.lags.output, *errors))
+        return free_run.variances(self._models, X, self.lags.output, self._increments, *errors)
 
-    def _check_range(self, y: Array, given: Array) -> None:
-        low, high = self._summary["range"]
-        low, high = given.min(initial=low), given.max(initial=high)
-        room = _DIVERGED * (high - low or abs(high) or 1.0) if len(self.lags.output) else np.inf
-        if not (inside := (low - room < y) & (y < high + room)).all():
-            raise DivergenceError(
-                f"The free run diverged: sample {inside.argmin()} is {y[inside.argmin()]:.3g}, and the data lay "
-                f"between {low:.3g} and {high:.3g}. Use fewer output lags, or learn from data that cover this input."
-            )
+    def _slopes(self, state: Array, u: Array) -> Array:
+        from gpenv.dynamics import free_run
 
-    @columns.by_name
-    def reset(self, u_past: ArrayLike, y_past: ArrayLike = ()) -> None:
-        """Starts a run of `step` after these samples, oldest first. Before them, u counts as held."""
-        inputs, outputs = checks.rows(u_past, self.inputs, "u_past"), checks.finite("y_past", y_past).ravel()
-        if len(outputs) < self.lags.output_order or (not len(inputs) and (self.lags.input_order or self.filters)):
-            raise GpenvError(
-                f"The past has {len(inputs)} inputs and {len(outputs)} outputs. "
-                f"Give at least one input, and {self.lags.output_order} outputs."
-            )
-        memory = None if self.filters is None else self.filters.run(inputs, self.filters.at_rest(inputs))[1]
-        held = np.vstack([np.zeros((1, self.inputs)), inputs[:1].repeat(self.order, axis=0), inputs])
-        self._past = held[::-1][: self.lags.input_order + 1].copy(), outputs[::-1][: self.lags.output_order], memory
-        self._given = outputs
-
-    @columns.point_by_name
-    def step(self, u: ArrayLike) -> float:
-        """The next sample of the free run that `reset` started."""
-        if self._past is None:
-            raise GpenvError("There is no run to go on with. Call reset(u_past, y_past) first.")
-        (inputs, outputs, memory), now = self._past, checks.rows(u, self.inputs, "u")
-        if len(now) != 1:
-            raise GpenvError(f"step takes one sample, but u has shape {np.shape(u)}. Use simulate for many.")
-        inputs = np.concatenate([now, inputs[:-1]])  # newest first, so that a lag is an index
-        parts = [outputs[self.lags.output - 1], inputs[self.lags.places(self.inputs)]]
-        if self.filters is not None and memory is not None:
-            features, memory = self.filters.run(now, memory)
-            parts.append(features[0])
-        value = np.array([self.model.step(np.concatenate(parts))])
-        self._check_range(value, self._given)
-        self._past = inputs, np.concatenate([value, outputs])[: len(outputs)], memory
-        return float(value[0])
+        X, known = self._unrolled(state, u[None])[2], self._summary["spreads"]
+        spreads = np.pad(known, (0, X.shape[1] - len(known)))  # a file of the first release has those of the outputs
+        by_regressors = np.vstack([free_run.slopes(model, X, spreads) for model in self._models])
+        return self._feed.slopes(self._feed.parts(state), u, by_regressors)
 
     def state(self) -> dict[str, Any]:
         """What `from_state` needs. A run of `step` is not part of it."""
+        inputs, low, high = self._fitted_extent
+        lags = {"output_lags": self.lags.output.tolist(), "input_lags": self.lags.of_inputs(inputs)}
         return {
-            "lags": {"output_lags": self.lags.output.tolist(), "input_lags": self.lags.of_inputs(self.inputs)},
+            "lags": lags | {"increments": self._increments},
             "filters": None if self.filters is None else dataclasses.asdict(self.filters),
             "learns_filters": self._learns_filters,
             "most_rows": self._most_rows,
             "model": self.model,
-            "summary": self._summary,
+            "summary": {**self._summary, "inputs": inputs, "range": [low, high]},
         }
 
     @classmethod
@@ -223,24 +281,32 @@ class Narx(SingleOutput, file_tag="narx"):
         from gpenv.dynamics.filters import Filters
 
         filters, model = state["filters"] is not None and Filters(**state["filters"]), state["model"]
-        narx = cls(type(model), **state["lags"], filters=filters, most_rows=state["most_rows"], **model.given_options)
-        narx.model, narx._learns_filters, narx._summary = model, state["learns_filters"], state["summary"]
+        first = model.models[0] if isinstance(model, MultiOutput) else model
+        narx = cls(type(first), **state["lags"], filters=filters, most_rows=state["most_rows"], **first.given_options)
+        summary = state["summary"]
+        low, high = np.reshape(summary["range"], (2, -1))
+        narx.model, narx._learns_filters = model, state["learns_filters"]
+        narx._extent = Extent(summary["inputs"], low, high)
+        narx._summary = {
+            "spreads": summary["spreads"],
+            "error_variance": np.atleast_1d(summary["error_variance"]),
+            "first": summary.get("first", (low + high) / 2),
+        }
         return narx
 
     def mean_formula(self) -> Formula:
-        names = None if self.target_name is None else [self.target_name]
-        return Formula(self.model.mean_formula().outputs, names, self.inputs, "lags", (self.lags, self.filters))
+        return Formula(self.model.mean_formula().outputs, self.output_names(), self.inputs, "lags", self._feed)
 
-    def training_data_of(self, table: Table, rows: Array) -> tuple[list[Array], list[Array]]:
-        return tabular.recordings_of(table, rows, self.order)
 
-    @staticmethod
-    def joined(parts: Sequence[Any]) -> list[Array]:
-        return [recording for part in parts for recording in part]
+def _fitted(model: Any, X: Array, targets: Array) -> Any:
+    model.fit(X, targets if targets.shape[1] > 1 else targets[:, 0])
+    return model
 
-    def errors_on(self, X: list[Array], y: list[Array]) -> dict[str, Any]:
-        return tabular.errors(self, X, y)
 
-    def predict_table(self, table: Table, noisy: bool = False) -> Columns:
-        initial = self.order if self.lags.output_order else 0
-        return ["mean", "std"], tabular.free_runs(self, table, initial)
+def _like(model: Model) -> Model:
+    """Another model with the same options and, if they can be given, the hyperparameters that this one has found."""
+    found = {name: getattr(model, name, None) for name in ("kernel", "mean", "noise_variance")}
+    if Ability.PRIORS not in model.abilities or any(value is None for value in found.values()):
+        return copy.deepcopy(model)
+    fixed = checks.taken_by(type(model), **found, optimize=False, progress=False)
+    return make_model(type(model), **model.given_options | fixed)

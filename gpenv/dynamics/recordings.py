@@ -1,5 +1,6 @@
-"""Checks of recordings: inputs with a row for each sample, and an output."""
+"""Recordings: inputs and outputs, with a row for each sample."""
 
+import numbers
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,26 +12,94 @@ from gpenv.numerics import Array, Indices
 
 class Recording(NamedTuple):
     u: Array  # (samples, inputs)
-    y: Array  # (samples,)
+    y: Array  # (samples, outputs)
 
 
-def recordings(u: Any, y: Any, columns: int | None = None, skip_missing: bool = False) -> list[Recording]:
-    """From one recording, or from two lists with an array for each."""
-    # A list of single values is one output, even if each stands in a row of its own.
-    several = isinstance(y, list | tuple) and any(np.size(part) > 1 for part in y)
-    if several and (not isinstance(u, list | tuple) or len(u) != len(y)):
+def input_rows(u: Any, inputs: int | None, samples: int, name: str = "u", gaps: bool = False) -> Array:
+    """A series with no input has rows of no columns. In their place it takes None, or their number."""
+    if not inputs and u is None:
+        return np.zeros((samples, 0))
+    if inputs == 0 and isinstance(u, numbers.Integral):
+        return np.zeros((checks.whole(name, u, least=0), 0))
+    rows = _numbers(name, u, gaps)
+    if not inputs and rows.shape[-1:] == (0,):
+        return np.zeros((len(rows) if rows.ndim == 2 else samples, 0))
+    if inputs == 0:
+        raise GpenvError(f"This model has no input. In place of {name}, give None or the number of samples.")
+    return checks.shaped(name, rows if rows.size else rows.reshape(0, inputs or 1), inputs)
+
+
+def output_rows(y: Any, outputs: int | None, name: str = "y", gaps: bool = False) -> Array:
+    rows = _numbers(name, () if y is None else y, gaps)
+    if outputs == 1 and rows.ndim == 2 and len(rows) == 1:
+        return rows.T
+    return checks.shaped(name, rows if rows.size else rows.reshape(0, outputs or 1), outputs)
+
+
+def _numbers(name: str, values: Any, gaps: bool) -> Array:
+    array = checks.floats(name, values)
+    checks.finite(name, np.where(np.isnan(array), 0.0, array) if gaps else array)
+    return array
+
+
+def is_list_of_recordings(u: Any, y: Any) -> bool:
+    """A list of single values is one output, even if each stands in a row of its own."""
+    if not isinstance(y, list | tuple) or all(np.size(part) <= 1 for part in y):
+        return False
+    holds_rows = u is not None and not isinstance(u, list | tuple) and np.shape(u)[:1] == (len(y),)
+    return not holds_rows
+
+
+def recordings(
+    u: Any, y: Any, inputs: int | None = None, outputs: int | None = None, skip_missing: bool = False
+) -> list[Recording]:
+    """From one recording, or from two lists with an array for each.
+
+    With `skip_missing` a NaN in y stays, and one in u splits its recording.
+    """
+    if not is_list_of_recordings(u, y):
+        u, y = [u], [y]
+    elif u is None:
+        u = [None] * len(y)
+    elif not isinstance(u, list | tuple) or len(u) != len(y):
         raise GpenvError(f"y is a list of {len(y)} recordings. Give u as a list of as many.")
     checked: list[Recording] = []
-    for inputs, output in zip(u, y, strict=True) if several else [(u, y)]:
-        inputs = checks.rows(inputs, checked[0].u.shape[1] if checked else columns, "u")
-        output = checks.floats("y", output)
-        checks.finite("y", np.where(np.isnan(output), 0.0, output) if skip_missing else output)
-        if output.shape not in ((len(inputs),), (len(inputs), 1)):
-            raise GpenvError(f"y has shape {output.shape}, and u has {len(inputs)} samples. Give one y for each.")
-        checked.append(Recording(inputs, output.ravel()))
+    for given_u, given_y in zip(u, y, strict=True):
+        own_y = output_rows(given_y, outputs, gaps=skip_missing)
+        own_u = input_rows(given_u, inputs, len(own_y), gaps=skip_missing)
+        if len(own_u) != len(own_y):
+            raise GpenvError(f"y has shape {np.shape(given_y)}, and u has {len(own_u)} samples. Give one y for each.")
+        inputs, outputs = own_u.shape[1], own_y.shape[1]
+        parts = stretches(~np.isnan(own_u).any(axis=1))
+        if len(own_u) and not parts:
+            raise GpenvError("Each sample of u has a missing value. Leave out the column that is empty.")
+        checked += [Recording(own_u[part], own_y[part]) for part in parts or [slice(None)]]
     return checked
+
+
+def stretches(usable: Any) -> list[slice]:
+    """The unbroken stretches of usable rows."""
+    edges = np.flatnonzero(np.diff(usable, prepend=False, append=False))
+    return [slice(start, end) for start, end in edges.reshape(-1, 2)]
 
 
 def spread_out(count: int, most: int | None) -> Indices:
     """At most `most` of `count` places, evenly spaced."""
     return np.linspace(0, count - 1, min(count, most or count)).round().astype(np.intp)
+
+
+def delayed(u: Array, delays: Indices) -> Array:
+    """Each input after its delay. Before the recording it counts as held."""
+    if not delays.any():
+        return u
+    return np.take_along_axis(u, np.maximum(np.arange(len(u))[:, None] - delays, 0), axis=0)
+
+
+def latest(rows: Array, count: int) -> Array:
+    """The last `count` rows, oldest first. Before the first row, it counts as held."""
+    return rows[np.maximum(np.arange(len(rows) - count, len(rows)), 0)]
+
+
+def as_increments(recording: Recording) -> Recording:
+    """With each output's change since the sample before, which is not known at the first."""
+    return Recording(recording.u, np.diff(recording.y, axis=0, prepend=np.nan))

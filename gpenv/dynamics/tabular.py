@@ -8,16 +8,11 @@ from typing import Any
 import numpy as np
 
 from gpenv import metrics
+from gpenv.dynamics.recordings import stretches
 from gpenv.errors import DivergenceError, GpenvError, GpenvWarning
 from gpenv.models.predictor import complete_rows
 from gpenv.numerics import Array
 from gpenv.tables import Table
-
-
-def stretches(usable: Any) -> list[slice]:
-    """The unbroken stretches of usable rows."""
-    edges = np.flatnonzero(np.diff(usable, prepend=False, append=False))
-    return [slice(start, end) for start, end in edges.reshape(-1, 2)]
 
 
 def recordings_of(table: Table, rows: Array, order: int) -> tuple[list[Array], list[Array]]:
@@ -48,17 +43,19 @@ def errors(model: Any, inputs: list[Array], outputs: list[Array]) -> dict[str, A
         return {**dict.fromkeys(one_step, math.nan), "diverged": True, "one_step": one_step}
 
 
-def free_runs(model: Any, table: Table, first: int) -> Array:
-    """The mean and the std of a free run over each stretch that has its inputs.
+def free_runs(model: Any, table: Table, first: int, outputs: int) -> Array:
+    """The means and the stds of a free run over each stretch that has its inputs.
 
-    A run starts from the `first` values of the target, which without names is the last column.
+    A run starts from the `first` values of the targets, which without names are the last columns.
     """
-    u = table.columns(model.input_names or table.names[: -1 if first else None] or table.names)
-    y = table.columns([model.target_name or table.names[-1]])[:, 0] if first else np.zeros(len(u))
-    rows = np.full((len(u), 2), np.nan)
+    unnamed_inputs = table.names[: -outputs if first else None] or table.names
+    u = table.columns(model.input_names or unnamed_inputs) if model.inputs else np.zeros((len(table), 0))
+    y = table.columns(model.output_names() or table.names[-outputs:]) if first else np.zeros((len(u), outputs))
+    rows = np.full((len(u), 2 * outputs), np.nan)
     for part in stretches(~np.isnan(u).any(axis=1)):
-        if np.isfinite(y[part][:first]).sum() == first:
-            rows[part] = np.column_stack(model.simulate(u[part], y[part][:first], return_std=True))
+        initial = y[part][:first]
+        if np.isfinite(initial).sum() == first * outputs:
+            rows[part] = np.column_stack(model.simulate(u[part], initial, return_std=True))
     if np.isnan(rows).all():
         raise GpenvError(
             f"A free run needs the inputs, and the target's first {first} values. {table.path} lacks them."

@@ -15,7 +15,7 @@ _ROUNDING = 1e-3  # of an output's range, past which a float's error gets a warn
 
 
 def export_c(model: Any, directory: str | Path, name: str = "model", precision: str = "double") -> list[Path]:
-    """Writes NAME.h and NAME.c for the mean of a model, a `MultiOutput` or a `Narx`, in "double" or "float".
+    """Writes NAME.h and NAME.c for the mean of a model, a `MultiOutput` or a dynamic model, in "double" or "float".
 
     It replaces an earlier export, and no other file.
     """
@@ -31,7 +31,8 @@ def export_c(model: Any, directory: str | Path, name: str = "model", precision: 
     syntax = Syntax(checks.choice("precision", precision, ("double", "float")))
     formula = model.mean_formula()
     texts = interfaces.files(syntax, name, formula, model)
-    if precision == "float" and (share := max(_float_error(parts[0]) for parts in formula.outputs)) > _ROUNDING:
+    expansions = [parts[0] for parts in formula.outputs if parts and precision == "float"]
+    if (share := max(map(_float_error, expansions), default=0.0)) > _ROUNDING:
         message = (
             f"In float, rounding may reach {share:.1%} of an output's range: the weights cancel, or an input has a "
             "large offset. Prefer double."

@@ -63,52 +63,67 @@ static void features(const {name}_state *state, {real} *x)
     )
 
 
-def lagged_code(syntax: Syntax, name: str, formula: Formula, functions: list[list[str]]) -> Code:
-    """`functions` names the one C function of the regressors."""
-    ((mean,),) = functions
-    lags, filters = formula.feed_details
-    real, d, macro = syntax.real, formula.inputs, name.upper()
-    past_inputs = max(lags.input_order, int(filters is not None))
-    kept_u, kept_y, (input_lags, columns) = (lags.input_order + 1) * d, max(lags.output_order, 1), lags.places(d)
-    lagged = len(lags.output) + len(columns)
-    bank = Code("", "") if filters is None else _filters(syntax, name, filters)
-    start = f"    for (int t = 0; t < {macro}_PAST_INPUTS; t++)\n        filter(state, u_past + t * {d}, t == 0);\n"
-    places = syntax.array("y_places", lags.output - 1) + syntax.array("u_places", input_lags * d + columns)
-    advance = f"    filter(state, u, 0);\n    features(state, x + {lagged});\n"
-    declarations = f"""#define {macro}_PAST_INPUTS {past_inputs}
-#define {macro}_PAST_OUTPUTS {lags.output_order}
+def stepping_declarations(real: str, name: str, past_inputs: int, past_outputs: int, members: str) -> str:
+    """The part of the header that all dynamic models share."""
+    macro = name.upper()
+    return f"""#define {macro}_PAST_INPUTS {past_inputs}
+#define {macro}_PAST_OUTPUTS {past_outputs}
 
 typedef struct {{
-    {real} u[{kept_u}], y[{kept_y}]; /* newest first */
-{bank.declarations}}} {name}_state;
+{members}}} {name}_state;
 
-/* Starts a free run after {macro}_PAST_INPUTS rows of inputs and {macro}_PAST_OUTPUTS outputs, oldest first. */
+/* Starts a free run after {macro}_PAST_INPUTS rows of inputs and {macro}_PAST_OUTPUTS of outputs, oldest first. */
 void {name}_init({name}_state *state, const {real} *u_past, const {real} *y_past);
 
-/* Its next output y[0], from the next inputs. From an input that is not finite on, start again. */
+/* Its next outputs y, from the next inputs. From an input that is not finite on, start again. */
 void {name}_step({name}_state *state, const {real} *u, {real} *y);
 """
-    definitions = f"""{bank.definitions}{places}
+
+
+def _newest_first(signal: str, kept: int, rows: int, width: int) -> str:
+    """Code that fills the state's `kept` values of u or y from so many rows of its past."""
+    return f"""    for (int i = 0; i < {kept}; i++)
+        state->{signal}[i] = i < {rows * width} ? {signal}_past[({rows - 1} - i / {width}) * {width} + i % {width}] : 0;
+"""
+
+
+def lagged_code(syntax: Syntax, name: str, formula: Formula, functions: list[list[str]]) -> Code:
+    """`functions` names the C function of the regressors for each output."""
+    feed = formula.feed_details
+    real, lags, filters, d, outputs = syntax.real, feed.lags, feed.filters, feed.inputs, feed.outputs
+    past_inputs = max(lags.input_order, int(filters is not None)) if d else 0
+    past_outputs = lags.output_order + feed.increments
+    kept_u, kept_y = max((lags.input_order + 1) * d, 1), max(past_outputs, 1) * outputs
+    input_lags, columns = lags.places(d)
+    u_places, y_places = input_lags * d + columns, ((lags.output[:, None] - 1) * outputs + np.arange(outputs)).ravel()
+    lagged = len(y_places) + len(u_places)
+
+    bank = Code("", "") if filters is None else _filters(syntax, name, filters)
+    settle = f"    for (int t = 0; t < {past_inputs}; t++)\n        filter(state, u_past + t * {d}, t == 0);\n"
+    advance = f"    filter(state, u, 0);\n    features(state, x + {lagged});\n"
+    less_earlier = f" - state->y[y_places[i] + {outputs}]" if feed.increments else ""
+    members = f"    {real} u[{kept_u}], y[{kept_y}]; /* newest first */\n{bank.declarations}"
+    definitions = f"""{bank.definitions}{syntax.array("y_places", y_places)}{syntax.array("u_places", u_places)}
 void {name}_init({name}_state *state, const {real} *u_past, const {real} *y_past)
 {{
-    for (int i = 0; i < {kept_u}; i++)
-        state->u[i] = i < {macro}_PAST_INPUTS * {d} ? u_past[({macro}_PAST_INPUTS - 1 - i / {d}) * {d} + i % {d}] : 0;
-    for (int i = 0; i < {kept_y}; i++)
-        state->y[i] = i < {macro}_PAST_OUTPUTS ? y_past[{macro}_PAST_OUTPUTS - 1 - i] : 0;
-{start if filters else ""}}}
+{_newest_first("u", kept_u, past_inputs, max(d, 1))}\
+{_newest_first("y", kept_y, past_outputs, outputs)}\
+{settle if filters else ""}}}
 
 void {name}_step({name}_state *state, const {real} *u, {real} *y)
 {{
     {real} x[{lagged + (0 if filters is None else len(filters.readout))}];
-    for (int i = {kept_u - 1}; i >= 0; i--)
+    for (int i = {(lags.input_order + 1) * d - 1}; i >= 0; i--)
         state->u[i] = i < {d} ? u[i] : state->u[i - {d}];
-    for (int i = 0; i < {len(lags.output)}; i++)
-        x[i] = state->y[y_places[i]];
-    for (int i = 0; i < {len(columns)}; i++)
-        x[{len(lags.output)} + i] = state->u[u_places[i]];
-{advance if filters else ""}    for (int i = {kept_y - 1}; i > 0; i--)
-        state->y[i] = state->y[i - 1];
-    y[0] = state->y[0] = {mean}(x);
+    for (int i = 0; i < {len(y_places)}; i++)
+        x[i] = state->y[y_places[i]]{less_earlier};
+    for (int i = 0; i < {len(u_places)}; i++)
+        x[{len(y_places)} + i] = state->u[u_places[i]];
+{advance if filters else ""}    for (int i = {kept_y - 1}; i >= {outputs}; i--)
+        state->y[i] = state->y[i - {outputs}];
+    const {real} means[] = {{{", ".join(f"{mean}(x)" for (mean,) in functions)}}};
+    for (int k = 0; k < {outputs}; k++)
+        y[k] = state->y[k] {"+=" if feed.increments else "="} means[k];
 }}
 """
-    return Code(declarations, definitions)
+    return Code(stepping_declarations(real, name, past_inputs, past_outputs, members), definitions)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from itertools import chain
 
-from gpenv.export import dynamics, means
+from gpenv.export import dynamics, means, state_space
 from gpenv.export.dynamics import Code
 from gpenv.export.syntax import Syntax, string
 from gpenv.models.predictor import Feature, Formula, Predictor
@@ -42,6 +42,7 @@ _FEEDS: dict[str, Callable[[Syntax, str, Formula, list[list[str]]], Code]] = {
     "direct": _direct_code,
     "features": _featured_code,
     "lags": dynamics.lagged_code,
+    "states": state_space.state_space_code,
 }
 
 

@@ -28,11 +28,11 @@ Files = str | Path | Sequence[str | Path]
 
 
 class _Data(NamedTuple):
-    """The tables for "train" and any "test", each with its rows of the inputs and then the target."""
+    """The tables for "train" and any "test", each with its rows of the inputs and then the targets."""
 
     parts: dict[str, list[tuple[Table, Array]]]
     inputs: list[str]
-    target: str
+    targets: list[str]
     choices: dict[str, Sequence[str]]
 
 
@@ -56,8 +56,8 @@ def _require_distinct(table: Table, name: str, texts: list[str]) -> None:
             )
 
 
-def _other_columns(table: Table, target: str) -> list[str]:
-    names = [name for name in table.names if name not in (target, table.clock)]
+def _other_columns(table: Table, targets: list[str]) -> list[str]:
+    names = [name for name in table.names if name not in (*targets, table.clock)]
     for is_useless, reason in ((table.holds_dates, "hold dates or times"), (table.is_empty, "are empty")):
         useless = list(filter(is_useless, names))
         if useless:
@@ -79,20 +79,19 @@ def _warn_of_wild(table: Table, rows: Array, target: str) -> None:
         warnings.warn(f"{message} it ({found.sum()} of {len(table)} rows). {remedy}", GpenvWarning, stacklevel=3)
 
 
-def _read(
-    data: Files, target: str, inputs: Sequence[str] | None, test: str | Path | None,
-    choices: Collection[str] | None = None, **reading: Any,
+def read(
+    data: Files, targets: Sequence[str], inputs: Sequence[str] | None, test: str | Path | None,
+    choices: Collection[str] | None = None, needs_inputs: bool = True, **reading: Any,
 ) -> _Data:  # fmt: skip
     """The names and the units are those of the first table. With no list of `choices`, no column may be one."""
     first_path, *more = [data] if isinstance(data, str | Path) else data
-    first = Table(first_path, [target, *(inputs or [])], **reading)
-    target = first.name(target)
-    names = [first.name(name) for name in inputs] if inputs else _other_columns(first, target)
-    if not names or len({target, *names}) <= len(names):
-        raise GpenvError(
-            f"The inputs are {names}. Name at least one column, none twice, and not the target {target!r}."
-        )
-    columns = [*names, target]
+    first = Table(first_path, [*targets, *(inputs or [])], **reading)
+    targets = [first.name(target) for target in targets]
+    names = [first.name(name) for name in inputs] if inputs else _other_columns(first, targets)
+    columns = [*names, *targets]
+    if (needs_inputs and not names) or len(set(columns)) < len(columns):
+        named = ", ".join(map(repr, targets))
+        raise GpenvError(f"The inputs are {names}. Name at least one column, none twice, and not the target {named}.")
     units = list(map(first.unit, columns))
 
     def further(path: str | Path) -> Table:
@@ -110,9 +109,15 @@ def _read(
     parts = {"train": list(map(numbers, tables))}
     if test is not None:
         parts["test"] = [numbers(further(test))]
-    for table, rows in parts["train"]:
-        _warn_of_wild(table, rows, target)
-    return _Data(parts, names, target, texts)
+    return _Data(parts, names, targets, texts)
+
+
+def _read_screened(data: Files, target: str, *arguments: Any, **options: Any) -> _Data:
+    """For one target, with a warning of values that are far from those at similar inputs."""
+    found = read(data, [target], *arguments, **options)
+    for table, rows in found.parts["train"]:
+        _warn_of_wild(table, rows, found.targets[0])
+    return found
 
 
 def frames(
@@ -122,7 +127,7 @@ def frames(
     """The complete rows for "train" and any "test", each as a DataFrame of inputs and a Series."""
     import pandas
 
-    parts, names, target, _ = _read(data, target, inputs, test, encoding=encoding, missing=missing)
+    parts, names, (target,), _ = _read_screened(data, target, inputs, test, encoding=encoding, missing=missing)
     sets = {}
     for role, [(table, rows)] in parts.items():
         rows = rows[complete_rows(table, rows, "They are left out.")]
@@ -152,7 +157,8 @@ def fit_table(
     if is_dynamic and choices:
         raise GpenvError("A model with lags takes no choices. Fit one for each choice.")
     declared = None if is_dynamic else choices
-    parts, names, target, texts = _read(data, target, inputs, test, declared, encoding=encoding, missing=missing)
+    reading = {"encoding": encoding, "missing": missing}
+    parts, names, (target,), texts = _read_screened(data, target, inputs, test, declared, **reading)
     count = sum(len(table) for table, _ in parts["train"])
     model = model or ("exact" if count <= EXACT_ROWS and not options.keys() & {"size", "error"} else "dtc-me")
     options = checks.taken_by(model_class(model), progress=progress) | options
@@ -188,5 +194,5 @@ def predict_table(
     known = model.input_names or []
     table = Table(data, known, encoding, missing)
     table.assume(known)
-    table.assume([*known, getattr(model, "target_name", None) or ""])
+    table.assume([*known, *(getattr(model, "target_names", None) or [getattr(model, "target_name", None) or ""])])
     return model.predict_table(table, noisy=True) if noisy else model.predict_table(table)

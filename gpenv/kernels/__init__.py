@@ -1,6 +1,7 @@
 """Covariance and mean functions, their algebra and their gradients."""
 
 from gpenv.kernels.algebra import Kernel, Product, Sum
+from gpenv.kernels.custom import Custom
 from gpenv.kernels.expansion import Expansion
 from gpenv.kernels.means import Mean
 from gpenv.kernels.priors import LogNormal
@@ -23,7 +24,7 @@ from gpenv.kernels.standard import (
 from gpenv.kernels.text import parse
 
 __all__ = [
-    "SE", "After", "Before", "CentredPeriodic", "Constant", "Expansion", "Kernel", "Linear", "LogNormal", "Matern12",
-    "Matern32", "Matern52", "Mean", "NeuralNetwork", "Periodic", "Product", "RationalQuadratic", "Sum", "Wendland",
-    "White", "parse",
+    "SE", "After", "Before", "CentredPeriodic", "Constant", "Custom", "Expansion", "Kernel", "Linear", "LogNormal",
+    "Matern12", "Matern32", "Matern52", "Mean", "NeuralNetwork", "Periodic", "Product", "RationalQuadratic", "Sum",
+    "Wendland", "White", "parse",
 ]  # fmt: skip

@@ -1,8 +1,9 @@
 """What every kernel can do, and their sums and products."""
 
 import itertools
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, Self
 
@@ -71,6 +72,26 @@ class Kernel(ABC):
         return self._rebuilt(factor.with_learned(values) for factor in self.factors)
 
     @cached_property
+    def is_compiled(self) -> bool:
+        """Whether `arrays` describes it. Else it is worked out from the values of its factors."""
+        return all(factor is self or factor.is_compiled for factor in self.factors)
+
+    def _combined(self, values: list[Array]) -> Array:
+        return np.asarray(sum(math.prod(values[f] for f in term) for term in self._terms()))
+
+    def _chained(
+        self, values: list[Array], weights: ArrayLike, gradients: Callable[["Leaf", Array], tuple[Array, Array]]
+    ) -> tuple[Array, Array]:
+        """The product rule, given each factor's `values`, and its `gradients` for any weights."""
+        parts = []
+        for f, factor in enumerate(self.factors):
+            others = sum(math.prod(values[g] for g in term if g != f) for term in self._terms() if f in term)
+            parts.append(gradients(factor, checks.floats("weights", weights) * others))
+        return np.concatenate([by_parameters for by_parameters, _ in parts]), np.sum(
+            [by_X for _, by_X in parts], axis=0
+        )
+
+    @cached_property
     def _descriptions(self) -> dict[int, tuple[Array, Mask]]:
         return {}
 
@@ -83,6 +104,8 @@ class Kernel(ABC):
 
     def __call__(self, X: ArrayLike, Z: ArrayLike | None = None) -> Array:
         """The covariances between the rows of X and of Z. Without Z: among X's, with any white noise."""
+        if not self.is_compiled:
+            return self._combined([factor(X, Z) for factor in self.factors])
         X, centres = _operands(X, Z)
         arrays, out = self.arrays(X.shape[1]), np.empty((len(X), centres.shape[1]))
 
@@ -94,11 +117,16 @@ class Kernel(ABC):
 
     def diagonal(self, X: ArrayLike, white: bool = True) -> Array:
         """k(x, x) for each row, with or without any white noise."""
+        if not self.is_compiled:
+            return self._combined([factor.diagonal(X, white) for factor in self.factors])
         X = checks.rows(X)
         return covariance.diagonal(*self.arrays(X.shape[1]), X, white)
 
     def gradients(self, X: ArrayLike, Z: ArrayLike | None, weights: ArrayLike) -> tuple[Array, Array]:
         """Of Σ weights × self(X, Z): by `log_parameters`, and by X as the first argument."""
+        if not self.is_compiled:
+            values = [factor(X, Z) for factor in self.factors]
+            return self._chained(values, weights, lambda factor, pull: factor.gradients(X, Z, pull))
         X, centres = _operands(X, Z)
         arrays, pull = self.arrays(X.shape[1]), np.require(weights, np.float64, ["C", "W"])
         if pull.shape != (len(X), centres.shape[1]) or not len(X):
@@ -113,6 +141,9 @@ class Kernel(ABC):
 
     def diagonal_gradients(self, X: ArrayLike, weights: ArrayLike, white: bool = True) -> tuple[Array, Array]:
         """Of Σ weights × self.diagonal(X, white): by `log_parameters`, and by X."""
+        if not self.is_compiled:
+            values = [factor.diagonal(X, white) for factor in self.factors]
+            return self._chained(values, weights, lambda factor, pull: factor.diagonal_gradients(X, pull, white))
         X, centres = _operands(X, None)
         pull = checks.column("weights", checks.floats("weights", weights), len(X))[:, None].copy()
         by_factors, by_X = covariance_gradient.pull_back(*self.arrays(X.shape[1]), X, centres, white - 1, True, pull)
@@ -124,9 +155,8 @@ class Kernel(ABC):
 
 def require_standard_formula(kernel: Kernel) -> None:
     """Refuses a subclass that computes its covariances in another way than its arrays describe."""
-    checks.not_overridden(
-        kernel, Kernel, ["__call__", "diagonal"], "Build it from sums and products of the standard kernels."
-    )
+    if kernel.is_compiled:
+        checks.not_overridden(kernel, Kernel, ["__call__", "diagonal"], "Give its formula to gpenv.kernels.Custom.")
 
 
 def _operands(X: ArrayLike, Z: ArrayLike | None) -> tuple[Array, Array]:

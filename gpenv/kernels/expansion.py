@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -45,13 +46,26 @@ class Expansion:
 
     def __call__(self, X: ArrayLike) -> Array:
         """The value at each row."""
+        size = 1 + 2**19 // (len(self.weights) + 20)
+        if not self.kernel.is_compiled:
+            X = checks.rows(X, self.centres.shape[1])
+            sums = [self.kernel(X[rows], self.centres) @ self.weights for rows in threads.chunks(len(X), size)]
+            return np.asarray(self.mean(X) + np.concatenate([[], *sums]))
         arrays = self.arrays
         X = checks.rows(X, len(arrays[2]))
-        size = 1 + 2**19 // (len(self.weights) + 20)
         return np.concatenate([[], *threads.map_chunks(lambda rows: expansion.values(X[rows], *arrays), len(X), size)])
+
+    def gradients(self, X: Array) -> Array:
+        """Of the value by the inputs, in a row for each of X's."""
+        by_mean = self.mean.input_gradient(X)
+        if not len(self.weights):
+            return by_mean
+        return np.asarray(by_mean + self.kernel.gradients(X, self.centres, np.tile(self.weights, (len(X), 1)))[1])
 
     def step(self, x: ArrayLike) -> float:
         """The value at one point, with the least overhead."""
+        if not self.kernel.is_compiled:
+            return float(self(_point(x, self.centres.shape[1])[None])[0])
         arrays = self.arrays
         value = expansion.value(point := _point(x, len(arrays[2])), *arrays)
         if not math.isfinite(value):
@@ -65,15 +79,20 @@ class Bundle:
     def __init__(self, outputs: Sequence[Sequence[Expansion]]) -> None:
         parts = [(output, *each.arrays) for output, expansions in enumerate(outputs) for each in expansions]
         self._inputs = len(parts[0][3])
-        self._numbers = np.concatenate([array.ravel() for _, factors, _, *rest in parts for array in (factors, *rest)])
-        self._flags = np.concatenate([part[2].ravel() for part in parts])
+        numbers = np.concatenate([array.ravel() for _, factors, _, *rest in parts for array in (factors, *rest)])
+        flags = np.concatenate([part[2].ravel() for part in parts])
         sizes = [
             (k, len(factors), len(terms), len(weights), len(mean)) for k, factors, terms, _, weights, mean in parts
         ]
-        self._sizes = np.array(sizes, np.intp)
+        self.arrays = numbers, flags, np.array(sizes, np.intp)
+        """What `gpenv.numerics.expansion.bundled` reads."""
+
+    @classmethod
+    def if_compiled(cls, outputs: Sequence[Sequence[Expansion]]) -> Self | None:
+        return cls(outputs) if all(each.kernel.is_compiled for parts in outputs for each in parts) else None
 
     def step(self, x: ArrayLike) -> Array:
-        values = expansion.bundled(point := _point(x, self._inputs), self._numbers, self._flags, self._sizes)
+        values = expansion.bundled(point := _point(x, self._inputs), *self.arrays)
         if not len(values):
             raise _not_finite(point)
         return values

@@ -36,6 +36,18 @@ class Storable(ABC):
         """The object that gave this record."""
 
 
+@dataclasses.dataclass(frozen=True)
+class Code:
+    """A function, of which a model file holds only the name. `gpenv.load` takes it again, by the keyword `role`."""
+
+    role: str
+    function: Any
+
+    @property
+    def name(self) -> str:
+        return str(getattr(self.function, "__name__", type(self.function).__name__))
+
+
 def _tagged(tag: str, value: Any) -> dict[str, Any]:
     return {"$": tag, "value": value}
 
@@ -62,13 +74,23 @@ def encode(value: Any, arrays: Arrays | None = None) -> Any:
             return _tagged("pairs", encode([list(pair) for pair in value.items()], arrays))
         case type() if issubclass(value, _STORABLE["model"]):
             return _tagged("model class", registry.name_of("model", value))
+        case Code() if arrays is not None:
+            return _tagged("code", {"role": value.role, "name": value.name})
         case Storable():
             return _tagged(value.file_tag, encode(value.to_record(), arrays))
 
     from gpenv import kernels
 
-    if isinstance(value, kernels.Kernel):
+    if isinstance(value, kernels.Kernel) and value.is_compiled:
         return _tagged("kernel", repr(value))
+    if isinstance(value, kernels.Sum | kernels.Product):
+        return _tagged(
+            "sum" if isinstance(value, kernels.Sum) else "product", encode([value.left, value.right], arrays)
+        )
+    if isinstance(value, kernels.Custom):
+        own = {"function": Code("kernel", value.function), "variance": value.variance, **value.hyperparameters}
+        checked = None if value.probes is None else value(value.probes)
+        return _tagged("custom kernel", encode([own, value.probes, checked], arrays))
     if isinstance(value, kernels.Mean | kernels.LogNormal):
         return _tagged("mean" if isinstance(value, kernels.Mean) else "log-normal", encode(dataclasses.asdict(value)))
     raise GpenvError(
@@ -85,17 +107,37 @@ def encode_or_describe(value: Any) -> Any:
         return _tagged("not stored", repr(value))
 
 
-def decode(value: Any, arrays: Mapping[str, Any] | None = None) -> Any:
+def _given_again(role: str, name: str, code: Mapping[str, Any]) -> Any:
+    """Of a list of functions, the one that has that name."""
+    given = code.get(role)
+    if isinstance(given, list | tuple):
+        given = next((each for each in given if Code(role, each).name == name), None)
+    if given is None:
+        raise GpenvError(
+            f"The model needs its {role}, the function {name}, and a file holds no code. "
+            f"Give it again: gpenv.load(path, {role}=...)."
+        )
+    return given
+
+
+def require_same(role: str, found: Any, stored: Any) -> None:
+    """Refuses a function that gives other values than the one that a model was saved with."""
+    if not np.allclose(found, stored, rtol=1e-6, atol=1e-9 * np.abs(stored).max()):
+        raise GpenvError(f"This {role} gives other values than the one that the model was fitted with. Give that one.")
+
+
+def decode(value: Any, arrays: Mapping[str, Any] | None = None, code: Mapping[str, Any] | None = None) -> Any:
+    """`code` has the functions that the user gave again, by their roles."""
     if isinstance(value, list):
-        return [decode(item, arrays) for item in value]
+        return [decode(item, arrays, code) for item in value]
     if not isinstance(value, dict):
         return value
     if "$" not in value:
-        return {key: decode(item, arrays) for key, item in value.items()}
+        return {key: decode(item, arrays, code) for key, item in value.items()}
 
     from gpenv import kernels
 
-    content = decode(value["value"], arrays)
+    content = decode(value["value"], arrays, code)
     match value["$"]:
         case "numbers":
             return np.array(content)
@@ -107,6 +149,18 @@ def decode(value: Any, arrays: Mapping[str, Any] | None = None) -> Any:
             return dict(content)
         case "kernel":
             return kernels.parse(content)
+        case "sum":
+            return kernels.Sum(*content)
+        case "product":
+            return kernels.Product(*content)
+        case "custom kernel":
+            kernel = kernels.Custom(**content[0])
+            kernel.probes = content[1]
+            if kernel.probes is not None:
+                require_same("kernel", kernel(kernel.probes), content[2])
+            return kernel
+        case "code":
+            return _given_again(content["role"], content["name"], code or {})
         case "mean":
             return kernels.Mean(**content)
         case "log-normal":

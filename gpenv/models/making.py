@@ -15,5 +15,5 @@ def model_class(model: str | type[Model]) -> type[Model]:
 def make_model(model: str | type[Model], /, **options: Any) -> Model:
     """A new model, from its name or class. The options are its constructor's keywords."""
     kind = model_class(model)
-    checks.options(f"the model {registry.name_of('model', kind)}", kind, options)
+    checks.options(f"the model {registry.name_of('model', kind)}", kind, options, known=kind.option_names(options))
     return kind(**options)

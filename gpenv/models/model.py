@@ -3,7 +3,7 @@
 import functools
 import inspect
 from abc import abstractmethod
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
@@ -81,6 +81,11 @@ class Model(Remembered, SingleOutput, file_tag="model"):
         if not is_new_in(cls, Model, "step"):
             cls.step = Model.step  # type: ignore[method-assign]
 
+    @classmethod
+    def option_names(cls, given: Mapping[str, Any]) -> list[str]:
+        """The options that it takes, beside the `given` ones."""
+        return checks.keywords(cls)
+
     @abstractmethod
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learns from scratch. X has a row for each value in y."""
@@ -103,6 +108,16 @@ class Model(Remembered, SingleOutput, file_tag="model"):
         """The mean at one point."""
         width = None if self._training_data is None else self._training_data[0].shape[1]
         return float(np.ravel(self.predict(checks.rows(checks.floats("x", x).reshape(1, -1), width, "x")))[0])
+
+    @columns.by_name
+    def sample(self, X: ArrayLike, count: int = 1, seed: int = 0) -> Array:
+        """Draws of the latent function from the posterior: a row for each, with its values at the rows of X."""
+        count, random = checks.whole("count", count), np.random.default_rng(checks.whole("seed", seed, least=0))
+        if Ability.COVARIANCE not in self.abilities:
+            raise self._lacks("joint covariance, and so no sample")
+        mean, covariance = cast(Any, self).predict(X, return_cov=True)
+        variances, axes = np.linalg.eigh(covariance)
+        return np.asarray(mean + random.normal(size=(count, len(mean))) * np.sqrt(np.maximum(variances, 0.0)) @ axes.T)
 
     def log_evidence(self) -> float:
         """The log probability density of the targets so far, in their own units."""

@@ -60,8 +60,11 @@ def _array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Any:
         return np.lib.format.read_array(file, allow_pickle=False)
 
 
-def load(path: str | Path) -> Any:
-    """Reads a file that `model.save` wrote. It runs no code from the file."""
+def load(path: str | Path, *, prior: Any = None, kernel: Any = None) -> Any:
+    """Reads a file that `model.save` wrote. It runs no code from the file.
+
+    So the function of a `Residual` is given again as `prior`, and that of a `Custom` kernel, or a list, as `kernel`.
+    """
     try:
         with zipfile.ZipFile(path) as archive:
             packed = sum(member.compress_size for member in archive.infolist())
@@ -76,7 +79,7 @@ def load(path: str | Path) -> Any:
                 )
             members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
             arrays = {Path(member.filename).stem: _array(archive, member) for member in members}
-        model = encoding.decode(header["model"], arrays)
+        model = encoding.decode(header["model"], arrays, {"prior": prior, "kernel": kernel})
         if not isinstance(model, encoding.Storable):
             raise TypeError("it holds no model")
         return model

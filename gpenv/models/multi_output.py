@@ -120,7 +120,7 @@ class MultiOutput(Predictor, file_tag="multi-output"):
     def _bundle(self) -> "Bundle | None":
         from gpenv.kernels.expansion import Bundle
 
-        return Bundle(self.expansions()) if Ability.EXPANSION in self._kind.abilities else None
+        return Bundle.if_compiled(self.expansions()) if Ability.EXPANSION in self._kind.abilities else None
 
     @columns.point_by_name
     def step(self, x: ArrayLike) -> Array:

@@ -1,4 +1,4 @@
-"""What a model, a `MultiOutput` and a `Narx` share. Files, the export and tables ask this, and never the type."""
+"""What all static and dynamic models share. Files, the export and tables ask this, and never the type."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -34,8 +34,8 @@ class Formula(NamedTuple):
     outputs: list[list["Expansion"]]  # those that add up to each output
     output_names: Sequence[str] | None
     inputs: int
-    feed: str = "direct"  # how the inputs reach the expansions: "direct", "features" or "lags"
-    feed_details: Any = None  # each `Feature`; or the lags and the filters
+    feed: str = "direct"  # how the inputs reach the expansions: "direct", "features" or "lags"; or "states", with none
+    feed_details: Any = None  # each `Feature`; a Narx's `Feed`; or a StateSpace's `Estimate` and order
 
 
 class Predictor(Storable):

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
+from gpenv.models import columns
 from gpenv.models.model import Model
 from gpenv.numerics import Array
 
@@ -30,6 +31,10 @@ class Recoded(Model):
 
     def step(self, x: ArrayLike) -> float:
         return self.model.step(self._seen(x).ravel())
+
+    @columns.by_name
+    def sample(self, X: ArrayLike, count: int = 1, seed: int = 0) -> Array:
+        return self.model.sample(self._seen(X), count, seed)
 
     def log_evidence(self) -> float:
         return self.model.log_evidence()

@@ -1,4 +1,4 @@
-"""A model of what a simulator, or the model of a sister machine, gets wrong."""
+"""A model of what a simulator, a formula or the model of a sister machine gets wrong."""
 
 import copy
 import dataclasses
@@ -11,12 +11,16 @@ from numpy.typing import ArrayLike
 
 from gpenv import checks
 from gpenv.errors import GpenvError
-from gpenv.models.model import Model, measurement_moments
+from gpenv.models.encoding import Code, Storable, require_same
+from gpenv.models.making import make_model, model_class
+from gpenv.models.model import Ability, Model, measurement_moments
 from gpenv.models.predictor import Formula
 from gpenv.numerics import Array
 from gpenv.plants.parts import Choice
 
 _ALIKE_NOISE = 0.5
+_PROBES = 8
+_KEPT_ABILITIES = (Ability.COVARIANCE, Ability.SAFE_STD)
 
 
 def _noise(model: Model, x: Array) -> float:
@@ -47,22 +51,49 @@ class Prior:
 
 
 class Residual(Model, file_tag="residual"):
-    """`weight` times the prior, plus a `model` of what that leaves. `names` are those of the inputs."""
+    """Physics first: `prior`, a function of rows of inputs or another model, plus a `model` of what that gets wrong.
 
-    def __init__(self, prior: Any, model: Model, weight: float = 1.0, names: list[str] | None = None) -> None:
-        self._prior, self.model, self.weight = Prior(prior, names), model, weight
-        self.input_names = names
+    Other options go to that model. Far from the data the result is the prior's, shifted by the model's mean function.
+    """
+
+    def __init__(self, prior: Any, model: str | type[Model] | Model = "dtc-me", **options: Any) -> None:
+        if isinstance(model, Model) and options:
+            raise GpenvError(f"The model is already made, and takes no more options: {', '.join(options)}.")
+        self._prior = Prior(prior, None)
+        self.model = model if isinstance(model, Model) else make_model(model, **options)
+        if self.model.classifier:
+            raise GpenvError("A classifier cannot learn a difference. Choose a model such as 'dtc-me'.")
+        self.weight = 1.0  # of the prior
+        self._probes = np.zeros((0, 0))  # rows on which `load` checks the prior that it is given
+        vars(self)["abilities"] = [each for each in self.model.abilities if each in _KEPT_ABILITIES]
+
+    @classmethod
+    def weighted(cls, prior: Any, model: Model, weight: float, names: list[str] | None) -> Self:
+        """With `weight` times the prior. `names` are those of the inputs."""
+        residual = cls(prior, model)
+        residual._prior, residual.weight, residual.input_names = Prior(prior, names), weight, names
+        residual.given_options = {"prior": prior}
+        return residual
+
+    @classmethod
+    def option_names(cls, given: Mapping[str, Any]) -> list[str]:
+        model = given.get("model", "dtc-me")
+        return ["prior", "model", *([] if isinstance(model, Model) else checks.keywords(model_class(model)))]
 
     @property
     def input_choices(self) -> Mapping[int, Choice]:
         return self.model.input_choices
 
-    def _left(self, X: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
-        X, y = checks.data(X, y)
+    def _left(self, X: ArrayLike, y: ArrayLike, width: int | None = None) -> tuple[Array, Array]:
+        X, y = checks.data(X, y, width)
         return X, y - self.weight * self._prior(X)
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        self.model.fit(*self._left(X, y))
+    def fit(self, X: ArrayLike, y: ArrayLike, **options: Any) -> Self:
+        if names := checks.names_of(X):
+            self._prior = Prior(self._prior.source, names)
+        rows, left = self._left(X, y)
+        self.model.fit(rows, left, **options)
+        self._probes = rows[:: 1 + len(rows) // _PROBES]
         return self
 
     def refine_prior(self, X: Array, y: Array) -> Self:
@@ -79,12 +110,16 @@ class Residual(Model, file_tag="residual"):
                 self._prior = Prior(copy.deepcopy(source).update(rows, targets), self.input_names)
         return self
 
-    def update(self, X: ArrayLike, y: ArrayLike) -> Self:
-        self.model.update(*self._left(X, y))
+    def update(self, X: ArrayLike, y: ArrayLike, **options: Any) -> Self:
+        if not len(self._probes):
+            return self.fit(X, y, **options)
+        self.model.update(*self._left(X, y, self._probes.shape[1]), **options)
         return self
 
     def predict(self, X: ArrayLike, return_std: bool = False, **options: Any) -> Any:
-        rows = checks.rows(X, len(self.input_names) if self.input_names else None)
+        if not len(self._probes):
+            raise self._not_fitted()
+        rows = checks.rows(X, self._probes.shape[1])
         expected, found = self.weight * self._prior(rows), self.model.predict(rows, return_std, **options)
         return (expected + np.ravel(found[0]), found[1]) if isinstance(found, tuple) else expected + np.ravel(found)
 
@@ -95,7 +130,10 @@ class Residual(Model, file_tag="residual"):
         own = self.model.mean_formula()
         prior = self._prior.source.mean_formula() if isinstance(self._prior.source, Model) else None
         if prior is None or self._prior.columns or (prior.feed, prior.feed_details) != (own.feed, own.feed_details):
-            raise GpenvError("Its prior is code, or a model of other inputs, and cannot be exported. Use gpenv fit.")
+            raise GpenvError(
+                "Its prior is code, or a model of other inputs, and cannot be exported. "
+                "Export its `model`, and add the prior in C."
+            )
         weighted = [
             dataclasses.replace(
                 part, weights=self.weight * part.weights,
@@ -107,8 +145,21 @@ class Residual(Model, file_tag="residual"):
         return own._replace(outputs=[own.outputs[0] + weighted], output_names=names)
 
     def state(self) -> dict[str, Any]:
-        return {"prior": self._prior.source, "model": self.model, "weight": self.weight, "names": self.input_names}
+        if not len(self._probes):
+            raise self._not_fitted()
+        source = self._prior.source
+        return {
+            "prior": source if isinstance(source, Storable) else Code("prior", source),
+            "model": self.model,
+            "weight": self.weight,
+            "names": self.input_names,
+            "probes": self._probes,
+            "expected": self._prior(self._probes),
+        }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        return cls(**state)
+        residual = cls.weighted(state["prior"], state["model"], state["weight"], state["names"])
+        residual._probes = state["probes"]
+        require_same("prior", residual._prior(residual._probes), state["expected"])
+        return residual

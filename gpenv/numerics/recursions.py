@@ -39,15 +39,21 @@ def low_passes(signals: Array, sources: Indices, poles: Complex, state: Complex,
 
 
 @jit
-def free_run(
-    X: Array, y: Array, first: int, lags: Indices,
-    factors: Array, terms: Mask, centres: Array, weights: Array, polynomial: Array,
-) -> None:  # fmt: skip
-    """Fills y from `first` on with an expansion of the rows of X, whose first columns it fills with y at the lags."""
-    for t in range(first, len(y)):
+def free_run(X: Array, y: Array, lags: Indices, numbers: Array, flags: Mask, sizes: Indices) -> None:
+    """Fills the last rows of y with bundled expansions of the rows of X, up to the first that is not finite.
+
+    It fills the first columns of X with the rows of y at the lags.
+    """
+    first, outputs = len(y) - len(X), y.shape[1]
+    for t in range(len(X)):
         for k in range(len(lags)):
-            X[t, k] = y[t - lags[k]]
-        y[t] = expansion.value(X[t], factors, terms, centres, weights, polynomial)
+            for i in range(outputs):
+                X[t, k * outputs + i] = y[first + t - lags[k], i]
+        values = expansion.bundled(X[t], numbers, flags, sizes)
+        if not len(values):
+            return
+        for i in range(outputs):
+            y[first + t, i] = values[i]
 
 
 @jit

@@ -1,13 +1,14 @@
 """Exact Gaussian-process regression (Schreiter 2020, 2.1.1)."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+import gpenv
 from gpenv import checks
 from gpenv.numerics import Array, linalg
 from gpenv_models import learning
@@ -15,11 +16,13 @@ from gpenv_models.base import GaussianProcess, explaining_failure, require_memor
 from gpenv_models.hyperparameters import Gradient, Hyperparameters, Space
 
 _REMEDY = "Use a sparse model, such as 'dtc-me'."
+_NO_NOISE = 1e-12  # of the known noise: what stands in for the shared one, whose logarithm must be finite
 
 
-def noisy_covariance(prior: Hyperparameters, X: Array) -> Array:
+def noisy_covariance(prior: Hyperparameters, X: Array, noises: Array | None = None) -> Array:
+    """`noises` are the rows' own variances, in place of the prior's one."""
     covariance = prior.kernel(X)
-    np.fill_diagonal(covariance, covariance.diagonal() + prior.noise_variance)
+    np.fill_diagonal(covariance, covariance.diagonal() + (prior.noise_variance if noises is None else noises))
     return covariance
 
 
@@ -31,11 +34,12 @@ class ExactPosterior:
     factor: Array  # (n, n): of K + σ² I
 
     @classmethod
-    def of(cls, prior: Hyperparameters, X: Array, y: Array) -> Self:
-        return cls(prior, X, y - prior.mean(X), linalg.cholesky(noisy_covariance(prior, X)))
+    def of(cls, prior: Hyperparameters, X: Array, y: Array, noises: Array | None = None) -> Self:
+        return cls(prior, X, y - prior.mean(X), linalg.cholesky(noisy_covariance(prior, X, noises)))
 
-    def with_rows(self, X: Array, y: Array) -> Self:
-        factor = linalg.extend(self.factor, self.prior.kernel(X, self.centres), noisy_covariance(self.prior, X))
+    def with_rows(self, X: Array, y: Array, noises: Array | None = None) -> Self:
+        own = noisy_covariance(self.prior, X, noises)
+        factor = linalg.extend(self.factor, self.prior.kernel(X, self.centres), own)
         residuals = np.concatenate([self.residuals, y - self.prior.mean(X)])
         return type(self)(self.prior, np.vstack([self.centres, X]), residuals, factor)
 
@@ -68,6 +72,18 @@ def evidence(prior: Hyperparameters, X: Array, y: Array) -> tuple[float, Gradien
     return ExactPosterior.of(prior, X, y).evidence()
 
 
+def _evidence_given_noises(prior: Hyperparameters, X: Array, targets: Array) -> tuple[float, Gradient]:
+    """Each row of `targets` has a value and its noise variance."""
+    return ExactPosterior.of(prior, X, targets[:, 0], targets[:, 1] + prior.noise_variance).evidence()
+
+
+def _checked_noises(given: ArrayLike, rows: int) -> Array:
+    noises = checks.finite("noise_variance", given)
+    if np.any(noises <= 0):
+        raise gpenv.GpenvError(f"noise_variance must be above 0 in each row, and its least is {noises.min():g}.")
+    return checks.column("noise_variance", noises, rows) if noises.ndim else np.full(rows, noises)
+
+
 class Exact(GaussianProcess[ExactPosterior]):
     """The exact Gaussian process, for up to a few thousand rows. A fit takes O(n³), and an update O(n²).
 
@@ -79,19 +95,27 @@ class Exact(GaussianProcess[ExactPosterior]):
         self._steps = checks.whole("steps", steps)
 
     @explaining_failure()
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, noise_variance: ArrayLike | None = None) -> Self:
+        """`noise_variance` is that of each row, if it is known. The model's own is then their median."""
         X, y = checks.data(X, y)
         require_memory(len(X), 3, "An exact Gaussian process", _REMEDY)
-        prior = self._learn(evidence, Space(self._wishes, X, y), X, y, self._steps)
-        return self._adopt(ExactPosterior.of(prior, X, y))
+        if noise_variance is None:
+            prior = self._learn(evidence, Space(self._wishes, X, y), X, y, self._steps)
+            return self._adopt(ExactPosterior.of(prior, X, y))
+        noises = _checked_noises(noise_variance, len(X))
+        space = Space(replace(self._wishes, noise_variance=_NO_NOISE * noises.min()), X, y).holding("noise_variance")
+        prior = self._learn(_evidence_given_noises, space, X, np.column_stack([y, noises]), self._steps)
+        typical = prior._replace(noise_variance=float(np.median(noises)))
+        return self._adopt(ExactPosterior.of(typical, X, y, noises + prior.noise_variance))
 
     @explaining_failure()
-    def update(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def update(self, X: ArrayLike, y: ArrayLike, noise_variance: ArrayLike | None = None) -> Self:
         if self._posterior is None:
-            return self.fit(X, y)
+            return self.fit(X, y) if noise_variance is None else self.fit(X, y, noise_variance)
         X, y = checks.data(X, y, self._posterior.centres.shape[1])
         require_memory(len(X) + len(self._posterior.centres), 3, "An exact Gaussian process", _REMEDY)
-        return self._adopt(self._posterior.with_rows(X, y))
+        noises = None if noise_variance is None else _checked_noises(noise_variance, len(X))
+        return self._adopt(self._posterior.with_rows(X, y, noises))
 
     def _restore(self, prior: Hyperparameters, arrays: dict[str, Array]) -> ExactPosterior:
         return ExactPosterior(prior, arrays["inputs"], arrays["residuals"], linalg.unpack(arrays["factor"]))

@@ -56,6 +56,10 @@ class Wishes:
             mean.require_polynomial()
         else:
             mean = Mean(checks.number("mean, unless it is a name or a gpenv.kernels.Mean,", mean))
+        if np.ndim(noise_variance):
+            raise gpenv.GpenvError(
+                "noise_variance is one number. Give one for each row to 'exact', as in fit(X, y, noise_variance=...)."
+            )
         if noise_variance is not None:
             noise_variance = checks.positive("noise_variance", noise_variance)
         priors = {} if priors is None else priors

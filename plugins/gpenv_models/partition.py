@@ -12,7 +12,8 @@ _SOME = 2000  # rows that show the widest direction
 
 def rates(kernel: Kernel, X: Array) -> Array:
     """For each input, 1 over its shortest length scale; with none in the kernel, 1 over its std."""
-    factors = kernel.arrays(d := X.shape[1])[0]
+    d = X.shape[1]
+    factors = kernel.arrays(d)[0] if kernel.is_compiled else np.zeros((0, covariance.WEIGHTS))
     weights = factors[factors[:, covariance.KIND] < covariance.PERIODIC, covariance.WEIGHTS :][:, :d]
     return np.asarray(np.sqrt(weights.max(axis=0)) if len(weights) else 1 / np.where(np.ptp(X, 0) > 0, X.std(0), 1))
 

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+import gpenv
 from gpenv import checks
 from gpenv.numerics import Array, Indices
 from gpenv_models.base import explaining_failure, require_memory
@@ -61,7 +62,8 @@ class SubsetOfData(Exact):
         return X[rows], y[rows]
 
     @explaining_failure()
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, noise_variance: ArrayLike | None = None) -> Self:
+        _refuse(noise_variance)
         X, y = checks.data(X, y)
         size = min(self.size, len(X))
         require_memory(size, 3 + min(_POOL, len(X) / size), "A subset", "Give a smaller size.")
@@ -70,7 +72,8 @@ class SubsetOfData(Exact):
         return self._adopt(ExactPosterior.of(prior, *self._subset(prior, X, y, self._rule)))
 
     @explaining_failure()
-    def update(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def update(self, X: ArrayLike, y: ArrayLike, noise_variance: ArrayLike | None = None) -> Self:
+        _refuse(noise_variance)
         if (old := self._posterior) is None:
             return self.fit(X, y)
         X, y = checks.data(X, y, old.centres.shape[1])
@@ -78,3 +81,8 @@ class SubsetOfData(Exact):
             return super().update(X, y)
         X, y = np.vstack([old.centres, X]), np.append(old.residuals + self.mean(old.centres), y)
         return self._adopt(ExactPosterior.of(old.prior, *self._subset(old.prior, X, y, self._rule)))
+
+
+def _refuse(noise_variance: ArrayLike | None) -> None:
+    if noise_variance is not None:
+        raise gpenv.GpenvError("A subset takes no noise for each row. Use 'exact'.")

@@ -102,6 +102,60 @@ def test_a_run_that_diverges_says_so(model, options, random):
             narx.step(1)
 
 
+def test_with_no_first_outputs_it_starts_at_rest(random):
+    u = random.normal(size=60)
+    assert_allclose(gpenv.Narx(Plane).fit(u, lag(u, 0.9)).simulate([2.0] * 3), 20, atol=1e-5)
+
+
+def test_several_outputs_feed_each_other_and_so_do_their_errors(random):
+    A, (u, *errors) = np.array([[0.5, 0.4], [-0.6, 0.7]]), random.normal(size=(3, 4000))
+    y, covariance = np.zeros((4000, 2)), np.zeros((2, 2))
+    for t in range(1, 4000):
+        y[t] = A @ y[t - 1] + [u[t] + 0.1 * errors[0][t], 0.01 * errors[1][t]]
+    run, std = gpenv.Narx(Plane).fit(u, y).simulate(u[:400], y[:1], return_std=True)
+    for t in range(1, 400):
+        covariance = A @ covariance @ A.T + np.diag([0.1, 0.01]) ** 2
+        assert_allclose(std[t], np.sqrt(covariance.diagonal()), rtol=0.05)
+    assert (run - y[:400]).std() < 0.2
+
+
+def test_increments_are_summed_and_so_are_their_errors(random):
+    u, errors = random.normal(size=(2, 3000))
+    narx = gpenv.Narx(Plane, increments=True).fit(u, np.cumsum(lag(u + 0.01 * errors)), check=False)
+    run, std = narx.simulate(np.ones(1000), [500, 502], return_std=True)
+    assert run[-1] == pytest.approx(500 + 2 * 999, rel=0.002)
+    assert std[-1] == pytest.approx(0.02 * np.sqrt(1000), rel=0.05)
+    assert_allclose(narx.predict(np.ones(1000), run), run)
+
+
+@pytest.mark.parametrize("none", [None, np.zeros((200, 0))])
+def test_a_series_needs_no_input(none, tmp_path):
+    y = np.sin(np.arange(200) / 3)
+    gpenv.Narx("exact", output_lags=2, mean="linear").fit(none, y).save(tmp_path / "series.gpenv")
+    narx = gpenv.load(tmp_path / "series.gpenv")
+    assert_allclose(narx.simulate(200 if none is None else none, y[:2]), y, atol=1e-6)
+    assert narx.advance(narx.start(None, y[:2]))[1] == pytest.approx(y[2])
+    assert "PAST_INPUTS 0" in gpenv.export_c(narx, tmp_path)[0].read_text()
+
+
+def test_a_free_run_that_is_no_better_than_the_mean_warns(random):
+    u = random.normal(size=1000)
+    y = signal.lfilter([0] * 30 + [1], [1, -0.9], u)
+    with pytest.warns(gpenv.GpenvWarning, match="no better than the mean"):
+        gpenv.Narx(Plane).fit(u, y)
+    gpenv.Narx(Plane).fit(u, y, check=False)
+
+
+def test_a_band_that_falls_short_on_held_out_runs_is_widened(random):
+    def coverage(check):
+        run, std = gpenv.Narx(Plane).fit(u[:9000], y[:9000], check=check).simulate(u[9000:], y[9000:9001], True)
+        return np.mean(abs(run - y[9000:]) <= 1.96 * std)
+
+    u, errors = random.normal(size=(2, 18_000))
+    y = lag(u + 0.1 * lag(errors, 0.8), 0.9)  # the errors hang together, and the model takes them as independent
+    assert coverage(check=False) < 0.7 and coverage(check=True) > 0.88
+
+
 @pytest.mark.parametrize(
     ("mistake", "message"),
     [
@@ -114,7 +168,7 @@ def test_a_run_that_diverges_says_so(model, options, random):
         (lambda: gpenv.Narx(input_lags=[[0], [1]]).fit(np.ones(5), np.ones(5)), "lists for 2 inputs"),
         (lambda: gpenv.Narx("laplace"), "classifier"),
         (lambda: gpenv.Narx().simulate([1, 2], [0]), "no data yet"),
-        (lambda: gpenv.Narx(Plane).fit(np.ones(5), np.ones(5)).simulate([1, 2]), "at least 1 values"),
+        (lambda: gpenv.Narx(output_lags=0).fit(None, np.ones(5)), "no input, and no output lag"),
         (lambda: gpenv.Narx(Plane).fit(np.ones(5), np.ones(5)).step(1), "Call reset"),
     ],
 )

@@ -127,7 +127,7 @@ class ClassicLearner(TransientAgent):
         narx = self._new_narx() if relearns else self._new_narx(**self._as_options(memory["hyperparameters"]))
         recordings = zip(history.by_recording(history.inputs), history.by_recording(h), strict=True)
         usable = [(u, y) for u, y in recordings if len(y) > narx.order]
-        narx.fit([u for u, _ in usable], [y for _, y in usable], skip_missing=True)
+        narx.fit([u for u, _ in usable], [y for _, y in usable], skip_missing=True, check=False)
         if relearns and self.spent:
             memory.update(learned_rows=len(history), hyperparameters=_hyperparameters(narx.model))
         last = np.flatnonzero(~np.isnan(h))[-max(narx.order, 1) :]

@@ -1,0 +1,276 @@
+"""What a `Narx` and a `StateSpace` share: free runs, whole or a sample at a time."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gpenv import checks
+from gpenv.dynamics import tabular
+from gpenv.dynamics.band import Correction
+from gpenv.dynamics.recordings import Recording, input_rows, is_list_of_recordings, output_rows, recordings
+from gpenv.errors import DivergenceError, GpenvError
+from gpenv.models import columns
+from gpenv.models.predictor import Columns, SingleOutput
+from gpenv.numerics import Array
+from gpenv.tables import Table
+
+_DIVERGED = 100.0  # ranges of the training output, past which a free run has diverged
+_DIVERGED_SUM = 1e6  # the same for a sum of increments, which may rightly go far
+
+
+class Extent(NamedTuple):
+    """Of the training data."""
+
+    inputs: int
+    low: Array  # of each output
+    high: Array
+
+    @classmethod
+    def of(cls, data: list[Recording]) -> Self:
+        y = np.concatenate([y for _, y in data])
+        if np.isnan(y).all(axis=0).any():
+            raise GpenvError("An output has no value. Give at least one.")
+        return cls(data[0].u.shape[1], np.nanmin(y, axis=0), np.nanmax(y, axis=0))
+
+    def including(self, data: list[Recording]) -> Self:
+        y = np.vstack([self.low, self.high, *(y for _, y in data)])
+        return self._replace(low=np.nanmin(y, axis=0), high=np.nanmax(y, axis=0))
+
+
+class DynamicModel(SingleOutput):
+    """A model of outputs over time. With one output, a sample of it is a number, and else a row."""
+
+    target_names: list[str] | None = None  # of several outputs
+    candidates: Sequence[dict[str, Any]] = ()  # what was tried before this was chosen, the best first
+    band_correction = Correction()
+
+    _extent: Extent | None = None
+    _increments = False  # whether it learns the outputs' changes, and sums them
+    _running: tuple[Array, Array] | None = None  # the state of a run of `step`, and the outputs that it started from
+
+    @property
+    @abstractmethod
+    def order(self) -> int:
+        """So many samples are enough to set the state."""
+
+    @abstractmethod
+    def _at_rest(self, u: Array) -> Array:
+        """The state after this row of inputs has been held for long."""
+
+    @abstractmethod
+    def _observed(self, u_past: Array, y_past: Array) -> Array:
+        """The state after these samples, which end together."""
+
+    @abstractmethod
+    def _run(self, state: Array, u: Array) -> tuple[Array, Array]:
+        """The state after these inputs, and the outputs. From where the run overflows, they are not finite."""
+
+    @abstractmethod
+    def _variances(self, u_past: Array, y_past: Array, u: Array) -> Array:
+        """Of measurements along the free run after these samples, as the model itself has them."""
+
+    @abstractmethod
+    def _slopes(self, state: Array, u: Array) -> Array:
+        """[[A, B], [C, D]] at a state and a row of inputs."""
+
+    @abstractmethod
+    def _state_size(self) -> int: ...
+
+    @property
+    def _fitted_extent(self) -> Extent:
+        if self._extent is None:
+            raise GpenvError(f"This {type(self).__name__} has no data yet. Call fit(u, y) first.")
+        return self._extent
+
+    @property
+    def inputs(self) -> int:
+        """The number of inputs that it was fitted to."""
+        return self._fitted_extent.inputs
+
+    @property
+    def _outputs(self) -> int:
+        return len(self._fitted_extent.low)
+
+    def output_names(self) -> list[str] | None:
+        return self.target_names if self.target_name is None else [self.target_name]
+
+    def name_outputs(self, names: Sequence[str] | None) -> None:
+        is_single = names is not None and len(names) == 1
+        self.target_name = names[0] if names and is_single else None
+        self.target_names = list(names) if names and not is_single else None
+
+    def _as_given(self, rows: Array) -> Array:
+        return rows[:, 0] if self._outputs == 1 else rows
+
+    def _ordered(self, y: Any) -> Any:
+        is_table = hasattr(y, "columns") or self._outputs > 1
+        return checks.in_order("y", y, self.output_names() if is_table else None)
+
+    def _further(self, u: Any, y: Any, skip_missing: bool = False) -> list[Recording]:
+        """Recordings of the signals that it was fitted to."""
+        return recordings(u, self._ordered(y), self.inputs, self._outputs, skip_missing)
+
+    def _recording(self, u: Any, y: Any) -> Recording:
+        if is_list_of_recordings(u, y):
+            y = np.asarray(y)
+        return self._further(u, y)[0]
+
+    def _state_after(self, u_past: Array, y_past: Array, u_next: Array) -> Array:
+        """With no past outputs, the plant was at rest at its first input."""
+        if len(y_past):
+            return self._observed(u_past, y_past)
+        first = u_past[:1] if len(u_past) else u_next[:1]
+        if self.inputs and not len(first):
+            raise GpenvError("The past has no inputs and no outputs. Give at least the input at which the plant rests.")
+        return self._run(self._at_rest(first.ravel()), u_past)[0]
+
+    def free_run(self, u_past: Array, y_past: Array, u: Array) -> Array:
+        """The outputs for u after that past. All are checked arrays with a column for each signal."""
+        _, y = self._run(self._state_after(u_past, y_past, u), u)
+        self._check_range(y, y_past, len(u_past))
+        return y
+
+    def free_run_std(self, u_past: Array, y_past: Array, u: Array) -> Array:
+        """The std of a measurement along that run."""
+        variances = self._variances(u_past, y_past, u)
+        if not np.isfinite(variances).all():
+            raise DivergenceError("The free run's uncertainty diverged: the model is unstable here. Fit a simpler one.")
+        return self.band_correction.std(variances)
+
+    def _check_range(self, y: Array, given: Array, first: int = 0) -> None:
+        _, low, high = self._fitted_extent
+        if len(given):
+            low, high = np.minimum(low, given.min(axis=0)), np.maximum(high, given.max(axis=0))
+        room = self._room() * np.where(high > low, high - low, np.where(high != 0, abs(high), 1.0))
+        inside = (low - room < y) & (y < high + room)
+        if not inside.all():
+            t, k = np.argwhere(~inside)[0]
+            raise DivergenceError(
+                f"The free run diverged: sample {first + t} is {y[t, k]:.3g}, and the data lay between {low[k]:.3g} "
+                f"and {high[k]:.3g}. Use fewer output lags or states, or learn from data that cover this input."
+            )
+
+    def _room(self) -> float:
+        """How many ranges of the training data a run may leave them by."""
+        return _DIVERGED_SUM if self._increments else _DIVERGED
+
+    @columns.by_name
+    def simulate(self, u: ArrayLike, y_initial: ArrayLike = (), return_std: bool = False) -> Any:
+        """A free run as long as u, which starts with `y_initial` and goes on from its own predictions.
+
+        With no `y_initial` the plant starts at rest. The std is that of a measurement.
+        """
+        initial = output_rows(self._ordered(y_initial), self._outputs, "y_initial")
+        inputs = input_rows(u, self.inputs, 0)
+        if len(initial) > len(inputs) or not len(inputs):
+            raise GpenvError(
+                f"y_initial has {len(initial)} values and u has {len(inputs)} samples. u must cover those too."
+            )
+        u_past, u_next = np.split(inputs, [len(initial)])
+        y = self._as_given(np.vstack([initial, self.free_run(u_past, initial, u_next)]))
+        if not return_std:
+            return y
+        return y, self._as_given(np.vstack([0 * initial, self.free_run_std(u_past, initial, u_next)]))
+
+    def plot(self, u: ArrayLike, y: ArrayLike, path: str | Path | None = None, initial: int = 50) -> Any:
+        """A figure of the free run and its band beside a recording, whose first `initial` outputs set the state."""
+        from gpenv import figures
+        from gpenv.dynamics import plots
+
+        inputs, outputs = self._recording(checks.in_order("u", u, self.input_names), y)
+        first = checks.whole("initial", initial, least=0, most=len(outputs) - 1)
+        run = inputs[:first], outputs[:first], inputs[first:]
+        runs = np.array([outputs[first:], self.free_run(*run), self.free_run_std(*run)])
+        names = self.output_names() or [f"output {k + 1}" for k in range(self._outputs)]
+        return figures.make(lambda figure: plots.draw_free_run(figure, runs, names, first), path)
+
+    def _past(self, u_past: Any, y_past: Any) -> Recording:
+        outputs = output_rows(self._ordered(y_past), self._outputs, "y_past")
+        return Recording(input_rows(u_past, self.inputs, len(outputs), "u_past"), outputs)
+
+    def _sample(self, u: Any) -> Array:
+        rows = input_rows(checks.in_order("u", u, self.input_names), self.inputs, 1)
+        if len(rows) != 1:
+            raise GpenvError(f"A step takes one sample, but u has shape {np.shape(u)}. Use simulate for many.")
+        return rows
+
+    def _checked_state(self, state: ArrayLike) -> Array:
+        checked = checks.finite("state", state)
+        if checked.shape != (self._state_size(),):
+            raise GpenvError(
+                f"state has shape {checked.shape}, and this model's has {self._state_size()} values. "
+                "Give one that its start or advance returned."
+            )
+        return checked
+
+    def _advanced(self, state: Array, u: Any, given: Array) -> tuple[Array, Any]:
+        state, y = self._run(state, self._sample(u))
+        self._check_range(y, given)
+        return state, float(y[0, 0]) if self._outputs == 1 else y[0]
+
+    @columns.by_name
+    def start(self, u_past: ArrayLike, y_past: ArrayLike = ()) -> Array:
+        """The state after these samples, oldest first, which end together. With no outputs they start at rest."""
+        inputs, outputs = self._past(u_past, y_past)
+        return self._state_after(inputs, outputs, inputs)
+
+    def advance(self, state: ArrayLike, u: ArrayLike | None = None) -> tuple[Array, Any]:
+        """The next state and the output, from one sample of the inputs. Neither the model nor `state` changes."""
+        return self._advanced(self._checked_state(state), u, np.zeros(0))
+
+    def linearize(self, state: ArrayLike, u: ArrayLike | None = None) -> tuple[Array, Array, Array, Array]:
+        """A, B, C and D: the derivatives of `advance`'s next state by the state and by u, and those of its output."""
+        checked = self._checked_state(state)
+        slopes, n = self._slopes(checked, self._sample(u)[0]), len(checked)
+        return slopes[:n, :n], slopes[:n, n:], slopes[n:, :n], slopes[n:, n:]
+
+    @columns.by_name
+    def reset(self, u_past: ArrayLike, y_past: ArrayLike = ()) -> None:
+        """Starts a run of `step`, which is `advance` on a state that the model keeps."""
+        inputs, outputs = self._past(u_past, y_past)
+        self._running = self._state_after(inputs, outputs, inputs), outputs
+
+    def step(self, u: ArrayLike | None = None) -> Any:
+        """The next sample of the free run that `reset` started."""
+        if self._running is None:
+            raise GpenvError("There is no run to go on with. Call reset(u_past, y_past) first.")
+        state, given = self._running
+        state, y = self._advanced(state, u, given)
+        self._running = state, given
+        return y
+
+    def to_record(self) -> dict[str, Any]:
+        checked = {"candidates": list(self.candidates), "band": self.band_correction._asdict()}
+        return {**super().to_record(), "target_names": self.target_names, **checked}
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> Self:
+        loaded = super().from_record(record)
+        loaded.target_names, loaded.candidates = record.get("target_names"), record.get("candidates", ())
+        loaded.band_correction = Correction(**record.get("band", {}))
+        return loaded
+
+    def training_data_of(self, table: Table, rows: Array) -> tuple[list[Array], list[Array]]:
+        return tabular.recordings_of(table, rows, self.order)
+
+    @staticmethod
+    def joined(parts: Sequence[Any]) -> list[Array]:
+        return [recording for part in parts for recording in part]
+
+    def errors_on(self, X: list[Array], y: list[Array]) -> dict[str, Any]:
+        return tabular.errors(self, X, y)
+
+    def predict_table(self, table: Table, noisy: bool = False) -> Columns:
+        runs = tabular.free_runs(self, table, self._first_outputs(), self._outputs)
+        if self._outputs == 1:
+            return ["mean", "std"], runs
+        targets = self.target_names or range(1, self._outputs + 1)
+        return [f"{part}_{target}" for part in ("mean", "std") for target in targets], runs
+
+    def _first_outputs(self) -> int:
+        """How many of a table's first outputs a free run starts from."""
+        return self.order

@@ -1,0 +1,190 @@
+"""Free runs over stretches of the data that a model was not fitted to: they choose a model, and check its band."""
+
+import contextlib
+import math
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpenv.dynamics.band import BAND, Correction
+from gpenv.dynamics.dynamic_model import DynamicModel
+from gpenv.dynamics.probes import Probes
+from gpenv.dynamics.recordings import Recording, spread_out, stretches
+from gpenv.errors import DivergenceError, GpenvWarning
+from gpenv.numerics import Array
+
+LEAST_SAMPLES = 100  # with fewer, a held-out stretch says nothing
+_INITIAL = 50  # outputs before a stretch, which set the state
+_FITTED = 5000  # samples in all folds together: a short record gets more folds
+_BLOCKS, _FOLDS = 15, 5
+_FALLING_SHORT = 0.87  # the share of the held-out samples that a band must hold, to be left alone
+_NARROWEST = 0.7  # about 1 / √2, since both the model's own variance and the floor hold the noise
+_RUNAWAY = 3.0  # the factor on the score of a model that diverges on a probe
+_SLOW = 0.15  # of an output's std
+_SMOOTH = 0.7  # the same of an input
+_WHITE = 0.05  # the correlation of neighbouring errors, under which they count as noise
+_LEAST_DELAY = 3  # samples
+_WORST = 3.0  # stds of an output: a run that is off by more has failed, however far it went
+_NO_BETTER = 0.9  # of the output's std
+
+
+class Stretch(NamedTuple):
+    u_past: Array
+    y_past: Array
+    u: Array
+    y: Array
+
+
+class Trial(NamedTuple):
+    """One kind of model, fitted to each fold."""
+
+    options: dict[str, Any]  # "kind", and what that class was given
+    models: list[DynamicModel]
+    errors: Array  # held-out, with NaN where the output is not known; infinite if a run diverged
+    rmse: Array  # of each output: the geometric mean over the folds
+    score: float  # the lowest is chosen
+    finish: Callable[[float], DynamicModel]  # fits it to all the data, by a deadline
+
+
+class Folds:
+    """For each fold, the recordings with some outputs hidden, and the stretches that hide them.
+
+    Recordings that are `at_rest` run from their starts. Else the last outputs before a stretch set the state.
+    Of each stretch, at most `longest` samples count.
+    """
+
+    def __init__(
+        self, data: list[Recording], at_rest: bool = False, several: bool = True, longest: int = 20_000
+    ) -> None:
+        self.data, self._longest = data, longest
+        counts = np.cumsum(np.concatenate([~np.isnan(y).all(axis=1) for _, y in data]))
+        samples, lengths = int(counts[-1]), [len(y) for _, y in data]
+        blocks = np.split((counts - 1) * _BLOCKS // samples, np.cumsum(lengths)[:-1])
+        self._initial = 0 if at_rest else min(_INITIAL, samples // 10, max(lengths) // 4)
+        self.spreads = np.nanstd(np.concatenate([y for _, y in data]), axis=0)
+        self.best_score = math.inf  # of all trials so far
+        self.samples, self.probes = samples, Probes(data)
+        self._lead = min(2 * samples // _BLOCKS, longest)
+        self.training: list[list[Recording]] = []
+        self.stretches: list[list[Stretch]] = []
+        count = int(np.clip(round(_FITTED / samples), 1, _FOLDS if several else 1))
+        for fold in _FOLDS - 1 - spread_out(_FOLDS, count):
+            pairs = [(recording, own % _FOLDS == fold) for recording, own in zip(data, blocks, strict=True)]
+            self.training.append([Recording(u, np.where(mask[:, None], np.nan, y)) for (u, y), mask in pairs])
+            self.stretches.append([each for recording, mask in pairs for each in self._stretches(recording, mask)])
+
+    def _stretches(self, recording: Recording, hidden: Any) -> Iterator[Stretch]:
+        """Each run begins well before the hidden samples, so that it has lost its start when it gets there."""
+        u, y = recording
+        for part in stretches(hidden):
+            first, end = max(part.start - self._lead, self._initial), min(part.stop, part.start + self._longest)
+            if first < end:
+                before = y[first - self._initial : first]
+                after_gaps = np.flatnonzero(np.isnan(before).any(axis=1)).max(initial=-1) + 1
+                judged = np.where(np.arange(first, end)[:, None] < part.start, np.nan, y[first:end])
+                yield Stretch(u[:first], before[after_gaps:], u[first:end], judged)
+
+    @cached_property
+    def may_be_sums(self) -> bool:
+        """Whether the outputs change so little from one sample to the next that they may be sums of increments."""
+        y = np.concatenate([y for _, y in self.data])
+        changes = np.sqrt(np.mean(np.nan_to_num(np.diff(y, axis=0)) ** 2, axis=0))
+        return bool(np.all(changes < _SLOW * np.nanstd(y, axis=0)))
+
+    @cached_property
+    def delays(self) -> list[int]:
+        """Of each input: the shortest that any output seems to have, or 0 if states and lags would cover that."""
+        from gpenv.dynamics.filters import Filters
+
+        inputs, outputs = map(list, zip(*self.training[0], strict=True))
+        found = [Filters.learn(inputs, [y[:, k] for y in outputs]).delays for k in range(outputs[0].shape[1])]
+        return [int(delay) if delay >= _LEAST_DELAY else 0 for delay in np.min(found, axis=0)]
+
+    def trial(
+        self, options: dict[str, Any], models: Sequence[DynamicModel], price: float,
+        finish: Callable[[float], DynamicModel],
+    ) -> Trial:  # fmt: skip
+        """Its score is the held-out RMSE in stds of the outputs, times the `price` of its size.
+
+        Geometric means keep one fold from deciding alone, when that had to leave out the only data of some region.
+        """
+        errors = [self._errors(model, own) for model, own in zip(models, self.stretches, strict=True)]
+        rmse = _typical(np.minimum([known_rmse(own) for own in errors], _WORST * self.spreads))
+        runaways, feared = np.mean([self.probes.runs_away(model) for model in models]), rmse
+        if self.probes.inputs_repeat:
+            feared = np.minimum(np.hypot(rmse, self.probes.lasting_change(models[0])), _WORST * self.spreads)
+        score = float(price * _typical(feared / self.spreads) * _RUNAWAY**runaways)
+        self.best_score = min(self.best_score, score)
+        return Trial(options, list(models), np.concatenate(errors), rmse, score, finish)
+
+    def _errors(self, model: DynamicModel, stretches: list[Stretch]) -> Array:
+        errors = [np.zeros((0, len(self.spreads)))]
+        for *run, y in stretches:
+            try:
+                errors.append(y - model.free_run(*run))
+            except DivergenceError:
+                errors.append(y + np.inf)
+        return np.concatenate(errors)
+
+    def ratios(self, models: Sequence[DynamicModel], floor: Array | float = 0.0) -> list[Array]:
+        """For each fold, the sizes of the held-out errors as shares of the band, with `floor` added to its variance."""
+        found = []
+        for model, own in zip(models, self.stretches, strict=True):
+            ratios = [np.zeros((0, len(self.spreads)))]
+            for *run, y in own:
+                with contextlib.suppress(DivergenceError):
+                    std = np.hypot(model.free_run_std(*run), floor)
+                    ratios.append(abs(y - model.free_run(*run)) / (BAND * std + 1e-100))
+            found.append(np.concatenate(ratios))
+        return found
+
+    def band(self, trial: Trial) -> Correction:
+        """One that holds 95% of the held-out samples in a typical fold.
+
+        It is never much narrower than the model's own, since those samples are more like the data than new ones are.
+        """
+        quantiles = [[_quantile(column) for column in fold.T] for fold in self.ratios(trial.models, trial.rmse)]
+        return Correction(np.maximum(_typical(np.array(quantiles)), _NARROWEST), trial.rmse)
+
+    def widening(self, models: Sequence[DynamicModel]) -> Correction:
+        """The models' own band, unless that falls short on the held-out samples."""
+        columns = np.concatenate(self.ratios(models)).T
+        falls_short = [np.sum(column > 1) > (1 - _FALLING_SHORT) * np.isfinite(column).sum() for column in columns]
+        return Correction(np.where(falls_short, list(map(_quantile, columns)), 1.0), np.zeros(len(columns)))
+
+    def leaves_only_noise(self, trial: Trial) -> bool:
+        """Whether an error says nothing of the next, while the inputs, and so any fault of a model, are smooth."""
+        likeness = np.nanmean(trial.errors[1:] * trial.errors[:-1], axis=0) / known_rmse(trial.errors) ** 2
+        chance = np.count_nonzero(~np.isnan(trial.errors), axis=0) ** -0.5
+        u = np.concatenate([u for u, _ in self.data])
+        is_smooth = u.size > 0 and np.all(np.diff(u, axis=0).std(axis=0) <= _SMOOTH * u.std(axis=0))
+        return bool(is_smooth and np.all(abs(likeness) < _WHITE + chance))
+
+
+def known_rmse(errors: Array) -> Array:
+    """Of each column's known values, or NaN if it has none."""
+    counts = np.count_nonzero(~np.isnan(errors), axis=0)
+    return np.asarray(np.sqrt(np.nansum(errors**2, axis=0) / np.where(counts, counts, np.nan)))
+
+
+def _typical(values: Array) -> Array:
+    """The geometric mean of each column's known values, or 1 if it has none."""
+    logarithms = np.log(np.maximum(values, 1e-100))
+    return np.asarray(np.exp(np.nansum(logarithms, axis=0) / np.maximum(np.sum(~np.isnan(values), axis=0), 1)))
+
+
+def _quantile(ratios: Array) -> float:
+    known = ratios[np.isfinite(ratios)]
+    return float(np.quantile(known, 0.95)) if len(known) else math.nan
+
+
+def warn_if_useless(rmse: Array, data: list[Recording], remedy: str) -> None:
+    """If the RMSE of a free run on these recordings is hardly below that of their mean."""
+    spreads = np.nanstd(np.concatenate([y for _, y in data]), axis=0)
+    for k in np.flatnonzero((spreads > 0) & (rmse > _NO_BETTER * spreads)):
+        run = "The free run" if len(rmse) == 1 else f"The free run of output {k + 1}"
+        found = "it diverges" if np.isinf(rmse[k]) else f"its RMSE is {rmse[k]:.3g}, and their std {spreads[k]:.3g}"
+        warnings.warn(f"{run} is no better than the mean of the data: {found}. {remedy}", GpenvWarning, stacklevel=4)

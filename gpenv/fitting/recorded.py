@@ -1,0 +1,127 @@
+"""Identifying a dynamic model from tables on disk, and its free runs on them."""
+
+import time
+import warnings
+from collections.abc import Collection, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gpenv import checks
+from gpenv.dynamics.band import BAND
+from gpenv.dynamics.dynamic_model import DynamicModel
+from gpenv.dynamics.held_out import known_rmse
+from gpenv.dynamics.identification import identify
+from gpenv.dynamics.recordings import Recording, recordings
+from gpenv.errors import DivergenceError, GpenvError, GpenvWarning
+from gpenv.fitting import tabular
+from gpenv.numerics import Array
+from gpenv.tables import Table
+
+_TIME_NAMES = ("t", "time", "timestamp", "seconds", "sample")
+_GAP = 1.5  # usual steps of a time column, past which rows are missing
+
+
+def _time_column(table: Table) -> str | None:
+    """One that is named so, such as "Time [s]", or that the file marks as its clock."""
+    named = [
+        name
+        for name in table.names
+        if name.casefold().replace("(", " ").replace("[", " ").partition(" ")[0] in _TIME_NAMES
+    ]
+    for name in filter(None, [table.clock, *named]):
+        if np.mean(np.diff(_times(table, name)) > 0) > 0.9:
+            return name
+    return None
+
+
+def _times(table: Table, name: str) -> Array:
+    return table.seconds(name) if table.holds_dates(name) else table.columns([name])[:, 0]
+
+
+def _recordings(table: Table, rows: Array, inputs: int) -> list[Recording]:
+    """Split where an input is missing, or where the time jumps."""
+    table.report_missing(np.isnan(rows).any(axis=1), "They are gaps in the recording.")
+    clock = _time_column(table) if len(rows) > 1 else None
+    steps = np.ones(1) if clock is None else np.diff(_times(table, clock))
+    jumps = 1 + np.flatnonzero((steps > _GAP * np.nanmedian(steps)) | (steps < 0))
+    if len(jumps):
+        message = f"{table.line(jumps[0])}: {clock!r} jumps, here and in {len(jumps) - 1} more places."
+        warnings.warn(f"{message} The recording is split there.", GpenvWarning, stacklevel=3)
+    parts = [
+        np.hsplit(part, [inputs]) for part in np.split(rows, jumps) if np.isfinite(part[:, :inputs]).all(axis=1).any()
+    ]
+    return [recording for u, y in parts for recording in recordings(u, y, skip_missing=True)]
+
+
+def _free_runs(model: DynamicModel, data: list[Recording], initial: int) -> Array:
+    """The measured outputs, the runs and their stds, each without the first samples, which set the state."""
+    parts = []
+    for u, y in data:
+        first = y[:initial]
+        after_gaps = np.flatnonzero(np.isnan(first).any(axis=1)).max(initial=-1) + 1
+        run = u[:initial], first[after_gaps:], u[initial:]
+        if len(u) > initial:
+            parts.append([y[initial:], model.free_run(*run), model.free_run_std(*run)])
+    return np.concatenate(parts, axis=1)
+
+
+def _errors(runs: Array | None) -> dict[str, Any]:
+    """Over all outputs together, and for several also of each."""
+    if runs is None:
+        return {"rmse": np.nan, "in_band": np.nan, "diverged": True}
+    errors, std = runs[0] - runs[1], runs[2]
+    each = {"rmse": known_rmse(errors), "in_band": np.sum(abs(errors) <= BAND * std, 0) / np.isfinite(errors).sum(0)}
+    found = {"rmse": float(np.sqrt(np.mean(each["rmse"] ** 2))), "in_band": float(each["in_band"].mean())}
+    several = {f"{name}_of_each": values.tolist() for name, values in each.items() if len(values) > 1}
+    return {**found, **several, "diverged": False}
+
+
+def identify_tables(
+    data: tabular.Files, targets: Sequence[str], inputs: Sequence[str] | None = None, test: str | Path | None = None,
+    initial: int = 50, plot: str | Path | None = None, encoding: str | None = None, missing: Collection[Any] = (),
+    **options: Any,
+) -> tuple[DynamicModel, dict[str, Any]]:  # fmt: skip
+    """The model that `identify` chooses with these options, and a report. Each table is a recording.
+
+    The first `initial` rows of each set the state of its free run. All tables are checked first.
+    """
+    checks.whole("initial", initial, least=0)
+    parts, names, targets, _ = tabular.read(
+        data, targets, inputs, test, None, False, encoding=encoding, missing=missing
+    )
+    clock = None if inputs else _time_column(parts["train"][0][0])
+    kept = [k for k, name in enumerate([*names, *targets]) if name != clock or k >= len(names)]
+    names = [name for name in names if name != clock]
+    sets = {
+        role: [each for table, rows in tables for each in _recordings(table, rows[:, kept], len(names))]
+        for role, tables in parts.items()
+    }
+    for role, own in sets.items():
+        if (longest := max((len(y) for _, y in own), default=0)) <= initial:
+            raise GpenvError(
+                f"The {role} data are too short: {longest} rows in a row, and the first {initial} only set the state. "
+                "Give more rows, or a smaller --initial."
+            )
+
+    started = time.perf_counter()
+    model = identify([u for u, _ in sets["train"]], [y for _, y in sets["train"]], **options)
+    model.input_names = names or None
+    model.name_outputs(targets)
+    report = {"inputs": names, "targets": targets, "rows": sum(len(y) for _, y in sets["train"])}
+    report |= {"seconds": time.perf_counter() - started, "chosen": model.candidates[0], "candidates": model.candidates}
+    for role, own in sets.items():
+        try:
+            runs = _free_runs(model, own, initial)
+        except DivergenceError as error:
+            warnings.warn(str(error), GpenvWarning, stacklevel=2)
+            runs = None
+        report[role] = _errors(runs)
+    if plot is not None and runs is not None:
+        from gpenv import figures
+        from gpenv.dynamics import plots
+
+        figures.make(partial(plots.draw_free_run, runs=runs, names=targets, first=initial), plot)
+    return model, report
