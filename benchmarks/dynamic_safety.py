@@ -144,24 +144,24 @@ def new_signal(env):
     return u, y
 
 
-def _explored(name, data, seed):
-    env = dynamic_plants.rail(data / "rail_pressure.json") if name == "rail" else gpenv.make_env(name).unwrapped
+def _explored(name, seed):
+    env = gpenv.make_env(name).unwrapped
     agent = gpenv.make_agent("bezier-al", env.plant, seed=seed)
-    play(env, agent, seed, whole_plans=False)
+    play(env, agent, seed, whole_plans=True)
     model, seconds = machine.timed(lambda: agent.models[env.plant.response_names[0]])
     u, y = new_signal(env)
     return gpenv.metrics.rmse(y[:, 0], model.simulate(u)) / y[:, 0].std(), seconds
 
 
-def explored(data):
+def explored():
     """The model of the first response after a run."""
     rows = []
-    for name in ["rail", *DYNAMIC_TUNING, *DYNAMIC_TRIAL]:
-        results = machine.on_all_cores(partial(_explored, name, data), range(FIRST_SEED, FIRST_SEED + 5))
+    for name in [*DYNAMIC_TUNING, *DYNAMIC_TRIAL]:
+        results = machine.on_all_cores(partial(_explored, name), range(FIRST_SEED, FIRST_SEED + 5))
         errors, seconds = np.transpose(results)
         rows.append(
             {
-                "plant": name if name == "rail" else f"`{name}`",
+                "plant": f"`{name}`",
                 "tuned on": "no" if name in DYNAMIC_TRIAL else "yes",
                 "error, median": f"{np.median(errors):.1%}",
                 "worst": f"{errors.max():.1%}",

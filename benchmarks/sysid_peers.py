@@ -12,7 +12,7 @@ import time
 
 import numpy as np
 
-MOST_ROWS = 20_000  # of the training record: both take minutes on more
+MOST_ROWS = 10_000  # of the training record: both take minutes on more
 
 
 def rmse(y, run, first):

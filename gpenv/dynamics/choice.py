@@ -13,8 +13,11 @@ from gpenv.dynamics.dynamic_model import DynamicModel, Extent
 from gpenv.dynamics.held_out import LEAST_SAMPLES, Folds, Trial, warn_if_useless
 from gpenv.dynamics.recordings import Recording, recordings
 from gpenv.errors import GpenvError, GpenvWarning
+from gpenv.numerics import Array
 
 _MOST_NEGLECT = 3.0  # the best search gets at most so many times the turns of another
+_MOST_STRETCHES = 100  # each has its own first state to be fitted
+_WILD = 5.0  # ranges of the middle 98% of an output
 _LEAST_STRETCH = 20  # samples: a shorter recording beside longer ones is all start, and no run
 
 
@@ -22,6 +25,10 @@ def informative(u: Any, y: Any, skip_missing: bool) -> list[Recording]:
     """The recordings, unless they are too short or too dull to tell any dynamics."""
     data = recordings(u, checks.in_order("y", y, checks.names_of(y)), skip_missing=skip_missing)
     kept = [recording for recording in data if len(recording.y) >= _LEAST_STRETCH]
+    if len(kept) > _MOST_STRETCHES:
+        message = f"The data fall into {len(kept):,} stretches, of which the {_MOST_STRETCHES} longest are used."
+        warnings.warn(f"{message} Fill short gaps in u, so that they split nothing.", GpenvWarning, stacklevel=3)
+        kept = sorted(kept, key=lambda recording: -len(recording.y))[:_MOST_STRETCHES]
     known = int(np.min(sum(np.count_nonzero(~np.isnan(y), axis=0) for _, y in kept)))
     if known < LEAST_SAMPLES:
         raise GpenvError(
@@ -31,6 +38,7 @@ def informative(u: Any, y: Any, skip_missing: bool) -> list[Recording]:
     _, low, high = Extent.of(kept)
     if np.any(low == high):
         raise GpenvError(f"{_which('output', low == high)} constant, and shows no dynamics. Leave it out.")
+    _warn_of_wild(np.concatenate([y for _, y in kept]))
     constant = np.ptp(np.concatenate([u for u, _ in kept]), axis=0) == 0
     if len(constant) and constant.all():
         raise GpenvError(
@@ -41,6 +49,15 @@ def informative(u: Any, y: Any, skip_missing: bool) -> list[Recording]:
         message = f"{_which('input', constant)} constant. The model cannot know its effect, and takes it to have none."
         warnings.warn(message, GpenvWarning, stacklevel=3)
     return kept
+
+
+def _warn_of_wild(y: Array) -> None:
+    """One such value has more squared error than all others together, and the fit would serve it alone."""
+    low, high = np.nanquantile(y, [0.01, 0.99], axis=0)
+    wild = (high > low) & (np.maximum(y - high, low - y) > _WILD * (high - low))
+    if wild.any():
+        message = f"y holds {wild.sum()} wild values, such as {y[wild][0]:g}, and they are learned from."
+        warnings.warn(f"{message} If they are wrong, make them NaN or give --missing.", GpenvWarning, stacklevel=4)
 
 
 def _which(signal: str, flags: Any) -> str:

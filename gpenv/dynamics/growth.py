@@ -141,16 +141,26 @@ def _step(z: Array, width: float) -> Curve:
 
 def refined(fit: Fit) -> Fit:
     """Fitted to the end, with better delays, and with knots where the data ask for them."""
-    fit = standardised(_with_better_delays(descend(knots.covered(standardised(fit)), _STEPS, _TOLERANCE)))
+    fit = _settled(knots.covered(_unless_diverged(standardised(fit), fit)), fit)
+    if fit.delays.any():
+        fit = _settled(_with_better_delays(fit), fit)
     for _ in range(_KNOT_ROUNDS):
         finer = knots.with_more(fit, _excerpt(fit)) if fit.system.curves else fit
         if finer is fit:
             break
-        fit = standardised(descend(finer, _STEPS, _TOLERANCE))
+        fit = _settled(finer, fit)
     coarser = knots.with_fewer(fit)
-    if coarser is not fit:
-        fit = standardised(descend(coarser, _STEPS, _TOLERANCE))
-    return knots.covered(fit)
+    return knots.covered(fit if coarser is fit else _settled(coarser, fit))
+
+
+def _unless_diverged(new: Fit, old: Fit) -> Fit:
+    """In a chaotic system, a change as small as rounding can end in a run that diverges."""
+    return new if new.is_bounded else old
+
+
+def _settled(changed: Fit, old: Fit) -> Fit:
+    descended = descend(_unless_diverged(changed, old), _STEPS, _TOLERANCE)
+    return _unless_diverged(standardised(descended), descended)
 
 
 def _with_better_delays(fit: Fit) -> Fit:

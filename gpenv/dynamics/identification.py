@@ -37,22 +37,26 @@ _MOST_REGRESSORS = 40
 _DOUBLING = (1, 2, 4, 8, 16, 32)
 
 
-def identify(u: Any, y: Any, seconds: float = 120, seed: int = 0, *, progress: bool = True) -> Any:
+def identify(u: Any, y: Any, seconds: float = 120, seed: int = 0, *, progress: bool | None = None) -> Any:
     """The `Narx` or `StateSpace` whose free runs are best on held-out stretches, with a band that holds 95% of those.
 
     u and y are arrays, tables, or lists with one for each recording. y may have columns, and u may be None.
     A NaN is a gap. It ends sooner than `seconds` once it stops gaining, and then depends on `seed` alone.
+    `progress` shows a bar on standard error. By default it does in a terminal.
     """
     from tqdm import tqdm
 
     started, seconds = time.monotonic(), checks.positive("seconds", seconds)
-    seed, progress = checks.whole("seed", seed, least=0), checks.flag("progress", progress)
+    seed, quiet = (
+        checks.whole("seed", seed, least=0),
+        None if progress is None else not checks.flag("progress", progress),
+    )
     input_names = checks.names_of(u)
     folds = Folds(choice.informative(checks.in_order("u", u, input_names), y, skip_missing=True))
     deadlines = started + _SEARCH_SHARE * seconds, started + _FIT_SHARE * seconds
 
     shape = "identifying: {bar} {n:.0f} of at most {total:.0f} s{postfix}"
-    with tqdm(total=seconds, bar_format=shape, disable=None if progress else True) as bar:
+    with tqdm(total=seconds, bar_format=shape, disable=quiet) as bar:
 
         def report(candidates: list[dict[str, Any]]) -> None:
             bar.n = min(time.monotonic() - started, seconds)

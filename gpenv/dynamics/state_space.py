@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from gpenv import checks
 from gpenv.dynamics import choice
+from gpenv.dynamics.band import Correction
 from gpenv.dynamics.dynamic_model import DynamicModel, Extent
 from gpenv.dynamics.held_out import Folds, Trial
 from gpenv.dynamics.lags import MOST_LAGS
@@ -135,7 +136,9 @@ class StateSpace(DynamicModel, file_tag="state-space"):
     def _holding(self, fit: "Fit", scaling: "Scaling", data: list[Recording]) -> Self:
         from gpenv.dynamics.estimate import Estimate
 
-        return copy.copy(self)._adopt(fit, Estimate.of(fit, scaling, data), data)
+        model = copy.copy(self)
+        model.band_correction = Correction()
+        return model._adopt(fit, Estimate.of(fit, scaling, data), data)
 
     def _adopt(self, fit: "Fit", estimate: "Estimate", data: list[Recording]) -> Self:
         self._fit, self._estimate, self._data = replace(fit, deadline=math.inf), estimate, data

@@ -122,6 +122,17 @@ def test_a_gap_in_the_inputs_splits_the_recording():
     assert [len(y) for _, y in choice.informative(u, RAMP, skip_missing=True)] == [100, 190]
 
 
+def test_of_very_many_stretches_the_longest_are_used():
+    marks = [np.arange(20.0 + k) for k in range(130)]
+    with pytest.warns(gpenv.GpenvWarning, match="130 stretches, of which the 100 longest"):
+        assert min(len(y) for _, y in choice.informative(marks, marks, skip_missing=False)) == 50
+
+
+def test_a_wild_value_is_named():
+    with pytest.warns(gpenv.GpenvWarning, match="1 wild values, such as -9999"):
+        choice.informative(RAMP, np.where(RAMP == 70, -9999, RAMP), skip_missing=False)
+
+
 def command(*arguments):
     return CliRunner().invoke(main, [str(each) for each in arguments])
 

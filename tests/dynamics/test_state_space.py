@@ -116,6 +116,11 @@ def test_recordings_and_gaps_give_the_same_plant(record):
     assert np.all((model.simulate(u_new, y_new[:20]) - y_new).std(axis=0) < 0.01 * y_new.std(axis=0))
 
 
+def test_a_second_fit_owes_nothing_to_the_first(fitted, record):
+    (u, y), model = record(), gpenv.StateSpace(2, 1).fit(*record(noise=0.5))
+    assert_array_equal(model.fit(u, y).simulate(u[:50], return_std=True), fitted.simulate(u[:50], return_std=True))
+
+
 def test_a_dead_time_is_found(record):
     u, noise = record()[0][:, 0], np.random.default_rng(1).normal(0, 0.01, 3400)
     model = gpenv.StateSpace(1, 0).fit(u, signal.lfilter([0] * 25 + [0.2], [1, -0.8], u) + noise)
