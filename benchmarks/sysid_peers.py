@@ -9,6 +9,7 @@ import io
 import itertools
 import sys
 import time
+import warnings
 
 import numpy as np
 
@@ -93,6 +94,7 @@ def jax_sysid(u, y, _first, states):
 
 
 def main(peer, path, first, states):
+    warnings.simplefilter("ignore")
     train, *tests = np.load(path).values()
     started = time.perf_counter()
     simulate = {"SysIdentPy": sysidentpy, "jax-sysid": jax_sysid}[peer](*train, first, states)

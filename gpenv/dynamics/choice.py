@@ -10,8 +10,9 @@ import numpy as np
 
 from gpenv import checks
 from gpenv.dynamics.dynamic_model import DynamicModel, Extent
-from gpenv.dynamics.held_out import LEAST_SAMPLES, Folds, Trial, warn_if_useless
+from gpenv.dynamics.held_out import LEAST_SAMPLES, Folds, Trial
 from gpenv.dynamics.recordings import Recording, recordings
+from gpenv.dynamics.verdicts import fitted_band, warn_if_useless
 from gpenv.errors import GpenvError, GpenvWarning
 from gpenv.numerics import Array
 
@@ -112,7 +113,7 @@ def chosen(
                 report(candidates)
         if best is None:
             raise GpenvError("No model could be fitted to these recordings. Give longer ones, or fewer signals.")
-        band = folds.band(best)
+        band = fitted_band(folds, best)
         model = best.finish(deadlines[1])
     model.band_correction, model.candidates = band, candidates
     if model.inputs:

@@ -234,7 +234,7 @@ class DynamicModel(SingleOutput):
         inputs, outputs = self._past(u_past, y_past)
         self._running = self._state_after(inputs, outputs, inputs), outputs
 
-    def step(self, u: ArrayLike | None = None) -> Any:
+    def step(self, u: ArrayLike | None) -> Any:
         """The next sample of the free run that `reset` started."""
         if self._running is None:
             raise GpenvError("There is no run to go on with. Call reset(u_past, y_past) first.")

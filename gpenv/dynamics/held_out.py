@@ -1,34 +1,28 @@
-"""Free runs over stretches of the data that a model was not fitted to: they choose a model, and check its band."""
+"""Free runs over stretches of the data that a model was not fitted to: they are what a model is judged by."""
 
-import contextlib
 import math
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpenv.dynamics.band import BAND, Correction
 from gpenv.dynamics.dynamic_model import DynamicModel
 from gpenv.dynamics.probes import Probes
-from gpenv.dynamics.recordings import Recording, spread_out, stretches
-from gpenv.errors import DivergenceError, GpenvWarning
+from gpenv.dynamics.recordings import Recording, after_last_gap, spread_out, stretches
+from gpenv.errors import DivergenceError
 from gpenv.numerics import Array
 
 LEAST_SAMPLES = 100  # with fewer, a held-out stretch says nothing
 _INITIAL = 50  # outputs before a stretch, which set the state
 _FITTED = 5000  # samples in all folds together: a short record gets more folds
 _BLOCKS, _FOLDS = 15, 5
-_FALLING_SHORT = 0.87  # the share of the held-out samples that a band must hold, to be left alone
-_NARROWEST = 0.7  # about 1 / √2, since both the model's own variance and the floor hold the noise
 _RUNAWAY = 3.0  # the factor on the score of a model that diverges on a probe
-_SLOW = 0.15  # of an output's std
-_SMOOTH = 0.7  # the same of an input
+_SLOW = 0.15  # the share of its std by which a slow output changes from sample to sample
+_SMOOTH = 0.7  # the same for a smooth input
 _WHITE = 0.05  # the correlation of neighbouring errors, under which they count as noise
 _LEAST_DELAY = 3  # samples
 _WORST = 3.0  # stds of an output: a run that is off by more has failed, however far it went
-_NO_BETTER = 0.9  # of the output's std
 
 
 class Stretch(NamedTuple):
@@ -82,10 +76,9 @@ class Folds:
         for part in stretches(hidden):
             first, end = max(part.start - self._lead, self._initial), min(part.stop, part.start + self._longest)
             if first < end:
-                before = y[first - self._initial : first]
-                after_gaps = np.flatnonzero(np.isnan(before).any(axis=1)).max(initial=-1) + 1
+                before = after_last_gap(y[first - self._initial : first])
                 judged = np.where(np.arange(first, end)[:, None] < part.start, np.nan, y[first:end])
-                yield Stretch(u[:first], before[after_gaps:], u[first:end], judged)
+                yield Stretch(u[:first], before, u[first:end], judged)
 
     @cached_property
     def may_be_sums(self) -> bool:
@@ -112,11 +105,11 @@ class Folds:
         Geometric means keep one fold from deciding alone, when that had to leave out the only data of some region.
         """
         errors = [self._errors(model, own) for model, own in zip(models, self.stretches, strict=True)]
-        rmse = _typical(np.minimum([known_rmse(own) for own in errors], _WORST * self.spreads))
+        rmse = geometric_mean(np.minimum([known_rmse(own) for own in errors], _WORST * self.spreads))
         runaways, feared = np.mean([self.probes.runs_away(model) for model in models]), rmse
         if self.probes.inputs_repeat:
             feared = np.minimum(np.hypot(rmse, self.probes.lasting_change(models[0])), _WORST * self.spreads)
-        score = float(price * _typical(feared / self.spreads) * _RUNAWAY**runaways)
+        score = float(price * geometric_mean(feared / self.spreads) * _RUNAWAY**runaways)
         self.best_score = min(self.best_score, score)
         return Trial(options, list(models), np.concatenate(errors), rmse, score, finish)
 
@@ -128,32 +121,6 @@ class Folds:
             except DivergenceError:
                 errors.append(y + np.inf)
         return np.concatenate(errors)
-
-    def ratios(self, models: Sequence[DynamicModel], floor: Array | float = 0.0) -> list[Array]:
-        """For each fold, the sizes of the held-out errors as shares of the band, with `floor` added to its variance."""
-        found = []
-        for model, own in zip(models, self.stretches, strict=True):
-            ratios = [np.zeros((0, len(self.spreads)))]
-            for *run, y in own:
-                with contextlib.suppress(DivergenceError):
-                    std = np.hypot(model.free_run_std(*run), floor)
-                    ratios.append(abs(y - model.free_run(*run)) / (BAND * std + 1e-100))
-            found.append(np.concatenate(ratios))
-        return found
-
-    def band(self, trial: Trial) -> Correction:
-        """One that holds 95% of the held-out samples in a typical fold.
-
-        It is never much narrower than the model's own, since those samples are more like the data than new ones are.
-        """
-        quantiles = [[_quantile(column) for column in fold.T] for fold in self.ratios(trial.models, trial.rmse)]
-        return Correction(np.maximum(_typical(np.array(quantiles)), _NARROWEST), trial.rmse)
-
-    def widening(self, models: Sequence[DynamicModel]) -> Correction:
-        """The models' own band, unless that falls short on the held-out samples."""
-        columns = np.concatenate(self.ratios(models)).T
-        falls_short = [np.sum(column > 1) > (1 - _FALLING_SHORT) * np.isfinite(column).sum() for column in columns]
-        return Correction(np.where(falls_short, list(map(_quantile, columns)), 1.0), np.zeros(len(columns)))
 
     def leaves_only_noise(self, trial: Trial) -> bool:
         """Whether an error says nothing of the next, while the inputs, and so any fault of a model, are smooth."""
@@ -170,21 +137,7 @@ def known_rmse(errors: Array) -> Array:
     return np.asarray(np.sqrt(np.nansum(errors**2, axis=0) / np.where(counts, counts, np.nan)))
 
 
-def _typical(values: Array) -> Array:
+def geometric_mean(values: Array) -> Array:
     """The geometric mean of each column's known values, or 1 if it has none."""
     logarithms = np.log(np.maximum(values, 1e-100))
     return np.asarray(np.exp(np.nansum(logarithms, axis=0) / np.maximum(np.sum(~np.isnan(values), axis=0), 1)))
-
-
-def _quantile(ratios: Array) -> float:
-    known = ratios[np.isfinite(ratios)]
-    return float(np.quantile(known, 0.95)) if len(known) else math.nan
-
-
-def warn_if_useless(rmse: Array, data: list[Recording], remedy: str) -> None:
-    """If the RMSE of a free run on these recordings is hardly below that of their mean."""
-    spreads = np.nanstd(np.concatenate([y for _, y in data]), axis=0)
-    for k in np.flatnonzero((spreads > 0) & (rmse > _NO_BETTER * spreads)):
-        run = "The free run" if len(rmse) == 1 else f"The free run of output {k + 1}"
-        found = "it diverges" if np.isinf(rmse[k]) else f"its RMSE is {rmse[k]:.3g}, and their std {spreads[k]:.3g}"
-        warnings.warn(f"{run} is no better than the mean of the data: {found}. {remedy}", GpenvWarning, stacklevel=4)

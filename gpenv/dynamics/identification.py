@@ -19,15 +19,7 @@ from gpenv.numerics import Array
 
 _SEARCH_SHARE, _FIT_SHARE = 0.75, 0.93  # of the seconds: by then the search ends, and the last fit
 _SMALL = {"size": 100, "sample": 300, "starts": 1, "rounds": 0, "most_rows": 5000, "mean": "linear", "progress": False}
-_LARGE = {
-    "size": 300,
-    "sample": 600,
-    "starts": 1,
-    "rounds": 1,
-    "most_rows": 20_000,
-    "mean": "linear",
-    "progress": False,
-}
+_LARGE = {**_SMALL, "size": 300, "sample": 600, "rounds": 1, "most_rows": 20_000}
 _QUICK = {**_SMALL, "size": 200, "sample": 400}
 _QUICK_PATIENCE, _QUICK_TRIALS = 2, 15
 _LAST_SAMPLE, _FINISHING = 1000, 5.0  # rows, and the seconds that their hyperparameters may take
@@ -47,10 +39,8 @@ def identify(u: Any, y: Any, seconds: float = 120, seed: int = 0, *, progress: b
     from tqdm import tqdm
 
     started, seconds = time.monotonic(), checks.positive("seconds", seconds)
-    seed, quiet = (
-        checks.whole("seed", seed, least=0),
-        None if progress is None else not checks.flag("progress", progress),
-    )
+    seed = checks.whole("seed", seed, least=0)
+    quiet = None if progress is None else not checks.flag("progress", progress)
     input_names = checks.names_of(u)
     folds = Folds(choice.informative(checks.in_order("u", u, input_names), y, skip_missing=True))
     deadlines = started + _SEARCH_SHARE * seconds, started + _FIT_SHARE * seconds
@@ -71,8 +61,8 @@ def identify(u: Any, y: Any, seconds: float = 120, seed: int = 0, *, progress: b
 def from_rest(u: list[Array], y: list[Array], options: dict[str, Any], seed: int) -> DynamicModel:
     """A short search, which no clock ends, for recordings that start at rest. `options` are those of each `Narx`."""
     folds = Folds(choice.informative(u, y, skip_missing=True), at_rest=True, several=False)
-    filtered = narx_trial(folds, {"output_lags": 0, "input_lags": [], "filters": True}, options)
-    lagged = (narx_trial(folds, {"output_lags": 0, "input_lags": order}, _QUICK | {"seed": seed}) for order in (1, 3))
+    filtered = _narx_trial(folds, {"output_lags": 0, "input_lags": [], "filters": True}, options)
+    lagged = (_narx_trial(folds, {"output_lags": 0, "input_lags": order}, _QUICK | {"seed": seed}) for order in (1, 3))
     walks = StateSpace(increments=False, at_rest=True, seed=seed).searches(folds, patience=_QUICK_PATIENCE)
     searches = [filter(None, itertools.chain([filtered], lagged)), *walks]
     return choice.chosen(folds, [itertools.islice(search, _QUICK_TRIALS) for search in searches])
@@ -92,8 +82,8 @@ def described(candidate: dict[str, Any]) -> str:
 
 def _searches(folds: Folds, seed: int, deadline: float) -> list[Iterator[Trial]]:
     if not folds.data[0].u.shape[1]:
-        return [narx_trials(folds, _series_lags(), seed, deadline)]
-    return [*StateSpace(seed=seed).searches(folds, deadline), narx_trials(folds, _lags(folds), seed, deadline)]
+        return [_narx_trials(folds, _series_lags(), seed, deadline)]
+    return [*StateSpace(seed=seed).searches(folds, deadline), _narx_trials(folds, _lags(folds), seed, deadline)]
 
 
 def _lags(folds: Folds) -> Iterator[dict[str, Any]]:
@@ -118,22 +108,22 @@ def _series_lags() -> Iterator[dict[str, Any]]:
         yield {"output_lags": lags, "increments": increments}
 
 
-def narx_trials(folds: Folds, choices: Iterator[dict[str, Any]], seed: int, deadline: float) -> Iterator[Trial]:
+def _narx_trials(folds: Folds, choices: Iterator[dict[str, Any]], seed: int, deadline: float) -> Iterator[Trial]:
     """Small models with each choice of lags, and then a large one with the best."""
     best: Trial | None = None
     for lags in choices:
         started = time.monotonic()
-        trial = narx_trial(folds, lags, _SMALL | {"seed": seed}, thorough=True)
+        trial = _narx_trial(folds, lags, _SMALL | {"seed": seed}, thorough=True)
         if trial is not None:
             if best is None or trial.score < best.score:
                 best, best_lags, took = trial, lags, time.monotonic() - started
             yield trial
     if best is not None and time.monotonic() + _LARGE_COST * took < deadline:
-        trial = narx_trial(folds, best_lags, _LARGE | {"seed": seed}, thorough=True)
+        trial = _narx_trial(folds, best_lags, _LARGE | {"seed": seed}, thorough=True)
         yield from [] if trial is None else [trial]
 
 
-def narx_trial(folds: Folds, lags: dict[str, Any], options: dict[str, Any], thorough: bool = False) -> Trial | None:
+def _narx_trial(folds: Folds, lags: dict[str, Any], options: dict[str, Any], thorough: bool = False) -> Trial | None:
     """None if the recordings are too short for those lags, or have too many signals.
 
     A `thorough` last fit takes its hyperparameters from more samples, so that the seed matters less.

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpenv import checks
-from gpenv.dynamics import held_out
+from gpenv.dynamics import held_out, verdicts
 from gpenv.dynamics.band import Correction
 from gpenv.dynamics.dynamic_model import DynamicModel, Extent
 from gpenv.dynamics.lags import Lags
@@ -125,13 +125,13 @@ class Narx(DynamicModel, file_tag="narx"):
                 rmse = held_out.known_rmse(y[first:] - self.free_run(u[:first], y[:first], u[first:]))
             except DivergenceError:
                 rmse = np.full(y.shape[1], np.inf)
-            held_out.warn_if_useless(rmse, data, "Choose other lags, or let gpenv.identify choose.")
+            verdicts.warn_if_useless(rmse, data, "Choose other lags, or let gpenv.identify choose.")
         folds = held_out.Folds(data, at_rest=not self._first_outputs(), longest=most // 10)
         try:
             twins = [self._twin(training) for training in folds.training]
         except GpenvError:  # too little is left to learn from
             return
-        self.band_correction = folds.widening(twins)
+        self.band_correction = verdicts.widened_band(folds, twins)
 
     def _twin(self, data: list[Recording]) -> Self:
         """Fitted to other recordings, with the same filters and, to save their search, the same hyperparameters."""

@@ -83,6 +83,11 @@ def stretches(usable: Any) -> list[slice]:
     return [slice(start, end) for start, end in edges.reshape(-1, 2)]
 
 
+def after_last_gap(rows: Array) -> Array:
+    gaps = np.flatnonzero(np.isnan(rows).any(axis=1))
+    return rows[gaps[-1] + 1 :] if len(gaps) else rows
+
+
 def spread_out(count: int, most: int | None) -> Indices:
     """At most `most` of `count` places, evenly spaced."""
     return np.linspace(0, count - 1, min(count, most or count)).round().astype(np.intp)

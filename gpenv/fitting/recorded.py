@@ -1,5 +1,6 @@
 """Identifying a dynamic model from tables on disk, and its free runs on them."""
 
+import re
 import time
 import warnings
 from collections.abc import Collection, Sequence
@@ -14,25 +15,22 @@ from gpenv.dynamics.band import BAND
 from gpenv.dynamics.dynamic_model import DynamicModel
 from gpenv.dynamics.held_out import known_rmse
 from gpenv.dynamics.identification import identify
-from gpenv.dynamics.recordings import Recording, recordings
+from gpenv.dynamics.recordings import Recording, after_last_gap, recordings
 from gpenv.errors import DivergenceError, GpenvError, GpenvWarning
 from gpenv.fitting import tabular
 from gpenv.numerics import Array
 from gpenv.tables import Table
 
-_TIME_NAMES = ("t", "time", "timestamp", "seconds", "sample")
+_TIME = re.compile(r"(t|(?i:time|timestamp|seconds|sample))([ _/]m?s|\s*[\[(].*)?")  # not T, which is a temperature
+_RISING = 0.9  # the share of a time column's steps that do not go back
 _GAP = 1.5  # usual steps of a time column, past which rows are missing
 
 
 def _time_column(table: Table) -> str | None:
     """One that is named so, such as "Time [s]", or that the file marks as its clock."""
-    named = [
-        name
-        for name in table.names
-        if name.casefold().replace("(", " ").replace("[", " ").partition(" ")[0] in _TIME_NAMES
-    ]
-    for name in filter(None, [table.clock, *named]):
-        if np.mean(np.diff(_times(table, name)) > 0) > 0.9:
+    for name in filter(None, [table.clock, *filter(_TIME.fullmatch, table.names)]):
+        steps = np.diff(_times(table, name))
+        if np.any(steps > 0) and np.mean(steps >= 0) > _RISING:
             return name
     return None
 
@@ -44,9 +42,9 @@ def _times(table: Table, name: str) -> Array:
 def _recordings(table: Table, rows: Array, inputs: int) -> list[Recording]:
     """Split where an input is missing, or where the time jumps."""
     table.report_missing(np.isnan(rows).any(axis=1), "They are gaps in the recording.")
-    clock = _time_column(table) if len(rows) > 1 else None
+    clock = _time_column(table)
     steps = np.ones(1) if clock is None else np.diff(_times(table, clock))
-    jumps = 1 + np.flatnonzero((steps > _GAP * np.nanmedian(steps)) | (steps < 0))
+    jumps = 1 + np.flatnonzero((steps > _GAP * np.median(steps[steps > 0])) | (steps < 0))
     if len(jumps):
         message = f"{table.line(jumps[0])}: {clock!r} jumps, here and in {len(jumps) - 1} more places."
         warnings.warn(f"{message} The recording is split there.", GpenvWarning, stacklevel=3)
@@ -60,9 +58,7 @@ def _free_runs(model: DynamicModel, data: list[Recording], initial: int) -> Arra
     """The measured outputs, the runs and their stds, each without the first samples, which set the state."""
     parts = []
     for u, y in data:
-        first = y[:initial]
-        after_gaps = np.flatnonzero(np.isnan(first).any(axis=1)).max(initial=-1) + 1
-        run = u[:initial], first[after_gaps:], u[initial:]
+        run = u[:initial], after_last_gap(y[:initial]), u[initial:]
         if len(u) > initial:
             parts.append([y[initial:], model.free_run(*run), model.free_run_std(*run)])
     return np.concatenate(parts, axis=1)

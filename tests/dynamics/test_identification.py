@@ -137,6 +137,13 @@ def command(*arguments):
     return CliRunner().invoke(main, [str(each) for each in arguments])
 
 
+@pytest.mark.filterwarnings("ignore:The free run is no better")
+@pytest.mark.parametrize(("name", "is_input"), [("t", False), ("time_s", False), ("Time [ms]", False), ("T", True)])
+def test_a_time_column_is_no_input_even_if_it_is_coarse(name, is_input, tmp_path):
+    pandas.DataFrame({name: RAMP // 10, "u": np.sin(RAMP), "y": np.cos(RAMP)}).to_csv(tmp_path / "r.csv", index=False)
+    assert identify_tables(tmp_path / "r.csv", ["y"], seconds=1e-9)[1]["inputs"] == [name] * is_input + ["u"]
+
+
 def test_the_command_reports_plots_and_saves(record, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name, seed in (("train.csv", 0), ("test.csv", 1)):
