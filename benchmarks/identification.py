@@ -14,6 +14,7 @@ from benchmarks import machine, sysid_peers
 from gpenv.tables import Table
 
 SEEDS = (11, 12, 13)  # the method was tuned with seeds under 10
+SEEDS_OF = {"cascaded tanks": (21, 22, 23)}  # and on this record with the three above too
 SECONDS = 240
 RECORDS = {  # the files' stem, their tests, the outputs that set the state, the unit, and the plant's known order
     "Wiener-Hammerstein": ("wiener_hammerstein", ["test"], 50, "mV", 6),
@@ -40,7 +41,7 @@ def _identified(data, name, seed):
     for u, y in tests:
         run, std = model.simulate(u, y[:first], return_std=True)
         figures.append([sysid_peers.rmse(y, run, first), np.mean((abs(y - run) <= 1.96 * std)[first:])])
-    if (name, seed) == ("cascaded tanks", SEEDS[0]):
+    if (name, seed) == ("cascaded tanks", 21):
         model.name_outputs(["level (V)"])
         model.plot(u, y, machine.DOCS / "free-run.png")
     return np.array(figures), seconds, model.candidates[0]["kind"]
@@ -60,13 +61,13 @@ def _peer(data, name, peer):
 
 
 def _job(data, name, what):
-    return _identified(data, name, what) if what in SEEDS else _peer(data, name, what)
+    return _identified(data, name, what) if isinstance(what, int) else _peer(data, name, what)
 
 
 def real(data, plants):
     peers = ["jax-sysid", "SysIdentPy"]
     for name in plants or RECORDS:
-        results = machine.on_all_cores(partial(_job, data, name), [*SEEDS, *peers])
+        results = machine.on_all_cores(partial(_job, data, name), [*SEEDS_OF.get(name, SEEDS), *peers])
         figures, seconds, kinds = map(np.array, zip(*results[: len(SEEDS)], strict=True))
         in_band = figures[:, :, 1]
         yield {

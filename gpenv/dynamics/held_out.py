@@ -17,6 +17,8 @@ LEAST_SAMPLES = 100  # with fewer, a held-out stretch says nothing
 _INITIAL = 50  # outputs before a stretch, which set the state
 _FITTED = 5000  # samples in all folds together: a short record gets more folds
 _BLOCKS, _FOLDS = 15, 5
+_LEAST_PRICE = 0.01  # the share of the held-out error that a part of a model must remove
+_SHORT_PRICE = 2.0  # the factor on that for a short record
 _RUNAWAY = 3.0  # the factor on the score of a model that diverges on a probe
 _SLOW = 0.15  # the share of its std by which a slow output changes from sample to sample
 _SMOOTH = 0.7  # the same for a smooth input
@@ -95,6 +97,19 @@ class Folds:
         inputs, outputs = map(list, zip(*self.training[0], strict=True))
         found = [Filters.learn(inputs, [y[:, k] for y in outputs]).delays for k in range(outputs[0].shape[1])]
         return [int(delay) if delay >= _LEAST_DELAY else 0 for delay in np.min(found, axis=0)]
+
+    @property
+    def is_short(self) -> bool:
+        """Whether the record needs several folds."""
+        return len(self.training) > 1
+
+    def price(self, parts: int) -> float:
+        """The factor on the score of a model with so many parts that may go wrong, such as states, curves or lags.
+
+        The fewer the samples, the more of a difference in the held-out errors is chance.
+        """
+        share = max(_LEAST_PRICE, self.samples**-0.5) * (_SHORT_PRICE if self.is_short else 1.0)
+        return float((1 + share) ** parts)
 
     def trial(
         self, options: dict[str, Any], models: Sequence[DynamicModel], price: float,

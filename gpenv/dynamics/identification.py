@@ -25,6 +25,7 @@ _QUICK_PATIENCE, _QUICK_TRIALS = 2, 15
 _LAST_SAMPLE, _FINISHING = 1000, 5.0  # rows, and the seconds that their hyperparameters may take
 _LARGE_COST = 15  # of a large model, in fits of a small one
 _PRICE = 1.05  # the factor on a Narx's score, as on that of a StateSpace of a few states and curves
+_FILTER_PARTS = 5  # on a short record its price follows its parts: each output lag, or its filters
 _MOST_REGRESSORS = 40
 _DOUBLING = (1, 2, 4, 8, 16, 32)
 
@@ -147,4 +148,6 @@ def _narx_trial(folds: Folds, lags: dict[str, Any], options: dict[str, Any], tho
     except GpenvError:
         return None
     size = {"size": options["size"]} if "size" in options else {}
-    return folds.trial({"kind": "Narx", **lags, **size}, models, _PRICE, finish)
+    parts = _FILTER_PARTS if lags.get("filters") else 1 + len(plan.lags.output)
+    price = folds.price(parts) if folds.is_short else _PRICE
+    return folds.trial({"kind": "Narx", **lags, **size}, models, price, finish)

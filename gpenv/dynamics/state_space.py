@@ -32,7 +32,6 @@ _ORDER = 20  # samples
 _PATIENCE = 3
 _UNSTABLE = 2.0  # the factor on the score of a model with an unstable mode
 _AS_GOOD = 0.4  # in the logarithm of the training error
-_LEAST_PRICE = 0.01  # the share of the held-out error that a state or a curve must remove; more on a short record
 
 
 class StateSpace(DynamicModel, file_tag="state-space"):
@@ -109,8 +108,7 @@ class StateSpace(DynamicModel, file_tag="state-space"):
     def _trial(self, folds: Folds, scaling: "Scaling", fits: list["Fit"]) -> Trial:
         models = [self._holding(fit, scaling, data) for fit, data in zip(fits, folds.training, strict=True)]
         finish = partial(self._finished, folds, scaling, models)
-        size = fits[0].system.states + len(fits[0].system.curves)
-        price = (1 + max(_LEAST_PRICE, folds.samples**-0.5)) ** size
+        price = folds.price(fits[0].system.states + len(fits[0].system.curves))
         price *= _UNSTABLE ** np.mean([not fit.is_stable for fit in fits])
         return folds.trial({"kind": "StateSpace", **models[0]._structure}, models, price, finish)
 
