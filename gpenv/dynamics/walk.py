@@ -11,6 +11,7 @@ from gpenv.dynamics.held_out import Folds, Trial
 from gpenv.dynamics.output_error import Fit
 
 _GAIN = 0.04  # of the score: less is no progress
+_LEAP = 0.2  # in `misfit`
 _SEEDS = ((1, 0), (2, 0))  # sizes that are always grown: what a linear fit adds beyond them may stand in for a curve
 _BEHIND, _GAIN_FROM_BEHIND = 1.3, 0.3  # a walk whose score is so many times another's must gain more
 
@@ -55,17 +56,18 @@ def walk(
 ) -> Iterator[Trial]:  # fmt: skip
     """The trials that have the wanted size. The best system that has not been grown yet is grown next, in each way.
 
-    It ends after `patience` such turns without progress.
+    It ends after `patience` such turns without progress for each output, since a new part may help only one of them.
     """
     roots = [growth.refined(fit) for fit in roots]
     first = Node(roots, assess(roots))
     frontier, misfits, best, idle = [first], {first.size: first.misfit}, math.inf, 0
     if not wanted.lacking(*first.size):
         yield first.trial
-    while frontier and idle < patience and not roots[0].is_overdue:
+    outputs = roots[0].system.outputs
+    while frontier and idle < patience * outputs and not roots[0].is_overdue:
         frontier.sort(key=lambda node: (node.size not in _SEEDS, wanted.lacking(*node.size), node.prospect))
         parent, before = frontier.pop(0), best
-        for states in (1, 2, 0):
+        for states in (1, 2, 0) if outputs == 1 else (0, 1, 2):
             size = parent.size[0] + states, parent.size[1] + (not states)
             is_known = size in misfits and not size[1]  # a linear fit comes out the same from any start
             if is_known or roots[0].is_overdue or not wanted.allows(*size):
@@ -75,9 +77,10 @@ def walk(
             if child.misfit < misfits.get(size, math.inf) - _GAIN:
                 misfits[size] = child.misfit
                 frontier = [child, *(node for node in frontier if node.size != size)]
-            if wanted.lacking(*size):
-                continue
-            yield child.trial
-            best = min(best, child.trial.score)
+            if not wanted.lacking(*size):
+                yield child.trial
+                best = min(best, child.trial.score)
+            if outputs > 1 and not states and child.misfit < parent.misfit - _LEAP:
+                break  # several outputs need many curves, and there is no time to try more states beside each
         least_gain = _GAIN if best < _BEHIND * folds.best_score else _GAIN_FROM_BEHIND
-        idle = 0 if best == math.inf or best < (1 - least_gain) * before else idle + 1
+        idle = 0 if best == math.inf or best < (1 - least_gain / outputs) * before else idle + 1
