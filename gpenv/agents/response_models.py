@@ -2,7 +2,8 @@
 
 import contextlib
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property, partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -12,6 +13,7 @@ from gpenv.agents.state import State
 from gpenv.dynamics.dynamic_model import DynamicModel
 from gpenv.dynamics.identification import from_rest
 from gpenv.dynamics.narx import Narx
+from gpenv.dynamics.state_space import StateSpace
 from gpenv.errors import GpenvError, GpenvWarning, unknown
 from gpenv.models.choices import WithChoices
 from gpenv.models.log_inputs import LogInputs
@@ -82,12 +84,34 @@ def _fit_dynamic(agent: Learner, name: str, values: Array) -> DynamicModel:
     options = checks.taken_by(agent.model_class, **defaults) | agent.model_options
     options["most_rows"] = _SPARSE_ROWS if "size" in options else _DENSE_ROWS
     u, y = history.by_recording(history.inputs), history.by_recording(values)
+    on_filters = partial(_narx_on_filters, agent.model_class, options, u, y)
     is_users_choice = agent.model_options or agent.model_class is not model_class("dtc-me")
     if not is_users_choice and np.count_nonzero(~np.isnan(values)) >= _LEAST_COMPARED:
         with warnings.catch_warnings(action="ignore", category=GpenvWarning), contextlib.suppress(GpenvError):
-            return from_rest(u, y, options, agent.seed)
-    narx = Narx(agent.model_class, output_lags=0, input_lags=[], filters=True, **options)
-    return narx.fit(u, y, skip_missing=True, check=False)
+            chosen = from_rest(u, y, options, agent.seed)
+            return _InPlaceOfNarx(chosen, on_filters) if isinstance(chosen, StateSpace) else chosen
+    return on_filters()
+
+
+def _narx_on_filters(kind: type[Model], options: dict[str, Any], u: list[Array], y: list[Array]) -> Narx:
+    return Narx(kind, output_lags=0, input_lags=[], filters=True, **options).fit(u, y, skip_missing=True, check=False)
+
+
+class _InPlaceOfNarx(StateSpace):
+    """A program may count on a `Narx` here. What only that has comes from one that is fitted when it is asked for."""
+
+    def __init__(self, chosen: StateSpace, fit_narx: Callable[[], Narx]) -> None:
+        vars(self).update(vars(chosen))
+        self._fit_narx = fit_narx
+
+    @cached_property
+    def _narx(self) -> Narx:
+        return self._fit_narx()
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("model", "lags", "filters", "regressors"):
+            raise AttributeError(f"'StateSpace' object has no attribute {name!r}")
+        return getattr(self._narx, name)
 
 
 def fit_response(agent: Learner, name: str, values: Array) -> Any:
