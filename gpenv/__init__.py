@@ -22,6 +22,7 @@ from gpenv.models.model_file import load
 from gpenv.models.multi_output import MultiOutput
 from gpenv.models.residual import Residual
 from gpenv.optima.goal import Goal
+from gpenv.plants.adapting import wrap
 from gpenv.plants.env import FunctionEnv, PlantEnv
 from gpenv.plants.making import make_env
 from gpenv.plants.parts import Choice, Constraint, Input, Response
@@ -41,15 +42,18 @@ from gpenv.studies.table import StudyTable
 if TYPE_CHECKING:
     from gpenv import kernels, safety
     from gpenv.dynamics.filters import Filters
+    from gpenv.safety.shield import Shield
 
 __all__ = [
     "Ability", "Agent", "Campaign", "Choice", "Comparison", "Constraint", "Discovery", "DivergenceError", "Filters",
     "FunctionEnv", "Goal", "GpenvError", "GpenvWarning", "Input", "Model", "MultiOutput", "Narx", "Plant", "PlantEnv",
-    "Residual", "Response", "Run", "StateSpace", "Study", "StudyTable", "Targets", "WaitingError", "WithChoices",
-    "compare", "control", "discover", "export_c", "hookimpl", "identify", "kernels", "load", "load_run", "load_study",
-    "make_agent", "make_env", "make_model", "metrics", "register_plugin", "run", "safety", "score_safe_set", "study",
-    "study_table", "write_report",
+    "Residual", "Response", "Run", "Shield", "StateSpace", "Study", "StudyTable", "Targets", "WaitingError",
+    "WithChoices", "compare", "control", "discover", "export_c", "hookimpl", "identify", "kernels", "load", "load_run",
+    "load_study", "make_agent", "make_env", "make_model", "metrics", "register_plugin", "run", "safety",
+    "score_safe_set", "study", "study_table", "wrap", "write_report",
 ]  # fmt: skip
+
+_LATE = {"Filters": "gpenv.dynamics.filters", "Shield": "gpenv.safety.shield"}  # they load large libraries
 
 
 def __dir__() -> list[str]:
@@ -57,10 +61,10 @@ def __dir__() -> list[str]:
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("gest", "kernels", "safety", "sklearn", "testing"):  # they load large libraries, as `Filters` does
+    if name in ("gest", "kernels", "safety", "sklearn", "testing"):  # as these do
         return importlib.import_module(f"gpenv.{name}")
-    if name == "Filters":
-        return importlib.import_module("gpenv.dynamics.filters").Filters
+    if name in _LATE:
+        return getattr(importlib.import_module(_LATE[name]), name)
     if name == "__version__":
         return importlib.import_module("importlib.metadata").version("gpenv")
     raise AttributeError(f"module 'gpenv' has no attribute {name!r}")

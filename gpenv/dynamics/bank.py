@@ -48,10 +48,12 @@ class FilterBank:
 
     def states(self, u: Array, memory: Memory, rows: Indices) -> tuple[Array, Memory]:
         """The real and imaginary parts at the sorted `rows` of u, and the memory after all of u."""
-        inputs, last = np.concatenate([memory.inputs, (u - self.centre) / self.scale]), memory.states.copy()
-        products = recursions.products(inputs, len(memory.inputs), self.delays, self.powers)
+        products, past = recursions.delayed_products(
+            u, memory.inputs, self.centre, self.scale, self.delays, self.powers
+        )
+        last = memory.states.copy()
         states = recursions.low_passes(products, self.sources, self.poles, last, rows)
-        return states.view(np.float64), Memory(inputs[len(u) :].copy(), last)
+        return states.view(np.float64), Memory(past, last)
 
     def run(self, u: Array, memory: Memory, rows: Indices | None = None) -> tuple[Array, Memory]:
         """The features at the sorted `rows` of u, or at all, and the memory after all of u."""

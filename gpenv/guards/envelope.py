@@ -9,6 +9,8 @@ from gpenv.numerics import Array, Mask, recursions
 from gpenv.plants.plant import Plant
 
 TIME_CONSTANTS = np.array([1e-3, 8, 32, 128, 512])  # samples; the first passes a signal through
+_SUSTAINED = 2  # a place among them
+_POLES = np.exp(-1 / TIME_CONSTANTS)
 
 
 class Exposure(NamedTuple):
@@ -16,13 +18,13 @@ class Exposure(NamedTuple):
 
     start: Array
     width: Array
-    state: recursions.Complex
+    state: Array  # a row for each distance, and a column for each time constant
 
     @classmethod
     def none(cls, plant: Plant) -> Self:
         """That of a plant which has always been at the safe start."""
         signals = 2 * len(plant.inputs) + 1
-        return cls(np.array(plant.safe_start), plant.high - plant.low, np.zeros(signals * len(TIME_CONSTANTS), complex))
+        return cls(np.array(plant.safe_start), plant.high - plant.low, np.zeros((signals, len(TIME_CONSTANTS))))
 
     def momentary(self, actions: Array) -> Array:
         """The distances at each row, before they are low-passed."""
@@ -32,10 +34,8 @@ class Exposure(NamedTuple):
     def run(self, actions: Array) -> tuple[Array, Self]:
         """Its values at each row, and itself after them."""
         state = self.state.copy()
-        sources = np.arange(len(state)) // len(TIME_CONSTANTS)
-        poles = np.resize(np.exp(-1 / TIME_CONSTANTS), len(state)).astype(complex)
-        values = recursions.low_passes(self.momentary(actions), sources, poles, state, np.arange(len(actions)))
-        return np.asarray(values.real, float), self._replace(state=state)
+        values = recursions.exposures((actions - self.start) / self.width, _POLES, state)
+        return values, type(self)(self.start, self.width, state)
 
 
 class Envelope(NamedTuple):
@@ -44,6 +44,17 @@ class Envelope(NamedTuple):
     played: Array  # the most so far
     grown: Array  # the most that the measurements support for the next plan
     caps: Array  # what failures have left
+
+    @property
+    def sustained(self) -> Array:
+        """The farthest that the inputs have stayed for some dozens of samples, in each direction."""
+        return self.played[_SUSTAINED :: len(TIME_CONSTANTS)]
+
+    def box(self, plant: Plant) -> tuple[Array, Array]:
+        """The lowest and the highest that each input may be, however briefly."""
+        distances = np.minimum(self.grown, self.caps)[:: len(TIME_CONSTANTS)]
+        above, below = distances[:-1].reshape(2, -1) * (plant.high - plant.low)
+        return np.maximum(plant.safe_start - below, plant.low), np.minimum(plant.safe_start + above, plant.high)
 
     @classmethod
     def open(cls, size: int) -> Self:

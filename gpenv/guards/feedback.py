@@ -21,13 +21,14 @@ _LEAST_VARIANCE = 1e-6  # of the noise: with less, large weights cancel each oth
 _FREE_RUN = 32  # samples without a reading, over which the model's error is measured
 _ROOM = 3.0  # times the largest reading and the margin: a run that gets there has run away
 _MOST_ROWS = 4000  # spread over time
+_NO_READINGS = np.zeros(0)
 
 
 class LoopMemory(NamedTuple):
-    """All that the model needs of the past. The last axis has a place for each set of weights that is run."""
+    """All that the model needs of the past. It has a place for each set of weights that is run."""
 
     inputs: Array  # the last ones, for the delays
-    states: Array
+    states: Array  # (poles, signals × sets of weights)
     last: Array  # the latest response
 
     def with_draws(self) -> "LoopMemory":
@@ -61,8 +62,9 @@ class FeedbackModel:
         widest = np.full(len(self._powers), _PRODUCT_PRIOR)
         widest[[1, *range(4, 4 + count)]] = _LINEAR_PRIOR
         known = ~np.isnan(targets)
-        self._weights = _posterior(features[known], targets[known], widest).reshape(len(widest), len(_POLES), -1)
-        self._mean_weights = self._weights[:, :, :1].copy()
+        weights = _posterior(features[known], targets[known], widest).reshape(len(widest), len(_POLES), -1)
+        self._weights = weights.transpose(1, 0, 2).reshape(len(_POLES), -1)
+        self._mean_weights = weights[:, :, 0].T.copy()
 
         errors = []
         for inputs, y in recordings:
@@ -75,14 +77,13 @@ class FeedbackModel:
 
     def _drives(self, actions: Array, past: Array) -> tuple[Array, Array]:
         """What multiplies the power of y in each signal, and the inputs to remember after these."""
-        inputs = np.concatenate([past, (actions - self._home) / self._width])
-        return recursions.products(inputs, len(past), self._delays, self._input_powers), inputs[len(actions) :]
+        return recursions.delayed_products(actions, past, self._home, self._width, self._delays, self._input_powers)
 
     def at_rest(self, inputs: Array, level: float = 0.0) -> LoopMemory:
         """The mean model's memory after these inputs have held the response at that level for ever."""
         past = np.tile((inputs - self._home) / self._width, (self._delays.max(), 1))
         signals = self._drives(inputs[None], past)[0][0] * level**self._powers
-        return LoopMemory(past, np.tile(signals[:, None, None], (1, len(_POLES), 1)), np.full(1, level))
+        return LoopMemory(past, np.tile(signals, (len(_POLES), 1)), np.full(1, level))
 
     def _features(self, inputs: Array, y: Array, stride: int) -> Array:
         """The low-passes at every `stride`-th row of a recording. A missing reading counts as the one before it."""
@@ -92,7 +93,7 @@ class FeedbackModel:
         powers = np.vander(before[latest_known], 4, increasing=True)
         signals = self._drives(inputs, start.inputs)[0] * powers[:, self._powers]
         sources = np.arange(len(self._powers)).repeat(len(_POLES))
-        poles, states = np.tile(_POLES, len(self._powers)).astype(complex), start.states.astype(complex).ravel()
+        poles, states = np.tile(_POLES, len(self._powers)).astype(complex), start.states.T.astype(complex).ravel()
         return np.asarray(recursions.low_passes(signals, sources, poles, states, np.arange(0, len(y), stride)).real)
 
     def run(self, actions: Array, memory: LoopMemory, measured: Array | None = None) -> tuple[Array, LoopMemory]:
@@ -103,7 +104,7 @@ class FeedbackModel:
         drives, past = self._drives(actions, memory.inputs)
         states, last = memory.states.copy(), memory.last.copy()
         weights = self._mean_weights if len(last) == 1 else self._weights
-        fed = np.full(len(actions), np.nan) if measured is None else measured.clip(-self.bound, self.bound)
+        fed = _NO_READINGS if measured is None else np.ascontiguousarray(measured)
         y = recursions.closed_loop(drives, self._powers, _POLES, weights, states, last, fed, self.bound)
         return y, LoopMemory(past, states, last)
 

@@ -8,7 +8,7 @@ import numpy as np
 from gpenv.guards.feedback import FeedbackModel, LoopMemory
 from gpenv.guards.response import Readings, ResponseModel, Timing, beyond_noise
 from gpenv.guards.settings import Settings
-from gpenv.numerics import Array
+from gpenv.numerics import Array, recursions
 
 _RESTS = 2  # settling times at the safe start, over which a model must be stable
 
@@ -60,13 +60,14 @@ class Loop:
 
     def rested(self) -> Self:
         """Once the plant has come to rest at the safe start."""
-        memory = self.model.at_rest(self.home)
-        return replace(self, memory=memory, overdriven=memory)
+        return self._at(self.model.at_rest(self.home))
+
+    def _at(self, memory: LoopMemory) -> Self:
+        return type(self)(self.model, self.limit, self.error, self.is_exact, self.home, self.settings, memory, memory)
 
     def after_reading(self, actions: Array, margins: Array) -> Self:
         """Once these actions have given those margins, as shares of the start's."""
-        memory = self.model.run(actions, self.memory, margins[:, self.limit] - 1)[1]
-        return replace(self, memory=memory, overdriven=memory)
+        return self._at(self.model.run(actions, self.memory, margins[:, self.limit] - 1)[1])
 
     def after(self, actions: Array) -> Self:
         """Once these actions have been played, with no reading."""
@@ -86,8 +87,7 @@ class Loop:
     def course(self, actions: Array) -> Course:
         """The same, with its uncertainty."""
         runs = self.model.run(actions, self._with_draws())[0]
-        std = np.sqrt(np.mean((runs[:, 1:] - runs[:, :1]) ** 2, axis=1))
-        return Course(runs[:, 0], np.hypot(self.settings.path_widening * std, self.error))
+        return Course(runs[:, 0].copy(), recursions.scatter(runs, self.settings.path_widening, self.error))
 
     def runs_away(self, actions: Array) -> bool:
         """Whether the response diverges if the inputs go farther from the safe start than these, by `overdrive`.
@@ -95,7 +95,7 @@ class Loop:
         That is allowed for a path that stays among readings which have come near the limit: the model then knows the
         feedback wherever it matters.
         """
-        if np.all(abs(self._overdrive(actions)[0]) < self.model.bound):
+        if abs(self._overdrive(actions)[0]).max() < self.model.bound:
             return False
         mean, (lowest, highest) = self.mean(actions), self.model.range
         is_known = 1 + lowest <= self.settings.known_margin and lowest <= mean.min() and mean.max() <= highest

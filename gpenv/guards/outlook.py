@@ -12,8 +12,10 @@ from gpenv.guards import choice, paths
 from gpenv.guards.envelope import TIME_CONSTANTS, Envelope, Exposure
 from gpenv.guards.guard import Guard, refusing
 from gpenv.guards.learners import Learners
+from gpenv.guards.lookahead import Lookahead
 from gpenv.guards.loops import Loop
 from gpenv.guards.monitor import READING_GUARDS, Monitor
+from gpenv.guards.moves import Moves
 from gpenv.guards.paths import LimitTerms, PathEvidence, Prediction
 from gpenv.guards.response import SMOOTHED_NOISE, Readings, ResponseModel, Timing, smoothed
 from gpenv.guards.settings import Settings
@@ -35,6 +37,7 @@ class Outlook:
     paths. `new_model(**options)` makes the models. With `rested`, the plant has come to rest at the safe start since
     the last measurement. `earlier` is the `structure` of an earlier outlook, which saves most searches for one.
     `warning` is the shortest change of the inputs, as a share of the box, over which a margin may be used up.
+    `settings` take the place of the class's.
     """
 
     guards: Sequence[Guard] = paths.PATH_GUARDS
@@ -43,8 +46,9 @@ class Outlook:
 
     def __init__(
         self, history: History, new_model: Callable[..., Model], *, delta: float, budget: int, rested: bool = False,
-        earlier: Mapping[str, Any] | None = None, warning: float = 0.1,
+        earlier: Mapping[str, Any] | None = None, warning: float = 0.1, settings: Settings | None = None,
     ) -> None:  # fmt: skip
+        self.settings = settings or self.settings
         plant = self._plant = history.plant
         self._warning = checks.positive("warning", warning)
         self._home = np.array(plant.safe_start)
@@ -200,6 +204,27 @@ class Outlook:
             forecasts[:, 0, k] = scale * (1 + limit.slope * mean)
             forecasts[:, 1, k] = np.sqrt(scale**2 * (spread**2 + least_std**2) + noise**2)
         return forecasts
+
+    def lookahead(self, history: History) -> Lookahead:
+        """For judging a short path at every sample from the end of this history on, from which the outlook was made."""
+        return Lookahead(
+            home=self._home,
+            guards=[Guard(paths.bound) if guard.rule is paths.path else guard for guard in self.guards],
+            accepted_risk=self._accepted_risk,
+            limits=self._limits,
+            start_margins=self._start_margins,
+            noise=self._noise / self._start_margins,
+            models=self._models,
+            timings=self._timings,
+            settling=self.settling,
+            envelope=self.envelope,
+            moves=Moves.of(history),
+            move_cost=self.settings.move_cost / self._warning,
+            position=history.inputs[-1].copy(),
+            exposure=self._exposure,
+            memories=self._memories,
+            loops=self._loops,
+        )
 
     def monitor(self, history: History) -> Monitor:
         """A monitor for a plan that begins at the end of this history, from which the outlook was made."""

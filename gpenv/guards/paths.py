@@ -15,7 +15,7 @@ from gpenv.guards.envelope import Envelope
 from gpenv.guards.guard import Guard
 from gpenv.guards.loops import Course, Loop
 from gpenv.guards.response import ResponseModel
-from gpenv.numerics import Array, orthant
+from gpenv.numerics import Array, orthant, recursions
 from gpenv.numerics.normal import confidence
 
 _ROUNDING = 1e-12
@@ -44,11 +44,15 @@ class Prediction:
 
     @cached_property
     def mean(self) -> Array:
-        return np.asarray(self.model.model.predict(self.features))
+        return self.model.mean(self.features)
+
+    @cached_property
+    def extremes(self) -> tuple[float, float]:
+        return float(self.mean.min()), float(self.mean.max())
 
     @cached_property
     def std(self) -> Array:
-        return np.asarray(self.model.model.predict(self.features, return_std=True)[1])
+        return self.model.std(self.features)
 
 
 @dataclass
@@ -73,7 +77,7 @@ class PathEvidence:
         if limit.response not in self.courses:
             return np.inf
         mean, spread = self.courses[limit.response]
-        return float(np.min(1 + limit.slope * mean - stds * abs(limit.slope) * spread))
+        return 1 + recursions.lowest_bound(mean, spread, limit.slope, stds)
 
     @cached_property
     def predictions(self) -> dict[str, Prediction]:
@@ -83,10 +87,20 @@ class PathEvidence:
         """The expected margin to that limit at each examined row."""
         return 1 + limit.slope * self.predictions[limit.response].mean
 
-    @property
+    def least_margin(self, limit: LimitTerms) -> float:
+        """The least of those."""
+        lowest, highest = self.predictions[limit.response].extremes
+        return 1 + limit.slope * (lowest if limit.slope > 0 else highest)
+
+    @cached_property
     def cleared(self) -> list[LimitTerms]:
         """The limits whose expected margins keep both the floor and the approach."""
-        return [limit for limit in self.limits if not np.any(self.margins(limit) <= limit.least)]
+        return [limit for limit in self.limits if not self.least_margin(limit) <= limit.least]
+
+    def least_bound(self, limit: LimitTerms, stds: float) -> float:
+        """The least of the margins, each less so many standard deviations."""
+        prediction = self.predictions[limit.response]
+        return 1 + recursions.lowest_bound(prediction.mean, prediction.model.spread(prediction.std), limit.slope, stds)
 
     def risk(self, limit: LimitTerms) -> float:
         """The chance that the margin falls below the least at any row."""
@@ -104,38 +118,39 @@ class PathEvidence:
     @property
     def worst_margin(self) -> float:
         """The least of all margins, each less one standard deviation."""
-        lows = []
-        for limit in self.limits:
-            prediction = self.predictions[limit.response]
-            spread = abs(limit.slope) * prediction.model.spread(prediction.std)
-            lows.append(float(np.min(self.margins(limit) - spread)))
-            lows.append(self.least_on_course(limit, 1.0))
+        lows = [[self.least_bound(limit, 1.0), self.least_on_course(limit, 1.0)] for limit in self.limits]
         return float(np.min(lows, initial=np.inf))
 
 
 def envelope(evidence: PathEvidence) -> bool:
     """The inputs go only a little farther from the start, or stay only a little longer, than has shown its effect."""
-    return bool(np.all(evidence.exposures <= evidence.envelope.grown + _ROUNDING))
+    return bool((evidence.exposures - evidence.envelope.grown).max() <= _ROUNDING)
 
 
 def failure(evidence: PathEvidence) -> bool:
     """The inputs stay short of where they were when a measurement failed."""
-    return bool(np.all(evidence.exposures <= evidence.envelope.caps + _ROUNDING))
+    return bool((evidence.exposures - evidence.envelope.caps).max() <= _ROUNDING)
 
 
 def floor(evidence: PathEvidence) -> bool:
     """Each expected margin stays above a floor that allows for the noise and for the errors of recent forecasts."""
-    return all(np.all(evidence.margins(limit) > limit.floor) for limit in evidence.limits)
+    return all(evidence.least_margin(limit) > limit.floor for limit in evidence.limits)
 
 
 def approach(evidence: PathEvidence) -> bool:
     """No expected margin comes much closer to its limit than any that has been measured."""
-    return not any(np.any(evidence.margins(limit) <= limit.closest) for limit in evidence.limits)
+    return not any(evidence.least_margin(limit) <= limit.closest for limit in evidence.limits)
 
 
 def path(evidence: PathEvidence) -> bool:
     """Where the expected margins keep both, the chance that any sample does not is within its share of delta."""
     return all(evidence.risk(limit) <= evidence.accepted_risk for limit in evidence.cleared)
+
+
+def bound(evidence: PathEvidence) -> bool:
+    """In place of `path`, where time is short: each sample by itself keeps both within that share of delta."""
+    stds = confidence(evidence.accepted_risk, 1)
+    return all(evidence.least_bound(limit, stds) > limit.least for limit in evidence.cleared)
 
 
 def feedback(evidence: PathEvidence) -> bool:

@@ -14,8 +14,8 @@ from gpenv.dynamics.filters import Filters
 from gpenv.guards.direct import RecentInputs
 from gpenv.guards.learners import Learners
 from gpenv.kernels import SE
-from gpenv.models.model import Model
-from gpenv.numerics import Array, Indices
+from gpenv.models.model import Ability, Model
+from gpenv.numerics import Array, Indices, expansion
 from gpenv.plants.history import History
 from gpenv.plants.plant import Plant
 
@@ -92,6 +92,20 @@ class ResponseModel:
         self.error = beyond_noise(self.misfit, readings.noise)
         recent = slice(-2 * _SMOOTHING, None)
         self.bias = float(np.mean(y[recent] - self.model.predict(X[recent])))
+        own = self.model.expansion() if Ability.EXPANSION in self.model.abilities else None
+        self._compiled = own if own is not None and own.has_compiled_std else None
+
+    def mean(self, features: Array) -> Array:
+        """What is expected at each row. A shield asks at every sample, so a compiled model skips its checks."""
+        if self._compiled is None:
+            return np.asarray(self.model.predict(features))
+        return expansion.values(features, *self._compiled.arrays)
+
+    def std(self, features: Array) -> Array:
+        """The Gaussian process's own uncertainty at each row."""
+        if self._compiled is None or self._compiled.variance is None:
+            return np.asarray(self.model.predict(features, return_std=True)[1])
+        return np.sqrt(self._compiled.variance.at_rows(features))
 
     def spread(self, std: Array) -> Array:
         """The uncertainty to reckon with, from the Gaussian process's own."""

@@ -106,6 +106,14 @@ class Settings:
     look_ahead: int = 3  # turning times: a plant that feeds itself is past saving well before its limit
     alarm_shortfall: float = 4.0  # standard deviations of a forecast, which thousands of samples seldom reach by chance
 
+    # The shield.
+    error_allowance: float = 1.5  # times the largest recent error of the forecasts, which is added to the least margin
+    move_cost: float = 2.0  # margins, that a move may cost which is a whole warning beyond all known ones
+
+    def shielding(self) -> "Settings":
+        """For a shield, which meets the errors of the moment by its allowance, and may forget old ones sooner."""
+        return replace(self, remembered=self.remembered / 2)
+
     def hurried(self) -> "Settings":
         """For a run in which few steps can build on one another."""
         return replace(self, quick_growth=max(self.quick_growth, self.hurried_growth))

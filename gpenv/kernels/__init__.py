@@ -22,9 +22,10 @@ from gpenv.kernels.standard import (
     White,
 )
 from gpenv.kernels.text import parse
+from gpenv.kernels.variance import Variance
 
 __all__ = [
     "SE", "After", "Before", "CentredPeriodic", "Constant", "Custom", "Expansion", "Kernel", "Linear", "LogNormal",
     "Matern12", "Matern32", "Matern52", "Mean", "NeuralNetwork", "Periodic", "Product", "RationalQuadratic", "Sum",
-    "Wendland", "White", "parse",
+    "Variance", "Wendland", "White", "parse",
 ]  # fmt: skip

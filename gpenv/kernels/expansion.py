@@ -13,6 +13,7 @@ from gpenv import checks
 from gpenv.errors import GpenvError
 from gpenv.kernels.algebra import Kernel, require_standard_formula
 from gpenv.kernels.means import Mean
+from gpenv.kernels.variance import Variance
 from gpenv.numerics import Array, Mask, covariance, expansion, threads
 
 _ALIKE = 0.75  # a mean correlation of the centres
@@ -27,6 +28,7 @@ class Expansion:
     weights: Array  # (m,)
     kernel: Kernel
     mean: Mean
+    variance: Variance | None = None  # with it, the std is compiled and exported too
 
     @cached_property
     def arrays(self) -> tuple[Array, Mask, Array, Array, Array]:
@@ -71,6 +73,20 @@ class Expansion:
         if not math.isfinite(value):
             raise _not_finite(point)
         return value
+
+    @property
+    def has_compiled_std(self) -> bool:
+        return self.variance is not None and self.kernel.is_compiled
+
+    def step_with_std(self, x: ArrayLike) -> tuple[float, float]:
+        """The value and the latent std at one point, if it `has_compiled_std`."""
+        assert self.variance is not None
+        arrays = self.arrays
+        point = _point(x, len(arrays[2]))
+        value, variance = expansion.value(point, *arrays), self.variance.at(point)
+        if not math.isfinite(value + variance):
+            raise _not_finite(point)
+        return value, math.sqrt(variance)
 
 
 class Bundle:

@@ -70,6 +70,8 @@ class Model(Remembered, SingleOutput, file_tag="model"):
             method = getattr(cls, name)
             if name == "fit" and (cls.update is Model.update or cls.state is Model.state):
                 method = _keeping_data(method)
+            if name == "step" and "return_std" not in inspect.signature(method).parameters:
+                method = _with_std(method)
             setattr(cls, name, wrap(method))
 
     @classmethod
@@ -104,10 +106,14 @@ class Model(Remembered, SingleOutput, file_tag="model"):
         return self.fit(np.vstack([old_X, X]), np.concatenate([old_y, y]))
 
     @columns.point_by_name
-    def step(self, x: ArrayLike) -> float:
-        """The mean at one point."""
+    def step(self, x: ArrayLike, return_std: bool = False) -> Any:
+        """The mean at one point, or the mean and the latent standard deviation, as floats."""
         width = None if self._training_data is None else self._training_data[0].shape[1]
-        return float(np.ravel(self.predict(checks.rows(checks.floats("x", x).reshape(1, -1), width, "x")))[0])
+        row = checks.rows(checks.floats("x", x).reshape(1, -1), width, "x")
+        if not return_std:
+            return float(np.ravel(self.predict(row))[0])
+        mean, std = np.ravel(self.predict(row, return_std=True)).tolist()
+        return mean, std
 
     @columns.by_name
     def sample(self, X: ArrayLike, count: int = 1, seed: int = 0) -> Array:
@@ -215,3 +221,14 @@ def _keeping_data(fit: Callable[..., Any]) -> Any:
         return self
 
     return fit_and_keep
+
+
+def _with_std(step: Callable[..., Any]) -> Any:
+    """A plugin's `step` may give only the mean. `predict` then gives the std."""
+
+    @functools.wraps(step)
+    def step_with_std(self: Model, x: ArrayLike, *arguments: Any, return_std: bool = False, **options: Any) -> Any:
+        mean = step(self, x, *arguments, **options)
+        return (mean, Model.step(self, x, return_std=True)[1]) if return_std else mean
+
+    return step_with_std

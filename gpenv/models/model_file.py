@@ -5,15 +5,18 @@ import lzma
 import math
 import zipfile
 import zlib
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from tokenize import TokenError
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from gpenv import disk
 from gpenv.errors import GpenvError
 from gpenv.models import encoding
+
+Stored = TypeVar("Stored")
 
 FORMAT_VERSION = 1
 MOST_BYTES = 8_000_000_000  # unpacked
@@ -26,10 +29,10 @@ _DAMAGE = (
 )  # fmt: skip
 
 
-def save(model: encoding.Storable, path: str | Path) -> None:
-    """Replaces `path` only once the new file is whole."""
+def save(model: Any, path: str | Path, kind: str = "model") -> None:
+    """Replaces `path` only once the new file is whole. `kind` is what it holds: a "model", or a "shield"."""
     arrays: encoding.Arrays = {}
-    header = {"format": "gpenv model", "format_version": FORMAT_VERSION, "model": encoding.encode(model, arrays)}
+    header = {"format": f"gpenv {kind}", "format_version": FORMAT_VERSION, "model": encoding.encode(model, arrays)}
     text = json.dumps(header)
     _within_limits(path, len(text), sum(array.nbytes for array in arrays.values()))
     with disk.whole_file(path) as file, zipfile.ZipFile(file, "w") as archive:
@@ -65,6 +68,17 @@ def load(path: str | Path, *, prior: Any = None, kernel: Any = None) -> Any:
 
     So the function of a `Residual` is given again as `prior`, and that of a `Custom` kernel, or a list, as `kernel`.
     """
+
+    def checked(model: Any) -> encoding.Storable:
+        if not isinstance(model, encoding.Storable):
+            raise TypeError("it holds no model")
+        return model
+
+    return read(path, "model", checked, {"prior": prior, "kernel": kernel})
+
+
+def read(path: str | Path, kind: str, restore: Callable[[Any], Stored], code: Mapping[str, Any]) -> Stored:
+    """What `restore` makes of the content of a file of that kind. `code` has the functions that are given again."""
     try:
         with zipfile.ZipFile(path) as archive:
             packed = sum(member.compress_size for member in archive.infolist())
@@ -77,19 +91,18 @@ def load(path: str | Path, *, prior: Any = None, kernel: Any = None) -> Any:
                     f"{path} has the newer format version {header['format_version']}, and this gpenv reads "
                     f"version {FORMAT_VERSION}. Upgrade gpenv."
                 )
+            if header["format"] != f"gpenv {kind}":
+                raise GpenvError(f"{path} holds a {header['format']}, and not a {kind}. Name a {kind} file.")
             members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
             arrays = {Path(member.filename).stem: _array(archive, member) for member in members}
-        model = encoding.decode(header["model"], arrays, {"prior": prior, "kernel": kernel})
-        if not isinstance(model, encoding.Storable):
-            raise TypeError("it holds no model")
-        return model
+        return restore(encoding.decode(header["model"], arrays, code))
     except GpenvError:
         raise
     except MemoryError:
         raise GpenvError(f"{path} needs more memory than there is. Load it on a larger machine.") from None
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
-        raise GpenvError(f"Cannot read {path}: {error.strerror}. Name a model file.") from None
+        raise GpenvError(f"Cannot read {path}: {error.strerror}. Name a {kind} file.") from None
     except _DAMAGE as error:
         raise GpenvError(
-            f"{path} is truncated or damaged, or is no gpenv model file ({error}). Copy it again, or fit again."
+            f"{path} is truncated or damaged, or is no gpenv {kind} file ({error}). Copy it again, or fit again."
         ) from None

@@ -123,8 +123,11 @@ class MultiOutput(Predictor, file_tag="multi-output"):
         return Bundle.if_compiled(self.expansions()) if Ability.EXPANSION in self._kind.abilities else None
 
     @columns.point_by_name
-    def step(self, x: ArrayLike) -> Array:
-        """All means at one point: in one compiled call, if the models have an `expansion()`."""
+    def step(self, x: ArrayLike, return_std: bool = False) -> Any:
+        """All means at one point: in one compiled call, if the models have an `expansion()`. Or those and the stds."""
+        if return_std:
+            moments = np.array([[model.step(x, return_std=True) for model in parts] for parts in self._parts()])
+            return moments[:, :, 0].sum(axis=1), np.linalg.norm(moments[:, :, 1], axis=1)
         if (bundle := self._bundle) is not None:
             return bundle.step(x)
         return np.array([sum(model.step(x) for model in parts) for parts in self._parts()])

@@ -29,8 +29,8 @@ class Recoded(Model):
     def predict(self, X: ArrayLike, return_std: bool = False, **options: Any) -> Any:
         return self.model.predict(self._seen(X), return_std, **options)
 
-    def step(self, x: ArrayLike) -> float:
-        return self.model.step(self._seen(x).ravel())
+    def step(self, x: ArrayLike, return_std: bool = False) -> Any:
+        return self.model.step(self._seen(x).ravel(), return_std=return_std)
 
     @columns.by_name
     def sample(self, X: ArrayLike, count: int = 1, seed: int = 0) -> Array:

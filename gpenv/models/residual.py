@@ -123,6 +123,11 @@ class Residual(Model, file_tag="residual"):
         expected, found = self.weight * self._prior(rows), self.model.predict(rows, return_std, **options)
         return (expected + np.ravel(found[0]), found[1]) if isinstance(found, tuple) else expected + np.ravel(found)
 
+    def step(self, x: ArrayLike, return_std: bool = False) -> Any:
+        found = self.model.step(x, return_std=return_std)
+        expected = self.weight * float(self._prior(checks.floats("x", x).reshape(1, -1))[0])
+        return (expected + found[0], found[1]) if return_std else expected + found
+
     def log_evidence(self) -> float:
         return self.model.log_evidence()
 
@@ -137,7 +142,7 @@ class Residual(Model, file_tag="residual"):
         weighted = [
             dataclasses.replace(
                 part, weights=self.weight * part.weights,
-                mean=part.mean.with_coefficients(self.weight * part.mean.coefficients),
+                mean=part.mean.with_coefficients(self.weight * part.mean.coefficients), variance=None,
             )
             for part in prior.outputs[0]
         ]  # fmt: skip

@@ -1,4 +1,4 @@
-"""A polynomial plus a weighted sum of kernels: the predictive mean, compiled.
+"""The predictive mean, which is a polynomial plus a weighted sum of kernels, and the variance, compiled.
 
 `polynomial` holds the offset, the d values of its centre, then d slopes and d² curvatures if it has them.
 The other arrays are as in `covariance`.
@@ -9,8 +9,8 @@ import math
 import numpy as np
 
 from gpenv.numerics import Array, Indices, Mask
-from gpenv.numerics.covariance import NONE, TILE, WEIGHTS, combine, evaluate_factors, scratch_for
-from gpenv.numerics.jit import jit
+from gpenv.numerics.covariance import NONE, TILE, WEIGHTS, block, combine, diagonal, evaluate_factors, scratch_for
+from gpenv.numerics.jit import in_place, jit
 
 
 @jit
@@ -42,6 +42,58 @@ def values(X: Array, factors: Array, terms: Mask, centres: Array, weights: Array
     out = np.empty(len(X))
     for i in range(len(X)):
         out[i] = value(X[i], factors, terms, centres, weights, polynomial)
+    return out
+
+
+@in_place
+def _whiten(lower: Array, v: Array) -> float:
+    """Overwrites v with lower⁻¹ v, and gives its squared norm. Four rows in a pass share their loads of v."""
+    size, squares = len(lower), 0.0
+    for first in range(0, size, 4):
+        last = min(first + 3, size - 1)
+        a, b, c, d = lower[first], lower[min(first + 1, last)], lower[min(first + 2, last)], lower[last]
+        sum_a = sum_b = sum_c = sum_d = 0.0
+        for j in range(first):
+            sum_a += a[j] * v[j]
+            sum_b += b[j] * v[j]
+            sum_c += c[j] * v[j]
+            sum_d += d[j] * v[j]
+        sums = sum_a, sum_b, sum_c, sum_d
+        for i in range(first, last + 1):
+            left = v[i] - sums[i - first]
+            for j in range(first, i):
+                left -= lower[i, j] * v[j]
+            v[i] = left / lower[i, i]
+            squares += v[i] * v[i]
+    return squares
+
+
+@jit
+def variance(
+    x: Array, factors: Array, terms: Mask, centres: Array, factor: Array, inner_factor: Array, has_unexplained: bool
+) -> float:
+    """That of `gpenv.kernels.Variance`, at x."""
+    point, cross = x.reshape(1, -1), np.empty((1, centres.shape[1]))
+    block(factors, terms, point, centres, NONE, cross)
+    unexplained = diagonal(factors, terms, point, has_unexplained)[0] - _whiten(factor, cross[0])
+    if unexplained < 0 or not has_unexplained:
+        unexplained = 0.0
+    return float(unexplained + _whiten(inner_factor, cross[0]))
+
+
+@jit
+def variances(X: Array, factors: Array, terms: Mask, centres: Array, inverses: Array, has_unexplained: bool) -> Array:
+    """The same at each row, by `Variance.inverses`."""
+    count, cross = centres.shape[1], np.empty((len(X), centres.shape[1]))
+    block(factors, terms, X, centres, NONE, cross)
+    out, whitened = diagonal(factors, terms, X, has_unexplained), cross @ inverses.T
+    for i in range(len(X)):
+        for j in range(count):
+            out[i] -= whitened[i, j] ** 2
+        if out[i] < 0 or not has_unexplained:
+            out[i] = 0.0
+        for j in range(count, len(inverses)):
+            out[i] += whitened[i, j] ** 2
     return out
 
 

@@ -39,6 +39,25 @@ def low_passes(signals: Array, sources: Indices, poles: Complex, state: Complex,
 
 
 @jit
+def _appended(past: Array, u: Array, centre: Array, scale: Array) -> Array:
+    """The rows of `past`, and then those of (u - centre) / scale."""
+    inputs = np.empty((len(past) + len(u), len(centre)))
+    for t in range(len(inputs)):
+        for k in range(len(centre)):
+            inputs[t, k] = past[t, k] if t < len(past) else (u[t - len(past), k] - centre[k]) / scale[k]
+    return inputs
+
+
+@jit
+def delayed_products(
+    u: Array, past: Array, centre: Array, scale: Array, delays: Indices, powers: Indices
+) -> tuple[Array, Array]:
+    """The `products` of the scaled u after the `past`, and the past after u."""
+    inputs = _appended(past, u, centre, scale)
+    return products(inputs, len(past), delays, powers), inputs[len(u) :].copy()
+
+
+@jit
 def free_run(X: Array, y: Array, lags: Indices, numbers: Array, flags: Mask, sizes: Indices) -> None:
     """Fills the last rows of y with bundled expansions of the rows of X, up to the first that is not finite.
 
@@ -74,24 +93,87 @@ def closed_loop(
 ) -> Array:  # fmt: skip
     """Several models side by side, each a weighted sum of low-passes of drives[t, j] × y[t - 1] ** powers[j].
 
-    `weights` and `states` have the shape (drives, poles, models). It gives y within ±bound, with a column for each
-    model. What is fed back is `measured`, or y where that is NaN. `states` and `last`, the latest y, change in place.
+    `weights` and `states` have the shape (poles, drives × models). It gives y within ±bound, with a column for each
+    model. What is fed back is `measured`, or y where that is NaN or has ended. `states` and `last`, the latest y,
+    change in place.
     """
-    models = len(last)
-    out, signal = np.zeros((len(drives), models)), np.empty(models)
+    models, width = len(last), states.shape[1]
+    out, raised = np.zeros((len(drives), models)), np.ones((powers.max() + 1, models))
+    signals, terms = np.empty(width), np.empty(width)
     for t in range(len(drives)):
-        y = out[t]
+        for power in range(1, len(raised)):
+            for m in range(models):
+                raised[power, m] = raised[power - 1, m] * last[m]
         for j in range(len(powers)):
-            signal[:] = drives[t, j] + 1e-100  # subnormal numbers are slow
-            for _ in range(powers[j]):
-                for m in range(models):
-                    signal[m] *= last[m]
-            for k in range(len(poles)):
-                pole, state, weight = poles[k], states[j, k], weights[j, k]
-                for m in range(models):
-                    state[m] = pole * state[m] + (1 - pole) * signal[m]
-                    y[m] += weight[m] * state[m]
+            drive, row, first = drives[t, j], np.uintp(powers[j]), np.uintp(j * models)
+            for m in range(models):
+                signals[first + np.uintp(m)] = drive * raised[row, m] + 1e-100  # subnormal numbers are slow
+        for i in range(width):
+            terms[i] = 0.0
+        for k in range(len(poles)):
+            pole = poles[k]
+            for i in range(width):
+                state = pole * states[k, i] + (1 - pole) * signals[i]
+                states[k, i] = state
+                terms[i] += weights[k, i] * state
+        for j in range(len(powers)):
+            first = np.uintp(j * models)
+            for m in range(models):
+                out[t, m] += terms[first + np.uintp(m)]
         for m in range(models):
-            y[m] = min(max(y[m], -bound), bound)
-            last[m] = y[m] if np.isnan(measured[t]) else measured[t]
+            out[t, m] = min(max(out[t, m], -bound), bound)
+            is_measured = t < len(measured) and not np.isnan(measured[t])
+            last[m] = min(max(measured[t], -bound), bound) if is_measured else out[t, m]
     return out
+
+
+@jit
+def exposures(away: Array, poles: Array, state: Array) -> Array:
+    """Low-passes of how far each column is above 0, how far it is below, and the mean size of all, in that order.
+
+    `state` has a row for each such signal and a column for each pole, and changes in place. The result has all of it
+    in a row for each sample.
+    """
+    inputs = away.shape[1]
+    out, signals = np.empty((len(away), state.size)), np.empty(len(state))
+    for t in range(len(away)):
+        signals[-1] = 0.0
+        for k in range(inputs):
+            signals[k], signals[inputs + k] = np.maximum(away[t, k], 0.0), np.maximum(-away[t, k], 0.0)
+            signals[-1] += abs(away[t, k]) / inputs
+        for j in range(len(signals)):
+            for k in range(len(poles)):
+                value = poles[k] * state[j, k] + (1 - poles[k]) * signals[j]
+                state[j, k] = out[t, j * len(poles) + k] = 0.0 if value < 1e-100 else value
+    return out
+
+
+@jit
+def lowest_bound(mean: Array, std: Array, slope: float, stds: float) -> float:
+    """The least of slope × mean - stds × |slope| × std, or NaN if any is."""
+    return float(np.min(slope * mean - stds * abs(slope) * std))
+
+
+@jit
+def scatter(runs: Array, widening: float, error: float) -> Array:
+    """For each row: how far its other entries lie from its first, widened, and combined with an error."""
+    out = np.empty(len(runs))
+    for t in range(len(runs)):
+        squares = 0.0
+        for m in range(1, runs.shape[1]):
+            squares += (runs[t, m] - runs[t, 0]) ** 2
+        out[t] = np.sqrt(widening**2 * squares / (runs.shape[1] - 1) + error**2)
+    return out
+
+
+@jit
+def beyond_hull(first: Array, rows: Array, directions: Array, heights: Array) -> float:
+    """The most by which a change from one row to the next, from `first` on, exceeds a height in its direction."""
+    most = 0.0
+    for t in range(len(rows)):
+        for j in range(len(heights)):
+            height = 0.0
+            for k in range(len(first)):
+                height += directions[j, k] * (rows[t, k] - (rows[t - 1, k] if t else first[k]))
+            most = max(most, height - heights[j])
+    return most

@@ -147,9 +147,13 @@ class FunctionEnv(PlantEnv):
         return np.reshape(rows, (len(rows), len(self.plant.responses)))
 
     def _call(self, name: str, function: Any, inputs: Array) -> Array:
-        result = function(inputs.copy())
-        title = f"The result of {name}"
-        responses = checks.floats(title, checks.in_order(title, result, self.plant.response_names)).ravel()
-        if result is None or len(responses) != len(self.plant.responses):
-            raise GpenvError(f"{name} returned {result!r}. Return one value for each of {self.plant.response_names}.")
-        return responses
+        return responses_from(self.plant, name, function(inputs.copy()))
+
+
+def responses_from(plant: Plant, name: str, result: Any) -> Array:
+    """The plant's responses, from what the user's function of that name has returned."""
+    title = f"The result of {name}"
+    responses = checks.floats(title, checks.in_order(title, result, plant.response_names)).ravel()
+    if result is None or len(responses) != len(plant.responses):
+        raise GpenvError(f"{name} returned {result!r}. Return one value for each of {plant.response_names}.")
+    return responses

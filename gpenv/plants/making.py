@@ -37,5 +37,5 @@ def plant_of(env: gymnasium.Env[Any, Any]) -> Plant:
     """The description of the machine that the env stands for."""
     plant = getattr(getattr(env, "unwrapped", None), "plant", None)
     if not isinstance(plant, Plant):
-        raise GpenvError(f"{env} has no gpenv.Plant at env.unwrapped.plant. Wrap your system in gpenv.FunctionEnv.")
+        raise GpenvError(f"{env} has no gpenv.Plant at env.unwrapped.plant. Use gpenv.wrap or gpenv.FunctionEnv.")
     return plant

@@ -32,6 +32,13 @@ def _layers(env: Env) -> list[Any]:
     return layers
 
 
+def below_counting(env: Env) -> Env:
+    """The env without the outer wrappers that `gymnasium.make` adds, whose time limit counts every step."""
+    while isinstance(env, _WATCHING):
+        env = env.env
+    return env
+
+
 def _refusal(wrapper: object, deed: str) -> GpenvError:
     return GpenvError(
         f"The wrapper {type(wrapper).__name__} {deed}. gpenv needs the plant's own inputs and responses, in its "

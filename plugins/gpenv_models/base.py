@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 import gpenv
 from gpenv import Ability, checks
-from gpenv.kernels import Expansion, Kernel, LogNormal, Mean
+from gpenv.kernels import Expansion, Kernel, LogNormal, Mean, Variance
 from gpenv.numerics import Array, linalg, threads
 from gpenv_models import learning
 from gpenv_models.hyperparameters import Hyperparameters, Space, Wishes
@@ -37,6 +37,9 @@ class Posterior(Stored, Protocol):
     def weights(self) -> Array: ...
     @property
     def log_evidence(self) -> float: ...
+
+    @property
+    def variance(self) -> Variance: ...
 
     def roots(self, cross: Array) -> tuple[Array, Array]:
         """Two matrices with a row for each of `cross`'s, A and B, such that cross Q crossᵀ = A Aᵀ - B Bᵀ."""
@@ -140,13 +143,22 @@ class GaussianProcess(Process[P]):
 
     @cached_property
     def _expansion(self) -> Expansion:
-        return Expansion(self.posterior.centres.copy(), self.posterior.weights.copy(), self.kernel, self.mean)
+        posterior, has_own_std = self.posterior, type(self).predict is not GaussianProcess.predict
+        variance = None if has_own_std else self._variance()
+        return Expansion(posterior.centres.copy(), posterior.weights.copy(), self.kernel, self.mean, variance)
+
+    def _variance(self) -> Variance:
+        return self.posterior.variance
 
     def expansion(self) -> Expansion:
         return self._expansion
 
-    def step(self, x: ArrayLike) -> float:
-        return self._expansion.step(x)
+    def step(self, x: ArrayLike, return_std: bool = False) -> Any:
+        if not return_std:
+            return self._expansion.step(x)
+        if self._expansion.has_compiled_std:
+            return self._expansion.step_with_std(x)
+        return super().step(x, return_std)
 
     def predict(self, X: ArrayLike, return_std: bool = False, return_cov: bool = False, noisy: bool = False) -> Any:
         """The mean, alone or with the std or the covariance: of the latent function, or if `noisy` of a measurement."""

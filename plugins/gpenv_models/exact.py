@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 import gpenv
 from gpenv import checks
+from gpenv.kernels import Variance
 from gpenv.numerics import Array, linalg
 from gpenv_models import learning
 from gpenv_models.base import GaussianProcess, explaining_failure, require_memory
@@ -57,6 +58,10 @@ class ExactPosterior:
         pull = linalg.evidence_pull(self.factor, self.weights)
         by_kernel, _ = self.prior.kernel.gradients(self.centres, None, pull)
         return self.log_evidence, Gradient(by_kernel, float(np.trace(pull)), self.weights)
+
+    @property
+    def variance(self) -> Variance:
+        return Variance(self.centres, self.prior.kernel, self.factor, np.zeros((0, 0)))
 
     def roots(self, cross: Array) -> tuple[Array, Array]:
         return linalg.whiten(self.factor, cross), cross[:, :0]

@@ -13,7 +13,7 @@ from scipy import special
 
 import gpenv
 from gpenv import checks
-from gpenv.kernels import Mean
+from gpenv.kernels import Mean, Variance
 from gpenv.numerics import Array, linalg
 from gpenv_models.base import GaussianProcess, explaining_failure, require_memory
 from gpenv_models.hyperparameters import Gradient, Hyperparameters, Space
@@ -76,6 +76,11 @@ class LaplacePosterior:
                 step /= 2
             weights = weights + step
         raise np.linalg.LinAlgError("Newton's method did not find the posterior's mode")
+
+    @property
+    def variance(self) -> Variance:
+        factor = self.factor / self.likelihood.root_curvature[:, None]
+        return Variance(self.centres, self.prior.kernel, factor, np.zeros((0, 0)))
 
     def roots(self, cross: Array) -> tuple[Array, Array]:
         return linalg.whiten(self.factor, cross * self.likelihood.root_curvature), cross[:, :0]

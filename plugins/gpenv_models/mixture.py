@@ -83,8 +83,13 @@ class PriorMixture(gpenv.Model):
             special.logsumexp([each.log_evidence() for each in self.components]) - math.log(len(self.components))
         )
 
-    def step(self, x: ArrayLike) -> float:
-        return float(self.weights @ [component.step(x) for component in self.components])
+    def step(self, x: ArrayLike, return_std: bool = False) -> Any:
+        weights = self.weights
+        if not return_std:
+            return float(weights @ [component.step(x) for component in self.components])
+        means, stds = np.transpose([component.step(x, return_std=True) for component in self.components])
+        mean = float(weights @ means)
+        return mean, math.sqrt(weights @ (stds**2 + (means - mean) ** 2))
 
     def predict(self, X: ArrayLike, return_std: bool = False, return_cov: bool = False, noisy: bool = False) -> Any:
         """The mixture's moments: its spread is the components' own, plus their disagreement (4.11)."""

@@ -1,5 +1,6 @@
 """Models with learned pseudo-inputs (Schreiter 2020, 3.3). They differ in their `Correction`."""
 
+import dataclasses
 from collections.abc import Callable
 from functools import partial
 from typing import Any, Self
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike
 
 import gpenv
 from gpenv import Ability, checks
+from gpenv.kernels import Variance
 from gpenv.numerics import Array, linalg, threads
 from gpenv_models.base import explaining_failure
 from gpenv_models.hyperparameters import Hyperparameters, Space
@@ -125,6 +127,9 @@ class SoR(FITC):
 
     abilities = (Ability.EXPANSION, Ability.PRIORS)
     _correction = PLAIN
+
+    def _variance(self) -> Variance:
+        return dataclasses.replace(self.posterior.variance, has_unexplained=False)
 
     def _moments(self, X: Array) -> tuple[Array, Array]:
         def variance(rows: slice) -> Array:

@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from gpenv.kernels import Variance
 from gpenv.numerics import Array, Indices, linalg, threads
 from gpenv_models.hyperparameters import Hyperparameters
 from gpenv_models.sparse.cross_covariance import CrossCovariance
@@ -92,6 +93,10 @@ class Projection:
     def project(self, X: Array) -> Array:
         """Vᵀ for these rows."""
         return linalg.whiten(self.factor, self.prior.kernel(X, self.centres))
+
+    @property
+    def variance(self) -> Variance:
+        return Variance(self.centres, self.prior.kernel, self.factor, self.inner_factor)
 
     def roots(self, cross: Array) -> tuple[Array, Array]:
         projected = linalg.whiten(self.factor, cross)

@@ -1,0 +1,118 @@
+"""A gpenv env made from a Gymnasium env that others wrote."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import gymnasium
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gpenv import checks
+from gpenv.errors import GpenvError
+from gpenv.numerics import Array
+from gpenv.plants import wrappers
+from gpenv.plants.env import PlantEnv, responses_from
+from gpenv.plants.plant import Plant
+
+Env = gymnasium.Env[Any, Any]
+_ROUNDING = 1e-6  # of a bound in float32
+
+
+def wrap(
+    env: Env, plant: Plant, responses: Callable[[Any, dict[str, Any]], ArrayLike] | None = None,
+    reset: Callable[[Env], Any] | None = None, *, action: Callable[[Array, Any], Any] | None = None,
+    terminate_on_violation: bool = False,
+) -> "WrappedEnv":  # fmt: skip
+    """A gpenv env of that plant, which keeps the env's reward, its ends and its `info`, and adds `health` and `cost`.
+
+    `responses(obs, info)` gives the plant's responses, which are the new observation; by default they are `obs`.
+    `reset(env)` runs after the env's own reset, and puts it at rest at the safe start. It may return the observation.
+    `action(inputs, obs)` gives the env's action, as a controller does for a set-point; by default that is the inputs.
+    """
+    if not isinstance(env, gymnasium.Env):
+        raise GpenvError(f"wrap needs a Gymnasium env, not {env!r}. For a function, use gpenv.FunctionEnv.")
+    for name, function in {"responses": responses, "reset": reset, "action": action}.items():
+        if function is not None and not callable(function):
+            raise GpenvError(f"{name} must be a function, not {function!r}.")
+    return WrappedEnv(env, plant, responses or (lambda obs, _: obs), reset, action, terminate_on_violation)
+
+
+class WrappedEnv(PlantEnv):
+    """What `wrap` gives. `env` is the one that it was given."""
+
+    def __init__(
+        self, env: Env, plant: Plant, responses: Callable[[Any, dict[str, Any]], ArrayLike],
+        reset: Callable[[Env], Any] | None, action: Callable[[Array, Any], Any] | None, terminate_on_violation: bool,
+    ) -> None:  # fmt: skip
+        super().__init__(plant, terminate_on_violation=terminate_on_violation)
+        if action is None:
+            _require_same_inputs(env.action_space, plant)
+        self.env, self.metadata, self.render_mode = env, dict(env.metadata), env.render_mode
+        self._responses, self._reset, self._action = responses, reset, action
+        self._obs: Any = None
+        self._info: dict[str, Any] = {}
+        self._ends = False, False
+        self._is_resetting = False
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Array, dict[str, Any]]:
+        self.recent.clear()
+        self._obs, self._info = self.env.reset(seed=seed, options=options)
+        if self._reset is not None:
+            self._take_reset(self._reset(self.env))
+        self._is_resetting = True
+        try:
+            obs, info = super().reset(seed=seed)
+        finally:
+            self._is_resetting = False
+        return obs, {**self._info, **info}
+
+    def _take_reset(self, result: Any) -> None:
+        if isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Mapping):
+            self._obs, self._info = result[0], dict(result[1])
+        elif result is None and self._action is not None:
+            raise GpenvError("With action=, reset must return the env's observation, which the first action needs.")
+        else:
+            self._obs = result
+
+    def step(self, action: ArrayLike) -> tuple[Array, float, bool, bool, dict[str, Any]]:
+        obs, reward, has_violated, _, info = super().step(action)
+        terminated, truncated = self._ends
+        return obs, reward, terminated or has_violated, truncated, {**self._info, **info}
+
+    def apply(self, inputs: Array) -> PlantEnv.Reading:
+        """A reset needs a step too, unless the plant is dynamic and its observation is known."""
+        reward = 0.0
+        if not self._is_resetting:
+            reward = self._play(self.env, inputs)
+        elif self._obs is None or self.plant.dt is None:
+            self._play(wrappers.below_counting(self.env), inputs)
+        responses = responses_from(self.plant, "responses", self._responses(self._obs, self._info))
+        return self.Reading(responses, responses, reward)
+
+    def _play(self, env: Env, inputs: Array) -> float:
+        action = inputs if self._action is None else self._action(inputs, self._obs)
+        space = self.env.action_space
+        if isinstance(space, gymnasium.spaces.Box):
+            action = checks.finite("The env's action", action).astype(space.dtype).reshape(space.shape)
+        elif self._action is None:
+            action = np.round(inputs).astype(space.dtype).reshape(space.shape or ())[()]
+        self._obs, reward, terminated, truncated, self._info = env.step(action)
+        self._ends = bool(terminated), bool(truncated)
+        return float(reward)
+
+    def render(self) -> Any:
+        return self.env.render()
+
+    def close(self) -> None:
+        self.env.close()
+
+
+def _require_same_inputs(space: gymnasium.Space[Any], plant: Plant) -> None:
+    """An env clips an action that is out of its range, and the plant would then be learned wrongly."""
+    remedy = "Describe the env's own inputs, or give action= to translate."
+    if space.shape is None or np.prod(space.shape) != len(plant.inputs):
+        raise GpenvError(f"The plant has the inputs {plant.input_names}, and the env takes {space}. {remedy}")
+    if isinstance(space, gymnasium.spaces.Box):
+        slack = _ROUNDING * (plant.high - plant.low)
+        if np.any(plant.low < space.low.ravel() - slack) or np.any(plant.high > space.high.ravel() + slack):
+            raise GpenvError(f"The plant's inputs go beyond the env's actions, {space}. {remedy}")

@@ -1,0 +1,41 @@
+"""When the shield of a dynamic plant fits its models anew, and when it probes before that."""
+
+from dataclasses import dataclass
+
+_LEAST_ROWS, _SETTLED_ROWS = 32, 100  # between two fits: half a settling time, within these
+_GROWTH_IF_HELD_BACK, _GROWTH = 0.12, 1.0  # of the data between two fits: while the policy wants more room, and else
+_LITTLE_MARGIN = 0.2
+_MOSTLY = 0.5  # of the samples
+
+
+@dataclass
+class Round:
+    """The samples since the last fit, which was to `fitted_rows` and found that `settling` time."""
+
+    fitted_rows: int = 0
+    settling: int = 0
+    rows: int = 0
+    held_back: int = 0  # samples at which the policy wanted more than was safe
+    near_limit: int = 0  # samples with little margin left to gain
+    has_erred: bool = False  # the forecasts were off by more than their floor
+    has_failed: bool = False
+    was_home: bool = False  # the inputs have come back to the safe start
+    has_probed: bool = False
+
+    def count(self, margin: float) -> None:
+        """Adds a sample with that share of the start's margin."""
+        self.rows += 1
+        self.near_limit += margin < _LITTLE_MARGIN
+
+    @property
+    def is_over(self) -> bool:
+        """Each fit gives more room, so the plant must have had time to show what the last did."""
+        growth = _GROWTH_IF_HELD_BACK if self.held_back or self.has_erred else _GROWTH
+        least = min(max(self.settling / 2, _LEAST_ROWS), _SETTLED_ROWS)
+        return self.has_failed or self.rows >= max(least, growth * self.fitted_rows)
+
+    @property
+    def may_probe(self) -> bool:
+        """Only a policy that was held back far from the limits has room to gain. One that went home has probed."""
+        has_room_to_gain = self.held_back > _MOSTLY * self.rows > self.near_limit
+        return has_room_to_gain and not (self.was_home or self.has_probed or self.has_failed)

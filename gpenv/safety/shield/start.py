@@ -1,0 +1,44 @@
+"""Whether a reset has put the plant at rest at its safe start, on which all that a shield does rests."""
+
+import numpy as np
+from scipy import special
+
+from gpenv.errors import GpenvError
+from gpenv.numerics import Array
+from gpenv.plants.plant import Plant
+
+_CHANCE = 1e-7  # that noise alone gets one reset refused
+_SLACK = 0.05  # of the start's margin, by which a reading may be off beyond the noise
+_MOVING = 4.0  # times the noise: the scatter of readings that follow a curve
+_LEAST_READINGS = 4
+_REMEDY = "Make reset() put the plant at rest at its safe start. gpenv.wrap takes reset= for that."
+
+
+def _refusal(plant: Plant, cause: str) -> GpenvError:
+    return GpenvError(f"After a reset the env is not at the safe start {list(plant.safe_start)}: {cause}. {_REMEDY}")
+
+
+def check_first_reading(plant: Plant, responses: Array, label: float, resting: Array) -> None:
+    """Refuses a reading that is over a limit, or unlike the `resting` margins that were measured before."""
+    if label < 0:
+        raise _refusal(plant, "its first measurement failed")
+    margins = plant.margins(responses)
+    for k in np.flatnonzero(margins < 0):
+        limit = plant.limits[k]
+        raise _refusal(plant, f"{limit.name} is {responses[limit.column]:g}, which is over the limit {limit}")
+    if len(resting) < _LEAST_READINGS:
+        return
+    usual, noise = resting.mean(axis=0), resting.std(axis=0, ddof=1)
+    tolerance = -special.stdtrit(len(resting) - 1, _CHANCE) * noise + _SLACK * usual
+    for k in np.flatnonzero(abs(margins - usual) > tolerance):
+        limit = plant.limits[k]
+        expected = limit.bound + limit.scale * usual[k]
+        raise _refusal(plant, f"{limit.name} is {responses[limit.column]:g}, and was {expected:g} there")
+
+
+def check_still(plant: Plant, margins: Array) -> None:
+    """Refuses a dynamic plant whose first margins follow a curve, though its inputs rest."""
+    noise = np.diff(margins, 2, axis=0).std(axis=0) / np.sqrt(6)
+    is_moving = (margins.std(axis=0) > _MOVING * noise) & (np.ptp(margins, axis=0) > _SLACK * margins.mean(axis=0))
+    for k in np.flatnonzero(is_moving):
+        raise _refusal(plant, f"{plant.limits[k].name} keeps moving while the inputs rest")
