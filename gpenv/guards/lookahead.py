@@ -90,6 +90,11 @@ class Lookahead:
         exposures = self.exposure.run(actions)[0].max(axis=0)
         return PathEvidence(path, exposures, self.envelope, limits, self.accepted_risk, predict, self.loops)
 
+    def may_hold(self, action: Array, samples: int) -> bool:
+        """Whether no response would run away if this action were held for so long."""
+        path = np.concatenate([action[None].repeat(samples, axis=0), self._rest])
+        return not any(loop.runs_away(path) for loop in self.loops.values())
+
     def passes(self, evidence: PathEvidence) -> bool:
         """Whether no guard refuses the path that this evidence is on."""
         return all(guard.rule(evidence) for guard in self.guards)

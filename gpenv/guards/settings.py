@@ -111,8 +111,8 @@ class Settings:
     move_cost: float = 2.0  # margins, that a move may cost which is a whole warning beyond all known ones
 
     def shielding(self) -> "Settings":
-        """For a shield, which meets the errors of the moment by its allowance, and may forget old ones sooner."""
-        return replace(self, remembered=self.remembered / 2)
+        """For a shield, which judges anew at every sample. It may forget old errors sooner, and overdrive less."""
+        return replace(self, remembered=self.remembered / 2, overdrive=self.overdrive * 2 / 3)
 
     def hurried(self) -> "Settings":
         """For a run in which few steps can build on one another."""

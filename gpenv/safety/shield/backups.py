@@ -27,7 +27,8 @@ class Backups:
         self._straying = (plant.high - plant.low) / lookahead.move_cost  # of each input, that costs a whole margin
         self._path: Array = np.empty((0, len(plant.inputs))) if before is None else before._path
         self._pace: float = PACES[0] if before is None else before._pace
-        self._wanted: list[float] = []
+        self._wanted: list[float] = [] if before is None else before._wanted
+        self._is_pressed: bool = before is not None and before._is_pressed  # the policy insists on a refused action
         self._checked_samples, self._checked_allowance, self._spare = 0, 0.0, 0.0
         self.is_probing = False
         self.least_margin = 1.0
@@ -76,6 +77,7 @@ class Backups:
     def nearest_safe(self, wanted: Array) -> Array:
         """The next action."""
         is_repeated, self._wanted = wanted.tolist() == self._wanted, wanted.tolist()
+        self._is_pressed &= is_repeated
         is_stale = self.allowance > self._checked_allowance + _STALE
         if self.is_probing:
             if is_stale and not self.is_home:
@@ -105,9 +107,12 @@ class Backups:
         """Several samples are checked at once if that passes, since a policy often goes on as it has begun."""
         search = self._search()
         ahead = self._ways.towards(self.lookahead.position, target if is_repeated else step, HOLD)
-        checked = search.admitted(ahead) or search.at_any_pace(step)
+        if is_repeated and self._is_pressed:
+            checked = search.holding(step)
+        else:
+            checked = search.admitted(ahead) or search.at_any_pace(step)
         if checked is None:
-            self.holds_back = True
+            self.holds_back = self._is_pressed = True
             checked = search.nearest(step) or Checked(search.way_home(self._path))
         self._pace = search.pace
         return checked

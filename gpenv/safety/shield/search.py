@@ -13,6 +13,7 @@ from gpenv.safety.shield.ways import Ways
 
 PACES = (1.0, 1 / 4, 1 / 16)  # of the ways home: the fastest may set off a resonance, or first move the wrong way
 HOLD = 4  # samples that are checked at once
+_LONG_HOLD = 30  # samples: an action that can only be played briefly would drive the plant at its limit in pulses
 _BISECTIONS = 5
 _UNSURE = 0.03  # of the start's margin: a standard deviation that is worth a probe
 _NEAR_CLOSEST = 0.09  # likewise: a way that comes so near to the least margin allowed so far earns a lower one
@@ -44,7 +45,9 @@ class Search:
         return Checked(path, len(actions), _spare(evidence)) if self._lookahead.passes(evidence) else None
 
     def holding(self, action: Array) -> Checked | None:
-        """Likewise, for one action that is held."""
+        """Likewise, for one action that is held. It must not lead to a runaway, were it held much longer."""
+        if not self._lookahead.may_hold(action, _LONG_HOLD):
+            return None
         return self.admitted(action[None].repeat(HOLD, axis=0))
 
     def at_any_pace(self, action: Array) -> Checked | None:
