@@ -13,7 +13,7 @@ from gpenv.dynamics.identification import identify
 from gpenv.dynamics.narx import Narx
 from gpenv.dynamics.state_space import StateSpace
 from gpenv.errors import DivergenceError, GpenvError, GpenvWarning, WaitingError
-from gpenv.export import export_c
+from gpenv.export import export_c, export_fmu, to_casadi
 from gpenv.fitting.comparison import Comparison, compare
 from gpenv.models.choices import WithChoices
 from gpenv.models.making import make_model
@@ -48,9 +48,9 @@ __all__ = [
     "Ability", "Agent", "Campaign", "Choice", "Comparison", "Constraint", "Discovery", "DivergenceError", "Filters",
     "FunctionEnv", "Goal", "GpenvError", "GpenvWarning", "Input", "Model", "MultiOutput", "Narx", "Plant", "PlantEnv",
     "Residual", "Response", "Run", "Shield", "StateSpace", "Study", "StudyTable", "Targets", "WaitingError",
-    "WithChoices", "compare", "control", "discover", "export_c", "hookimpl", "identify", "kernels", "load", "load_run",
-    "load_study", "make_agent", "make_env", "make_model", "metrics", "register_plugin", "run", "safety",
-    "score_safe_set", "study", "study_table", "wrap", "write_report",
+    "WithChoices", "compare", "control", "discover", "export_c", "export_fmu", "hookimpl", "identify", "kernels",
+    "load", "load_run", "load_study", "make_agent", "make_env", "make_model", "metrics", "register_plugin", "run",
+    "safety", "score_safe_set", "study", "study_table", "to_casadi", "wrap", "write_report",
 ]  # fmt: skip
 
 _LATE = {"Filters": "gpenv.dynamics.filters", "Shield": "gpenv.safety.shield"}  # they load large libraries

@@ -39,13 +39,27 @@ def track(
 
 
 @click.command()
-@click.argument("file", type=common.INPUT_FILE)
+@click.argument("file", type=click.Path(exists=True, path_type=Path))
 @click.option(
-    "--out", required=True, type=click.Path(file_okay=False, path_type=Path), metavar="DIR", help="For the two files."
+    "--out", required=True, type=click.Path(path_type=Path), metavar="DIR", help="For the C files; or a NAME.fmu."
 )
 @click.option("--name", default="model", show_default=True, help="Of the files, and the start of each name in C.")
 @click.option("--precision", type=click.Choice(["double", "float"]), default="double", show_default=True)
+@click.option("--std", is_flag=True, help="Also the standard deviation of each output of a static model.")
+@click.option("--dt", type=float, metavar="SECONDS", help="Of one sample in an FMU.  [default: the plant's, or 1]")
 @common.class_flag
-def export(file: Path, out: Path, name: str, precision: str) -> None:
-    """Write a saved model's mean as C99."""
-    click.echo("\n".join(map(str, gpenv.export_c(gpenv.load(file), out, name, precision))))
+def export(file: Path, out: Path, name: str, precision: str, std: bool, dt: float | None) -> None:
+    """Write a model as C99 or as an FMU.
+
+    FILE is a saved model; or a campaign's directory, which gives all its responses and its safe region.
+    """
+    is_fmu = out.suffix.lower() == ".fmu" and not out.is_dir()
+    if is_fmu and (name, precision) != ("model", "double"):
+        raise click.UsageError("An FMU is named after its file, and is in double. Leave out --name and --precision.")
+    if not is_fmu and dt is not None:
+        raise click.UsageError("--dt is for an FMU. Leave it out, or give --out NAME.fmu.")
+    if not is_fmu and out.is_file():
+        raise click.UsageError(f"--out {out} is a file. Give a directory, or a NAME.fmu.")
+    model = gpenv.Campaign(file) if file.is_dir() else gpenv.load(file)
+    paths = [gpenv.export_fmu(model, out, dt, std=std)] if is_fmu else gpenv.export_c(model, out, name, precision, std)
+    click.echo("\n".join(map(str, paths)))

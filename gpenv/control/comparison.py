@@ -1,4 +1,4 @@
-"""Controllers side by side, on an env that has `gains` and makes its own `reference(shape, seconds=, seed=)`."""
+"""Controllers side by side. An env may bring `gains`, and make its own `reference(shape, seconds=, seed=)`."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpenv import checks
-from gpenv.control.references import SHAPES, Reference
+from gpenv.control.references import SHAPES, Reference, Tool
 from gpenv.control.result import Tracking
-from gpenv.control.tracking import track
+from gpenv.control.tracking import Controller, track
 from gpenv.errors import GpenvError
 from gpenv.numerics import Array
 
@@ -22,17 +22,17 @@ if TYPE_CHECKING:
 _HIGH = 4  # times the env's gains
 
 
-def _robot(env: gymnasium.Env[Any, Any]) -> Any:
-    if lacking := [name for name in ("gains", "reference") if not hasattr(env.unwrapped, name)]:
-        raise GpenvError(f"This env has no {' and no '.join(lacking)}, as 'arm' does. Add them, or call control.track.")
-    return env.unwrapped
+def _own(env: gymnasium.Env[Any, Any], name: str, remedy: str) -> Any:
+    if not hasattr(env.unwrapped, name):
+        raise GpenvError(f"This env has no {name}, as 'arm' does. {remedy}")
+    return getattr(env.unwrapped, name)
 
 
 def record(env: gymnasium.Env[Any, Any], seconds: float = 600.0, seed: int = 0) -> Tracking:
     """A random motion under the env's own gains, to learn from."""
-    robot = _robot(env)
-    kp, kd = robot.gains
-    return track(env, robot.reference("random", seconds=seconds, seed=seed), kp, kd, seed=seed)
+    remedy = "Add it, or call control.track with a random_reference."
+    kp, kd = _own(env, "gains", remedy)
+    return track(env, _own(env, "reference", remedy)("random", seconds=seconds, seed=seed), kp, kd, seed=seed)
 
 
 def linear_feedforward(X: ArrayLike, Y: ArrayLike) -> Callable[[Array, Array, Array], Array]:
@@ -42,9 +42,16 @@ def linear_feedforward(X: ArrayLike, Y: ArrayLike) -> Callable[[Array, Array, Ar
     return lambda q, qd, qdd: np.asarray(np.concatenate([q, qd, qdd, [1.0]]) @ weights)
 
 
+def _error(result: Tracking) -> str:
+    """In thousandths: the tool's, or else that of the worst joint."""
+    if not result.completed:
+        return "-"
+    return f"{1000 * (result.joint_rmse.max() if result.tool_rmse is None else result.tool_rmse):.2f}"
+
+
 def _cells(row: dict[str, Tracking]) -> dict[str, str]:
     """One controller's line of the table."""
-    errors = {k: "-" if r.tool_rmse is None or not r.completed else f"{1000 * r.tool_rmse:.2f}" for k, r in row.items()}
+    errors = {shape: _error(result) for shape, result in row.items()}
     share, counts = min(r.feedforward_share.min() for r in row.values()), [r.violations for r in row.values()]
     violations = "-" if None in counts else str(sum(filter(None, counts)))
     return {**errors, "least share": f"{share:.0%}", "violations": violations}
@@ -52,7 +59,7 @@ def _cells(row: dict[str, Tracking]) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Comparison:
-    """`results[controller][shape]`. As text it is a table of the tool's RMSE."""
+    """`results[controller][shape]`. As text it is a table of the tool's RMSE, or without a tool of the worst joint's."""
 
     results: dict[str, dict[str, Tracking]]
 
@@ -67,7 +74,8 @@ class Comparison:
         import pandas
 
         table = pandas.DataFrame([_cells(row) for row in self.results.values()], index=list(self.results))
-        return str(table.rename_axis(columns="tool RMSE, mm").to_string())
+        has_tool = all(result.tool is not None for row in self.results.values() for result in row.values())
+        return str(table.rename_axis(columns="tool RMSE, mm" if has_tool else "worst joint RMSE, mrad").to_string())
 
     def plot(self, path: str | Path | None = None) -> "Figure":
         """Each shape with every controller's path, and the feed-forwards' shares of the torques."""
@@ -77,26 +85,41 @@ class Comparison:
         return figures.make(lambda figure: plots.draw(figure, self.results), path)
 
 
+def _baselines(env: gymnasium.Env[Any, Any], controller: Controller | None, gains: Any) -> dict[str, dict[str, Any]]:
+    """Feedback laws by their names, as options of `track`. The feed-forwards get the first."""
+    if controller is not None and gains is not None:
+        raise GpenvError("A controller takes the place of the gains. Give one of the two.")
+    if controller is not None:
+        return {"feedback": {"controller": controller}}
+    gains = _own(env, "gains", "Give gains=(kp, kd), or a controller.") if gains is None else gains
+    if not hasattr(gains, "__len__") or len(gains) != 2:
+        raise GpenvError(f"gains is {gains!r}. Give the pair (kp, kd).")
+    kp, kd = checks.finite("kp", gains[0]), checks.finite("kd", gains[1])
+    return {"pd-low": {"kp": kp, "kd": kd}, "pd-high": {"kp": _HIGH * kp, "kd": _HIGH * kd}}
+
+
 def compare(
     env: gymnasium.Env[Any, Any], feedforwards: Mapping[str, Any], seed: int = 0, *,
-    references: Mapping[str, Reference] | None = None,
+    references: Mapping[str, Reference] | None = None, tool: Tool | None = None,
+    controller: Controller | None = None, gains: tuple[ArrayLike, ArrayLike] | None = None,
 ) -> Comparison:  # fmt: skip
     """The named feed-forwards under the env's gains, on the three shapes or on your own `references`.
 
     Beside them stand "pd-low", "pd-high" with four times the gains, and "perfect" if the env has `inverse_dynamics`.
+    `gains` is (kp, kd), in place of the env's. With a `controller` all run under that, and "feedback" is it alone.
+    `tool` and `controller` are as for `track`.
     """
-    robot = _robot(env)
-    references, (kp, kd) = references or {shape: robot.reference(shape) for shape in SHAPES}, np.asarray(robot.gains)
-    if taken := feedforwards.keys() & {"pd-low", "pd-high", "perfect"}:
+    runs = _baselines(env, controller, gains)
+    references = references or {shape: _own(env, "reference", "Give references.")(shape) for shape in SHAPES}
+    if taken := feedforwards.keys() & {*runs, "perfect"}:
         raise GpenvError(f"The name {min(taken)!r} is that of a baseline. Give your controller another.")
-    controllers = {"pd-low": (1, None), "pd-high": (_HIGH, None)} | {name: (1, f) for name, f in feedforwards.items()}
-    if hasattr(robot, "inverse_dynamics"):
-        controllers["perfect"] = 1, robot.inverse_dynamics
+    if hasattr(env.unwrapped, "inverse_dynamics"):
+        feedforwards = {**feedforwards, "perfect": env.unwrapped.inverse_dynamics}
+    feedback = next(iter(runs.values()))
+    runs |= {name: feedback | {"feedforward": feedforward} for name, feedforward in feedforwards.items()}
     return Comparison(
         {
-            name: {
-                shape: track(env, each, gain * kp, gain * kd, feedforward, seed) for shape, each in references.items()
-            }
-            for name, (gain, feedforward) in controllers.items()
+            name: {shape: track(env, each, seed=seed, tool=tool, **options) for shape, each in references.items()}
+            for name, options in runs.items()
         }
     )

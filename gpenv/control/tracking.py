@@ -1,4 +1,4 @@
-"""A PD controller with a feed-forward, on any env that is driven by torques."""
+"""A feedback law with a feed-forward, on any env that is driven by torques."""
 
 import time
 import warnings
@@ -22,33 +22,37 @@ _START_TOLERANCE = 0.02  # of each position, in its units
 _LESSON = 0.1  # s between two updates of a model that learns
 
 
+Controller = Callable[[int, Array, Array, Reference], ArrayLike]
+
+
 def track(
-    env: gymnasium.Env[Any, Any], reference: Reference, kp: ArrayLike, kd: ArrayLike, feedforward: Any = None,
-    seed: int = 0, *, tool: Tool | None = None, learn: bool = False,
+    env: gymnasium.Env[Any, Any], reference: Reference, kp: ArrayLike | None = None, kd: ArrayLike | None = None,
+    feedforward: Any = None, seed: int = 0, *, tool: Tool | None = None, learn: bool = False,
+    controller: Controller | None = None,
 ) -> Tracking:  # fmt: skip
     """Follows `reference` with the torques feed-forward + kp × error + kd × the error's backward difference.
 
+    `controller(k, q, qd, reference)` gives the feedback torques at sample k, in place of `kp` and `kd`.
     The env's action is n torques, and its observation starts with n positions and n speeds. `feedforward` is a
     function of (q, qd, qdd), or a model of those rows; with `learn` the model goes on learning, and stays changed.
     `tool` maps the joints' positions to the tool's, and defaults to the env's own.
     """
     low, high = _torque_bounds(env, reference)
     joints, dt = len(low), reference.dt
-    stiffness, damping = _gains("kp", kp, joints), _gains("kd", kd, joints) / dt
+    feedback = _feedback_law(controller, kp, kd, joints)
     predict = None if feedforward is None else _as_function(feedforward)
     teach = _teacher(feedforward, dt) if checks.flag("learn", learn) else None
     motion = np.hstack([reference.q, reference.qd, reference.qdd])
     motion[:-1] = (motion[:-1] + motion[1:]) / 2  # a torque is held over its sample
     (q, torques, forward, back), latencies = np.zeros((4, len(reference), joints)), np.zeros(len(reference))
-    obs, costs, last_error = _start(env, reference, seed), [], None
+    obs, costs = _start(env, reference, seed), []
     for k in range(len(reference)):
-        q[k] = _positions(obs, joints, k * dt)
-        error = reference.q[k] - q[k]
-        back[k], last_error = stiffness * error + damping * (0.0 if last_error is None else error - last_error), error
+        q[k], speeds = _state(obs, joints, k * dt)
+        back[k] = _checked("controller", feedback(k, q[k].copy(), speeds, reference), joints, k * dt)
         if predict is not None:
             started = time.perf_counter()
             offered, latencies[k] = predict(motion[k]), time.perf_counter() - started
-            forward[k] = _checked(offered, joints, k * dt)
+            forward[k] = _checked("feed-forward", offered, joints, k * dt)
         torques[k] = np.minimum(np.maximum(forward[k] + back[k], low), high)
         obs, _, terminated, _, info = env.step(torques[k].astype(env.action_space.dtype))
         costs.append(info.get("cost"))
@@ -84,6 +88,32 @@ def _torque_bounds(env: gymnasium.Env[Any, Any], reference: Reference) -> tuple[
     return space.low.astype(float), space.high.astype(float)
 
 
+class _PD:
+    """It needs no measured speeds."""
+
+    def __init__(self, kp: Array, kd: Array) -> None:
+        self._kp, self._kd = kp, kd
+        self._last_error: Array | None = None
+
+    def __call__(self, k: int, q: Array, _: Array, reference: Reference) -> Array:
+        error = reference.q[k] - q
+        change = 0.0 if self._last_error is None else error - self._last_error
+        self._last_error = error
+        return np.asarray(self._kp * error + self._kd / reference.dt * change)
+
+
+def _feedback_law(controller: Controller | None, kp: ArrayLike | None, kd: ArrayLike | None, joints: int) -> Controller:
+    if controller is None and kp is not None and kd is not None:
+        return _PD(_gains("kp", kp, joints), _gains("kd", kd, joints))
+    if controller is None:
+        raise GpenvError("Give the gains kp and kd, or a controller.")
+    if not callable(controller):
+        raise GpenvError(f"controller must be a function of (k, q, qd, reference), not {controller!r}.")
+    if any(gains is not None and np.any(gains) for gains in (kp, kd)):
+        raise GpenvError("A controller takes the place of the gains kp and kd. Leave those out.")
+    return controller
+
+
 def _gains(name: str, values: ArrayLike, joints: int) -> Array:
     gains = checks.finite(name, values)
     if gains.shape not in ((), (joints,)) or np.any(gains < 0):
@@ -95,7 +125,8 @@ def _gains(name: str, values: ArrayLike, joints: int) -> Array:
 
 def _start(env: gymnasium.Env[Any, Any], reference: Reference, seed: int) -> Any:
     obs, _ = env.reset(seed=checks.whole("seed", seed, least=0), options={"q": reference.q[0].copy()})
-    if abs((q := _positions(obs, reference.q.shape[1], 0.0)) - reference.q[0]).max() > _START_TOLERANCE:
+    q, _ = _state(obs, reference.q.shape[1], 0.0)
+    if abs(q - reference.q[0]).max() > _START_TOLERANCE:
         raise GpenvError(
             f"After the reset the robot is at {q.round(3)}, and the reference starts at {reference.q[0].round(3)}. "
             'Let the env follow reset(options={"q": ...}), or start the reference where the robot is.'
@@ -103,14 +134,15 @@ def _start(env: gymnasium.Env[Any, Any], reference: Reference, seed: int) -> Any
     return obs
 
 
-def _positions(obs: Any, joints: int, seconds: float) -> Array:
+def _state(obs: Any, joints: int, seconds: float) -> tuple[Array, Array]:
+    """The positions and the speeds."""
     values = checks.floats("The observation", obs).ravel()
     if len(values) < 2 * joints or not np.isfinite(values[:joints]).all():
         raise GpenvError(
             f"The observation at {seconds:g} s is {values}, so no torque is sent. "
             f"It must start with {joints} finite positions and {joints} speeds."
         )
-    return values[:joints]
+    return values[:joints], values[joints : 2 * joints].copy()
 
 
 def _as_function(feedforward: Any) -> Callable[[Array], Any]:
@@ -121,14 +153,12 @@ def _as_function(feedforward: Any) -> Callable[[Array], Any]:
     return lambda row: feedforward(*row.reshape(3, -1))
 
 
-def _checked(offered: Any, joints: int, seconds: float) -> Array:
-    torques = np.atleast_1d(checks.floats("The feed-forward's result", offered))
+def _checked(source: str, offered: Any, joints: int, seconds: float) -> Array:
+    torques = np.atleast_1d(checks.floats(f"The {source}'s result", offered))
     if torques.shape != (joints,):
-        raise GpenvError(
-            f"The feed-forward gave the shape {np.shape(offered)}, which is not sent. Give {joints} torques."
-        )
+        raise GpenvError(f"The {source} gave the shape {np.shape(offered)}, which is not sent. Give {joints} torques.")
     if not np.isfinite(torques).all():
-        raise GpenvError(f"The feed-forward gave NaN or infinity at {seconds:g} s, which is not sent: {torques}.")
+        raise GpenvError(f"The {source} gave NaN or infinity at {seconds:g} s, which is not sent: {torques}.")
     return torques
 
 

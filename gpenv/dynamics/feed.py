@@ -29,6 +29,15 @@ class Past(NamedTuple):
         return Memory(self.delayed, self.filtered.ravel().view(np.complex128))
 
 
+class Rest(NamedTuple):
+    """How it comes to rest: from the `first` outputs, in rounds of so many samples, until none moves within one."""
+
+    first: Array
+    samples: int
+    rounds: int
+    tolerances: Array
+
+
 @dataclass(frozen=True, eq=False)
 class Feed:
     lags: Lags

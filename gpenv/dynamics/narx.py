@@ -24,7 +24,7 @@ from gpenv.models.predictor import Formula
 from gpenv.numerics import Array
 
 if TYPE_CHECKING:
-    from gpenv.dynamics.feed import Feed
+    from gpenv.dynamics.feed import Feed, Rest
     from gpenv.dynamics.filters import Filters
     from gpenv.dynamics.free_run import Runner
 
@@ -223,12 +223,21 @@ class Narx(DynamicModel, file_tag="narx"):
         return super()._room() if self._first_outputs() else np.inf
 
     def _at_rest(self, u: Array) -> Array:
-        state = self._feed.after(u[None], self._summary["first"][None]).flat()
-        for _ in range(_SETTLING_ROUNDS if self.lags.output_order and not self._increments else 0):
-            state, y = self._run(state, np.tile(u, (_SETTLING, 1)))
-            if not np.any(np.ptp(y, axis=0) > 1e-9 * (self._fitted_extent.high - self._fitted_extent.low)):
+        rest = self._rest
+        state = self._feed.after(u[None], rest.first[None]).flat()
+        for _ in range(rest.rounds):
+            state, y = self._run(state, np.tile(u, (rest.samples, 1)))
+            if not np.any(np.ptp(y, axis=0) > rest.tolerances):
                 break
         return state
+
+    @property
+    def _rest(self) -> "Rest":
+        from gpenv.dynamics.feed import Rest
+
+        rounds = _SETTLING_ROUNDS if self.lags.output_order and not self._increments else 0
+        extent = self._fitted_extent
+        return Rest(self._summary["first"], _SETTLING, rounds, 1e-9 * (extent.high - extent.low))
 
     def _observed(self, u_past: Array, y_past: Array) -> Array:
         if self.inputs and not len(u_past) and (self.lags.input_order or self.filters):
@@ -295,7 +304,8 @@ class Narx(DynamicModel, file_tag="narx"):
         return narx
 
     def mean_formula(self) -> Formula:
-        return Formula(self.model.mean_formula().outputs, self.output_names(), self.inputs, "lags", self._feed)
+        outputs = self.model.mean_formula().outputs
+        return Formula(outputs, self.output_names(), self.inputs, "lags", (self._feed, self._rest))
 
 
 def _fitted(model: Any, X: Array, targets: Array) -> Any:

@@ -1,4 +1,4 @@
-"""Models as C99 source, which needs no allocation and nothing but libm."""
+"""Models for use outside Python: as C99 that needs no allocation and only libm, as an FMU, or in CasADi."""
 
 import re
 import warnings
@@ -10,16 +10,19 @@ import numpy as np
 from gpenv import checks, disk
 from gpenv.errors import GpenvError, GpenvWarning
 
-_MARK = "/* Written by gpenv export. */\n"
 _ROUNDING = 1e-3  # of an output's range, past which a float's error gets a warning
 
 
-def export_c(model: Any, directory: str | Path, name: str = "model", precision: str = "double") -> list[Path]:
+def export_c(
+    model: Any, directory: str | Path, name: str = "model", precision: str = "double", std: bool = False
+) -> list[Path]:
     """Writes NAME.h and NAME.c for the mean of a model, a `MultiOutput` or a dynamic model, in "double" or "float".
 
+    `std` adds the std of a static one. For an agent or a campaign it writes all responses and the safe region.
     It replaces an earlier export, and no other file.
     """
     from gpenv.export import interfaces
+    from gpenv.export.subjects import subjects_of
     from gpenv.export.syntax import Syntax
 
     if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,49}", name) or name.lower() == "math":
@@ -29,16 +32,50 @@ def export_c(model: Any, directory: str | Path, name: str = "model", precision: 
     if disk.is_reserved(name):
         raise GpenvError(f"Windows reserves the file name {name!r}. Give another name.")
     syntax = Syntax(checks.choice("precision", precision, ("double", "float")))
-    formula = model.mean_formula()
-    texts = interfaces.files(syntax, name, formula, model)
-    expansions = [parts[0] for parts in formula.outputs if parts and precision == "float"]
+    subjects = subjects_of(model)
+    units = interfaces.units(syntax, name, subjects, checks.flag("std", std))
+    expansions = [parts[0] for each in subjects for parts in each.formula.outputs if parts and precision == "float"]
     if (share := max(map(_float_error, expansions), default=0.0)) > _ROUNDING:
         message = (
             f"In float, rounding may reach {share:.1%} of an output's range: the weights cancel, or an input has a "
             "large offset. Prefer double."
         )
         warnings.warn(message, GpenvWarning, stacklevel=2)
-    return _write(Path(directory), {f"{name}.{end}": _MARK + text for end, text in zip("hc", texts, strict=True)})
+    return _write(Path(directory), {file: text for unit in units for file, text in unit.files.items()}, interfaces.MARK)
+
+
+def export_fmu(model: Any, path: str | Path, dt: float | None = None, *, std: bool = False) -> Path:
+    """Writes an FMU for co-simulation of what `export_c` takes, with its C sources and a binary for this platform.
+
+    `dt` is the seconds of one sample of a dynamic model: by default its plant's, or else 1. It needs a C compiler.
+    """
+    from gpenv.export import fmu
+    from gpenv.export.subjects import subjects_of
+
+    path = Path(path)
+    if path.suffix.lower() != ".fmu":
+        raise GpenvError(f"The name of an FMU must end in .fmu, and {path} does not.")
+    subjects = subjects_of(model)
+    seconds = (subjects[0].dt or 1.0) if dt is None else checks.positive("dt", dt)
+    fmu.write(subjects, path, seconds, checks.flag("std", std))
+    return path
+
+
+def to_casadi(model: Any, *, std: bool = True) -> Any:
+    """A `casadi.Function`: of x to (mean, std), or to the mean alone without `std`.
+
+    For a dynamic model it is `advance`: of (state, u) to (state, y), with the states that `start` gives.
+    """
+    from gpenv.export.subjects import Subject
+    from gpenv.models.predictor import Predictor
+
+    if not isinstance(model, Predictor):
+        raise GpenvError(f"to_casadi takes a fitted model, such as one of agent.models, and not {model!r}.")
+    try:
+        from gpenv.export import symbolic
+    except ImportError as error:
+        raise GpenvError(f"to_casadi needs CasADi: pip install 'gpenv[casadi]'. {error}") from None
+    return symbolic.function(Subject(model.mean_formula(), None, {}), checks.flag("std", std))
 
 
 def _float_error(expansion: Any) -> float:
@@ -51,12 +88,12 @@ def _float_error(expansion: Any) -> float:
     return float(error.max() / (np.ptp(values) or 1.0))
 
 
-def _write(directory: Path, texts: dict[str, str]) -> list[Path]:
-    """The header and its source are replaced together."""
+def _write(directory: Path, texts: dict[str, str], mark: str) -> list[Path]:
+    """The headers and their sources are replaced together. An earlier export begins with the `mark`."""
     paths = [directory / name for name in texts]
     with disk.whole_files(directory) as staging:
         for path in paths:
-            if path.exists() and not (path.is_file() and path.read_bytes().startswith(_MARK.strip().encode())):
+            if path.exists() and not (path.is_file() and path.read_bytes().startswith(mark.strip().encode())):
                 raise GpenvError(
                     f"{path} is not an earlier export, and is not overwritten. Give another folder or name."
                 )

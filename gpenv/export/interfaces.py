@@ -1,83 +1,86 @@
 """The header and the source of an export."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import chain
+from typing import Any, NamedTuple
 
-from gpenv.export import dynamics, means, state_space
-from gpenv.export.dynamics import Code
-from gpenv.export.syntax import Syntax, string
-from gpenv.models.predictor import Feature, Formula, Predictor
+from gpenv.export import dynamics, expansions, region
+from gpenv.export.subjects import Subject
+from gpenv.export.syntax import DOUBLE, Syntax
+
+MARK = "/* Written by gpenv export. */\n"
+_DYNAMICS = {"lags": dynamics.narx_code, "states": dynamics.state_space_code}
 
 
-def _direct_code(syntax: Syntax, name: str, formula: Formula, functions: list[list[str]], prelude: str = "") -> Code:
-    """`functions` names those that add up to each output. `prelude` is code that runs before them."""
-    signature = f"void {name}_step(const {syntax.real} *x, {syntax.real} *y)"
-    sums = [" + ".join(f"{function}(x)" for function in parts) for parts in functions]
-    results = f"{prelude}    const {syntax.real} means[] = {{{', '.join(sums)}}}; /* y may be x itself */\n"
-    copy = f"    for (int k = 0; k < {len(sums)}; k++)\n        y[k] = means[k];\n"
-    declarations = (
-        f"/* The mean of each output at the inputs x, or NaN if one of those is not finite. */\n{signature};\n"
+class Unit(NamedTuple):
+    """NAME.h and NAME.c."""
+
+    name: str
+    has_std: bool
+    has_region: bool
+    files: dict[str, str]
+
+
+def _function_names(kind: str, outputs: Sequence[Sequence[Any]]) -> list[list[str]]:
+    return [[f"{kind}{k}_{part}" for part in range(len(parts))] for k, parts in enumerate(outputs)]
+
+
+def _static(syntax: Syntax, name: str, subject: Subject, functions: list[list[str]], given: str, outer: str) -> str:
+    """A function of values of the type `given`. Each output is `outer` of the sum of its `functions`."""
+    features, choices = subject.features, dict[int, list[int]]()
+    for place, feature in enumerate(features):
+        if feature.choice is not None:
+            choices.setdefault(feature.column, []).append(place)
+    return syntax.render(
+        "static.c",
+        name=name,
+        given=given,
+        features=features,
+        choices=choices.values(),
+        functions=functions,
+        outer=outer,
     )
-    return Code(declarations, f"{signature}\n{{\n{results}{copy}}}\n")
 
 
-def _feature(syntax: Syntax, feature: Feature) -> str:
-    value = f"x[{feature.column}]"
-    if feature.choice is not None:
-        return f"{value} == {feature.choice}"
-    return f"log{syntax.suffix}({value})" if feature.is_logarithm else value
+def _std(syntax: Syntax, name: str, subject: Subject) -> list[str]:
+    variances = subject.variances()
+    functions = _function_names("variance", variances)
+    definitions = map(expansions.variance_function, chain(*functions), chain(*variances))
+    return [*definitions, _static(DOUBLE, f"{name}_std", subject, functions, syntax.real, "sqrt")]
 
 
-def _featured_code(syntax: Syntax, name: str, formula: Formula, functions: list[list[str]]) -> Code:
-    """An index that is none of an input's choices gives NaN."""
-    features = formula.feed_details
-    prelude = f"    {syntax.real} seen[] = {{{', '.join(_feature(syntax, feature) for feature in features)}}};\n"
-    for column in dict.fromkeys(feature.column for feature in features if feature.choice is not None):
-        flags = [f"seen[{k}]" for k, feature in enumerate(features) if feature.column == column]
-        prelude += f"    if ({' + '.join(flags)} == 0)\n        {flags[0]} = NAN;\n"
-    return _direct_code(syntax, name, formula, functions, f"{prelude}    x = seen;\n")
-
-
-_FEEDS: dict[str, Callable[[Syntax, str, Formula, list[list[str]]], Code]] = {
-    "direct": _direct_code,
-    "features": _featured_code,
-    "lags": dynamics.lagged_code,
-    "states": state_space.state_space_code,
-}
-
-
-def _names(array: str, names: Sequence[str] | None) -> Code:
+def _names(subject: Subject) -> dict[str, Sequence[str]]:
     """A user's names appear only in string literals."""
-    if not names:
-        return Code("", "")
-    variable = f"const char *const {array}[{len(names)}]"
-    return Code(f"extern {variable}; /* in UTF-8 */\n", f"{variable} = {{{', '.join(map(string, names))}}};\n\n")
+    names = {"input_names": subject.input_names, "output_names": subject.formula.output_names}
+    names |= {f"choices_{column}": choice.choices for column, choice in subject.choices.items()}
+    return {title: texts for title, texts in names.items() if texts}
 
 
-def files(syntax: Syntax, name: str, formula: Formula, model: Predictor) -> tuple[str, str]:
-    """The text of the header, and that of the source."""
-    outputs = formula.outputs
-    functions = [[f"mean{k}_{part}" for part in range(len(parts))] for k, parts in enumerate(outputs)]
-    pairs = zip(chain(*functions), chain(*outputs), strict=True)
-    own = _FEEDS[formula.feed](syntax, name, formula, functions)
-    names = [_names(f"{name}_input_names", model.input_names), _names(f"{name}_output_names", formula.output_names)]
-    names += [_names(f"{name}_choices_{column}", choice.choices) for column, choice in model.input_choices.items()]
-    header = f"""#ifndef GPENV_{name}_H
-#define GPENV_{name}_H
+def unit(syntax: Syntax, name: str, subject: Subject, std: bool) -> Unit:
+    formula, state = subject.formula, None
+    functions = _function_names("mean", formula.outputs)
+    pairs = zip(chain(*functions), chain(*formula.outputs), strict=True)
+    parts = [expansions.mean_function(syntax, *pair) for pair in pairs]
+    if subject.is_dynamic:
+        state, stepping = _DYNAMICS[formula.feed](syntax, name, formula, functions)
+        parts.append(stepping)
+    else:
+        parts.append(_static(syntax, f"{name}_step", subject, functions, syntax.real, ""))
+    if std or (subject.region is not None and subject.region.parts):
+        parts.append(DOUBLE.render("whiten.c"))
+    if std:
+        parts += _std(syntax, name, subject)
+    if subject.region is not None:
+        parts.append(region.function(syntax, name, subject.region))
 
-#ifdef __cplusplus
-extern "C" {{
-#endif
+    names, has_region = _names(subject), subject.region is not None
+    sizes = {"inputs": formula.inputs, "outputs": len(formula.outputs)}
+    header = syntax.render("header.h", name=name, names=names, state=state, has_std=std, has_region=has_region, **sizes)
+    source = syntax.render("source.c", name=name, names=names, parts=parts)
+    return Unit(name, std, has_region, {f"{name}.h": MARK + header, f"{name}.c": MARK + source.rstrip() + "\n"})
 
-#define {name.upper()}_INPUTS {formula.inputs}
-#define {name.upper()}_OUTPUTS {len(outputs)}
-{"".join(part.declarations for part in names)}
-{own.declarations}
-#ifdef __cplusplus
-}}
-#endif
 
-#endif
-"""
-    source = f'#include "{name}.h"\n\n#include <math.h>\n\n' + "".join(part.definitions for part in names)
-    return header, source + "".join(means.function(syntax, *pair) for pair in pairs) + own.definitions
+def units(syntax: Syntax, name: str, subjects: list[Subject], std: bool) -> list[Unit]:
+    """Several are numbered from 0."""
+    names = [name] if len(subjects) == 1 else [f"{name}_{k}" for k in range(len(subjects))]
+    return [unit(syntax, *pair, std) for pair in zip(names, subjects, strict=True)]

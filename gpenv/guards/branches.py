@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from gpenv.guards.guard import refusing
+from gpenv.guards.map_terms import Region, RegionPart
 from gpenv.guards.points import StepEvidence
 from gpenv.guards.safe_set import SafeSet
 from gpenv.numerics import Array, Indices, Mask
@@ -164,6 +165,17 @@ class Branches:
             if rows.any():
                 safe[rows] = branch.safe_set.contains(X[rows][:, branch.moving], surely)
         return safe
+
+    def region(self) -> Region:
+        """What `contains` holds safe, for the export."""
+        plant, parts = self.plant, []
+        tolerances = NEAR * (plant.high - plant.low)
+        for branch in self if plant.limits else ():
+            terms = branch.safe_set.map_terms()
+            if terms is not None:
+                levels = [(k, branch.start[k], tolerances[k]) for k in np.flatnonzero(self.separate).tolist()]
+                parts.append(RegionPart(levels, np.flatnonzero(branch.moving).tolist(), terms))
+        return Region(plant, parts)
 
     def room(self, X: Array) -> Array:
         """`SafeSet.room`, for rows that lie in one branch."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpenv.guards.learners import Learners, predictions, sample
+from gpenv.guards.learners import Learners, sample
 from gpenv.guards.margins import MarginModels
 from gpenv.kernels import Matern52
 from gpenv.models.model import Model
@@ -34,13 +34,13 @@ class MapModels:
         self._models: list[Model] = []
         self._seen_rows = 0
 
-    def predict(self, margins: MarginModels, U: Array) -> tuple[Array, Array]:
-        """The mean and the latent std of each margin at each point, in warped units in which the limit is at 0."""
+    def current(self, margins: MarginModels) -> list[Model]:
+        """One for each margin, on the unit box, and in warped units in which the limit is at 0."""
         if self._seen_rows != len(self._history):
             measured = self._history.plant.to_unit(self._history.inputs)
             self._models = [self._fitted(measured, values) for values in margins.scaled().T]
             self._seen_rows = len(self._history)
-        return predictions(self._models, U)
+        return self._models
 
     def _fitted(self, U: Array, margins: Array) -> Model:
         """A model under the warp with the most evidence, which is what lets it place the limit."""

@@ -12,6 +12,7 @@ from scipy.spatial.distance import cdist
 
 from gpenv.errors import GpenvWarning
 from gpenv.guards.learners import Learners, predictions, sample
+from gpenv.guards.map_terms import Bound
 from gpenv.guards.self_check import SelfCheck
 from gpenv.kernels import LogNormal, Matern52
 from gpenv.models.model import Model
@@ -25,7 +26,7 @@ _GUESSED_NOISE = 0.03  # where no repeats show it
 _GUESSED_SPACINGS = 2  # the length scale to expect
 _LONGEST_GUESS = 0.4  # of a length scale: many inputs are no reason to expect a gentle response to each
 _GUESS_SPREAD = 0.75  # of its logarithm
-_NEARBY = 0.02  # of the box: measurements within this count alike in how stale a place is
+NEARBY = 0.02  # of the box: measurements within this count alike in how stale a place is
 _DIFFERENCE = 0.01  # the step over which a model's slope is measured
 
 
@@ -149,9 +150,15 @@ class MarginModels:
         if stale is None:
             return mean, std
         squared_distances = cdist(U, self._history.plant.to_unit(self._history.inputs), "sqeuclidean")
-        weights = (squared_distances + _NEARBY**2) ** -3.0
+        weights = (squared_distances + NEARBY**2) ** -3.0
         drift_std = weights @ (stale / self._scales) / weights.sum(axis=1, keepdims=True)
         return mean, np.copysign(np.hypot(std, drift_std), std)
+
+    def bounds(self, stds: float) -> list[Bound]:
+        """That what `predict` gives keeps so many standard deviations, as a formula for each margin."""
+        stale = self._history.margin_stds
+        columns = [None] * len(self._models) if stale is None else (stale / self._scales).T
+        return [Bound.of(model, stds, column) for model, column in zip(self._models, columns, strict=True)]
 
     def after_fall(self, rows: Indices, falls: Array) -> Array:
         """The margins in those rows of the history, or the start's if that is less, after these falls."""

@@ -8,8 +8,9 @@ from gpenv import checks
 from gpenv.guards import points
 from gpenv.guards.forced import forced_lengths
 from gpenv.guards.guard import Guard, passing, refusing
-from gpenv.guards.learners import Learners
+from gpenv.guards.learners import Learners, predictions
 from gpenv.guards.map_models import MapModels
+from gpenv.guards.map_terms import Bound, MapTerms, NoFormulaError
 from gpenv.guards.margins import MarginModels
 from gpenv.guards.neighbours import neighbours, towards_violation
 from gpenv.guards.points import MapEvidence, StepEvidence
@@ -204,18 +205,55 @@ class SafeSet:
             safe[safe] = evidence is not None and passing(self.map_guards, evidence)
         return safe
 
-    def _map_bounds(self, margins: MarginModels, U: Array, surely: bool) -> tuple[Array, Array]:
-        """The lower confidence bounds of the margin models and of the map models."""
+    def _map_confidence(self, margins: MarginModels, surely: bool) -> tuple[float, Array | None]:
+        """The standard deviations to keep in the margin models, and in each map model if their kind can be one."""
         z = max(confidence(self.delta, 1), _LEAST_CONFIDENCE)
         in_margin_model, in_map_model = self.settings.best_confidence if surely else self.settings.map_confidence
+        if not (self._learners.take_priors and self._learners.have_evidence):
+            return in_margin_model * z, None
+        kinked = np.where(self.steps(margins).earned.may_have_kink, self.settings.kink_confidence, 0.0)
+        return in_margin_model * z, np.maximum(in_map_model, kinked) * z
+
+    def _map_bounds(self, margins: MarginModels, U: Array, surely: bool) -> tuple[Array, Array]:
+        """The lower confidence bounds of the margin models and of the map models."""
+        stds, map_stds = self._map_confidence(margins, surely)
         mean, std = margins.predict(U)
-        if self._learners.take_priors and self._learners.have_evidence:
-            map_mean, map_std = self._map_models.predict(margins, U)
-            kinked = np.where(self.steps(margins).earned.may_have_kink, self.settings.kink_confidence, 0.0)
-            map_bound = map_mean - np.maximum(in_map_model, kinked) * z * map_std
-        else:  # with no map model, the margin model keeps the confidence of a step
+        if map_stds is None:  # the margin model then keeps the confidence of a step
             map_bound = mean - self.nu * std
-        return np.where(std >= 0, mean - in_margin_model * z * std, -np.inf), map_bound
+        else:
+            map_mean, map_std = predictions(self._map_models.current(margins), U)
+            map_bound = map_mean - map_stds * map_std
+        return np.where(std >= 0, mean - stds * std, -np.inf), map_bound
+
+    @threads.single_thread
+    def map_terms(self) -> MapTerms | None:
+        """What `contains` rests on, for the export. None, if it holds nothing safe."""
+        if type(self).contains is not SafeSet.contains or tuple(self.map_guards) != points.MAP_GUARDS:
+            raise NoFormulaError
+        margins, history = self._margin_models_for_map(), self.history
+        if margins is None or not history.healthy.any():
+            return None
+        stds, map_stds = self._map_confidence(margins, False)
+        bounds = margins.bounds(max(stds, self.nu) if map_stds is None else stds)
+        if map_stds is not None:
+            bounds += map(Bound.of, self._map_models.current(margins), map_stds)
+        U, violated, frontier = (
+            self.plant.to_unit(history.inputs),
+            history.violated_since(),
+            self.steps(margins).map_frontier,
+        )
+        return MapTerms(
+            plant=self.plant,
+            directions=frontier.directions.T,
+            heights=frontier.room(np.zeros(U.shape[1])),
+            reach=self.settings.reach * self._spacing,
+            measured=U,
+            healthy=U[history.healthy],
+            violations=U[violated],
+            missing=U[~history.healthy & ~violated],
+            slopes=self.slope_bounds(margins),
+            bounds=bounds,
+        )
 
     def room(self, X: Array) -> Array:
         """The smooth part of being surely safe, for an optimiser to follow: columns that must be at least 0."""

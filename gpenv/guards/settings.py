@@ -111,8 +111,9 @@ class Settings:
     move_cost: float = 2.0  # margins, that a move may cost which is a whole warning beyond all known ones
 
     def shielding(self) -> "Settings":
-        """For a shield, which judges anew at every sample. It may forget old errors sooner, and overdrive less."""
-        return replace(self, remembered=self.remembered / 2, overdrive=self.overdrive * 2 / 3)
+        """For a shield. It judges anew at every sample, so it may forget old errors sooner, and overdrive less. But a
+        policy may press on the floor all the time, so that is higher."""
+        return replace(self, remembered=self.remembered / 2, overdrive=self.overdrive * 2 / 3, floor=self.floor * 1.4)
 
     def hurried(self) -> "Settings":
         """For a run in which few steps can build on one another."""

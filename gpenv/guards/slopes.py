@@ -13,8 +13,8 @@ class SlopeBounds:
     """`margins` has lower bounds on the margins at the inputs `known`, with a column for each limit."""
 
     def __init__(self, plant: Plant, known: Array, margins: Array) -> None:
-        self._known = known
-        self._bounds = [
+        self.known = known
+        self.bounds = [
             (np.asarray(slope) / abs(limit.scale), room)
             for limit, room in zip(plant.limits, margins.T, strict=True)
             if (slope := plant.responses[limit.column].max_slope) is not None
@@ -22,15 +22,15 @@ class SlopeBounds:
 
     def share_proved(self, rows: Indices, changes: Array) -> Array:
         """How much of each change, from the measurement in that row, is proved safe."""
-        shares = [room[rows] / np.maximum(abs(changes * slope).sum(axis=1), 1e-300) for slope, room in self._bounds]
+        shares = [room[rows] / np.maximum(abs(changes * slope).sum(axis=1), 1e-300) for slope, room in self.bounds]
         return np.asarray(np.min([np.ones(len(rows)), *shares], axis=0).clip(0.0))
 
     def proves(self, X: Array) -> Mask:
         """Whether some measurement proves each limit that has a bound."""
         proved = np.ones(len(X), dtype=bool)
-        for slope, room in self._bounds:
+        for slope, room in self.bounds:
             # With the room that it lacks as a further coordinate, the nearest measurement is the one that proves most.
-            tree = KDTree(np.column_stack([self._known * slope, room.max() - room]))
+            tree = KDTree(np.column_stack([self.known * slope, room.max() - room]))
             needed, _ = tree.query(np.column_stack([X * slope, np.zeros(len(X))]), p=1)
             proved &= needed <= room.max() * (1 + _ROUNDING)
         return proved

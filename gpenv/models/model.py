@@ -1,5 +1,6 @@
 """The contract of a model: one output, learned from rows of inputs."""
 
+import dataclasses
 import functools
 import inspect
 from abc import abstractmethod
@@ -172,6 +173,8 @@ class Model(Remembered, SingleOutput, file_tag="model"):
             np.ravel(self.predict(points)), expansion(points)
         ):
             raise GpenvError(f"{type(self).__name__} predicts other values than its expansion() gives. Override both.")
+        if Ability.EXPANSION not in self.abilities:  # its own `predict` may give another std
+            expansion = dataclasses.replace(expansion, variance=None)
         names = None if self.target_name is None else [self.target_name]
         return Formula([[expansion]], names, expansion.centres.shape[1])
 

@@ -35,7 +35,7 @@ class Formula(NamedTuple):
     output_names: Sequence[str] | None
     inputs: int
     feed: str = "direct"  # how the inputs reach the expansions: "direct", "features" or "lags"; or "states", with none
-    feed_details: Any = None  # each `Feature`; a Narx's `Feed`; or a StateSpace's `Estimate` and order
+    feed_details: Any = None  # each `Feature`; a Narx's `Feed` and `Rest`; or a StateSpace's `Estimate` and order
 
 
 class Predictor(Storable):

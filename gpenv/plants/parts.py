@@ -8,6 +8,8 @@ from gpenv import checks
 from gpenv.errors import GpenvError, unknown
 
 MOST_CHOICES = 32
+_ROUNDING = 1e-12  # of the terms of a constraint
+_MIXTURE_ROUNDING = 1e-6  # likewise, so that shares which were printed or sent as float32 still add up
 
 
 def settle(instance: object, **values: Any) -> None:
@@ -184,6 +186,11 @@ class Constraint:
     def is_mixture(self) -> bool:
         """Whether the sum is held to one value."""
         return self.low == self.high
+
+    @property
+    def rounding(self) -> float:
+        """By what share of its terms the sum may miss its ends."""
+        return _MIXTURE_ROUNDING if self.is_mixture else _ROUNDING
 
     def __hash__(self) -> int:
         return hash((frozenset(self.weights.items()), self.low, self.high))

@@ -16,8 +16,6 @@ from gpenv.numerics import Array, Indices, Mask
 from gpenv.plants.choices import indexed
 from gpenv.plants.parts import Choice, Constraint, Input, Limit, Response, settle
 
-_ROUNDING = 1e-12  # of the terms of a constraint
-_MIXTURE_ROUNDING = 1e-6  # likewise, so that shares which were printed or sent as float32 still add up
 _GRID_ROUNDING = 1e-6  # of a step
 
 
@@ -206,7 +204,7 @@ class Plant:
         for constraint in self.constraints:
             terms = X * self.weights_of(constraint)
             total = terms.sum(axis=-1)
-            rounding = (_MIXTURE_ROUNDING if constraint.is_mixture else _ROUNDING) * abs(terms).sum(axis=-1)
+            rounding = constraint.rounding * abs(terms).sum(axis=-1)
             allowed &= constraint.low is None or total >= constraint.low - rounding
             allowed &= constraint.high is None or total <= constraint.high + rounding
         return np.asarray(allowed)

@@ -1,0 +1,99 @@
+"""An expansion's mean and its variance as C functions."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpenv.errors import GpenvError
+from gpenv.export.syntax import DOUBLE, Syntax
+from gpenv.kernels import Expansion, Variance
+from gpenv.numerics import Array, Mask
+from gpenv.numerics import covariance as cov
+
+MOST_CENTRES = 3000  # of a variance, whose triangle then makes 100 MB of source
+
+# How u sums over the columns, and the profile of u. A "#" stands for the suffix of the precision.
+_DISTANCE = "u += w[k] * (x[k] - z[k]) * (x[k] - z[k]);"
+_PHASE = "a = sin#(3.141592653589793# * remainder#((x[k] - z[k]) * at[k], 2)), u += 4 * w[k] * a * a;"
+_DOT = "a = x[k] - at[k], b = z[k] - at[k], u += w[k] * a * b"
+_ALONG = "a += sqrt#(w[k]) * (x[k] - at[k]), u += sqrt#(w[k]) * (z[k] - at[k]);"
+_FORMULAS = {
+    cov.SE: (_DISTANCE, "exp#(-u / 2)"),
+    cov.SE_LESS_ONE: (_DISTANCE, "expm1#(-u / 2)"),
+    cov.MATERN12: (_DISTANCE, "exp#(-sqrt#(u))"),
+    cov.MATERN32: (_DISTANCE, "(1 + sqrt#(3 * u)) * exp#(-sqrt#(3 * u))"),
+    cov.MATERN52: (_DISTANCE, "(1 + sqrt#(5 * u) + 5 * u / 3) * exp#(-sqrt#(5 * u))"),
+    cov.RATIONAL: (_DISTANCE, "exp#(-{shape} * log1p#(u / (2 * {shape})))"),
+    cov.WENDLAND: (_DISTANCE, "pow#(fmax#(1 - sqrt#(u), 0), {shape}) * (1 + {shape} * sqrt#(u))"),
+    cov.BEFORE: (_ALONG, "1 / (1 + exp#(a) / {shape}) / (1 + exp#(u) / {shape})"),
+    cov.AFTER: (_ALONG, "1 / (1 + exp#(-a) * {shape}) / (1 + exp#(-u) * {shape})"),
+    cov.PERIODIC: (_PHASE, "exp#(-u / 2)"),
+    cov.CENTRED: (_PHASE, "(exp#(-u / 2) - {shape}) / (1 - {shape})"),
+    cov.LINEAR: (f"{_DOT};", "u"),
+    cov.NEURAL: (
+        f"{_DOT}, p += w[k] * a * a, q += w[k] * b * b;",
+        "asin#(fmax#(-1, fmin#((1 + u) / sqrt#(p * q), 1)))",
+    ),
+}
+_LOCALS = {cov.PERIODIC: ", a", cov.CENTRED: ", a", cov.LINEAR: ", a, b", cov.NEURAL: ", a, b, p = 2, q = 2"}
+_LOCALS |= dict.fromkeys((cov.BEFORE, cov.AFTER), ", a = 0")
+
+
+class _Kernel(NamedTuple):
+    definitions: str
+    between: str  # its value at x and z
+    on_diagonal: str  # likewise where z is x itself, which white noise counts in
+
+
+def _factor(syntax: Syntax, name: str, row: Array, columns: int) -> _Kernel:
+    kind, variance = int(row[cov.KIND]), row[cov.VARIANCE]
+    if kind not in _FORMULAS:
+        return _Kernel("", syntax.number(variance) if kind == cov.CONSTANT else "0", syntax.number(variance))
+    step, profile = (text.replace("#", syntax.suffix) for text in _FORMULAS[kind])
+    definitions = syntax.render(
+        "factor.c",
+        name=name,
+        scales=row[cov.WEIGHTS :][: columns * (2 if kind in _LOCALS else 1)],
+        columns=columns,
+        locals=_LOCALS.get(kind, ""),
+        step=step,
+        variance=variance,
+        profile=profile.format(shape=syntax.number(row[cov.SHAPE])),
+    )
+    return _Kernel(definitions, f"{name}(x, z)", f"{name}(x, z)")
+
+
+def _kernel(syntax: Syntax, name: str, factors: Array, terms: Mask, columns: int) -> _Kernel:
+    parts = [_factor(syntax, f"{name}_k{f}", row, columns) for f, row in enumerate(factors)]
+    products = [[parts[f] for f in np.flatnonzero(term)] for term in terms]
+    return _Kernel(
+        "".join(part.definitions for part in parts),
+        " + ".join(" * ".join(part.between for part in product) for product in products),
+        " + ".join(" * ".join(part.on_diagonal for part in product) for product in products),
+    )
+
+
+def mean_function(syntax: Syntax, name: str, expansion: Expansion) -> str:
+    """`static real name(const real *x)`, with its constants."""
+    factors, terms, centres, weights, polynomial = expansion.arrays
+    kernel = _kernel(syntax, name, factors, terms, len(centres))
+    return syntax.render("mean.c", name=name, kernel=kernel, centres=centres, weights=weights, polynomial=polynomial)
+
+
+def variance_function(name: str, variance: Variance) -> str:
+    """Likewise, after the template `whiten.c`. It is always in double, as a small difference of large terms."""
+    factors, terms, centres, factor, inner_factor, has_unexplained = variance.arrays
+    if len(factor) > MOST_CENTRES:
+        raise GpenvError(
+            f"The std of this model rests on {len(factor):,} points, and C takes up to {MOST_CENTRES:,}. "
+            "Fit a sparse model, such as dtc-me."
+        )
+    return DOUBLE.render(
+        "variance.c",
+        name=name,
+        kernel=_kernel(DOUBLE, name, factors, terms, len(centres)),
+        centres=centres,
+        factor=factor[np.tril_indices(len(factor))],
+        inner_factor=inner_factor[np.tril_indices(len(inner_factor))],
+        has_unexplained=has_unexplained,
+    )

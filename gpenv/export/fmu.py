@@ -1,0 +1,111 @@
+"""An FMU of the standard FMI 2.0, for co-simulation."""
+
+import os
+import platform
+import re
+import shlex
+import subprocess
+import sys
+import tempfile
+import uuid
+import zipfile
+from pathlib import Path
+from typing import NamedTuple
+
+from gpenv import disk
+from gpenv.errors import GpenvError
+from gpenv.export import interfaces
+from gpenv.export.subjects import Subject
+from gpenv.export.syntax import DOUBLE
+
+_BINARIES = {"Linux": ("linux", ".so"), "Darwin": ("darwin", ".dylib"), "Windows": ("win", ".dll")}
+_FLAGS = ("-std=c99", "-O2", "-shared", "-fPIC", "-fvisibility=hidden")  # so that two FMUs share no name
+_NOT_IN_XML = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+_LONGEST_IDENTIFIER = 50
+
+
+class Variable(NamedTuple):
+    name: str
+    description: str = ""
+    start: float = 0.0
+
+
+def _inputs(subject: Subject) -> list[Variable]:
+    letter = "u" if subject.is_dynamic else "x"
+    names = subject.input_names or [f"{letter}{k + 1}" for k in range(subject.formula.inputs)]
+    logarithmic = [] if subject.is_dynamic else [each.column for each in subject.features if each.is_logarithm]
+    indices = {column: enumerate(choice.choices) for column, choice in subject.choices.items()}
+    return [
+        Variable(name, ", ".join(f"{k}: {text}" for k, text in indices.get(column, ())), float(column in logarithmic))
+        for column, name in enumerate(names)
+    ]
+
+
+def _outputs(subject: Subject, std: bool) -> list[Variable]:
+    count = len(subject.formula.outputs)
+    names = subject.formula.output_names or (["y"] if count == 1 else [f"y{k + 1}" for k in range(count)])
+    variables = [Variable(name) for name in names]
+    if std:
+        variables += [Variable(f"std_{name}", "The standard deviation of that output") for name in names]
+    if subject.region is not None:
+        variables.append(Variable("is_safe", "1 if the inputs are held safe, and else 0"))
+    return variables
+
+
+def _distinct(variables: list[Variable]) -> list[Variable]:
+    """With names that XML can hold, and that differ from each other and from the column of times in a result."""
+    taken, result = {"", "time"}, []
+    for name, description, start in variables:
+        name = _NOT_IN_XML.sub(" ", name)
+        while name in taken:
+            name += "_"
+        taken.add(name)
+        result.append(Variable(name, _NOT_IN_XML.sub(" ", description), start))
+    return result
+
+
+def _identifier(path: Path) -> str:
+    """A name in C, which tools take for that of the binary and of the block."""
+    identifier = re.sub(r"[^A-Za-z0-9_]", "_", path.stem)[:_LONGEST_IDENTIFIER]
+    return identifier if identifier[:1].isalpha() and not disk.is_reserved(identifier) else f"model_{identifier}"
+
+
+def _compiled(sources: dict[str, str]) -> bytes:
+    compiler = shlex.split(os.environ.get("CC", "cc"), posix=os.name == "posix")
+    with tempfile.TemporaryDirectory() as folder:
+        for name, text in sources.items():
+            Path(folder, name).write_text(text, encoding="ascii")
+        command = [*compiler, *_FLAGS, *(name for name in sources if name.endswith(".c")), "-o", "binary.out", "-lm"]
+        try:
+            subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True, errors="replace")
+        except (OSError, subprocess.CalledProcessError) as error:
+            raise GpenvError(
+                f"An FMU needs a C compiler like gcc or clang, and {command[0]} failed. Install one, or name it in the "
+                f"environment variable CC. {getattr(error, 'stderr', error)}"
+            ) from None
+        return Path(folder, "binary.out").read_bytes()
+
+
+def write(subjects: list[Subject], path: Path, dt: float, std: bool) -> None:
+    units, identifier = interfaces.units(DOUBLE, "model", subjects, std), _identifier(path)
+    sources = {name: text for unit in units for name, text in unit.files.items()}
+    inputs = _inputs(subjects[0])
+    variables = _distinct(inputs + [variable for subject in subjects for variable in _outputs(subject, std)])
+    values = {
+        "identifier": identifier,
+        "guid": f"{{{uuid.uuid5(uuid.NAMESPACE_OID, repr((sources, dt)))}}}",
+        "units": units,
+        "inputs": variables[: len(inputs)],
+        "outputs": variables[len(inputs) :],
+        "is_dynamic": subjects[0].is_dynamic,
+        "dt": dt,
+    }
+    sources["fmi.c"] = DOUBLE.render("fmu.c", **values)
+    description = DOUBLE.render("modelDescription.xml", files=[name for name in sources if name[-1] == "c"], **values)
+    system, suffix = _BINARIES.get(platform.system(), _BINARIES["Linux"])
+    members: dict[str, str | bytes] = {"modelDescription.xml": description}
+    members |= {f"sources/{name}": text for name, text in sources.items()}
+    members[f"binaries/{system}{64 if sys.maxsize > 2**32 else 32}/{identifier}{suffix}"] = _compiled(sources)
+    with disk.whole_file(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)

@@ -1,0 +1,74 @@
+"""What is exported of a model, an agent or a campaign, whatever the format."""
+
+import contextlib
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from gpenv.agents.agent import Agent
+from gpenv.errors import GpenvError, GpenvWarning
+from gpenv.guards.map_terms import NoFormulaError, Region
+from gpenv.models.predictor import Feature, Formula, Predictor
+from gpenv.plants.parts import Choice
+from gpenv.runs.answers import measured
+
+if TYPE_CHECKING:
+    from gpenv.kernels import Variance
+
+
+class Subject(NamedTuple):
+    """One function of the inputs, with any number of outputs."""
+
+    formula: Formula
+    input_names: Sequence[str] | None
+    choices: Mapping[int, Choice]
+    region: Region | None = None
+    dt: float | None = None
+
+    @property
+    def is_dynamic(self) -> bool:
+        return self.formula.feed in ("lags", "states")
+
+    @property
+    def features(self) -> list[Feature]:
+        """What the expansions of a static one get."""
+        if self.formula.feed == "features":
+            return list(self.formula.feed_details)
+        return [Feature(column) for column in range(self.formula.inputs)]
+
+    def variances(self) -> list[list["Variance"]]:
+        """Those that add up to each output's. A prior's part has none."""
+        if self.is_dynamic:
+            raise GpenvError("A dynamic model is exported without its std. Leave that out.")
+        if any(parts[0].variance is None for parts in self.formula.outputs):
+            raise GpenvError("This kind of model has no formula for its std. Leave that out, or fit exact or dtc-me.")
+        return [[part.variance for part in parts if part.variance is not None] for parts in self.formula.outputs]
+
+
+def subjects_of(source: Any) -> list[Subject]:
+    """One; or on a dynamic plant one for each response, since each has a state of its own."""
+    if callable(getattr(source, "agent", None)):  # a campaign
+        source = source.agent()
+    if isinstance(source, Predictor):
+        return [Subject(source.mean_formula(), source.input_names, source.input_choices)]
+    if not isinstance(source, Agent):
+        raise GpenvError(f"Only a fitted model, an agent or a campaign can be exported, and not {source!r}.")
+    plant, names = source.plant, measured(source)
+    if not names:
+        raise GpenvError("There is nothing to export, since no response has been measured yet.")
+    formulas = [source.models[name].mean_formula() for name in names]
+    if plant.dt is not None:
+        return [Subject(formula, plant.input_names, {}, dt=plant.dt) for formula in formulas]
+    joined = formulas[0]._replace(outputs=[formula.outputs[0] for formula in formulas], output_names=names)
+    return [Subject(joined, plant.input_names, plant.choices, _region_of(source))]
+
+
+def _region_of(agent: Agent) -> Region | None:
+    """A rule that is code cannot leave Python, and no other may stand in for it."""
+    has_own_rule = type(agent).holds_safe is not Agent.holds_safe or type(agent).is_safe is not Agent.is_safe
+    if agent.maps_safety and not has_own_rule:
+        with contextlib.suppress(NoFormulaError):
+            return agent.current_branches().region()
+    message = f"The safe region of {agent.name} is left out: it has a rule of its own, or a model with no formula."
+    warnings.warn(message, GpenvWarning, stacklevel=4)
+    return None
