@@ -30,7 +30,7 @@ solve = problem.to_function("solve", [first_state, last_voltage, offset, wanted,
 env.reset(seed=1)
 plan, error, measured, violations = np.full(HORIZON, plant.safe_start[0]), 0.0, [], 0
 for force in np.repeat([3.0, 6.0], 150):
-    plan = np.ravel(solve(state, plan[0], error, force, plan))
+    plan = solve(state, plan[0], error, force, plan).full().ravel()
     (reading,), _, _, _, info = env.step(plan[:1])
     state, expected = model.advance(state, plan[:1])
     error += 0.2 * (reading - expected - error)

@@ -59,7 +59,7 @@ def _cells(row: dict[str, Tracking]) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Comparison:
-    """`results[controller][shape]`. As text it is a table of the tool's RMSE, or without a tool of the worst joint's."""
+    """`results[controller][shape]`. As text it is a table of the tool's RMSE, or else of the worst joint's."""
 
     results: dict[str, dict[str, Tracking]]
 

@@ -82,10 +82,10 @@ def mean_function(syntax: Syntax, name: str, expansion: Expansion) -> str:
 
 def variance_function(name: str, variance: Variance) -> str:
     """Likewise, after the template `whiten.c`. It is always in double, as a small difference of large terms."""
-    factors, terms, centres, factor, inner_factor, has_unexplained = variance.arrays
-    if len(factor) > MOST_CENTRES:
+    (factors, terms, centres), count = variance.arrays, len(variance.centres)
+    if count > MOST_CENTRES:
         raise GpenvError(
-            f"The std of this model rests on {len(factor):,} points, and C takes up to {MOST_CENTRES:,}. "
+            f"The std of this model rests on {count:,} points, and C takes up to {MOST_CENTRES:,}. "
             "Fit a sparse model, such as dtc-me."
         )
     return DOUBLE.render(
@@ -93,7 +93,7 @@ def variance_function(name: str, variance: Variance) -> str:
         name=name,
         kernel=_kernel(DOUBLE, name, factors, terms, len(centres)),
         centres=centres,
-        factor=factor[np.tril_indices(len(factor))],
-        inner_factor=inner_factor[np.tril_indices(len(inner_factor))],
-        has_unexplained=has_unexplained,
+        triangles=variance.triangles,
+        has_inner_factor=len(variance.inner_factor) > 0,
+        has_unexplained=variance.has_unexplained,
     )

@@ -72,7 +72,7 @@ def mean(expansion: Expansion, x: Any) -> Any:
 
 
 def variance(own: Variance, x: Any) -> Any:
-    factors, terms, centres, *_ = own.arrays
+    factors, terms, centres = own.arrays
     cross, count = _kernel(factors, terms, x, ca.DM(centres.T)), centres.shape[1]
     total = ca.MX(0)
     if own.has_unexplained:

@@ -74,16 +74,28 @@ class Expansion:
             raise _not_finite(point)
         return value
 
-    @property
+    @cached_property
     def has_compiled_std(self) -> bool:
-        return self.variance is not None and self.kernel.is_compiled
+        """Whether it has a variance of the same kernel and centres, and that kernel is compiled."""
+        if self.variance is None or not self.kernel.is_compiled:
+            return False
+        factors, terms = self.kernel.arrays(self.centres.shape[1])
+        has_same_kernel = all(map(np.array_equal, self.variance.arrays, (factors, terms)))
+        return has_same_kernel and np.array_equal(self.variance.centres, self.centres)
+
+    @cached_property
+    def _moment_arrays(self) -> tuple[Array, Mask, Array, Array, Array, Array, bool]:
+        assert self.variance is not None
+        count, inner = len(self.centres), self.variance.inner_factor
+        if self.variance.factor.shape != (count, count) or (len(inner) and inner.shape != (count, count)):
+            raise GpenvError(f"The factors of a Variance need a row and a column for each of its {count} centres.")
+        return *self.arrays, self.variance.triangles, self.variance.has_unexplained
 
     def step_with_std(self, x: ArrayLike) -> tuple[float, float]:
         """The value and the latent std at one point, if it `has_compiled_std`."""
-        assert self.variance is not None
-        arrays = self.arrays
+        arrays = self._moment_arrays
         point = _point(x, len(arrays[2]))
-        value, variance = expansion.value(point, *arrays), self.variance.at(point)
+        value, variance = expansion.moments(point, *arrays)
         if not math.isfinite(value + variance):
             raise _not_finite(point)
         return value, math.sqrt(variance)

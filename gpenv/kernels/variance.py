@@ -23,12 +23,15 @@ class Variance:
     has_unexplained: bool = True
 
     @cached_property
-    def arrays(self) -> tuple[Array, Mask, Array, Array, Array, bool]:
-        """What `gpenv.numerics.expansion.variance` reads."""
+    def arrays(self) -> tuple[Array, Mask, Array]:
+        """The kernel's factors and terms, and the centres, as `gpenv.numerics.covariance` reads them."""
         require_standard_formula(self.kernel)
-        factors, terms = self.kernel.arrays(self.centres.shape[1])
-        centres, lower, inner = map(np.ascontiguousarray, (self.centres.T, self.factor, self.inner_factor))
-        return factors, terms, centres, lower, inner, self.has_unexplained
+        return *self.kernel.arrays(self.centres.shape[1]), np.ascontiguousarray(self.centres.T)
+
+    @cached_property
+    def triangles(self) -> Array:
+        """The rows of L and then any of M, end to end, without their zeros."""
+        return np.concatenate([each[np.tri(len(each), dtype=bool)] for each in (self.factor, self.inner_factor)])
 
     @cached_property
     def inverses(self) -> Array:
@@ -38,10 +41,6 @@ class Variance:
             return np.ascontiguousarray(inverse)
         return np.vstack([inverse, linalg.inverse(self.inner_factor) @ inverse])
 
-    def at(self, point: Array) -> float:
-        """The variance at one point."""
-        return expansion.variance(point, *self.arrays)
-
     def at_rows(self, X: Array) -> Array:
         """The variance at each of a few finite rows, for a model that is asked very often."""
-        return expansion.variances(X, *self.arrays[:3], self.inverses, self.has_unexplained)
+        return expansion.variances(X, *self.arrays, self.inverses, self.has_unexplained)

@@ -9,13 +9,25 @@ import math
 import numpy as np
 
 from gpenv.numerics import Array, Indices, Mask
-from gpenv.numerics.covariance import NONE, TILE, WEIGHTS, block, combine, diagonal, evaluate_factors, scratch_for
+from gpenv.numerics.covariance import (
+    KIND,
+    NONE,
+    SE_LESS_ONE,
+    TILE,
+    VARIANCE,
+    WEIGHTS,
+    block,
+    combine,
+    diagonal,
+    evaluate_factors,
+    scratch_for,
+)
 from gpenv.numerics.jit import in_place, jit
 
 
-@jit
-def value(x: Array, factors: Array, terms: Mask, centres: Array, weights: Array, polynomial: Array) -> float:
-    """The value at x, or NaN if x is not finite."""
+@in_place
+def _polynomial_at(x: Array, polynomial: Array) -> float:
+    """NaN, if x is not finite."""
     d, total = len(x), float(polynomial[0])
     centre, coefficients = polynomial[1:], polynomial[1 + d :]
     for k in range(d):
@@ -25,7 +37,15 @@ def value(x: Array, factors: Array, terms: Mask, centres: Array, weights: Array,
         for other in range(d if len(coefficients) > d else 0):
             slope += coefficients[d + k * d + other] * (x[other] - centre[other])
         total += slope * (x[k] - centre[k])
+    return total
 
+
+@jit
+def value(x: Array, factors: Array, terms: Mask, centres: Array, weights: Array, polynomial: Array) -> float:
+    """The value at x, or NaN if x is not finite."""
+    total = _polynomial_at(x, polynomial)
+    if math.isnan(total):
+        return total
     scratch, buffer = scratch_for(factors), np.empty(TILE)
     for start in range(0, len(weights), TILE):
         count = min(TILE, len(weights) - start)
@@ -47,43 +67,63 @@ def values(X: Array, factors: Array, terms: Mask, centres: Array, weights: Array
 
 @in_place
 def _whiten(lower: Array, v: Array) -> float:
-    """Overwrites v with lower⁻¹ v, and gives its squared norm. Four rows in a pass share their loads of v."""
-    size, squares = len(lower), 0.0
+    """Overwrites v with L⁻¹ v, and gives its squared norm. `lower` has the rows of the triangle L, end to end.
+
+    Four rows in a pass share their loads of v.
+    """
+    size, squares = len(v), 0.0
     for first in range(0, size, 4):
         last = min(first + 3, size - 1)
-        a, b, c, d = lower[first], lower[min(first + 1, last)], lower[min(first + 2, last)], lower[last]
+        second, third = min(first + 1, last), min(first + 2, last)
+        a, b = lower[first * (first + 1) // 2 :], lower[second * (second + 1) // 2 :]
+        c, d = lower[third * (third + 1) // 2 :], lower[last * (last + 1) // 2 :]
         sum_a = sum_b = sum_c = sum_d = 0.0
         for j in range(first):
             sum_a += a[j] * v[j]
             sum_b += b[j] * v[j]
             sum_c += c[j] * v[j]
             sum_d += d[j] * v[j]
-        sums = sum_a, sum_b, sum_c, sum_d
-        for i in range(first, last + 1):
-            left = v[i] - sums[i - first]
-            for j in range(first, i):
-                left -= lower[i, j] * v[j]
-            v[i] = left / lower[i, i]
-            squares += v[i] * v[i]
+        sums, own = (sum_a, sum_b, sum_c, sum_d), v[first:]
+        for i in range(last + 1 - first):
+            row = lower[(first + i) * (first + i + 1) // 2 + first :]
+            left = own[i] - sums[i]
+            for j in range(i):
+                left -= row[j] * own[j]
+            own[i] = left * (1 / row[i])  # so that the division need not wait for the row before
+            squares += own[i] * own[i]
     return squares
 
 
 @jit
-def variance(
-    x: Array, factors: Array, terms: Mask, centres: Array, factor: Array, inner_factor: Array, has_unexplained: bool
-) -> float:
-    """That of `gpenv.kernels.Variance`, at x."""
-    point, cross = x.reshape(1, -1), np.empty((1, centres.shape[1]))
-    block(factors, terms, point, centres, NONE, cross)
-    unexplained = diagonal(factors, terms, point, has_unexplained)[0] - _whiten(factor, cross[0])
-    if unexplained < 0 or not has_unexplained:
-        unexplained = 0.0
-    return float(unexplained + _whiten(inner_factor, cross[0]))
+def moments(
+    x: Array, factors: Array, terms: Mask, centres: Array, weights: Array, polynomial: Array, triangles: Array,
+    has_unexplained: bool,
+) -> tuple[float, float]:  # fmt: skip
+    """The value at x, and the variance there of a `gpenv.kernels.Variance` with the same kernel and centres."""
+    scratch, cross, own = scratch_for(factors), np.empty(len(weights)), np.empty(1)
+    for start in range(0, len(cross), TILE):
+        count = min(TILE, len(cross) - start)
+        evaluate_factors(factors, x, centres, start, count, NONE, scratch)
+        combine(terms, scratch, NONE, cross[start : start + count])
+    evaluate_factors(factors, x, x.reshape(-1, 1), 0, -NONE, len(own) - 1, scratch)
+    combine(terms, scratch, NONE, own)
+
+    mean, left_out = _polynomial_at(x, polynomial), factors[0, VARIANCE] * (factors[0, KIND] == SE_LESS_ONE)
+    for j in range(len(cross)):
+        mean += weights[j] * cross[j]
+        cross[j] += left_out
+    variance = own[0] + left_out - _whiten(triangles, cross)
+    if variance < 0 or not has_unexplained:
+        variance = 0.0
+    inner = triangles[len(cross) * (len(cross) + 1) // 2 :]
+    if len(inner):
+        variance += _whiten(inner, cross)
+    return mean, variance
 
 
 @jit
 def variances(X: Array, factors: Array, terms: Mask, centres: Array, inverses: Array, has_unexplained: bool) -> Array:
-    """The same at each row, by `Variance.inverses`."""
+    """That variance at each row, by `Variance.inverses`."""
     count, cross = centres.shape[1], np.empty((len(X), centres.shape[1]))
     block(factors, terms, X, centres, NONE, cross)
     out, whitened = diagonal(factors, terms, X, has_unexplained), cross @ inverses.T
