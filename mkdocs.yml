@@ -27,6 +27,7 @@ nav:
   - Tutorials:
       - pid.md
       - motor.md
+      - reinforcement.md
   - Guides:
       - plants.md
       - agents.md
@@ -38,6 +39,8 @@ nav:
       - readings.md
       - tables.md
       - transient.md
+      - shield.md
+      - wrapping.md
       - models.md
       - identification.md
       - state-space.md

@@ -53,3 +53,27 @@ def test_the_steerings_power_is_predicted_from_a_tenth_of_the_data(example):
     shortcuts = ("4000, 1400, 500", "400, 100, 100"), ("size=SIZE", "size=SIZE, sample=300, starts=1")
     dry, wet = example("steering_power.py", *shortcuts).splitlines()
     assert number_after("NRMSE", dry) < 1.5 and number_after("NRMSE", wet) < 2.5
+
+
+@pytest.mark.parametrize(
+    ("name", "words", "least", "limit"),
+    [
+        ("wrap_pendulum.py", "largest angle", 0.4, 0.6),
+        ("wrap_upright.py", "largest angle", 0.15, 0.25),
+        ("wrap_motor.py", "largest current", 60, 80),
+    ],
+)
+def test_a_wrapped_env_gets_near_its_limit(example, name, words, least, limit):
+    printed = example(name)
+    assert "with 0 violations" in printed and least < number_after(words, printed) < limit
+
+
+def test_a_mujoco_robots_feedforward_is_learned(example):
+    rows = {name: cells for name, *cells in map(str.split, example("mujoco_feedforward.py").splitlines())}
+    assert np.all(np.array(rows["learned"][:2], float) < np.array(rows["feedback"][:2], float) / 50)
+
+
+def test_an_mpc_on_the_learned_valve_tracks_under_its_limit(example):
+    printed = example("valve_mpc.py")
+    assert "with 0 violations" in printed and 4.7 < number_after("6 N:", printed) < 5
+    assert number_after("3 N:", printed) == pytest.approx(3, abs=0.05)

@@ -81,7 +81,10 @@ def test_the_map_of_the_sources_names_files_that_exist():
 
 def test_the_examples_page_shows_each_program(monkeypatch):
     monkeypatch.chdir(ROOT)
-    page = markdown.markdown(Path("docs/examples.md").read_text(encoding="utf-8"), extensions=["pymdownx.snippets"])
+    page = markdown.markdown(
+        "".join(Path(f"docs/{name}.md").read_text(encoding="utf-8") for name in ("examples", "wrapping")),
+        extensions=["pymdownx.snippets"],
+    )
     for program in Path("examples").glob("*.py"):
         first_line = program.read_text(encoding="utf-8").splitlines()[0]
         assert first_line.strip('"')[:30] in page

@@ -86,9 +86,11 @@ def small_data(make: Make) -> bool:
 
 
 def steps(make: Make) -> bool:
-    """step gives the mean at one point, as a float."""
+    """step gives the mean at one point, as a float; and with return_std, the std that predict gives."""
     model, X = _fitted(make)
-    return isinstance(value := model.step(X[0]), float) and same(value, model.predict(X)[0], 1e-6)
+    value, (mean, std) = model.step(X[0]), model.predict(X[:1], return_std=True)
+    has_mean = isinstance(value, float) and same(value, mean[0], 1e-6)
+    return has_mean and same(model.step(X[0], return_std=True)[1], std[0], 1e-4)
 
 
 def updates(make: Make) -> bool:

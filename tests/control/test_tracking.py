@@ -79,3 +79,43 @@ def test_an_episode_that_ends_early_keeps_its_log():
     with pytest.warns(gpenv.GpenvWarning, match="ended its episode"):
         result = track(env, env.unwrapped.reference("circle"), *env.unwrapped.gains, lambda *_: np.full(7, 10.0))
     assert not result.completed and result.violations == 1 and result.tool_rmse > 0
+
+
+def stiff(k, q, qd, reference):
+    return 20 * (reference.q[k] - q) + 6 * (reference.qd[k] - qd)
+
+
+def test_any_feedback_law_takes_the_place_of_the_gains(masses):
+    own, pd = track(masses(), motion(10), controller=stiff), track(masses(), motion(10), 20, 6)
+    assert_allclose(own.joint_rmse, pd.joint_rmse, rtol=0.02)
+    assert_allclose(own.feedback, own.torques)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({}, "Give the gains"),
+        ({"kp": 1, "kd": 1, "controller": stiff}, "takes the place"),
+        ({"controller": 3}, "must be a function"),
+        ({"controller": lambda *_: [np.nan, 0]}, "controller gave NaN"),
+        ({"controller": lambda *_: [0]}, "controller gave the shape"),
+    ],
+)
+def test_a_wrong_feedback_law_sends_nothing(masses, options, cause):
+    env = masses()
+    with pytest.raises(gpenv.GpenvError, match=cause):
+        track(env, motion(1), **options)
+    assert not env.sent
+
+
+def test_a_strangers_robot_is_compared_by_its_joints_or_by_a_tool(masses, tmp_path):
+    references, feedforwards = {"wave": motion(5)}, {"mine": lambda q, qd, qdd: qdd + 5 * np.sin(q)}
+    by_joints = gpenv.control.compare(masses(), feedforwards, references=references, controller=stiff)
+    errors = {name: max(row["wave"]) for name, row in by_joints.measure("joint_rmse").items()}
+    assert errors["perfect"] < errors["mine"] < errors["feedback"]
+    assert "joint RMSE" in str(by_joints) and f"{1000 * errors['mine']:.2f}" in str(by_joints)
+    by_joints.plot(tmp_path / "joints.png")
+    by_tool = gpenv.control.compare(masses(), {}, references=references, gains=(20, 6), tool=lambda q: 2 * q)
+    assert list(by_tool.results) == ["pd-low", "pd-high", "perfect"] and "tool RMSE" in str(by_tool)
+    with pytest.raises(gpenv.GpenvError, match="Give references"):
+        gpenv.control.compare(masses(), {}, gains=(20, 6))

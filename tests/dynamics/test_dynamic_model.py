@@ -103,3 +103,23 @@ def test_columns_are_found_by_name(model, record):
     assert_array_equal(model.simulate(u[["b", "a"]][:99], y[["q", "p"]][:9]), expected)
     labels = [axes.get_ylabel() for axes in model.plot(u[:200], y[:200]).axes]
     assert labels[::2] == ["p", "q"]
+
+
+def test_the_c_export_starts_at_rest(dynamic, tmp_path):
+    model, u, y = dynamic
+    _, source = gpenv.export_c(model, tmp_path)
+    subprocess.run(["cc", "-O2", "-shared", "-fPIC", source, "-o", tmp_path / "model.so", "-lm"], check=True)
+    library, state, found = ctypes.CDLL(str(tmp_path / "model.so")), np.full(9999, np.nan), np.zeros((20, y[0].size))
+    library.model_rest(state.ctypes, u[0].ctypes)
+    for row, outputs in zip(u, found, strict=False):
+        library.model_step(state.ctypes, row.ctypes, outputs.ctypes)
+    assert_allclose(found.squeeze(), model.simulate(u[:20]), atol=1e-6)
+
+
+def test_the_casadi_function_is_advance(dynamic):
+    model, u, y = dynamic
+    advance, state = gpenv.to_casadi(model), model.start(u[:30], y[:30])
+    for row in 2 * u[30:50]:
+        found = np.concatenate([part.full().ravel() for part in advance(state, row)])
+        state, output = model.advance(state, row)
+        assert_allclose(found, np.append(state, output), atol=1e-6)

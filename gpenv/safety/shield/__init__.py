@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from gpenv import checks
 from gpenv.agents.agent import Agent
-from gpenv.errors import GpenvError
+from gpenv.errors import GpenvError, WaitingError
 from gpenv.numerics import Array
 from gpenv.plants import wrappers
 from gpenv.plants.making import plant_of
@@ -63,7 +63,8 @@ class Shield(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstr
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         self._is_running = False
-        obs, info = self.env.reset(seed=seed, options=options)
+        with wrappers.watching(self.env):
+            obs, info = self.env.reset(seed=seed, options=options)
         first = self._sample(np.array(self._plant.safe_start), obs, info)
         start.check_first_reading(self._plant, first.responses, first.label, self._governor.resting_margins())
         self._governor.restart(first, seed)
@@ -77,8 +78,13 @@ class Shield(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstr
         if len(wanted) != len(self._slack):
             raise GpenvError(f"The action is {action!r}. Give a number for each of {self._plant.input_names}.")
         self._is_running = False  # until the measurement is in, so that an error leaves no wrong state in use
-        played = self._governor.nearest_safe(wanted) if np.isfinite(wanted).all() else self._governor.towards_home()
-        obs, reward, terminated, truncated, info = self.env.step(played.copy())
+        try:
+            played = self._governor.nearest_safe(wanted) if np.isfinite(wanted).all() else self._governor.towards_home()
+        except WaitingError:
+            self._is_running = True
+            raise
+        with wrappers.watching(self.env):
+            obs, reward, terminated, truncated, info = self.env.step(played.copy())
         self._governor.take(self._sample(played, obs, info))
         self._is_running = True
         is_changed = not (abs(played - wanted) <= self._slack).all()

@@ -1,31 +1,10 @@
 import ctypes
-import subprocess
-import tempfile
-from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 import gpenv
-
-KERNELS = [
-    "CentredPeriodic + Wendland * Before(odds=2) + SE * After(odds=0.5, columns=[0])",
-    "SE", "Matern12", "Matern32", "Matern52", "RationalQuadratic", "Periodic(period=1.3)", "Linear", "NeuralNetwork",
-    "Constant", "White", "(SE(columns=[1]) + Linear) * Periodic(columns=[0]) + Constant + White",
-]  # fmt: skip
-
-
-@pytest.fixture
-def compiled(tmp_path):
-    def build(model, **options):
-        folder = Path(tempfile.mkdtemp(dir=tmp_path))
-        _, source = gpenv.export_c(model, folder, **options)
-        strict = ["-std=c99", "-Wall", "-Wextra", "-Werror", "-pedantic", "-Wdouble-promotion"]
-        subprocess.run(["cc", *strict, "-O2", "-shared", "-fPIC", source, "-o", folder / "model.so", "-lm"], check=True)
-        return ctypes.CDLL(str(folder / "model.so"))
-
-    return build
 
 
 def stepped(step, X, outputs=1, kind=np.float64, state=()):
@@ -35,13 +14,6 @@ def stepped(step, X, outputs=1, kind=np.float64, state=()):
     return Y
 
 
-@pytest.fixture
-def data(random):
-    X = random.uniform(-2, 2, (80, 2))
-    return X, np.sin(2 * X[:, 0]) + X.prod(axis=1) + 0.1 * random.normal(size=80)
-
-
-@pytest.mark.parametrize("kernel", KERNELS)
 def test_every_kernel_matches_in_double_and_in_float(kernel, compiled, data):
     model, X = gpenv.make_model("exact", kernel=kernel, mean="quadratic", optimize=False).fit(*data), 1.3 * data[0]
     assert_allclose(stepped(compiled(model).model_step, X)[:, 0], model.predict(X), rtol=0, atol=1e-9)
@@ -153,3 +125,45 @@ def test_choices_logarithms_and_a_prior_match_and_a_wrong_index_gives_nan(compil
     assert_allclose(stepped(library.model_step, X)[:, 0], agent.models["y"].predict(X), rtol=0, atol=1e-7)
     assert np.isnan(stepped(library.model_step, [[0.5, 2], [3, 2], [np.nan, 2]])).all()
     assert (ctypes.c_char_p * 3).in_dll(library, "model_choices_0")[1] == b'th"ick */'
+
+
+@pytest.mark.parametrize("name", ["exact", "dtc"])
+def test_the_std_of_every_kernel_matches_in_double_and_in_float(name, kernel, compiled, data):
+    size = {"size": 25} if name == "dtc" else {}
+    model, X = gpenv.make_model(name, kernel=kernel, optimize=False, **size).fit(*data), 1.3 * data[0]
+    expected = model.predict(X, return_std=True)[1]
+    assert_allclose(stepped(compiled(model, std=True).model_std, X)[:, 0], expected, atol=1e-7)
+    single = stepped(compiled(model, std=True, precision="float").model_std, X, kind=np.float32)
+    assert_allclose(single[:, 0], expected, atol=1e-4)
+    assert_allclose([model.step(x, return_std=True) for x in X], np.transpose(model.predict(X, True)), atol=1e-7)
+
+
+@pytest.mark.parametrize("name", ["exact", "dtc-me", "fitc", "vfe", "sor", "svgp", "laplace"])
+def test_the_std_of_every_model_matches_and_passes_no_infinity(name, compiled, data):
+    X, y = data
+    model = gpenv.make_model(name).fit(X, np.sign(y) if name == "laplace" else y)
+    std = compiled(model, std=True).model_std
+    assert_allclose(stepped(std, X + 0.1)[:, 0], model.predict(X + 0.1, return_std=True)[1], atol=1e-6)
+    assert np.isnan(stepped(std, [[0, np.inf], [np.nan, 0]])).all()
+
+
+def test_the_std_of_several_outputs_and_of_choices_matches(compiled, data, with_choices):
+    X, Y = data[0], np.column_stack([data[1], -data[1]])
+    several = gpenv.MultiOutput(size=20).fit(X, Y).adapt(X[:9], Y[:9] + 1)
+    assert_allclose(stepped(compiled(several, std=True).model_std, X, 2), several.predict(X, True)[1], atol=1e-6)
+    model, X = with_choices
+    assert_allclose(stepped(compiled(model, std=True).model_std, X)[:, 0], model.predict(X, True)[1], atol=1e-6)
+
+
+def test_a_std_that_has_no_formula_is_refused(tmp_path, data):
+    class Wider(type(gpenv.make_model("exact"))):
+        def predict(self, X, return_std=False):
+            mean, std = super().predict(X, return_std=True)
+            return (mean, 2 * std) if return_std else mean
+
+    model = Wider().fit(*data)
+    assert model.step([0, 1], return_std=True)[1] == pytest.approx(model.predict([[0, 1]], True)[1][0])
+    for unfit, cause in ((model, "no formula for its std"), (gpenv.Narx(size=9).fit(*data, check=False), "dynamic")):
+        with pytest.raises(gpenv.GpenvError, match=cause):
+            gpenv.export_c(unfit, tmp_path, std=True)
+    assert not list(tmp_path.iterdir())

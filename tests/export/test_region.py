@@ -1,0 +1,103 @@
+"""`model_is_safe` says what `is_safe` says."""
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from numpy.testing import assert_allclose
+
+import gpenv
+from gpenv import Choice, Constraint, Input, Plant, Response
+from gpenv.cli import main
+from gpenv.safety import Guard, SafeSet
+
+SQUARE = [Input("a", -2, 2), Input("b", -2, 2)]
+
+
+def dome(x):
+    return [1 - x[0] ** 2 - x[1] ** 2]
+
+
+def explored(plant, measure, budget=50, agent="safe-al"):
+    env = gpenv.FunctionEnv(plant, lambda x: env.np_random.normal(measure(x), 0.005))
+    agent = gpenv.make_agent(agent, plant, budget=budget)
+    gpenv.run(env, agent)
+    return agent
+
+
+@pytest.fixture
+def agrees(compiled, random):
+    def check(agent, count=20_000, kind=np.float64):
+        plant = agent.plant
+        X = plant.spread(random.random((count, len(plant.inputs))))
+        X[:100] *= 3
+        X[0, 0], X[1, 0] = np.nan, np.inf
+        X = X.astype(kind)
+        is_safe = compiled(agent, precision="double" if kind is np.float64 else "float").model_is_safe
+        in_c, in_python = np.array([is_safe(x.ctypes) for x in X], bool), agent.is_safe(X)
+        assert not np.any(in_c & ~in_python) and in_c.sum() >= 0.999 * in_python.sum()
+        return in_python.mean()
+
+    return check
+
+
+@pytest.mark.parametrize("kind", [np.float64, np.float32])
+@pytest.mark.filterwarnings("ignore:In float")
+def test_a_motor(agrees, kind):
+    env = gpenv.make_env("motor")
+    agent = gpenv.make_agent("safe-al", env.unwrapped.plant, budget=90)
+    gpenv.run(env, agent)
+    assert agrees(agent, 100_000, kind) > 0.02
+
+
+def test_violations_and_missing_readings_amid_the_healthy_ones(agrees):
+    agent = explored(Plant(SQUARE, [Response("h", low=0)], [0, 0]), dome)
+    before = agrees(agent)
+    agent.update([[0.3, 0.3], [0.32, 0.3], [-0.4, 0.1]], [[np.nan], [np.nan], [0.8]], info={"label": [0, 0, -1]})
+    assert 0.01 < agrees(agent) < before
+
+
+def test_choices_logarithms_constraints_and_slopes(agrees):
+    inputs = [Input("a", -2, 2), Choice("tool", ["x", "y", "z"]), Input("b", 0.1, 10, log=True)]
+    responses = [Response("h", low=0, max_slope=[3, 0, 2]), Response("g", -1, 1)]
+    plant = Plant(
+        inputs, responses, [0, 0, 1], safe_points=[[0, 2, 1]], constraints=[Constraint({"a": 1, "b": 1}, high=1.7)]
+    )
+    with pytest.warns(gpenv.GpenvWarning, match="Nothing shows"):
+        agent = explored(plant, lambda x: [1 - x[0] ** 2 - np.log(x[2]) ** 2, x[0] * x[1] / 2], 70)
+    assert agrees(agent) > 0.01
+
+
+def test_a_plant_that_drifts(agrees):
+    clock = iter(np.arange(1000) / 250)
+    agent = explored(Plant(SQUARE, [Response("h", low=0)], [0, 0]), lambda x: [dome(x)[0] - next(clock)], 80)
+    assert agent.drifting and agrees(agent) > 0.01
+
+
+def test_with_no_limit_all_is_safe_and_with_no_healthy_reading_nothing(agrees):
+    assert agrees(explored(Plant(SQUARE, [Response("h")], [0, 0]), dome, 8)) > 0.99
+    agent = gpenv.make_agent("safe-al", Plant(SQUARE, [Response("h", low=0)], [0, 0]))
+    agent.update([[1, 1], [1.1, 1]], [[-1], [-1.2]])
+    assert agrees(agent) == 0
+
+
+class Stricter(SafeSet):
+    map_guards = (*SafeSet.map_guards, Guard(lambda evidence: evidence.distance < 0.01))
+
+
+@pytest.mark.parametrize("own", [{"safe_set_class": Stricter}, {"holds_safe": lambda self, X: X[:, 0] > 0}])
+def test_a_rule_that_is_code_is_left_out_with_a_warning(own, tmp_path):
+    plant = Plant(SQUARE, [Response("h", low=0)], [0, 0])
+    agent = explored(plant, dome, 10, type("Own", (type(gpenv.make_agent("safe-al", plant)),), own))
+    with pytest.warns(gpenv.GpenvWarning, match="left out"):
+        header, _ = gpenv.export_c(agent, tmp_path)
+    assert "is_safe" not in header.read_text()
+
+
+def test_a_campaign_gives_all_its_responses(compiled, tmp_path):
+    env = gpenv.make_env("sinc")
+    gpenv.run(env, gpenv.make_agent("safe-al", env.unwrapped.plant, budget=12), out=tmp_path / "run")
+    result = CliRunner().invoke(main, ["export", str(tmp_path / "run"), "--out", str(tmp_path / "c"), "--std"])
+    assert result.exit_code == 0 and "int model_is_safe" in (tmp_path / "c/model.h").read_text()
+    campaign, x, y = gpenv.Campaign(tmp_path / "run"), np.array([0.3]), np.zeros(2)
+    compiled(campaign).model_step(x.ctypes, y.ctypes)
+    assert_allclose(y, [model.step(x) for model in campaign.agent().models.values()], atol=1e-9)
