@@ -1,4 +1,4 @@
-from gpenv.cli import main
+from gpenv.cli import program
 
 if __name__ == "__main__":
-    main(prog_name="gpenv")
+    program()

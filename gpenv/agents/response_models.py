@@ -17,8 +17,9 @@ from gpenv.dynamics.state_space import StateSpace
 from gpenv.errors import GpenvError, GpenvWarning, unknown
 from gpenv.models.choices import WithChoices
 from gpenv.models.log_inputs import LogInputs
-from gpenv.models.making import model_class
+from gpenv.models.making import model_class, starting_from
 from gpenv.models.model import Ability, Model
+from gpenv.models.recoded import Recoded
 from gpenv.models.residual import Residual
 from gpenv.numerics import Array
 from gpenv.plants.history import History
@@ -28,6 +29,8 @@ from gpenv.plants.parts import Choice
 _DYNAMIC_OPTIONS = {"size": 200, "sample": 300, "starts": 1, "rounds": 0, "mean": "linear"}
 _SPARSE_ROWS, _DENSE_ROWS = 20_000, 1000
 _LEAST_COMPARED = 1500  # samples, before held-out stretches can tell kinds of dynamic model apart
+_SCOUTED, _SCOUTED_AN_INPUT = 100, 20  # rows on which the starts of an exact model compete
+_SEARCHED_SCOUTS = 4  # times as many, on which the winner goes on
 _OVERRULING = 3.0  # the log evidence by which another weight of a prior must do better than 1
 _LEAST_WEIGHED = 12  # measurements, before they may overrule a prior
 
@@ -41,12 +44,12 @@ class Learner(Protocol):
     model_options: dict[str, Any]
     seed: int
 
-    def new_model(self) -> Model: ...
+    def new_model(self, **options: Any) -> Model: ...
 
 
-def _new_model(agent: Learner) -> Model:
+def _new_model(agent: Learner, options: Mapping[str, Any]) -> Model:
     """One that sees logarithmic inputs and choices as it should."""
-    model, plant = agent.new_model(), agent.history.plant
+    model, plant = agent.new_model(**options), agent.history.plant
     logarithmic = [signal.log for signal in plant.inputs if not isinstance(signal, Choice)]
     if any(logarithmic):
         model = LogInputs(model, logarithmic + [False for each in plant.choices.values() for _ in each.choices])
@@ -60,33 +63,46 @@ def _weights(expected: Array, values: Array) -> list[float]:
     return [1.0, fitted, 0.0] if len(values) >= _LEAST_WEIGHED else [1.0]
 
 
-def _fit_stationary(agent: Learner, name: str, values: Array) -> Model:
+def _search_sizes(agent: Learner) -> dict[str, int]:
+    """Some hundreds of rows fix a few hyperparameters, and a search on thousands would take minutes."""
+    if agent.model_class is not model_class("exact"):
+        return {}
+    scouted = max(_SCOUTED, _SCOUTED_AN_INPUT * len(agent.history.plant.inputs))
+    sizes = {"scout_rows": scouted, "search_rows": _SEARCHED_SCOUTS * scouted}
+    return {name: size for name, size in sizes.items() if name not in agent.model_options}
+
+
+def _fit_stationary(agent: Learner, name: str, values: Array, options: Mapping[str, Any]) -> Model:
+    new_model = partial(_new_model, agent, {**_search_sizes(agent), **options})
     known, prior = ~np.isnan(values), agent.playback.priors.get(name)
     X, y = agent.history.inputs[known], values[known]
     if prior is None:
-        return _new_model(agent).fit(X, y)
+        return new_model().fit(X, y)
     has_evidence = agent.model_class.log_evidence is not Model.log_evidence
     weights, names = _weights(prior(X), y) if has_evidence else [1.0], agent.history.plant.input_names
-    models = [Residual.weighted(prior.source, _new_model(agent), weight, names).fit(X, y) for weight in weights]
+    models = [Residual.weighted(prior.source, new_model(), weight, names).fit(X, y) for weight in weights]
     if len(models) > 1:
         models.sort(key=lambda model: _OVERRULING * (model.weight != 1) - model.log_evidence())
     return models[0].refine_prior(X, y)
 
 
-def _fit_dynamic(agent: Learner, name: str, values: Array) -> DynamicModel:
-    """A `Narx` on filters. If the user has not chosen its model, a `StateSpace` or a `Narx` on lags may do better."""
+def _narx_options(agent: Learner) -> dict[str, Any]:
     from gpenv.kernels import Matern32
 
-    history = agent.history
     defaults = {**_DYNAMIC_OPTIONS, "seed": agent.seed}
     if Ability.SAFE_STD in agent.model_class.abilities and Ability.PRIORS in agent.model_class.abilities:
         defaults["kernel"] = Matern32()  # a smoother one takes its own errors for noise, and its band is too narrow
     options = checks.taken_by(agent.model_class, **defaults) | agent.model_options
-    options["most_rows"] = _SPARSE_ROWS if "size" in options else _DENSE_ROWS
+    return options | {"most_rows": _SPARSE_ROWS if "size" in options else _DENSE_ROWS}
+
+
+def _fit_dynamic(agent: Learner, name: str, values: Array, is_quick: bool) -> DynamicModel:
+    """A `Narx` on filters. If the user has not chosen its model, a `StateSpace` or a `Narx` on lags may do better."""
+    history, options = agent.history, _narx_options(agent)
     u, y = history.by_recording(history.inputs), history.by_recording(values)
     on_filters = partial(_narx_on_filters, agent.model_class, options, u, y)
     is_users_choice = agent.model_options or agent.model_class is not model_class("dtc-me")
-    if not is_users_choice and np.count_nonzero(~np.isnan(values)) >= _LEAST_COMPARED:
+    if not (is_users_choice or is_quick) and np.count_nonzero(~np.isnan(values)) >= _LEAST_COMPARED:
         with warnings.catch_warnings(action="ignore", category=GpenvWarning), contextlib.suppress(GpenvError):
             chosen = from_rest(u, y, options, agent.seed)
             return _InPlaceOfNarx(chosen, on_filters) if isinstance(chosen, StateSpace) else chosen
@@ -114,10 +130,18 @@ class _InPlaceOfNarx(StateSpace):
         return getattr(self._narx, name)
 
 
-def fit_response(agent: Learner, name: str, values: Array) -> Any:
-    """A new model of a response from these values, one for each of the agent's measurements. NaN leaves one out."""
-    fit = {"stationary": _fit_stationary, "dynamic": _fit_dynamic}[agent.history.plant.kind]
-    return fit(agent, name, values)
+def fit_response(agent: Learner, name: str, values: Array, like: Any = None, optimize: bool = False) -> Any:
+    """A new model of a response from these values, one for each of the agent's measurements. NaN leaves one out.
+
+    It is quick if it is to be `like` an earlier one. On a stationary plant it then has that one's hyperparameters, or
+    with `optimize` starts from them. On a dynamic plant it is then the `Narx` on filters.
+    """
+    if agent.history.plant.dt is not None:
+        return _fit_dynamic(agent, name, values, is_quick=like is not None)
+    while isinstance(like, Recoded | Residual):
+        like = like.model
+    optimize = optimize and agent.model_options.get("optimize", True)
+    return _fit_stationary(agent, name, values, {} if like is None else starting_from(like, optimize))
 
 
 class ResponseModels(Mapping[str, Any]):

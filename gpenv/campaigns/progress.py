@@ -55,21 +55,22 @@ def _safe_region(agent: Agent) -> float | None:
     return float(np.mean(agent.is_safe(feasible.usual(agent.plant, U))))
 
 
-def _model_error(agent: Agent, count: int) -> float | None:
-    """Of models of the first measurements, at some from the whole campaign that none has seen. It is the mean NRMSE."""
-    history, errors = agent.history, list[float]()
-    rows = np.arange(len(history))
-    is_tested = rows % _TESTED == _TESTED - 1
-    fitted = rows[~is_tested & (rows < count)]
-    is_fitted = np.isin(rows, fitted[np.linspace(0, len(fitted) - 1, _MOST_FITTED).round().astype(int)])
-    for name, values in list(zip(agent.plant.response_names, history.present_responses.T, strict=True))[
-        :_MOST_RESPONSES
-    ]:
-        tested = is_tested & ~np.isnan(values)
-        if np.any(is_fitted & ~np.isnan(values)) and len(np.unique(values[tested])) > 1:
-            model = fit_response(agent, name, np.where(is_fitted, values, np.nan))
-            errors.append(metrics.nrmse(values[tested], model.predict(history.inputs[tested])))
-    return float(np.mean(errors)) if errors else None
+def _model_errors(agent: Agent, counts: list[int]) -> list[float | None]:
+    """Of models of the first so many measurements, at some from the whole campaign that none has seen.
+
+    Each is a mean NRMSE. The search for each model starts from the hyperparameters of the next larger one.
+    """
+    history, rows = agent.history, np.arange(len(agent.history))
+    is_tested, errors = rows % _TESTED == _TESTED - 1, {count: list[float]() for count in counts}
+    for name, values in zip(agent.plant.response_names[:_MOST_RESPONSES], history.present_responses.T, strict=False):
+        tested, model = is_tested & ~np.isnan(values), None
+        for count in reversed(counts):
+            fitted = rows[~is_tested & (rows < count)]
+            is_fitted = np.isin(rows, fitted[np.linspace(0, len(fitted) - 1, _MOST_FITTED).round().astype(int)])
+            if np.any(is_fitted & ~np.isnan(values)) and len(np.unique(values[tested])) > 1:
+                model = fit_response(agent, name, np.where(is_fitted, values, np.nan), like=model, optimize=True)
+                errors[count].append(metrics.nrmse(values[tested], model.predict(history.inputs[tested])))
+    return [float(np.mean(each)) if each else None for each in errors.values()]
 
 
 def _objective(agent: Agent, goal: Goal) -> tuple[Array, float]:
@@ -94,12 +95,13 @@ def stages(replay: Replay, agent: Agent, shares: tuple[float, ...] = SHARES) -> 
     history, found = replay.history, list[Stage]()
     if replay.plant.dt is not None or len(history) < _FEWEST:
         return found
-    for count in sorted({round(share * len(history)) for share in shares}):
+    counts = sorted({round(share * len(history)) for share in shares})
+    for count, model_error in zip(counts, _model_errors(agent, counts), strict=True):
         earlier = agent
         if count < len(history):
             earlier = replay.new_agent()
             recall(earlier, history, count)
-        figures = {"safe_region": _safe_region(earlier), "model_error": _model_error(agent, count)}
+        figures = {"safe_region": _safe_region(earlier), "model_error": model_error}
         found.append({"measurements": count, **figures, "optimum": _optimum(agent, count)})
     return found
 

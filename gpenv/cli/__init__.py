@@ -1,17 +1,48 @@
 """The command line. A command parses, calls the library and prints."""
 
+import atexit
 import errno
+import gc
+import importlib
 import io
+import itertools
 import sys
 import warnings
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import click
 
-from gpenv.cli import campaign, choose, control, explore, goals, identify, learn, listing, study
+from gpenv.cli import progress
 from gpenv.errors import GpenvError
 
 _NO_ROOM = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
+_COMMANDS = {  # by their modules, of which only the one that is called is imported
+    "campaign": ("init", "ask", "tell", "amend", "status", "dump", "report"),
+    "choose": ("discover", "compare"),
+    "control": ("track", "export"),
+    "explore": ("run",),
+    "goals": ("best", "front", "map"),
+    "identify": ("identify",),
+    "learn": ("fit", "predict"),
+    "listing": ("list",),
+    "study": ("study",),
+}
+
+
+class _ByName(Mapping[str, click.Command]):
+    def __iter__(self) -> Iterator[str]:
+        return itertools.chain(*_COMMANDS.values())
+
+    def __len__(self) -> int:
+        return sum(map(len, _COMMANDS.values()))
+
+    def __getitem__(self, name: str) -> click.Command:
+        for module, names in _COMMANDS.items():
+            if name in names:
+                members = vars(importlib.import_module(f"gpenv.cli.{module}")).values()
+                return next(each for each in members if isinstance(each, click.Command) and each.name == name)
+        raise KeyError(name)
 
 
 class _Commands(click.Group):
@@ -25,7 +56,7 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with warnings.catch_warnings():
+            with warnings.catch_warnings(), progress.telling_of_compilation(ctx):
                 warnings.showwarning = lambda message, *_, **__: click.echo(f"Warning: {message}", err=True)
                 return super().invoke(ctx)
         except GpenvError as error:
@@ -42,15 +73,18 @@ class _Commands(click.Group):
             sys.exit(130)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=_Commands, commands=_ByName(), context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="gpenv")
 def main() -> None:
     """Learn a machine's behaviour from few measurements, without damaging it."""
 
 
-for _command in (
-    explore.run, study.study, learn.fit, learn.predict, control.track, control.export, listing.list_, campaign.init,
-    campaign.ask, campaign.tell, campaign.amend, campaign.status, campaign.dump, campaign.report, goals.best,
-    goals.front, goals.map_, choose.discover, choose.compare, identify.identify,
-):  # fmt: skip
-    main.add_command(_command)
+def program() -> None:
+    """`main`, in a process of its own.
+
+    The libraries make a million objects that last. Searching those for garbage, as they load and once more at the end,
+    would take a fifth of a short command's time.
+    """
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    main(prog_name="gpenv")

@@ -12,6 +12,7 @@ from typing import Any
 import click
 
 from gpenv.agents.making import agent_class
+from gpenv.cli.progress import SHOWS_PROGRESS
 from gpenv.models.making import model_class
 from gpenv.plants.plant import Plant
 from gpenv.tables.cells import typed_number
@@ -112,12 +113,17 @@ def ending_in(suffixes: Sequence[str]) -> Callable[[click.Context, click.Paramet
     return check
 
 
+def _noted_as_quiet(context: click.Context, _: click.Parameter, quiet: bool) -> bool:
+    context.meta[SHOWS_PROGRESS] = not quiet
+    return quiet
+
+
 INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 OUTPUT_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 
 directory_argument = click.argument("directory", metavar="DIR", type=click.Path(path_type=Path))
 seed_flag = click.option("--seed", type=int, default=0, show_default=True, help="The seed of all randomness.")
-quiet_flag = click.option("--quiet", is_flag=True, help="Show no progress bar.")
+quiet_flag = click.option("--quiet", is_flag=True, callback=_noted_as_quiet, help="Show no progress bar.")
 class_flag = click.option(
     "--model", metavar="file.py:Class", expose_value=False, callback=lambda _, __, name: name and model_class(name),
     help="The model's class, if it is not an installed plugin.",

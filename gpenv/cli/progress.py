@@ -1,10 +1,42 @@
-"""A progress bar, as an observer of a run."""
+"""What a command shows while the user waits."""
+
+import contextlib
+import logging
+import sys
+from collections.abc import Iterator
+
+import click
 
 import gpenv
 
+SHOWS_PROGRESS = "gpenv.shows_progress"  # in the context's `meta`: whether a command with --quiet was run without it
+
+
+class _Notice(logging.Handler):
+    def __init__(self, context: click.Context) -> None:
+        super().__init__()
+        self._context = context
+
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
+        if self._context.meta.get(SHOWS_PROGRESS, sys.stderr.isatty()):
+            tqdm.write(record.getMessage(), sys.stderr)  # above any bar
+
+
+@contextlib.contextmanager
+def telling_of_compilation(context: click.Context) -> Iterator[None]:
+    logger, notice = logging.getLogger("gpenv.compiling"), _Notice(context)
+    logger.setLevel(logging.INFO)
+    logger.addHandler(notice)
+    try:
+        yield
+    finally:
+        logger.removeHandler(notice)
+
 
 class ProgressBar:
-    """It draws on standard error, and remembers the result even of a run that was interrupted."""
+    """An observer of a run. It draws on standard error, and remembers the result even of a run that was interrupted."""
 
     def __init__(self, quiet: bool) -> None:
         from tqdm import tqdm

@@ -17,7 +17,7 @@ from gpenv.dynamics.lags import Lags
 from gpenv.dynamics.recordings import Recording, as_increments, recordings, spread_out
 from gpenv.errors import DivergenceError, GpenvError, unknown
 from gpenv.models import columns
-from gpenv.models.making import make_model, model_class
+from gpenv.models.making import make_model, model_class, starting_from
 from gpenv.models.model import Ability, Model
 from gpenv.models.multi_output import MultiOutput
 from gpenv.models.predictor import Formula
@@ -315,8 +315,5 @@ def _fitted(model: Any, X: Array, targets: Array) -> Any:
 
 def _like(model: Model) -> Model:
     """Another model with the same options and, if they can be given, the hyperparameters that this one has found."""
-    found = {name: getattr(model, name, None) for name in ("kernel", "mean", "noise_variance")}
-    if Ability.PRIORS not in model.abilities or any(value is None for value in found.values()):
-        return copy.deepcopy(model)
-    fixed = checks.taken_by(type(model), **found, optimize=False, progress=False)
-    return make_model(type(model), **model.given_options | fixed)
+    fixed = starting_from(model, optimize=False)
+    return make_model(type(model), **model.given_options | fixed) if fixed else copy.deepcopy(model)

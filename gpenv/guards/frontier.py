@@ -10,9 +10,9 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy import special
-from scipy.stats import qmc
 
 from gpenv.numerics import Array, Indices, Mask
+from gpenv.numerics.sampling import halton
 
 _ROUNDING = 1e-12
 _THIN = 0.05  # of the box: new ground counts for more where the hull is thin, but no more than at this width
@@ -21,8 +21,7 @@ _THIN = 0.05  # of the box: new ground counts for more where the hull is thin, b
 @functools.cache
 def spread_directions(inputs: int, count: int) -> Array:
     """Unit vectors as columns, each with its opposite: those along the inputs, and about `count` evenly spread."""
-    sequence = qmc.Halton(inputs, rng=0)  # a fixed lattice, the same in every run
-    oblique = special.ndtri(sequence.random(math.ceil(count / 2) if inputs > 1 else 0))
+    oblique = special.ndtri(halton(math.ceil(count / 2) if inputs > 1 else 0, inputs))
     vectors = np.vstack([np.eye(inputs), oblique / np.linalg.norm(oblique, axis=1, keepdims=True)])
     return np.vstack([vectors, -vectors]).T
 

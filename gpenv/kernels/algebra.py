@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from gpenv import checks
 from gpenv.errors import GpenvError
-from gpenv.numerics import Array, Mask, covariance, covariance_gradient, threads
+from gpenv.numerics import Array, Mask, covariance, covariance_gradient, radial, threads
 
 MOST_FACTORS = 200  # standard kernels in one
 MOST_TERMS = 4096  # products, once all brackets are multiplied out
@@ -110,7 +110,10 @@ class Kernel(ABC):
         arrays, out = self.arrays(X.shape[1]), np.empty((len(X), centres.shape[1]))
 
         def fill(rows: slice) -> None:
-            covariance.block(*arrays, X[rows], centres, rows.start if Z is None else -1, out[rows])
+            if radial.is_radial(*arrays):
+                radial.block(arrays[0][0], X[rows], centres, np.empty((1, radial.TILE)), out[rows])
+            else:
+                covariance.block(*arrays, X[rows], centres, rows.start if Z is None else -1, out[rows])
 
         threads.for_chunks(fill, len(X), _rows_in_chunk(centres))
         return out
@@ -120,7 +123,10 @@ class Kernel(ABC):
         if not self.is_compiled:
             return self._combined([factor.diagonal(X, white) for factor in self.factors])
         X = checks.rows(X)
-        return covariance.diagonal(*self.arrays(X.shape[1]), X, white)
+        factors, terms = self.arrays(X.shape[1])
+        if radial.is_radial(factors, terms):
+            return np.full(len(X), factors[0, radial.VARIANCE])
+        return covariance.diagonal(factors, terms, X, white)
 
     def gradients(self, X: ArrayLike, Z: ArrayLike | None, weights: ArrayLike) -> tuple[Array, Array]:
         """Of Σ weights × self(X, Z): by `log_parameters`, and by X as the first argument."""
@@ -133,8 +139,12 @@ class Kernel(ABC):
             raise GpenvError(f"weights has shape {pull.shape}. Give one weight for each covariance.")
 
         def pull_back(rows: slice) -> tuple[Array, Array]:
-            first = rows.start if Z is None else -1
-            return covariance_gradient.pull_back(*arrays, X[rows], centres, first, False, pull[rows])
+            if not radial.is_radial(*arrays):
+                first = rows.start if Z is None else -1
+                return covariance_gradient.pull_back(*arrays, X[rows], centres, first, False, pull[rows])
+            by_factors, by_X, scratch = np.zeros(arrays[0].shape), np.zeros(X[rows].shape), np.empty((3, radial.TILE))
+            radial.pull_back(arrays[0][0], X[rows], centres, pull[rows], scratch, by_factors[0], by_X)
+            return by_factors, by_X
 
         by_factors, by_X = zip(*threads.map_chunks(pull_back, len(X), _rows_in_chunk(centres)), strict=True)
         return self._by_parameters(np.sum(by_factors, axis=0)), np.concatenate(by_X)
@@ -146,7 +156,12 @@ class Kernel(ABC):
             return self._chained(values, weights, lambda factor, pull: factor.diagonal_gradients(X, pull, white))
         X, centres = _operands(X, None)
         pull = checks.column("weights", checks.floats("weights", weights), len(X))[:, None].copy()
-        by_factors, by_X = covariance_gradient.pull_back(*self.arrays(X.shape[1]), X, centres, white - 1, True, pull)
+        factors, terms = self.arrays(X.shape[1])
+        if radial.is_radial(factors, terms):
+            by_factors, by_X = np.zeros(factors.shape), np.zeros(X.shape)
+            by_factors[0, radial.VARIANCE] = factors[0, radial.VARIANCE] * pull.sum()
+        else:
+            by_factors, by_X = covariance_gradient.pull_back(factors, terms, X, centres, white - 1, True, pull)
         return self._by_parameters(by_factors), 2 * by_X
 
     def _by_parameters(self, by_factors: Array) -> Array:

@@ -14,7 +14,7 @@ from gpenv.errors import GpenvError
 from gpenv.kernels.algebra import Kernel, require_standard_formula
 from gpenv.kernels.means import Mean
 from gpenv.kernels.variance import Variance
-from gpenv.numerics import Array, Mask, covariance, expansion, threads
+from gpenv.numerics import Array, Mask, covariance, expansion, radial, threads
 
 _ALIKE = 0.75  # a mean correlation of the centres
 _CANCELLING = 1e4  # the terms' sizes over their sum
@@ -55,7 +55,8 @@ class Expansion:
             return np.asarray(self.mean(X) + np.concatenate([[], *sums]))
         arrays = self.arrays
         X = checks.rows(X, len(arrays[2]))
-        return np.concatenate([[], *threads.map_chunks(lambda rows: expansion.values(X[rows], *arrays), len(X), size)])
+        values = expansion.radial_values if radial.is_radial(*arrays[:2]) else expansion.values
+        return np.concatenate([[], *threads.map_chunks(lambda rows: values(X[rows], *arrays), len(X), size)])
 
     def gradients(self, X: Array) -> Array:
         """Of the value by the inputs, in a row for each of X's."""

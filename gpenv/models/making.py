@@ -3,7 +3,7 @@
 from typing import Any
 
 from gpenv import checks, registry
-from gpenv.models.model import Model
+from gpenv.models.model import Ability, Model
 
 
 def model_class(model: str | type[Model]) -> type[Model]:
@@ -17,3 +17,15 @@ def make_model(model: str | type[Model], /, **options: Any) -> Model:
     kind = model_class(model)
     checks.options(f"the model {registry.name_of('model', kind)}", kind, options, known=kind.option_names(options))
     return kind(**options)
+
+
+def starting_from(model: Model, optimize: bool) -> dict[str, Any]:
+    """The options with which another model of its kind takes the hyperparameters that this one has found.
+
+    With `optimize` they are its only start. There are none for a kind that cannot be given them.
+    """
+    names = ("kernel", "noise_variance") if optimize else ("kernel", "noise_variance", "mean")  # a given mean is kept
+    found = {name: getattr(model, name, None) for name in names}
+    if Ability.PRIORS not in model.abilities or any(value is None for value in found.values()):
+        return {}
+    return checks.taken_by(type(model), **found, optimize=optimize, starts=1, progress=False)

@@ -14,22 +14,17 @@ from typing import cast
 
 import numpy as np
 
-from gpenv.numerics import Array, Mask
-from gpenv.numerics.elementary import arcsin, exp, expm1, log1p, sinpi
-from gpenv.numerics.jit import in_place, jit, scalar
+from gpenv.numerics import Array, Mask, radial
+from gpenv.numerics.elementary import arcsin, exp, log1p, sinpi
+from gpenv.numerics.jit import helper, jit, scalar
+from gpenv.numerics.radial import decay
 
-SE, MATERN12, MATERN32, MATERN52, RATIONAL, WENDLAND = range(6)  # these depend on a distance
+SE, MATERN12, MATERN32, MATERN52 = radial.SE, radial.MATERN12, radial.MATERN32, radial.MATERN52
+RATIONAL, WENDLAND = range(4, 6)  # these depend on a distance too
 PERIODIC, CENTRED, LINEAR, NEURAL, BEFORE, AFTER, CONSTANT, WHITE = range(6, 14)
-SE_LESS_ONE = -1  # the same less its variance, for an expansion whose weights cancel. It has no gradient
-KIND, VARIANCE, SHAPE, WEIGHTS = range(4)  # places in a row of `factors`
+SE_LESS_ONE = radial.SE_LESS_ONE
+KIND, VARIANCE, SHAPE, WEIGHTS, TILE = radial.KIND, radial.VARIANCE, radial.SHAPE, radial.WEIGHTS, radial.TILE
 ARGUMENT, VALUE, NORM = range(3)  # the rows of scratch space that each factor has
-TILE = 512  # so that scratch space stays in the first-level cache
-
-
-@scalar
-def decay(x: float) -> float:
-    """e^-x, but 0 under 1e-100: products of such numbers turn subnormal, and stall BLAS."""
-    return 0.0 if x > 230.0 else exp(-x)
 
 
 @scalar
@@ -37,22 +32,7 @@ def scratch_for(factors: Array) -> Array:
     return np.empty((3 * len(factors) + 1, TILE))
 
 
-@in_place
-def _distances(weights: Array, x: Array, centres: Array, start: int, u: Array) -> None:
-    """Four dimensions in a pass, which saves three loads and stores of u in four."""
-    for k in range(0, len(x) - 3, 4):
-        z0, z1, z2, z3 = (centres[k, start:], centres[k + 1, start:], centres[k + 2, start:], centres[k + 3, start:])
-        x0, x1, x2, x3 = x[k], x[k + 1], x[k + 2], x[k + 3]
-        w0, w1, w2, w3 = weights[k], weights[k + 1], weights[k + 2], weights[k + 3]
-        for j in range(len(u)):
-            u[j] += w0 * (x0 - z0[j]) ** 2 + w1 * (x1 - z1[j]) ** 2 + w2 * (x2 - z2[j]) ** 2 + w3 * (x3 - z3[j]) ** 2
-    for k in range(len(x) // 4 * 4, len(x)):
-        z0, x0, w0 = centres[k, start:], x[k], weights[k]
-        for j in range(len(u)):
-            u[j] += w0 * (x0 - z0[j]) ** 2
-
-
-@in_place
+@helper
 def _phases(weights: Array, frequencies: Array, x: Array, centres: Array, start: int, u: Array) -> None:
     for k in range(len(x)):
         z, own, weight, frequency = centres[k, start:], x[k], 4.0 * weights[k], frequencies[k]
@@ -60,7 +40,7 @@ def _phases(weights: Array, frequencies: Array, x: Array, centres: Array, start:
             u[j] += weight * sinpi((own - z[j]) * frequency) ** 2
 
 
-@in_place
+@helper
 def _dot_products(weights: Array, origin: Array, x: Array, centres: Array, start: int, u: Array, norm: Array) -> float:
     """Also gives the squared norms: those of the centres in `norm`, and x's as the result."""
     own_norm = 0.0
@@ -92,7 +72,7 @@ def own_gate(factor: Array, x: Array) -> float:
     return gate(factor, along)
 
 
-@in_place
+@helper
 def _gates(factor: Array, x: Array, centres: Array, start: int, u: Array, theirs: Array) -> None:
     own = own_gate(factor, x)
     for k in range(len(x)):
@@ -110,13 +90,13 @@ def wendland(r: float, power: float) -> float:
     return decay(power * log1p(r / (1.0 - r))) if r < 1.0 else 0.0
 
 
-@in_place
+@helper
 def _arguments(factor: Array, x: Array, centres: Array, start: int, u: Array, norm: Array) -> None:
     kind, weights, locations = int(factor[KIND]), factor[WEIGHTS:], factor[WEIGHTS + len(x) :]
     for j in range(len(u)):
         u[j] = 0.0
     if kind < PERIODIC:
-        _distances(weights, x, centres, start, u)
+        radial.distances(weights, x, centres, start, u)
     elif kind <= CENTRED:
         _phases(weights, locations, x, centres, start, u)
     elif kind in (BEFORE, AFTER):
@@ -129,25 +109,14 @@ def _arguments(factor: Array, x: Array, centres: Array, start: int, u: Array, no
             u[j] = math.copysign(1.0, cosine) if abs(cosine) > 1.0 else cosine
 
 
-@in_place
+@helper
 def _profile(factor: Array, u: Array, same: int, out: Array) -> None:
     kind, variance, shape = int(factor[KIND]), factor[VARIANCE], factor[SHAPE]
-    if kind in (SE, PERIODIC):
-        for j in range(len(u)):
-            out[j] = variance * decay(0.5 * u[j])
-    elif kind == SE_LESS_ONE:
-        for j in range(len(u)):
-            out[j] = variance * expm1(-0.5 * u[j])
+    if kind <= MATERN52 or kind == PERIODIC:
+        radial.profile(SE if kind == PERIODIC else kind, variance, u, out)
     elif kind == CENTRED:
         for j in range(len(u)):
             out[j] = variance / (1.0 - shape) * (decay(0.5 * u[j]) - shape)
-    elif kind <= MATERN52:
-        stretch = 2.0 * (kind - MATERN12) + 1.0
-        first = 0.0 if kind == MATERN12 else 1.0
-        second = 1 / 3 if kind == MATERN52 else 0.0
-        for j in range(len(u)):
-            r = math.sqrt(stretch * u[j])
-            out[j] = variance * (1.0 + r * (first + second * r)) * decay(r)
     elif kind == RATIONAL:
         for j in range(len(u)):
             out[j] = variance * decay(shape * log1p(u[j] * (0.5 / shape)))
@@ -166,7 +135,7 @@ def _profile(factor: Array, u: Array, same: int, out: Array) -> None:
             out[j] = variance if kind == CONSTANT or j == same else 0.0
 
 
-@in_place
+@helper
 def evaluate_factors(
     factors: Array, x: Array, centres: Array, start: int, count: int, same: int, scratch: Array
 ) -> None:
@@ -177,7 +146,7 @@ def evaluate_factors(
         _profile(factors[f], u, same - start, scratch[3 * f + VALUE])
 
 
-@in_place
+@helper
 def combine(terms: Mask, scratch: Array, without: int, out: Array) -> None:
     """The sum of products, or its derivative by the factor `without` if that is not -1."""
     count, product = len(out), scratch[-1]

@@ -8,37 +8,26 @@ import math
 
 import numpy as np
 
-from gpenv.numerics import Array, Mask
+from gpenv.numerics import Array, Mask, radial
 from gpenv.numerics import covariance as cov
-from gpenv.numerics.covariance import KIND, SHAPE, TILE, VARIANCE, WEIGHTS, decay
+from gpenv.numerics.covariance import KIND, SHAPE, TILE, VARIANCE, WEIGHTS
 from gpenv.numerics.elementary import log1p, sinpi
-from gpenv.numerics.jit import in_place, jit
+from gpenv.numerics.jit import helper, jit
 
 
-@in_place
+@helper
 def _through_profile(factor: Array, u: Array, value: Array, pull: Array, by_factor: Array) -> None:
     """Turns `pull`, a gradient by the factor's values, into one by its arguments u."""
     kind, variance, shape, count = int(factor[KIND]), factor[VARIANCE], factor[SHAPE], len(pull)
     by_variance = by_shape = 0.0
     for j in range(count):
         by_variance += pull[j] * value[j]
-    if kind in (cov.SE, cov.PERIODIC):
-        for j in range(count):
-            pull[j] *= -0.5 * value[j]
+    if kind <= cov.MATERN52 or kind == cov.PERIODIC:
+        radial.through_profile(cov.SE if kind == cov.PERIODIC else kind, u, value, pull)
     elif kind == cov.CENTRED:
         by_shape = (by_variance - variance * pull.sum()) / (1.0 - shape)  # not by its logarithm
         for j in range(count):
             pull[j] *= -0.5 * (value[j] + variance * shape / (1.0 - shape))
-    elif kind == cov.MATERN12:
-        for j in range(count):
-            pull[j] *= -0.5 * value[j] / math.sqrt(u[j]) if u[j] > 0.0 else 0.0
-    elif kind == cov.MATERN32:
-        for j in range(count):
-            pull[j] *= -1.5 * variance * decay(math.sqrt(3.0 * u[j]))
-    elif kind == cov.MATERN52:
-        for j in range(count):
-            r = math.sqrt(5.0 * u[j])
-            pull[j] *= -5 / 6 * variance * (1.0 + r) * decay(r)
     elif kind == cov.RATIONAL:
         for j in range(count):
             q = u[j] * (0.5 / shape)
@@ -57,7 +46,7 @@ def _through_profile(factor: Array, u: Array, value: Array, pull: Array, by_fact
     by_factor[SHAPE] += by_shape
 
 
-@in_place
+@helper
 def _through_arguments(
     factor: Array, x: Array, centres: Array, start: int, u: Array, norm: Array, pull: Array,
     by_factor: Array, by_x: Array,
@@ -72,12 +61,7 @@ def _through_arguments(
             continue
         z = centres[k, start:]
         by_weight = by_own = by_period = 0.0
-        if kind < cov.PERIODIC:
-            for j in range(count):
-                gap = own - z[j]
-                by_weight += pull[j] * gap * gap
-                by_own += 2.0 * pull[j] * gap
-        elif kind <= cov.CENTRED:
+        if kind <= cov.CENTRED:
             for j in range(count):
                 turns = (own - z[j]) * location
                 sine, by_turns = sinpi(turns), 4.0 * math.pi * pull[j] * sinpi(2.0 * turns)
@@ -101,7 +85,7 @@ def _through_arguments(
         by_x[k] += weight * by_own
 
 
-@in_place
+@helper
 def _through_gates(
     factor: Array, x: Array, centres: Array, start: int, u: Array, theirs: Array, pull: Array,
     by_factor: Array, by_x: Array,
@@ -144,6 +128,8 @@ def pull_back(
                 _through_profile(factors[f], u, scratch[3 * f + cov.VALUE], pull, by_factors[f])
                 if int(factors[f, KIND]) in (cov.BEFORE, cov.AFTER):
                     _through_gates(factors[f], X[i], centres, start, u, norm, pull, by_factors[f], by_X[i])
+                elif int(factors[f, KIND]) < cov.PERIODIC:
+                    radial.through_distances(factors[f], X[i], centres, start, pull, by_factors[f], by_X[i])
                 else:
                     _through_arguments(factors[f], X[i], centres, start, u, norm, pull, by_factors[f], by_X[i])
     return by_factors, by_X

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from gpenv.numerics import Array, Indices, Mask
+from gpenv.numerics import Array, Indices, Mask, radial
 from gpenv.numerics.covariance import (
     KIND,
     NONE,
@@ -22,10 +22,10 @@ from gpenv.numerics.covariance import (
     evaluate_factors,
     scratch_for,
 )
-from gpenv.numerics.jit import in_place, jit
+from gpenv.numerics.jit import helper, in_place, jit
 
 
-@in_place
+@helper
 def _polynomial_at(x: Array, polynomial: Array) -> float:
     """NaN, if x is not finite."""
     d, total = len(x), float(polynomial[0])
@@ -66,6 +66,24 @@ def values(X: Array, factors: Array, terms: Mask, centres: Array, weights: Array
 
 
 @in_place
+def _sum_up(X: Array, covariances: Array, weights: Array, polynomial: Array, out: Array) -> None:
+    """out[i] is the value at X[i], given its covariances with the centres."""
+    for i in range(len(X)):
+        total = _polynomial_at(X[i], polynomial)
+        for j in range(len(weights)):
+            total += weights[j] * covariances[i, j]
+        out[i] = total
+
+
+def radial_values(X: Array, factors: Array, _: Mask, centres: Array, weights: Array, polynomial: Array) -> Array:
+    """`values`, for a kernel that `is_radial`."""
+    covariances, out = np.empty((len(X), len(weights))), np.empty(len(X))
+    radial.block(factors[0], X, centres, np.empty((1, TILE)), covariances)
+    _sum_up(X, covariances, weights, polynomial, out)
+    return out
+
+
+@helper
 def _whiten(lower: Array, v: Array) -> float:
     """Overwrites v with L⁻¹ v, and gives its squared norm. `lower` has the rows of the triangle L, end to end.
 

@@ -9,16 +9,23 @@ import math
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from gpenv.numerics import Array
-from gpenv.numerics.jit import jit
+from gpenv.numerics import Array, threads
+from gpenv.numerics.jit import in_place, jit
 from gpenv.numerics.lapack import call
+
+_SHARED_FLOPS = 2e8  # from which on threads share a job
+_BLOCK = 128  # rows or columns in one thread's part
+
+
+def _is_shared(flops: float) -> bool:
+    return flops > _SHARED_FLOPS and threads.thread_count() > 1
 
 
 def _own(matrix: Array) -> Array:
     return np.require(matrix, np.float64, ["C", "W"])
 
 
-def _in_place(routine: str, matrix: Array) -> bool:
+def _lapack(routine: str, matrix: Array) -> bool:
     """Whether that LAPACK routine succeeded on the lower triangle."""
     if matrix.shape != (size := len(matrix), size):
         raise ValueError(f"A matrix of shape {matrix.shape} is not square.")
@@ -28,27 +35,56 @@ def _in_place(routine: str, matrix: Array) -> bool:
 
 def _triangular(routine: str, side: bytes, lower: Array, matrix: Array, transposed: bool) -> Array:
     """BLAS sees both transposed: side "L" applies `lower` to each row of `matrix`, and "R" to each column."""
-    lower, (rows, columns) = np.ascontiguousarray(lower, np.float64), matrix.shape
+    rows, columns = matrix.shape
     if lower.shape != (size := columns if side == b"L" else rows, size):
         raise ValueError(f"The shapes {lower.shape} and {matrix.shape} do not fit.")
-    if matrix.size:
-        flags = side, b"U", b"T" if transposed == (side == b"R") else b"N", b"N"
-        call("blas", routine, *flags, columns, rows, 1.0, lower, size, matrix, columns)
+    if not matrix.size:
+        return matrix
+    is_corner = lower.dtype == np.float64 and lower.strides[1] == 8 and lower.strides[0] >= 8 * size  # of a factor
+    lower = lower if is_corner else np.array(lower, np.float64, order="C")
+    flags = side, b"U", b"T" if transposed == (side == b"R") else b"N", b"N"
+
+    def apply(some: slice) -> None:
+        part = matrix[some] if side == b"L" else matrix[:, some]
+        call("blas", routine, *flags, *part.shape[::-1], 1.0, lower, lower.strides[0] // 8, part, columns)
+
+    if _is_shared(size * matrix.size):
+        threads.for_chunks(apply, matrix.size // size, 2 * _BLOCK)
+    else:
+        apply(slice(None))
     return matrix
 
 
-@jit
+@in_place
 def _clear_above(matrix: Array) -> None:
     for i in range(len(matrix)):
-        matrix[i, i + 1 :] = 0.0
+        above = matrix[i, i + 1 :]
+        for j in range(len(above)):
+            above[j] = 0.0
 
 
 def cholesky(matrix: Array) -> Array:
     """The factor of a symmetric matrix, which it overwrites."""
-    if not _in_place("dpotrf", matrix := _own(matrix)) or not np.isfinite(matrix.diagonal()).all():
+    matrix = _own(matrix)
+    if _is_shared(len(matrix) ** 3 / 10) and len(matrix) == matrix.shape[1]:
+        with threads.own_threads:
+            for columns in threads.chunks(len(matrix), 2 * _BLOCK):
+                _factor_columns(matrix, columns)
+    elif not _lapack("dpotrf", matrix) or not np.isfinite(matrix.diagonal()).all():
         raise np.linalg.LinAlgError("the covariance matrix is not positive definite")
     _clear_above(matrix)
     return matrix
+
+
+def _factor_columns(matrix: Array, columns: slice) -> None:
+    """Those to their left are the factor's already. The rows below the diagonal depend on no other row."""
+    done, below = matrix[columns, : columns.start], matrix[columns.stop :]
+    corner = matrix[columns, columns] = cholesky(matrix[columns, columns] - done @ done.T)
+
+    def fill(rows: slice) -> None:
+        below[rows, columns] = whiten(corner, below[rows, columns] - below[rows, : columns.start] @ done.T)
+
+    threads.for_chunks(fill, len(below), _BLOCK)
 
 
 def whiten(factor: Array, rows: Array) -> Array:
@@ -78,6 +114,8 @@ def inner(left: Array, right: Array) -> Array:
     """left rightᵀ: the dot products of their rows."""
     if not left.size or not right.size:
         return np.zeros((len(left), len(right)))
+    if _is_shared(2 * left.size * len(right)):
+        return np.vstack(list(threads.map_chunks(lambda rows: left[rows] @ right.T, len(left), 2 * _BLOCK)))
     return np.asarray(blas.dgemm(1.0, right.T, left.T, trans_a=True).T)
 
 
@@ -90,12 +128,31 @@ def log_determinant(factor: Array) -> float:
     return 2.0 * float(np.log(factor.diagonal()).sum())
 
 
+def _lower_of_inverse(factor: Array) -> Array:
+    """Of L Lᵀ. From the diagonal down, some of its columns follow from the corner of L that begins with them."""
+    if not _is_shared(len(factor) ** 3 / 3):
+        _lapack("dpotri", lower := factor.copy())
+        return lower
+    lower = np.zeros(factor.shape)
+
+    def fill(columns: slice) -> None:
+        corner = factor[columns.start :, columns.start :]
+        rows = np.eye(columns.stop - columns.start, len(corner))
+        for transposed in (False, True):
+            _triangular("dtrsm", b"L", corner, rows, transposed)
+        lower[columns.start :, columns] = rows.T
+
+    threads.for_chunks(fill, len(factor), _BLOCK)
+    _clear_above(lower)
+    return lower
+
+
 def evidence_pull(factor: Array, weights: Array) -> Array:
     """½ (α αᵀ - (L Lᵀ)⁻¹), the gradient of a Gaussian's log density by its covariance.
 
     It is folded into the lower triangle, which leaves its dot product with any symmetric matrix the same.
     """
-    _in_place("dpotri", lower := factor.copy())
+    lower = _lower_of_inverse(factor)
     lower *= -1.0
     pull: Array = blas.dsyr(1.0, weights, a=lower.T, overwrite_a=True).T
     np.fill_diagonal(pull, 0.5 * pull.diagonal())

@@ -2,7 +2,8 @@
 
 Compiled functions release the GIL and run in plain threads that end with the call. Unlike an OpenMP pool,
 that survives a fork and calls from several threads. Their number follows BLAS's, so `OMP_NUM_THREADS` or
-`threadpoolctl` limits all of gpenv.
+`threadpoolctl` limits all of gpenv. BLAS's own threads spin while they wait for each other, which on a busy machine
+wastes most of the processor. So a fit holds BLAS to one thread, and shares out its work by these.
 """
 
 import functools
@@ -24,11 +25,11 @@ def _blas() -> Any:
     return threadpoolctl.ThreadpoolController().select(user_api="blas")
 
 
-def thread_count() -> int:
+def _blas_threads() -> int:
     return min((int(library.num_threads) for library in _blas().lib_controllers), default=1)
 
 
-class _SingleThread(ContextDecorator):
+class _OwnThreads(ContextDecorator):
     """Holds BLAS to one thread while a caller is inside.
 
     threadpoolctl lets only the thread that set a limit lift it. So the first thread to come in does both, and any
@@ -40,11 +41,14 @@ class _SingleThread(ContextDecorator):
         self._owner: int | None = None
         self._depth = 0  # of the owner's calls
         self._limit = ExitStack()
+        self.count: int | None = None  # of BLAS's threads, before they were held
 
     def __enter__(self) -> None:
         with self._lock:
             if self._owner is None:
-                self._limit.enter_context(_blas().limit(limits=1))
+                self.count = _blas_threads()
+                if self.count > 1:
+                    self._limit.enter_context(_blas().limit(limits=1))
                 self._owner = threading.get_ident()
             if self._owner == threading.get_ident():
                 self._depth += 1
@@ -56,10 +60,33 @@ class _SingleThread(ContextDecorator):
             self._depth -= 1
             if not self._depth:
                 self._limit.close()
-                self._owner = None
+                self._owner = self.count = None
 
 
-single_thread = _SingleThread()
+class _SingleThread(ContextDecorator, threading.local):
+    """The same, and the caller's thread starts no others."""
+
+    depth = 0
+
+    def __enter__(self) -> None:
+        own_threads.__enter__()
+        self.depth += 1
+
+    def __exit__(self, *_: object) -> None:
+        self.depth -= 1
+        own_threads.__exit__()
+
+
+own_threads, single_thread = _OwnThreads(), _SingleThread()
+
+
+def thread_count() -> int:
+    """How many the caller may start."""
+    return 1 if single_thread.depth else own_threads.count or _blas_threads()
+
+
+def _start_no_others() -> None:
+    single_thread.depth = 1
 
 
 def chunks(rows: int, size: int) -> list[slice]:
@@ -73,7 +100,7 @@ def map_chunks(function: Callable[[slice], Result], rows: int, size: int) -> Ite
     if threads == 1:
         yield from map(function, parts)
     else:
-        with single_thread, ThreadPoolExecutor(threads) as pool:
+        with own_threads, ThreadPoolExecutor(threads, initializer=_start_no_others) as pool:
             waiting: deque[Future[Result]] = deque()  # only a few, so that results cannot pile up in memory
             for part in parts:
                 waiting.append(pool.submit(function, part))

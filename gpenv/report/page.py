@@ -208,7 +208,7 @@ def _held_out(agent: Agent, name: str, values: Array) -> tuple[Array, Array]:
     place = np.cumsum(known) - 1
     folds = place * _FOLDS // known.sum() if agent.plant.dt else place % _FOLDS
     for fold in range(_FOLDS):
-        model = fit_response(agent, name, np.where(folds == fold, np.nan, values))
+        model = fit_response(agent, name, np.where(folds == fold, np.nan, values), like=agent.models[name])
         predicted[folds == fold] = model_plots.along_history(agent, model)[0][folds == fold]
     return values[known], predicted[known]
 
@@ -234,7 +234,7 @@ def _models(agent: Agent, optimum: Array | None) -> list[Section]:
     for name, pair in pairs.items():
         share = f"{metrics.nrmse(*pair):.1%}" if np.ptp(pair[0]) else ""
         rows.append([name, f"{metrics.rmse(*pair):.3g}", share, f"{metrics.max_error(*pair):.3g}"])
-    text = (
-        f"Each measurement is predicted by a model that has not seen it, in {_FOLDS} folds. The noise is part of this."
-    )
+    text = f"Each measurement is predicted by a model that has not seen it, in {_FOLDS} folds"
+    text += ": the simplest kind, on filters of the inputs." if plant.dt else ", with the same kernel."
+    text += " The noise is part of this."
     return [*sections, Section("Cross-validated error", text, rows, _picture(model_plots.draw_agreement, plant, pairs))]

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from gpenv import Ability, GpenvError, checks
 from gpenv.numerics import Array, threads
 from gpenv_models import composite, exact
-from gpenv_models.base import Process, explaining_failure
+from gpenv_models.base import Process, fitting
 from gpenv_models.hyperparameters import Hyperparameters, Space
 
 Layout = dict[str, Any]
@@ -63,13 +63,13 @@ class Approximation(Process[Conditioned]):
     def _conditioned(self, prior: Hyperparameters, X: Array, y: Array, layout: Layout) -> Conditioned:
         return Conditioned(prior, X, y, layout, self._solve(prior, X, y, layout))
 
-    @explaining_failure()
+    @fitting()
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         X, y = checks.data(X, y)
         prior, layout = self._choose(Space(self._wishes, X, y), X, y)
         return self._adopt(self._conditioned(prior, X, y, layout))
 
-    @explaining_failure()
+    @fitting()
     def update(self, X: ArrayLike, y: ArrayLike) -> Self:
         if (old := self._posterior) is None:
             return self.fit(X, y)

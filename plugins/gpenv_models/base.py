@@ -64,6 +64,7 @@ class Process(gpenv.Model, Generic[S]):
     """
 
     _posterior: S | None = None
+    _scout_rows = learning.SCOUT_ROWS
 
     def __init__(
         self,
@@ -89,7 +90,13 @@ class Process(gpenv.Model, Generic[S]):
     ) -> Hyperparameters:
         if not (self._optimize and space.informative):
             return space.given
-        return learning.learn(evidence, space, X, targets, self._starts, np.random.default_rng(self.seed), steps)
+        random = np.random.default_rng(self.seed)
+        return learning.learn(evidence, space, X, targets, self._starts, random, steps, self._scout_rows)
+
+    def _some(self, X: Array, y: Array, count: int) -> tuple[Array, Array]:
+        """At most so many of the rows, at random."""
+        rows = np.sort(np.random.default_rng(self.seed).choice(len(X), min(count, len(X)), replace=False))
+        return X[rows], y[rows]
 
     def _adopt(self, posterior: S) -> Self:
         """The last step of a fit or an update, so that one that fails leaves the model as it was."""
@@ -212,9 +219,11 @@ def require_memory(size: int, matrices: float, what: str, remedy: str) -> None:
 
 
 @contextlib.contextmanager
-def explaining_failure() -> Iterator[None]:
+def fitting() -> Iterator[None]:
+    """Around a fit or an update: it runs on gpenv's own threads, and a failed factorisation is explained."""
     try:
-        yield
+        with threads.own_threads:
+            yield
     except np.linalg.LinAlgError as error:
         raise gpenv.GpenvError(
             f"The model is unchanged, because {error}. Give a larger noise_variance, or shorter length scales."

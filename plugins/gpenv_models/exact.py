@@ -13,7 +13,7 @@ from gpenv import checks
 from gpenv.kernels import Variance
 from gpenv.numerics import Array, linalg
 from gpenv_models import learning
-from gpenv_models.base import GaussianProcess, explaining_failure, require_memory
+from gpenv_models.base import GaussianProcess, fitting, require_memory
 from gpenv_models.hyperparameters import Gradient, Hyperparameters, Space
 
 _REMEDY = "Use a sparse model, such as 'dtc-me'."
@@ -93,27 +93,35 @@ class Exact(GaussianProcess[ExactPosterior]):
     """The exact Gaussian process, for up to a few thousand rows. A fit takes O(n³), and an update O(n²).
 
     steps: the most of L-BFGS, from each start.
+    scout_rows: with half as many rows again, the starts compete on so many random ones, and only the winner goes on.
+    search_rows: the hyperparameters are learned from at most so many random rows. By default, from all.
     """
 
-    def __init__(self, *, steps: int = learning.STEPS, **options: Any) -> None:
+    def __init__(
+        self, *, steps: int = learning.STEPS, scout_rows: int = learning.SCOUT_ROWS, search_rows: int | None = None,
+        **options: Any,
+    ) -> None:  # fmt: skip
         super().__init__(**options)
-        self._steps = checks.whole("steps", steps)
+        self._steps, self._scout_rows = checks.whole("steps", steps), checks.whole("scout_rows", scout_rows, least=2)
+        self._search_rows = None if search_rows is None else checks.whole("search_rows", search_rows, least=2)
 
-    @explaining_failure()
+    @fitting()
     def fit(self, X: ArrayLike, y: ArrayLike, noise_variance: ArrayLike | None = None) -> Self:
         """`noise_variance` is that of each row, if it is known. The model's own is then their median."""
         X, y = checks.data(X, y)
         require_memory(len(X), 3, "An exact Gaussian process", _REMEDY)
         if noise_variance is None:
-            prior = self._learn(evidence, Space(self._wishes, X, y), X, y, self._steps)
+            some = self._some(X, y, self._search_rows or len(X))
+            prior = self._learn(evidence, Space(self._wishes, X, y), *some, self._steps)
             return self._adopt(ExactPosterior.of(prior, X, y))
         noises = _checked_noises(noise_variance, len(X))
         space = Space(replace(self._wishes, noise_variance=_NO_NOISE * noises.min()), X, y).holding("noise_variance")
-        prior = self._learn(_evidence_given_noises, space, X, np.column_stack([y, noises]), self._steps)
+        some = self._some(X, np.column_stack([y, noises]), self._search_rows or len(X))
+        prior = self._learn(_evidence_given_noises, space, *some, self._steps)
         typical = prior._replace(noise_variance=float(np.median(noises)))
         return self._adopt(ExactPosterior.of(typical, X, y, noises + prior.noise_variance))
 
-    @explaining_failure()
+    @fitting()
     def update(self, X: ArrayLike, y: ArrayLike, noise_variance: ArrayLike | None = None) -> Self:
         if self._posterior is None:
             return self.fit(X, y) if noise_variance is None else self.fit(X, y, noise_variance)

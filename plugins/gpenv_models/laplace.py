@@ -15,7 +15,7 @@ import gpenv
 from gpenv import checks
 from gpenv.kernels import Mean, Variance
 from gpenv.numerics import Array, linalg
-from gpenv_models.base import GaussianProcess, explaining_failure, require_memory
+from gpenv_models.base import GaussianProcess, fitting, require_memory
 from gpenv_models.hyperparameters import Gradient, Hyperparameters, Space
 
 _NEWTON_STEPS = 100
@@ -117,7 +117,7 @@ class Laplace(GaussianProcess[LaplacePosterior]):
     def __init__(self, *, mean: str | float | Mean = "zero", **options: Any) -> None:
         super().__init__(mean=mean, **options)
 
-    @explaining_failure()
+    @fitting()
     def fit(self, X: ArrayLike, labels: ArrayLike, values: ArrayLike | None = None) -> Self:
         """`values` is NaN where a row has none. Where it has one, its label is ignored."""
         X, targets = _data(X, labels, values, None)
@@ -125,7 +125,7 @@ class Laplace(GaussianProcess[LaplacePosterior]):
         space = Space(self._wishes, X, np.where(np.isnan(targets[:, 1]), targets[:, 0], targets[:, 1]))
         return self._adopt(LaplacePosterior.of(self._learn(evidence, space, X, targets), X, targets))
 
-    @explaining_failure()
+    @fitting()
     def update(self, X: ArrayLike, labels: ArrayLike, values: ArrayLike | None = None) -> Self:
         """Keeps the hyperparameters, and finds the mode again in O(n³)."""
         if (old := self._posterior) is None:

@@ -17,9 +17,9 @@ Evidence = Callable[[Hyperparameters, Array, Array], tuple[float, Gradient]]
 """The log evidence of rows X with their targets, and its gradient. It may raise LinAlgError."""
 
 STEPS = 200  # of L-BFGS, at most
-_SCOUT_ROWS = 400  # the starts compete on this many rows, and only the winner goes on to all
+SCOUT_ROWS = 400  # the starts compete on this many rows, and only the winner goes on to all
 _NOISE_FLOOR = 1e-12  # of the prior variance: below it, one more row could make the covariance singular
-_SMALL = 500  # rows, under which a second BLAS thread costs more than it gives
+_SMALL = 500  # rows, under which a second thread costs more than it gives
 
 
 class Summit(NamedTuple):
@@ -29,15 +29,15 @@ class Summit(NamedTuple):
 
 def learn(
     evidence: Evidence, space: Space, X: Array, targets: Array, starts: int, random: np.random.Generator,
-    steps: int = STEPS,
+    steps: int = STEPS, scout_rows: int = SCOUT_ROWS,
 ) -> Hyperparameters:  # fmt: skip
     """The best hyperparameters that any start leads to. A start that fails is passed over."""
     vectors = _starts(space, starts, random)
     if targets.ndim == 1:
         rows = checks.distinct(X, targets)
         X, targets = X[rows], targets[rows]
-    if starts > 1 and len(X) > 1.5 * _SCOUT_ROWS:
-        rows = random.choice(len(X), _SCOUT_ROWS, replace=False)
+    if starts > 1 and len(X) > 1.5 * scout_rows:
+        rows = random.choice(len(X), scout_rows, replace=False)
         scouted = _highest(evidence, space, X[rows], targets[rows], vectors, steps)
         # If all looks like noise, the sample may only have been too thin to show the signal.
         if scouted is not None and space.at(scouted.vector).noise_variance < 0.5 * space.variance:
@@ -76,7 +76,7 @@ def _starts(space: Space, count: int, random: np.random.Generator) -> list[Array
 
 def _reopened(space: Space, vector: Array) -> Array:
     """Far out, a length scale or the noise has no gradient left. More rows may show that it matters after all."""
-    vector = np.where(space.names == "lengthscale", np.minimum(vector, space.natural + np.log(30)), vector)
+    vector = np.where(space.names == "lengthscale", np.minimum(vector, space.natural + np.log(5)), vector)
     return np.where(space.names == "noise_variance", np.maximum(vector, space.natural + np.log(1e-3)), vector)
 
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 import gpenv
 from gpenv import checks
 from gpenv.numerics import Array, Indices
-from gpenv_models.base import explaining_failure, require_memory
+from gpenv_models.base import fitting, require_memory
 from gpenv_models.exact import Exact, ExactPosterior, evidence
 from gpenv_models.hyperparameters import Hyperparameters, Space
 from gpenv_models.partition import Partition, rates
@@ -61,7 +61,7 @@ class SubsetOfData(Exact):
         rows = np.sort(order[rule(prior, X[order], self.size)])
         return X[rows], y[rows]
 
-    @explaining_failure()
+    @fitting()
     def fit(self, X: ArrayLike, y: ArrayLike, noise_variance: ArrayLike | None = None) -> Self:
         _refuse(noise_variance)
         X, y = checks.data(X, y)
@@ -71,7 +71,7 @@ class SubsetOfData(Exact):
         prior = self._learn(evidence, space, *self._subset(space.given, X, y, _random), self._steps)
         return self._adopt(ExactPosterior.of(prior, *self._subset(prior, X, y, self._rule)))
 
-    @explaining_failure()
+    @fitting()
     def update(self, X: ArrayLike, y: ArrayLike, noise_variance: ArrayLike | None = None) -> Self:
         _refuse(noise_variance)
         if (old := self._posterior) is None:

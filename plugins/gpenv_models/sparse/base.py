@@ -39,10 +39,6 @@ class SparseProcess(GaussianProcess[Projection]):
     def _bar(self, task: str, total: int, unit: str) -> Any:
         return tqdm(desc=task, total=total, unit=unit, disable=self._quiet, delay=_PATIENCE, leave=False)
 
-    def _some(self, X: Array, y: Array, count: int) -> tuple[Array, Array]:
-        rows = np.sort(np.random.default_rng(self.seed).choice(len(X), min(count, len(X)), replace=False))
-        return X[rows], y[rows]
-
     def _first_prior(self, space: Space, X: Array, y: Array) -> Hyperparameters:
         require_memory(min(self.size, len(X)), 16, "An active set", "Give a smaller size.")
         require_memory(min(self._sample, len(X)), 3, "A sample", "Give a smaller sample.")

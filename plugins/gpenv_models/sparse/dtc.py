@@ -12,7 +12,7 @@ import gpenv
 from gpenv import checks
 from gpenv.numerics import Array, Indices
 from gpenv_models import learning
-from gpenv_models.base import explaining_failure
+from gpenv_models.base import fitting
 from gpenv_models.hyperparameters import Hyperparameters, Space
 from gpenv_models.sparse import criteria, deletion
 from gpenv_models.sparse.base import SIZE, SparseProcess
@@ -97,7 +97,7 @@ class MaximumErrorDTC(SparseProcess):
         self._backlog = backlog
         return self
 
-    @explaining_failure()
+    @fitting()
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         X, y = checks.data(X, y)
         if self._given is not None and self._given.max() >= len(X):
@@ -134,7 +134,7 @@ class MaximumErrorDTC(SparseProcess):
                 best = new
         return best.prior
 
-    @explaining_failure()
+    @fitting()
     def update(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Takes in the rows. They become active while there is room, and later replace others if they are better.
 

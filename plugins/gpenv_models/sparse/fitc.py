@@ -12,7 +12,7 @@ import gpenv
 from gpenv import Ability, checks
 from gpenv.kernels import Variance
 from gpenv.numerics import Array, linalg, threads
-from gpenv_models.base import explaining_failure
+from gpenv_models.base import fitting
 from gpenv_models.hyperparameters import Hyperparameters, Space
 from gpenv_models.sparse import criteria
 from gpenv_models.sparse.base import SIZE, SparseProcess
@@ -78,12 +78,12 @@ class FITC(SparseProcess):
         with self._bar("learning", self._steps, "step") as bar:
             return self._ascend(space, prior, centres, X, y, bar.update)
 
-    @explaining_failure()
+    @fitting()
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         X, y = checks.data(X, y)
         return self._adopt(self._with_rows(Projection.at(*self._choose(Space(self._wishes, X, y), X, y)), X, y))
 
-    @explaining_failure()
+    @fitting()
     def update(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Takes in the rows. While there is room for more pseudo-inputs, they are selected anew; then they stay."""
         if self._posterior is None:

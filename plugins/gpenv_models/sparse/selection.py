@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gpenv.kernels import Expansion, Mean
 from gpenv.numerics import Indices
 from gpenv_models.sparse import criteria
 from gpenv_models.sparse.candidates import Candidates, MeasuredCandidates, Remaining, TooCostly
@@ -20,6 +21,8 @@ from gpenv_models.sparse.rows import Rows
 _GROWTH = 5  # a block is a fifth of the active set so far
 _BEST, _RANDOM = 16, 3  # candidates for each place in the block: the best ones, or random ones for a costly criterion
 _SOME = 40  # rows for each active one, that the first half is selected from
+_STAGES = (0.66, 0.82, 1.0)  # of the size, each after a pass over all rows
+_WORST = 2  # rows for each active one, that such a pass adds to the sample
 EVERY_ROW = slice(None)
 _MOST_BLOCK = 250  # the candidates' covariance matrix is held whole
 
@@ -42,7 +45,7 @@ class Selection:
         remaining = Remaining(projection, among, cross, random)
         some = _SOME * (size + 100)
         if not first and among is EVERY_ROW and self.block is None and projection.rows.count > 2 * some:
-            start = self._of_some(projection, size // 2, some, random, report)
+            start = self._of_some(projection, size, some, random, report)
             projection, explained = projection.with_active(start.active, start.factor[:, :0], start.factor, cross)
             remaining.advance(projection, explained)
         while (room := size - len(projection.active)) > 0 and not self._met(projection):
@@ -77,10 +80,22 @@ class Selection:
     def _of_some(
         self, empty: Projection, size: int, count: int, random: np.random.Generator, report: Callable[[int], object]
     ) -> Projection:
-        """Most rounds select the first half. Of very many rows a sample is enough for that."""
+        """Most rounds select the first half. Of very many rows a sample is enough for that.
+
+        By the largest errors it selects the rest too, from the rows that a pass over all shows to be the worst.
+        """
         places, rows = np.sort(random.choice(empty.rows.count, count, replace=False)), empty.rows
         some = Rows.of(rows.inputs[places], rows.residuals[places], rows.noise[places])
-        start = self.grow(replace(empty, rows=some), size, random, slice(0, None), report)
+        start = self.grow(replace(empty, rows=some), size // 2, random, slice(0, None), report)
+        by_errors = self.criterion is criteria.maximum_error and not self.error
+        for share in _STAGES if by_errors else ():
+            fitted = Expansion(start.centres, start.weights, start.prior.kernel, Mean())
+            errors, most = abs(rows.residuals - fitted(rows.inputs)), min(_WORST * size, rows.count - 1)
+            worst = np.argpartition(-errors, most)[:most]
+            new = np.setdiff1d(worst, places)
+            start = start.with_rows(rows.inputs[new], rows.residuals[new] + start.prior.mean(rows.inputs[new]))
+            places = np.append(places, new)
+            start = self.grow(start, round(share * size), random, np.flatnonzero(np.isin(places, worst)), report)
         return replace(start, active=places[start.active])
 
     def _met(self, projection: Projection) -> bool:
