@@ -41,6 +41,7 @@ nav:
       - transient.md
       - shield.md
       - wrapping.md
+      - fitting.md
       - models.md
       - identification.md
       - state-space.md

@@ -19,6 +19,7 @@ from benchmarks import (
     optimization,
     race,
     real_bench,
+    real_tables,
     reinforcement,
     safety,
     shield,
@@ -26,6 +27,7 @@ from benchmarks import (
     speed,
     steering,
     transient,
+    waits,
 )
 
 BENCHMARKS = {
@@ -62,6 +64,10 @@ BENCHMARKS = {
     "identify-simulated": identification.simulated,
     "identify-scaling": identification.scaling,
     "scikit-learn": speed.beside_scikit_learn,
+    "waits": waits.commands,
+    "busy": waits.busy,
+    "seeds": waits.seeds,
+    "real-tables": real_tables.defaults,
     "selection": sparse.selection,
     "scaling": sparse.scaling,
     "online": sparse.online,

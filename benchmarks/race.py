@@ -1,6 +1,5 @@
 """The sparse models beside their peers."""
 
-import time
 from functools import partial
 
 import numpy as np
@@ -14,13 +13,7 @@ from gpenv_models.sparse.evidence import evidence as own_evidence
 
 HEAT, FINAL = 120, 1200  # seconds for each peer, and for the better one
 NOISE, LENGTHSCALES = 0.02, np.linspace(3.0, 7.0, 21)
-SETTINGS = [  # from the cheapest on
-    {"size": 1000, "sample": 500, "rounds": 0},
-    {"size": 1400, "sample": 500, "rounds": 0},
-    {"size": 1000, "sample": 500, "rounds": 1},
-    {"size": 1400, "sample": 500, "rounds": 1},
-    {"size": 2000, "sample": 500, "rounds": 1},
-]
+SAMPLE, SIZE = 1000, 2000  # fixed before the race, on a part of the training rows of SARCOS
 
 
 def _sarcos(data, size):
@@ -74,6 +67,15 @@ def prediction(data):
     return _table(own, {name: at_new_points(peer) for name, peer in theirs.items()})
 
 
+def _learned(X, y):
+    """The kernel with more evidence on a sample, and one selection with it."""
+    rows = np.random.default_rng(5000).permutation(len(X))[:SAMPLE]
+    tried = [gpenv.make_model("exact", kernel=kernel, starts=1).fit(X[rows], y[rows]) for kernel in ("SE", "Matern52")]
+    best = max(tried, key=lambda model: model.log_evidence())
+    found = {"kernel": best.kernel, "mean": best.mean, "noise_variance": best.noise_variance}
+    return gpenv.make_model("dtc-me", size=SIZE, optimize=False, **found).fit(X, y)
+
+
 def _race(data, name):
     from benchmarks import peers
 
@@ -86,19 +88,15 @@ def _race(data, name):
     times, errors = peers.learning_curve(best := min(heats, key=heats.get), *train, 1000, error, FINAL).T
     goal = 1.05 * errors[-1]
     theirs = times[np.argmax(errors <= goal)]
-    gpenv.make_model("dtc-me", size=20, sample=50).fit(train[0][:300], train[1][:300])  # loads the compiled code
-    for settings in SETTINGS:
-        started = time.process_time()
-        model = gpenv.make_model("dtc-me", **settings).fit(*train)
-        seconds = time.process_time() - started
-        if (reached := error(model.predict)) <= goal:
-            break
+    _learned(train[0][:300], train[1][:300])  # loads the compiled code
+    model, seconds = machine.processor_timed(lambda: _learned(*train))
+    reached = error(model.predict)
     return {
         "data": name,
         "NMSE after the heat": ", ".join(f"{learner} {value:.4f}" for learner, value in heats.items()),
         "final NMSE": f"{best} {errors[-1]:.4f}",
         "within 5% after": f"{theirs:.0f} s",
-        "gpenv's settings": ", ".join(f"`{key}={value}`" for key, value in settings.items()),
+        "gpenv's kernel": type(model.kernel).__name__,
         "its NMSE": f"{reached:.4f}",
         "after": f"{seconds:.1f} s",
         "times faster": f"{theirs / seconds:.0f}" if reached <= goal else "not reached",

@@ -12,6 +12,7 @@ from gpenv.dynamics.identification import identify
 from gpenv.dynamics.narx import Narx
 from gpenv.dynamics.state_space import StateSpace
 from gpenv.errors import DivergenceError, GpenvError, GpenvWarning, WaitingError
+from gpenv.models import log_target as _log_target  # noqa: F401  (so that `load` knows its tag)
 from gpenv.models.choices import WithChoices
 from gpenv.models.making import make_model
 from gpenv.models.model import Ability, Model

@@ -19,7 +19,7 @@ from gpenv.models.choices import WithChoices
 from gpenv.models.log_inputs import LogInputs
 from gpenv.models.making import model_class, starting_from
 from gpenv.models.model import Ability, Model
-from gpenv.models.recoded import Recoded
+from gpenv.models.recoded import innermost
 from gpenv.models.residual import Residual
 from gpenv.numerics import Array
 from gpenv.plants.history import History
@@ -138,10 +138,9 @@ def fit_response(agent: Learner, name: str, values: Array, like: Any = None, opt
     """
     if agent.history.plant.dt is not None:
         return _fit_dynamic(agent, name, values, is_quick=like is not None)
-    while isinstance(like, Recoded | Residual):
-        like = like.model
+    like = like.model if isinstance(like, Residual) else like
     optimize = optimize and agent.model_options.get("optimize", True)
-    return _fit_stationary(agent, name, values, {} if like is None else starting_from(like, optimize))
+    return _fit_stationary(agent, name, values, {} if like is None else starting_from(innermost(like), optimize))
 
 
 class ResponseModels(Mapping[str, Any]):

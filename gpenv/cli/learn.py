@@ -9,6 +9,7 @@ import gpenv
 from gpenv import tables
 from gpenv.cli import common
 from gpenv.fitting import tabular
+from gpenv.fitting.recipes import EXACT_ROWS
 
 
 def _lags(text: str) -> int | list[int]:
@@ -21,9 +22,7 @@ def _lags(text: str) -> int | list[int]:
 @click.command()
 @click.argument("data", type=common.INPUT_FILE, nargs=-1, required=True)
 @common.column_flags
-@click.option(
-    "--model", help=f"A name, or file.py:Class.  [default: exact up to {tabular.EXACT_ROWS:,} rows, else dtc-me]"
-)
+@click.option("--model", help=f"A name, or file.py:Class.  [default: exact up to {EXACT_ROWS:,} rows, else dtc-me]")
 @click.option("--choices", metavar="A,B", callback=common.listed, help="Inputs whose numbers only name choices.")
 @click.option("--size", type=int, help="The most active points of a sparse model.  [default: 500]")
 @click.option("--output-lags", type=_lags, metavar="P", help="Learn from the target's last P rows too, or from 1,2,8.")
@@ -56,6 +55,7 @@ def fit(
         "model": f"{report['model']}, fitted in {report['seconds']:.1f} s",
         "data": f"{report['rows']:,} rows: {report['target']} from {', '.join(report['inputs'])}",
     }
+    rows |= {"kernel": report["kernel"]} if "kernel" in report else {}
     rows |= {f"choices of {name}": ", ".join(texts) for name, texts in report.get("choices", {}).items()}
     for role in [role for role in ("train", "test") if role in report]:
         if one_step := report[role].pop("one_step", None):
@@ -63,6 +63,7 @@ def fit(
             rows[f"{role}, one step"] = _listed(one_step)
         else:
             rows[role] = _listed(report[role])
+    rows |= {"cross-validated": _listed(report["cross_validated"])} if "cross_validated" in report else {}
     common.print_rows(rows if out is None else {**rows, "saved": out})
 
 

@@ -25,20 +25,21 @@ def _function_names(kind: str, outputs: Sequence[Sequence[Any]]) -> list[list[st
     return [[f"{kind}{k}_{part}" for part in range(len(parts))] for k, parts in enumerate(outputs)]
 
 
-def _static(syntax: Syntax, name: str, subject: Subject, functions: list[list[str]], given: str, outer: str) -> str:
-    """A function of values of the type `given`. Each output is `outer` of the sum of its `functions`."""
-    features, choices = subject.features, dict[int, list[int]]()
+def _static(syntax: Syntax, name: str, subject: Subject, functions: list[list[str]], is_std: bool) -> str:
+    """NAME_step from the `functions` that add up to each mean, or NAME_std from those of each variance."""
+    features, choices, shift = subject.features, dict[int, list[int]](), subject.formula.log_shift
     for place, feature in enumerate(features):
         if feature.choice is not None:
             choices.setdefault(feature.column, []).append(place)
-    return syntax.render(
+    return (DOUBLE if is_std else syntax).render(
         "static.c",
         name=name,
-        given=given,
+        given=syntax.real,
         features=features,
         choices=choices.values(),
         functions=functions,
-        outer=outer,
+        is_std=is_std,
+        shift=None if shift is None else syntax.number(shift),
     )
 
 
@@ -46,7 +47,7 @@ def _std(syntax: Syntax, name: str, subject: Subject) -> list[str]:
     variances = subject.variances()
     functions = _function_names("variance", variances)
     definitions = map(expansions.variance_function, chain(*functions), chain(*variances))
-    return [*definitions, _static(DOUBLE, f"{name}_std", subject, functions, syntax.real, "sqrt")]
+    return [*definitions, _static(syntax, name, subject, functions, is_std=True)]
 
 
 def _names(subject: Subject) -> dict[str, Sequence[str]]:
@@ -65,7 +66,7 @@ def unit(syntax: Syntax, name: str, subject: Subject, std: bool) -> Unit:
         state, stepping = _DYNAMICS[formula.feed](syntax, name, formula, functions)
         parts.append(stepping)
     else:
-        parts.append(_static(syntax, f"{name}_step", subject, functions, syntax.real, ""))
+        parts.append(_static(syntax, name, subject, functions, is_std=False))
     if std or (subject.region is not None and subject.region.parts):
         parts.append(DOUBLE.render("whiten.c"))
     if std:

@@ -37,6 +37,12 @@ def _static(subject: Subject, std: bool) -> Any:
     if std:
         variances = [sum(kernels.variance(part, seen) for part in parts) for parts in subject.variances()]
         results["std"] = ca.sqrt(ca.vertcat(*variances) + kernels.TINY)
+    if subject.formula.log_shift is not None:
+        slope = ca.exp(results["mean"])
+        results = {
+            name: slope - subject.formula.log_shift if name == "mean" else slope * value
+            for name, value in results.items()
+        }
     return ca.Function("model", [x], list(results.values()), ["x"], list(results))
 
 

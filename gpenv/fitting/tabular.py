@@ -12,15 +12,15 @@ import numpy as np
 from gpenv import checks
 from gpenv.dynamics.narx import Narx
 from gpenv.errors import GpenvError, GpenvWarning
-from gpenv.models.choices import WithChoices
-from gpenv.models.making import make_model, model_class
+from gpenv.fitting.recipes import EXACT_ROWS
+from gpenv.fitting.static import StaticFit
+from gpenv.models.making import model_class
 from gpenv.models.model import Model
 from gpenv.models.predictor import Predictor, complete_rows
 from gpenv.numerics import Array, wild
 from gpenv.plants.parts import MOST_CHOICES, Choice
 from gpenv.tables import Table
 
-EXACT_ROWS = 2000  # with more, the default model is sparse
 _ROWS_A_CHOICE = 3  # on average: with fewer, the words are notes or names
 _SCREENED_ROWS = 20_000  # with more, the search for neighbours would take longer than the reading
 
@@ -150,7 +150,8 @@ def fit_table(
     """A fitted model that knows its columns, and a report of its errors. All tables are checked first.
 
     With lags or filters among the options it is a `Narx`, and each table is a recording, split at missing values.
-    Else a column of words is a choice, as is each that `choices` names.
+    Else a column of words is a choice, as is each that `choices` names. With no model and no option but a seed, it
+    chooses the kernel and a warp of the target.
     """
     options = options or {}
     is_dynamic = bool(options.keys() & {"output_lags", "input_lags", "filters"})
@@ -160,28 +161,35 @@ def fit_table(
     reading = {"encoding": encoding, "missing": missing}
     parts, names, (target,), texts = _read_screened(data, target, inputs, test, declared, **reading)
     count = sum(len(table) for table, _ in parts["train"])
+    chooses = model is None and not is_dynamic and options.keys() <= {"seed"}
     model = model or ("exact" if count <= EXACT_ROWS and not options.keys() & {"size", "error"} else "dtc-me")
-    options = checks.taken_by(model_class(model), progress=progress) | options
     fitted: Any
+    fitting: Narx | StaticFit
     if is_dynamic:
-        fitted = Narx(model, **{"output_lags": 0, "input_lags": 0, **options})
+        shown = checks.taken_by(model_class(model), progress=progress)
+        fitting = fitted = Narx(model, **{"output_lags": 0, "input_lags": 0, **shown, **options})
     else:
-        fitted = make_model(model, **options)
-    if texts:
-        fitted = WithChoices(fitted, [Choice(name, texts[name]) if name in texts else name for name in names])
+        signals = [Choice(name, texts[name]) if name in texts else name for name in names]
+        fitting = StaticFit(model, options, signals, chooses, progress)
+        fitted = fitting.model
     sets = {}
     for role, tables in parts.items():
         Xs, ys = zip(*(fitted.training_data_of(table, rows) for table, rows in tables), strict=True)
         sets[role] = fitted.joined(Xs), fitted.joined(ys)
     started = time.perf_counter()
-    fitted.fit(*sets["train"])
+    fitted = fitting.fit(*sets["train"])
     fitted.input_names, fitted.target_name = names, target
     lacking = sum(int(np.isnan(rows).any(axis=1).sum()) for _, rows in parts["train"])
     report = {"model": model, "rows": count - lacking, "missing": lacking, "inputs": names, "target": target}
     if texts:
         report["choices"] = {name: list(each) for name, each in texts.items()}
     report["seconds"] = time.perf_counter() - started
-    return fitted, {**report, **{role: fitted.errors_on(X, y) for role, (X, y) in sets.items()}}
+    report |= {role: fitted.errors_on(X, y) for role, (X, y) in sets.items()}
+    if isinstance(fitting, StaticFit):
+        report |= {"kernel": fitting.recipe.name} if chooses else {}
+        errors = fitting.cross_validated(*sets["train"]) if test is None else None
+        report |= {} if errors is None else {"cross_validated": errors}
+    return fitted, report
 
 
 def predict_table(

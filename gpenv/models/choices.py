@@ -45,7 +45,7 @@ class WithChoices(Recoded, file_tag="with-choices"):
             features += [Feature(column, choice=index) for index in range(len(choice.choices))]
         return features
 
-    def _seen(self, X: ArrayLike) -> Array:
+    def seen(self, X: ArrayLike) -> Array:
         rows = checks.rows(X, len(self._names))
         for column, choice in self._choices.items():
             for index in np.unique(rows[:, column]):
@@ -59,7 +59,7 @@ class WithChoices(Recoded, file_tag="with-choices"):
             pairs = zip(features, inner.feed_details, strict=True)
             features = [own._replace(is_logarithm=seen.is_logarithm) for own, seen in pairs]
         names = None if self.target_name is None else [self.target_name]
-        return Formula(inner.outputs, names, len(self._names), "features", features)
+        return Formula(inner.outputs, names, len(self._names), "features", features, inner.log_shift)
 
     def state(self) -> dict[str, Any]:
         choices = {choice.name: list(choice.choices) for choice in self._choices.values()}

@@ -20,7 +20,7 @@ class LogInputs(Recoded, file_tag="log-inputs"):
     def __init__(self, model: Model, logarithmic: Sequence[bool]) -> None:
         self.model, self.logarithmic = model, np.array(logarithmic, dtype=bool)
 
-    def _seen(self, X: ArrayLike) -> Array:
+    def seen(self, X: ArrayLike) -> Array:
         rows = checks.rows(X, len(self.logarithmic))
         for row, column in np.argwhere((rows <= 0) & self.logarithmic)[:1]:
             name = self.input_names[column] if self.input_names else column
@@ -31,7 +31,7 @@ class LogInputs(Recoded, file_tag="log-inputs"):
         return rows
 
     def input_gradients(self, X: ArrayLike) -> tuple[Array, Array]:
-        by_mean, by_variance = self.model.input_gradients(self._seen(X))
+        by_mean, by_variance = self.model.input_gradients(self.seen(X))
         sizes = np.where(self.logarithmic, checks.rows(X, len(self.logarithmic)), 1.0)
         return by_mean / sizes, by_variance / sizes
 

@@ -36,6 +36,7 @@ class Formula(NamedTuple):
     inputs: int
     feed: str = "direct"  # how the inputs reach the expansions: "direct", "features" or "lags"; or "states", with none
     feed_details: Any = None  # each `Feature`; a Narx's `Feed` and `Rest`; or a StateSpace's `Estimate` and order
+    log_shift: float | None = None  # if there is one, an output is the exponential of its sum, less this
 
 
 class Predictor(Storable):

@@ -11,33 +11,38 @@ from gpenv.numerics import Array
 
 
 class Recoded(Model):
-    """`model` gets the rows that `_seen` makes of the inputs."""
+    """`model` gets the rows that `seen` makes of the inputs."""
 
     model: Model
 
     @abstractmethod
-    def _seen(self, X: ArrayLike) -> Array: ...
+    def seen(self, X: ArrayLike) -> Array: ...
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        self.model.fit(self._seen(X), y)
+        self.model.fit(self.seen(X), y)
         return self
 
     def update(self, X: ArrayLike, y: ArrayLike) -> Self:
-        self.model.update(self._seen(X), y)
+        self.model.update(self.seen(X), y)
         return self
 
     def predict(self, X: ArrayLike, return_std: bool = False, **options: Any) -> Any:
-        return self.model.predict(self._seen(X), return_std, **options)
+        return self.model.predict(self.seen(X), return_std, **options)
 
     def step(self, x: ArrayLike, return_std: bool = False) -> Any:
-        return self.model.step(self._seen(x).ravel(), return_std=return_std)
+        return self.model.step(self.seen(x).ravel(), return_std=return_std)
 
     @columns.by_name
     def sample(self, X: ArrayLike, count: int = 1, seed: int = 0) -> Array:
-        return self.model.sample(self._seen(X), count, seed)
+        return self.model.sample(self.seen(X), count, seed)
 
     def log_evidence(self) -> float:
         return self.model.log_evidence()
 
     def state(self) -> dict[str, Any]:
         return {"model": self.model}
+
+
+def innermost(model: Model) -> Model:
+    """The one that gets the rows in the end."""
+    return innermost(model.model) if isinstance(model, Recoded) else model

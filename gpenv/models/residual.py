@@ -134,9 +134,14 @@ class Residual(Model, file_tag="residual"):
     def mean_formula(self) -> Formula:
         own = self.model.mean_formula()
         prior = self._prior.source.mean_formula() if isinstance(self._prior.source, Model) else None
-        if prior is None or self._prior.columns or (prior.feed, prior.feed_details) != (own.feed, own.feed_details):
+        is_sum = prior is not None and prior.log_shift is None and own.log_shift is None
+        if (
+            not (prior and is_sum)
+            or self._prior.columns
+            or (prior.feed, prior.feed_details) != (own.feed, own.feed_details)
+        ):
             raise GpenvError(
-                "Its prior is code, or a model of other inputs, and cannot be exported. "
+                "Its prior is code, or a model of other inputs or of a logarithm, and cannot be exported. "
                 "Export its `model`, and add the prior in C."
             )
         weighted = [

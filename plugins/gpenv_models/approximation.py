@@ -16,7 +16,7 @@ from gpenv_models.base import Process, fitting
 from gpenv_models.hyperparameters import Hyperparameters, Space
 
 Layout = dict[str, Any]
-"""Arrays that a fit chooses beside the hyperparameters, such as a partition."""
+"""Arrays that a fit chooses beside the hyperparameters, such as a partition. What it solved on the way is "solved"."""
 
 _CHUNK = 2**14  # rows to predict at a time
 
@@ -61,7 +61,8 @@ class Approximation(Process[Conditioned]):
         return self._conditioned(self.posterior.prior, X, y, self.posterior.layout)
 
     def _conditioned(self, prior: Hyperparameters, X: Array, y: Array, layout: Layout) -> Conditioned:
-        return Conditioned(prior, X, y, layout, self._solve(prior, X, y, layout))
+        solved = layout.pop("solved") if "solved" in layout else self._solve(prior, X, y, layout)
+        return Conditioned(prior, X, y, layout, solved)
 
     @fitting()
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:

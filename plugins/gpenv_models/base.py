@@ -61,6 +61,8 @@ class Process(gpenv.Model, Generic[S]):
     normalize: take hyperparameters that are not given from the data's scales, and not from unit ones.
     optimize: maximise the evidence. Given hyperparameters are then the first of `starts`.
     priors: a `LogNormal` for any of "lengthscale", "variance", "noise_variance", "period", "alpha" and "odds".
+    shrink: pulls each length scale towards its input's spread, which helps with few rows of many inputs. It is the
+        precision of a normal prior on the logarithm: 1 is moderate.
     """
 
     _posterior: S | None = None
@@ -77,9 +79,11 @@ class Process(gpenv.Model, Generic[S]):
         starts: int = 3,
         priors: Mapping[str, LogNormal] | None = None,
         seed: int = 0,
+        shrink: float = 0.0,
     ) -> None:
         super().__init__(seed=seed)
         self._wishes = Wishes.checked(kernel, mean, noise_variance, normalize, priors)
+        self._wishes.shrink = checks.positive("shrink", shrink) if shrink else 0.0
         self._optimize, self._starts = checks.flag("optimize", optimize), checks.whole("starts", starts)
 
     @abstractmethod

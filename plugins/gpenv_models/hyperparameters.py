@@ -18,6 +18,7 @@ from gpenv.numerics import Array, threads
 
 _MEANS = ("zero", "constant", "linear", "quadratic")
 _NOISE_SHARE = 0.1  # of the targets' variance, before any learning
+_SHRUNK_LENGTH = 2  # natural sizes, which `shrink` pulls a length scale towards
 # How far below and above its natural size a hyperparameter may go.
 _RANGES = {"variance": (1e-8, 1e6), "noise_variance": (1e-10, 1e3), "lengthscale": (1e-4, 1e4)}
 _OTHER_RANGE = (1e-4, 1e4)
@@ -46,6 +47,7 @@ class Wishes:
     noise_variance: float | None
     normalize: bool
     priors: Mapping[str, LogNormal]
+    shrink: float = 0.0
 
     @classmethod
     def checked(cls, kernel: Any, mean: Any, noise_variance: Any, normalize: Any, priors: Any) -> "Wishes":
@@ -99,6 +101,9 @@ class Space:
         self.strides = np.where(self.names == "period", np.minimum(np.exp(self.first - self.natural) / 5, 1.0), 1.0)
         """A change of a period adds up over the cycles in the data, so it must be small."""
         self._medians, self._precisions = np.zeros((2, len(self.names)))
+        is_length = self.names == "lengthscale"
+        self._medians[is_length] = self.natural[is_length] + np.log(_SHRUNK_LENGTH)
+        self._precisions[is_length] = wishes.shrink
         for name, prior in wishes.priors.items():
             self._impose(self.names == name, prior)
 

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import gpenv
+from gpenv.models.log_target import LogTarget
 
 
 def stepped(step, X, outputs=1, kind=np.float64, state=()):
@@ -167,3 +168,17 @@ def test_a_std_that_has_no_formula_is_refused(tmp_path, data):
         with pytest.raises(gpenv.GpenvError, match=cause):
             gpenv.export_c(unfit, tmp_path, std=True)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_model_of_a_logarithm_matches_in_c_and_in_casadi_and_has_its_gradients(compiled, data, numeric_gradient):
+    X, y = data[0], np.exp(data[1]) - 0.001
+    model = LogTarget(gpenv.make_model("exact"), 0.001).fit(X, y)
+    expected, library, function = model.predict(X, return_std=True), compiled(model, std=True), gpenv.to_casadi(model)
+    assert_allclose([stepped(each, X)[:, 0] for each in (library.model_step, library.model_std)], expected, atol=1e-6)
+    assert_allclose([part.full()[0] for part in function.map(len(X))(X.T)], expected, atol=1e-6)
+    assert_allclose(model.step(X[0], return_std=True), np.array(expected)[:, 0])
+    for power, found in enumerate(model.input_gradients(X[:1]), 1):
+        slopes = numeric_gradient(lambda x, power=power: model.predict([x], True)[power - 1][0] ** power, X[0])
+        assert_allclose(found[0], slopes, rtol=1e-3)
+    with pytest.raises(gpenv.GpenvError, match="logarithm"):
+        compiled(gpenv.Residual(model).fit(X, y))

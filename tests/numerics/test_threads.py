@@ -5,7 +5,7 @@ import pytest
 import threadpoolctl
 
 import gpenv
-from gpenv.numerics import threads
+from gpenv.numerics import linalg, threads
 
 WORKERS = """
 import multiprocessing
@@ -66,3 +66,34 @@ print(threads.thread_count() == before)
 
 def test_blas_gets_its_threads_back_after_two_threads_have_overlapped(python):
     assert python(OVERLAP, OPENBLAS_NUM_THREADS="2") == "True"
+
+
+def test_large_factorisations_shared_among_threads_are_lapacks(random, monkeypatch):
+    monkeypatch.setattr(linalg, "_SHARED_FLOPS", 1e6)
+    rows = random.normal(size=(700, 720))
+    matrix, weights = rows @ rows.T + np.eye(700), random.normal(size=700)
+
+    def results():
+        factor = linalg.cholesky(matrix.copy())
+        products = linalg.inner(rows, rows), linalg.triangular_product(factor, rows.copy())
+        return factor, linalg.evidence_pull(factor, weights), linalg.solve(factor, rows.T), *products
+
+    with threads.single_thread:
+        expected = results()
+    monkeypatch.setattr(threads, "_blas_threads", lambda: 3)
+    for found, wanted in zip(results(), expected, strict=True):
+        np.testing.assert_allclose(found, wanted, atol=1e-9)
+    matrix[600, 600] = -1
+    with pytest.raises(np.linalg.LinAlgError):
+        linalg.cholesky(matrix)
+
+
+def test_a_fit_holds_blas_to_one_thread_and_keeps_its_own(python):
+    code = """
+import gpenv, threadpoolctl
+from gpenv.numerics import threads
+from gpenv_models.base import fitting
+with threadpoolctl.threadpool_limits(2), fitting():
+    print(threads._blas_threads(), threads.thread_count(), threads.map_items(lambda _: threads.thread_count(), range(4)))
+"""
+    assert python(code) == "1 2 [1, 1, 1, 1]"

@@ -11,7 +11,6 @@ from gpenv_models import composite, learning
 from gpenv_models.approximation import Conditioned, Layout
 from gpenv_models.exact import ExactPosterior, noisy_covariance
 from gpenv_models.hyperparameters import Gradient, Hyperparameters, Space, Wishes
-from gpenv_models.local.experts import moments
 from gpenv_models.local.mixtures import NLE
 
 _CELLS, _STEPS = 8, 30  # that the hyperparameters are learned from, and of L-BFGS
@@ -56,12 +55,13 @@ class Hierarchical(NLE):
 
     def _upper(self, prior: Hyperparameters, X: Array, y: Array, layout: Layout) -> Layout:
         """The logarithms of the global SE kernel's hyperparameters, and each level's own variance."""
-        readings = _Readings.of(super()._solve(prior, X, y, layout))
+        experts = self._solve(prior, X, y, layout)
+        readings = _Readings.of(experts)
         data, wishes = (readings.prototypes, readings.levels), Wishes(SE(), Mean(), None, True, {})
         upper = (space := Space(wishes, *data)).given
         if len(readings.levels) > 1:
             upper = learning.refined(partial(_evidence, readings.variances), space, *data, [upper], _STEPS)
-        return {"upper": np.append(upper.kernel.log_parameters, upper.noise_variance)}
+        return {"upper": np.append(upper.kernel.log_parameters, upper.noise_variance), "solved": experts}
 
     def _layout(self, prior: Hyperparameters, X: Array, y: Array) -> Layout:
         return (layout := super()._layout(prior, X, y)) | self._upper(prior, X, y, layout)
@@ -78,7 +78,13 @@ class Hierarchical(NLE):
         self._pulls, self._levels = readings.pulls, np.array(levels) * (len(precisions) > 1)
         return super()._adopt(posterior)
 
+    def _share(self, cell: int, X: Array) -> Array:
+        """Of the cell's level, that its rows leave to it."""
+        return 1 - Expansion(self.posterior.solved[cell].centres, self._pulls[cell], self.kernel, Mean())(X)
+
     def _answer(self, cell: int, X: Array) -> Array:
-        expert = self.posterior.solved[cell]
-        share = 1 - Expansion(expert.centres, self._pulls[cell], self.kernel, Mean())(X)  # that the rows leave to it
-        return np.asarray(moments(expert, X) + self._levels[:, [cell]] * [share, share**2])
+        share = self._share(cell, X)
+        return np.asarray(super()._answer(cell, X) + self._levels[:, [cell]] * [share, share**2])
+
+    def _mean_answer(self, cell: int, X: Array) -> Array:
+        return np.asarray(super()._mean_answer(cell, X) + self._levels[0, cell] * self._share(cell, X))

@@ -1,10 +1,12 @@
 """Experts of which one answers, or a weighted mixture."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from scipy import optimize, special
 
+from gpenv.kernels import Expansion
 from gpenv.numerics import Array, linalg, threads
 from gpenv_models import exact, learning
 from gpenv_models.approximation import Layout
@@ -23,13 +25,23 @@ class NLE(Experts):
     def _answer(self, cell: int, X: Array) -> Array:
         return moments(self.posterior.solved[cell], X)
 
-    def _moments(self, X: Array, noisy: bool) -> tuple[Array, Array]:
-        found, partition = np.empty((2, len(X))), self._partition(self.posterior.layout)
+    def _mean_answer(self, cell: int, X: Array) -> Array:
+        expert = self.posterior.solved[cell]
+        return Expansion(expert.centres, expert.weights, self.kernel, self.mean)(X)
+
+    def _by_own_cells(self, answer: Callable[[int, Array], Array], X: Array) -> Array:
+        """The answers, with an entry for each row along their last axis."""
+        partition = self._partition(self.posterior.layout)
         asked = [(k, rows) for k, rows in enumerate(groups(partition.find(X), len(partition.planes) + 1)) if len(rows)]
-        found[:, np.concatenate([rows for _, rows in asked])] = np.hstack(
-            threads.map_items(lambda pair: self._answer(pair[0], X[pair[1]]), asked)
-        )
-        return found[0], found[1] + noisy * self.noise_variance
+        found = np.hstack(threads.map_items(lambda pair: answer(pair[0], X[pair[1]]), asked))
+        return found[..., np.argsort(np.concatenate([rows for _, rows in asked]))]
+
+    def _means(self, X: Array) -> Array:
+        return self._by_own_cells(self._mean_answer, X)
+
+    def _moments(self, X: Array, noisy: bool) -> tuple[Array, Array]:
+        mean, variance = self._by_own_cells(self._answer, X)
+        return mean, variance + noisy * self.noise_variance
 
 
 def _clues(experts: list[ExactPosterior], X: Array, variances: Array) -> Array:
@@ -57,7 +69,8 @@ class MoE(Experts):
             return np.append(values.kernel.log_parameters, values.noise_variance)
 
         layout["hyperparameters"] = np.array(threads.map_items(own, cells))
-        return layout | {"gate": self._gate(self._solve(prior, X, y, layout), cells, X, y)}
+        experts = self._solve(prior, X, y, layout)
+        return layout | {"gate": self._gate(experts, cells, X, y), "solved": experts}
 
     def _solve(self, prior: Hyperparameters, X: Array, y: Array, layout: Layout) -> Any:
         def expert(pair: Any) -> ExactPosterior:

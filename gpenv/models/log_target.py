@@ -1,0 +1,101 @@
+"""A model that learns the logarithm of its target."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gpenv import checks
+from gpenv.errors import GpenvError
+from gpenv.models import columns
+from gpenv.models.model import Model
+from gpenv.models.predictor import Formula
+from gpenv.models.recoded import innermost
+from gpenv.numerics import Array
+from gpenv.plants.parts import Choice
+
+
+class LogTarget(Model, file_tag="log-target"):
+    """`model` learns f = log(y + shift), which suits a target whose effects and noise grow with its size.
+
+    Its mean is exp(f + noise variance / 2) - shift, which is that of a measurement. The std follows by its slope.
+    """
+
+    def __init__(self, model: Model, shift: float) -> None:
+        self.model, self.shift = model, shift
+
+    @property
+    def input_choices(self) -> Mapping[int, Choice]:
+        return self.model.input_choices
+
+    def __getattr__(self, name: str) -> Any:
+        """The hyperparameters are those on the logarithm."""
+        if name not in ("kernel", "mean", "noise_variance"):
+            raise AttributeError(name)
+        return getattr(innermost(self.model), name)
+
+    def _seen(self, y: ArrayLike) -> Array:
+        shifted = checks.finite("y", y) + self.shift
+        if np.any(shifted <= 0):
+            raise GpenvError(
+                f"This model learns a logarithm, and needs targets above {0 - self.shift:g}. Fit one anew on all rows."
+            )
+        return np.log(shifted)
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        self.model.fit(X, self._seen(y))
+        return self
+
+    def update(self, X: ArrayLike, y: ArrayLike) -> Self:
+        self.model.update(X, self._seen(y))
+        return self
+
+    def _slope(self, logarithms: Any) -> Any:
+        return np.exp(logarithms + self.noise_variance / 2)
+
+    def predict(self, X: ArrayLike, return_std: bool = False, return_cov: bool = False, noisy: bool = False) -> Any:
+        if not (return_std or return_cov):
+            return self._slope(self.model.predict(X)) - self.shift
+        options: dict[str, Any] = {"return_cov": return_cov, "noisy": noisy}
+        logarithms, spread = self.model.predict(X, return_std, **options)
+        slopes = self._slope(logarithms)
+        return slopes - self.shift, spread * (np.outer(slopes, slopes) if return_cov else slopes)
+
+    def step(self, x: ArrayLike, return_std: bool = False) -> Any:
+        if not return_std:
+            return float(self._slope(self.model.step(x)) - self.shift)
+        logarithm, std = self.model.step(x, return_std=True)
+        return float(self._slope(logarithm) - self.shift), float(self._slope(logarithm) * std)
+
+    @columns.by_name
+    def sample(self, X: ArrayLike, count: int = 1, seed: int = 0) -> Array:
+        return np.asarray(self._slope(self.model.sample(X, count, seed)) - self.shift)
+
+    def input_gradients(self, X: ArrayLike) -> tuple[Array, Array]:
+        (logarithms, std), (by_mean, by_variance) = self.model.predict(X, True), self.model.input_gradients(X)
+        slopes = self._slope(logarithms)[:, None]
+        return slopes * by_mean, slopes**2 * (by_variance + 2 * std[:, None] ** 2 * by_mean)
+
+    def _lacks(self, method: str) -> GpenvError:
+        return GpenvError(
+            f"This model learns the logarithm of its target, and has no {method}(). Its `model` has one for that "
+            "logarithm. `gpenv fit --model exact` gives a model of the target itself."
+        )
+
+    def mean_formula(self) -> Formula:
+        inner = self.model.mean_formula()
+        ((first, *others),) = inner.outputs
+        coefficients = first.mean.coefficients
+        coefficients[0] += self.noise_variance / 2
+        first = dataclasses.replace(first, mean=first.mean.with_coefficients(coefficients))
+        names = None if self.target_name is None else [self.target_name]
+        return inner._replace(outputs=[[first, *others]], output_names=names, log_shift=self.shift)
+
+    def state(self) -> dict[str, Any]:
+        return {"model": self.model, "shift": self.shift}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        return cls(**state)
