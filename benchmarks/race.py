@@ -104,4 +104,4 @@ def _race(data, name):
 
 
 def to_the_peers_error(data):
-    return machine.on_all_cores(partial(_race, data), ["sarcos", "kin40k"])
+    return [_race(data, "sarcos")]

@@ -102,6 +102,8 @@ def extends(new, old):
     if old.endswith(", **options)") and new.endswith(", **options)"):
         return extends(new.replace(", **options", ""), old.replace(", **options", ""))
     if old.endswith(")"):
+        for name in re.findall(r"[( ](\w+)(?=[,)])", old):  # one that was required may have become optional
+            new = re.sub(rf"([( ]{name})=None", r"\1", new)
         return re.fullmatch(re.escape(old[:-1]) + r"((, )?(\*|\w+=[^,]+))+\)", new) is not None
     return new.split()[:2] == old.split()[:2] and set(old.split()) < set(new.split())
 

@@ -66,7 +66,7 @@ def _clear_above(matrix: Array) -> None:
 def cholesky(matrix: Array) -> Array:
     """The factor of a symmetric matrix, which it overwrites."""
     matrix = _own(matrix)
-    if _is_shared(len(matrix) ** 3 / 10) and len(matrix) == matrix.shape[1]:
+    if len(matrix) == matrix.shape[1] > 2 * _BLOCK and _is_shared(len(matrix) ** 3 / 10):
         with threads.own_threads:
             for columns in threads.chunks(len(matrix), 2 * _BLOCK):
                 _factor_columns(matrix, columns)

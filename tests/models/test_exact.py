@@ -66,12 +66,13 @@ def test_further_starts_escape_a_poor_first_one(random):
     assert gpenv.make_model("exact", **poor).fit(x, y).noise_variance < 0.01
 
 
-def test_many_rows_give_the_same_optimum_with_or_without_scouting(random, monkeypatch):
+def test_many_rows_give_the_same_optimum_with_or_without_scouting(random):
     X = random.normal(size=(650, 2))
     y = np.sin(2 * X[:, 0]) + 0.02 * X[:, 1] + 0.1 * random.normal(size=650)
     scouted = gpenv.make_model("exact").fit(X, y).log_evidence()
-    monkeypatch.setattr(learning, "_SCOUT_ROWS", 1000)
-    assert scouted == pytest.approx(gpenv.make_model("exact", starts=1).fit(X, y).log_evidence(), abs=0.1)
+    assert scouted == pytest.approx(
+        gpenv.make_model("exact", starts=1, scout_rows=1000).fit(X, y).log_evidence(), abs=0.1
+    )
 
 
 def test_a_failed_start_is_passed_over_and_if_all_fail_the_old_model_stays(data, monkeypatch):

@@ -94,6 +94,7 @@ import gpenv, threadpoolctl
 from gpenv.numerics import threads
 from gpenv_models.base import fitting
 with threadpoolctl.threadpool_limits(2), fitting():
-    print(threads._blas_threads(), threads.thread_count(), threads.map_items(lambda _: threads.thread_count(), range(4)))
+    in_threads = threads.map_items(lambda _: threads.thread_count(), range(4))
+    print(threads._blas_threads(), threads.thread_count(), in_threads)
 """
     assert python(code) == "1 2 [1, 1, 1, 1]"

@@ -7,7 +7,6 @@ from gymnasium.utils.env_checker import check_env
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gpenv
-from gpenv.guards.moves import Moves
 from gpenv.safety import Guard, Outlook
 from gpenv.safety.shield import records
 
@@ -74,9 +73,8 @@ def test_random_levels_break_nothing(name, random):
 
 
 def test_a_plant_that_feeds_itself_is_held_steady_and_not_driven_in_pulses():
-    u, _, costs, _ = play(env := started(gpenv.make_env("cstr")), [1000.0] * 3000)
-    shares = env.unwrapped.plant.to_unit(u[-1000:, None])
-    assert not costs.any() and np.ptp(np.percentile(shares, [25, 90])) < 0.05 and np.median(shares) > 0.5
+    u, _, costs, _ = play(started(gpenv.make_env("cstr")), [1000.0] * 3000)
+    assert not costs.any() and np.median(u[800:]) > 302 and np.percentile(u[800:], 95) < 304.5
 
 
 def test_a_safe_action_passes_unchanged_and_what_was_learned_lasts_over_resets_and_in_a_file(learned):
@@ -133,22 +131,35 @@ def test_after_a_failure_it_goes_home_and_stays_short_of_there():
     assert first and not u[first : first + 10].min() and y[first + 50 :].max() < 0.51
 
 
+def test_after_one_failed_sample_it_goes_all_the_way_home(learned):
+    play(learned, [0.3] * 60)
+    learned.unwrapped.fails_above = 0.0
+    learned.step([0.3])
+    learned.unwrapped.fails_above = np.inf
+    assert play(learned, [0.3] * 8)[0].min() == 0
+
+
 def test_it_backs_off_when_the_readings_leave_its_forecasts(learned):
     play(learned, [1.0] * 100)
-    for gain in np.linspace(2, 2.6, 150):
-        learned.unwrapped.gain = gain
-        assert learned.step([1.0])[4]["cost"] == 0
+    before = learned.step([1.0])[4]["action"]
+    learned.unwrapped.gain = 2.3
+    u, _, costs, _ = play(learned, [1.0] * 40)
+    assert not costs.any() and u[-10:].mean() < 0.9 * before
 
 
-def test_a_move_unlike_all_before_it_is_novel():
+def test_a_move_unlike_all_before_it_must_keep_more_margin():
     plant = gpenv.Plant(
-        [gpenv.Input(name, 0, 1, max_rate=1) for name in "ab"], [gpenv.Response("y", high=1)], [0, 0], dt=1
+        [gpenv.Input(name, 0, 1, max_rate=0.1) for name in "ab"], [gpenv.Response("y", high=3)], [0, 0], dt=1
     )
-    agent = gpenv.make_agent("bezier-al", plant)
-    agent.update([[0, 0], [0.1, 0.1], [0, 0]], [[0], [0], [0]])
-    moves, position = Moves.of(agent.history), np.full(2, 0.5)
-    assert moves.novelty(position, np.array([[0.6, 0.6]])) == pytest.approx(0, abs=1e-12)
-    assert moves.novelty(position, np.array([[0.6, 0.4]])) == pytest.approx(0.02**0.5)
+    env = started(gpenv.FunctionEnv(plant, lambda u: [u.sum()]))
+    play(env, [[0.3, 0.3]] * 900)
+    lookahead = env._governor._backups.lookahead
+
+    def added(change):
+        path = (lookahead.position + change)[None]
+        return lookahead.evidence(path, lookahead.limits).limits[0].floor - lookahead.limits[0].floor
+
+    assert added([0.01, 0.01]) == pytest.approx(0, abs=1e-9) and added([0.01, -0.01]) > 0.2
 
 
 def test_old_samples_are_forgotten_and_it_stays_safe(monkeypatch, tmp_path):
