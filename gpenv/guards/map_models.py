@@ -1,5 +1,7 @@
 """A second model of each margin, made to be exact and not cautious. It draws the map, and never chooses a step."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from gpenv.guards.learners import Learners, sample
@@ -10,6 +12,7 @@ from gpenv.numerics import Array
 from gpenv.plants.history import History
 
 _BENDS = (-40, -6, 0.01, 0.8, 2.4)  # see `_warped`
+_STRAIGHT = 2  # a place among them
 _ROWS = 200  # that choose the bend and the hyperparameters
 _FIRST_NOISE_VARIANCE = 0.01
 
@@ -24,6 +27,13 @@ def _warped(margins: Array, bend: float) -> tuple[Array, Array]:
     steepness, whole = -bend, np.log1p(-bend)
     slopes = steepness / whole / (1 + steepness * abs(margins))
     return np.sign(margins) * np.log1p(steepness * abs(margins)) / whole, np.log(slopes)
+
+
+class _Trial(NamedTuple):
+    evidence: float
+    place: int  # of its bend
+    model: Model
+    warped: Array
 
 
 class MapModels:
@@ -48,11 +58,20 @@ class MapModels:
         U, margins = U[known], margins[known]
         rows, scaled = sample(len(U), _ROWS), margins / max(margins.max(), 1.0)
 
-        def tried(bend: float) -> tuple[float, Model, Array]:
-            warped, log_slopes = _warped(scaled, bend)
-            kernel = Matern52(np.ones(U.shape[1]), 1.0)
-            model = self._learners.learning_from(kernel=kernel, mean="constant", noise_variance=_FIRST_NOISE_VARIANCE)
-            return model.fit(U[rows], warped[rows]).log_evidence() + np.sum(log_slopes[rows]), model, warped
+        def tried(place: int, earlier: Model | None) -> _Trial:
+            warped, log_slopes = _warped(scaled, _BENDS[place])
+            first = {"kernel": Matern52(np.ones(U.shape[1]), 1.0), "noise_variance": _FIRST_NOISE_VARIANCE}
+            first = {name: getattr(earlier, name, value) for name, value in first.items()}
+            model = self._learners.learning_from(mean="constant", **first).fit(U[rows], warped[rows])
+            return _Trial(model.log_evidence() + np.sum(log_slopes[rows]), place, model, warped)
 
-        _, model, warped = max(map(tried, _BENDS), key=lambda trial: trial[0])
+        # The evidence has one peak over the bends, so it is climbed from the straight one.
+        best = tried(_STRAIGHT, None)
+        for places in (range(_STRAIGHT + 1, len(_BENDS)), range(_STRAIGHT - 1, -1, -1)):
+            for place in places if best.place == _STRAIGHT else ():
+                trial = tried(place, best.model)
+                if not trial.evidence > best.evidence:
+                    break
+                best = trial
+        model, warped = best.model, best.warped
         return model if rows.all() else model.update(U[~rows], warped[~rows])

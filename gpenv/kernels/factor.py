@@ -1,6 +1,7 @@
 """The hyperparameters of one standard kernel: checking them, scaling them and laying them out."""
 
 import dataclasses
+import functools
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, Self
 
@@ -37,7 +38,7 @@ class Factor(Leaf):
                 object.__setattr__(self, name, _checked(name, value))
 
     def _values(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)[1:]}
+        return {name: getattr(self, name) for name in _hyperparameter_names(type(self))}
 
     def __repr__(self) -> str:
         given = {**self._values(), "columns": self.columns}
@@ -60,7 +61,7 @@ class Factor(Leaf):
         if max(columns) >= dimensions:
             raise GpenvError(f"{self!r} uses column {max(columns)}, but X has only columns 0 to {dimensions - 1}.")
         for name, value in self._values().items():
-            if np.ndim(value) and len(value) != len(columns):
+            if isinstance(value, np.ndarray) and len(value) != len(columns):
                 raise GpenvError(
                     f"{name} of {type(self).__name__} has {len(value)} values for {len(columns)} columns. "
                     "Give one number, or one for each column."
@@ -83,16 +84,7 @@ class Factor(Leaf):
         return dataclasses.replace(self, **changes)
 
     def _places(self, dimensions: int) -> dict[str, Any]:
-        weights = WEIGHTS + np.array(self._columns(dimensions))
-        locations = weights + dimensions
-        return {
-            "variance": [VARIANCE],
-            "alpha": [SHAPE],
-            "odds": [SHAPE],
-            "lengthscale": weights,
-            "period": locations,
-            "centre": locations,
-        }
+        return _places(tuple(self._columns(dimensions)), dimensions)
 
     def row(self, dimensions: int) -> Array:
         row, places = np.zeros(WEIGHTS + 2 * dimensions), self._places(dimensions)
@@ -106,6 +98,26 @@ class Factor(Leaf):
         places = self._places((len(by_row) - WEIGHTS) // 2)
         parts = [by_row[places[name]].reshape(len(values), -1) for name, values in self.learned().items()]
         return np.concatenate([part.sum(axis=1) for part in parts])
+
+
+@functools.cache
+def _hyperparameter_names(kind: type[Factor]) -> tuple[str, ...]:
+    return tuple(field.name for field in dataclasses.fields(kind)[1:])
+
+
+@functools.lru_cache(maxsize=1024)
+def _places(columns: tuple[int, ...], dimensions: int) -> dict[str, Any]:
+    """Of each hyperparameter, in a row of `factors`."""
+    weights = WEIGHTS + np.array(columns)
+    locations, variance, shape = weights + dimensions, np.array([VARIANCE]), np.array([SHAPE])
+    return {
+        "variance": variance,
+        "alpha": shape,
+        "odds": shape,
+        "lengthscale": weights,
+        "period": locations,
+        "centre": locations,
+    }
 
 
 def _checked(name: str, value: Any) -> float | Array:
