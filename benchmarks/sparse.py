@@ -34,21 +34,10 @@ def selection():
     train, test = datasets.synthetic(415_765, 8), datasets.synthetic(50_000, 8, seed=1)
     _warm_up()
     rates = [machine.flops_a_second() for _ in range(3)]
-    fits = {
-        "in blocks": _fastest(train, size=1000, **FIXED),
-        "one at a time, with all covariances kept": _fitted(train, size=1000, block=1, memory=4e9, **FIXED),
-    }
+    model, seconds = _fastest(train, size=1000, **FIXED)
     floor = 2 * len(train[0]) * 1000**2 / max(*rates, machine.flops_a_second())
-    return [
-        {
-            "selection": name,
-            "seconds": f"{seconds:.1f}",
-            "floor": f"{floor:.1f} s",
-            "in floors": f"{seconds / floor:.2f}",
-            "test NMSE": f"{_error(model, test):.4f}",
-        }
-        for name, (model, seconds) in fits.items()
-    ]
+    times = {"seconds": f"{seconds:.1f}", "floor": f"{floor:.1f} s", "in floors": f"{seconds / floor:.2f}"}
+    return [times | {"test NMSE": f"{_error(model, test):.4f}"}]
 
 
 def fit_rows(count):
