@@ -33,3 +33,20 @@ def series(folder, name):
     file, target = SERIES[name]
     rows = Table(folder / f"{file}.csv").columns(["decimal_year", target])
     return [part.T for part in np.split(rows, [len(rows) * 4 // 5])]
+
+
+def rugged_terrain(side, seed):
+    """Heights on a square grid, with hills of four scales and noise of std 0.01: for training, and for testing.
+
+    The test rows lie in round holes of many sizes, which cover about a fifth of it.
+    """
+    random = np.random.default_rng(seed)
+    X = np.reshape(np.meshgrid(*[np.linspace(0, 1, side)] * 2), (2, -1)).T
+    heights = random.normal(0, 0.01, len(X))
+    for frequency in (4, 12, 36, 108):
+        waves, phases = random.normal(0, frequency, (2, 100)), random.uniform(0, 2 * np.pi, 100)
+        heights += np.cos(X @ waves + phases).sum(axis=1) * 4 / frequency / 50**0.5
+    in_hole = np.zeros(len(X), dtype=bool)
+    while in_hole.mean() < 0.2:
+        in_hole |= np.linalg.norm(X - random.random(2), axis=1) < 0.015 * 5 ** random.random()
+    return (X[~in_hole], heights[~in_hole]), (X[in_hole], heights[in_hole])

@@ -13,17 +13,27 @@ from gpenv.fitting import tabular
 @click.command()
 @common.table_flags
 @click.option("--seconds", type=float, default=40.0, show_default=True, help="The search's time budget.")
+@click.option("--nested", is_flag=True, help="Keep products of sums.")
 @common.seed_flag
 @click.option("--out", type=common.OUTPUT_FILE, callback=common.writable, help="Where to save the model.")
 @common.plot_flag
 @common.quiet_flag
 @common.json_flag
 def discover(
-    seconds: float, seed: int, out: Path | None, plot: Path | None, quiet: bool, as_json: bool, **table: Any
+    seconds: float,
+    nested: bool,
+    seed: int,
+    out: Path | None,
+    plot: Path | None,
+    quiet: bool,
+    as_json: bool,
+    **table: Any,
 ) -> None:
     """Search for a kernel, and describe its components."""
     common.spare(out, table["data"])
-    found = gpenv.discover(*tabular.frames(**table)["train"], seconds=seconds, seed=seed, progress=not quiet)
+    found = gpenv.discover(
+        *tabular.frames(**table)["train"], seconds=seconds, seed=seed, progress=not quiet, nested=nested
+    )
     if out is not None:
         found.model.save(out)
     if plot is not None:

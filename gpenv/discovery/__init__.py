@@ -48,15 +48,19 @@ class Discovery:
         return figures.make(lambda figure: plots.draw_components(figure, *found, *self._data), path)
 
 
-def discover(X: ArrayLike, y: ArrayLike, *, seconds: float = 40.0, seed: int = 0, progress: bool = False) -> Discovery:
+def discover(
+    X: ArrayLike, y: ArrayLike, *, seconds: float = 40.0, seed: int = 0, progress: bool = False, nested: bool = False
+) -> Discovery:
     """Searches for the kernel with the lowest BIC, for at most about `seconds`, on at most 1,000 random rows.
 
-    The sentences name the columns of a DataFrame and of a Series.
+    The sentences name the columns of a DataFrame and of a Series. With `nested` it keeps products of sums, which may
+    predict better, but multiply out to more components.
     """
     from tqdm import tqdm
 
     from gpenv import kernels
     from gpenv.discovery import components, search, structures
+    from gpenv.discovery.nested import NestedMoves
 
     names, target = checks.names_of(X), str(getattr(y, "name", None) or "y")
     X, y = checks.data(checks.in_order("X", X, names), y)
@@ -73,14 +77,17 @@ def discover(X: ArrayLike, y: ArrayLike, *, seconds: float = 40.0, seed: int = 0
             bar.set_postfix_str(structures.outline(fit.structure), refresh=False)
             bar.update()
 
-        best, finished = search.search(structures.Moves(X, y, rows), X[rows], y[rows], seconds, random, report)
+        moves = (NestedMoves if checks.flag("nested", nested) else structures.Moves)(X, y, rows)
+        best, finished = search.search(moves, X[rows], y[rows], seconds, random, report)
     kernel = structures.kernel_of(best.structure) if best.structure else best.model.kernel
     fixed = {"kernel": kernel, "mean": best.model.mean, "noise_variance": best.noise, "optimize": False, "seed": seed}
     model = make_model("exact" if len(X) <= _EXACT_ROWS else "dtc-me", **fixed).fit(X, y)
     model.input_names, model.target_name = names, target
     inputs, noise = names or [f"x{k + 1}" for k in range(X.shape[1])], kernels.White(best.noise)
     terms = (*best.structure, (noise,))
-    parts = [components.describe(term, model.expansion(), X[rows], inputs, target) for term in terms]
+    parts = [
+        components.describe(term, model.expansion(), X[rows], inputs, target) for term in structures.expanded(terms)
+    ]
     parts.sort(key=lambda part: (part.kind == "noise", -part.std))
     outline = structures.outline(best.structure)
     return Discovery(structures.kernel_of(terms), outline, best.bic, model, parts, finished, (X[rows], y[rows]))

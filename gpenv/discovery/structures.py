@@ -1,4 +1,7 @@
-"""A kernel as a sum of products of factors, each on one input, and the moves from one such sum to the next."""
+"""A kernel as a sum of products of factors, each on one input, and the moves from one such sum to the next.
+
+In a nested search a factor may also be a bracket, which is such a sum itself.
+"""
 
 import functools
 import itertools
@@ -25,8 +28,21 @@ _FLAT = 100  # spans of the data, in the length scale of a factor that does noth
 _CENTRES = (-1.5, -0.6, -0.25, 0.0, 0.5, 1.0, 1.5)  # of a linear factor, as shares of the way through the data
 
 
+def is_bracket(factor: Any) -> bool:
+    return isinstance(factor, tuple)
+
+
+def expanded(structure: Structure) -> Structure:
+    """With its brackets multiplied out."""
+    terms = []
+    for term in structure:
+        choices = [expanded(factor) if is_bracket(factor) else [(factor,)] for factor in term]
+        terms += [tuple(itertools.chain(*parts)) for parts in itertools.product(*choices)]
+    return tuple(terms)
+
+
 def kernel_of(structure: Structure) -> k.Kernel:
-    terms = [functools.reduce(operator.mul, term) for term in structure]
+    terms = [functools.reduce(operator.mul, (kernel_of(f) if is_bracket(f) else f for f in term)) for term in structure]
     kernel: k.Kernel = functools.reduce(operator.add, terms) if terms else k.Constant()
     return kernel
 
@@ -51,8 +67,12 @@ def refilled(structure: Structure, kernel: k.Kernel, X: Array) -> Structure:
         first, *rest = [replace(f, variance=1.0) for f in kept or term]
         return replace(first, variance=math.prod(f.variance for f in term)), *rest
 
+    def filled(term: Term) -> Term:
+        parts = tuple(tuple(map(filled, f)) if is_bracket(f) else next(factors) for f in term)
+        return parts if any(map(is_bracket, term)) else pruned(parts)
+
     factors = map(centred, kernel.factors)
-    return tuple(pruned(tuple(next(factors) for _ in term)) for term in structure)
+    return tuple(map(filled, structure))
 
 
 def is_plain(structure: Structure, X: Array) -> bool:
@@ -66,7 +86,7 @@ def is_plain(structure: Structure, X: Array) -> bool:
             return bool(x.min() < factor.centre < x.max() and factor.lengthscale < np.ptp(x) / 12)
         return type(factor) is not k.SE or bool(vars(factor)["lengthscale"] > np.median(np.diff(np.unique(x))) / 3)
 
-    return all(map(plain, itertools.chain(*structure)))
+    return all(map(plain, itertools.chain(*expanded(structure))))
 
 
 def _repeats(term: Term) -> bool:
@@ -79,15 +99,26 @@ def _repeats(term: Term) -> bool:
 def parameter_count(structure: Structure) -> int:
     """Those that change the fit, with the mean and the noise."""
     lines = sum([*map(type, term)] == [k.Linear] for term in structure)  # the mean takes up their centres
-    return 2 + len(structure) + sum(_PARAMETERS.get(type(factor), 2) for term in structure for factor in term) - lines
+    return 2 + _own_parameters(structure) - lines
+
+
+def _own_parameters(structure: Structure) -> int:
+    """A bracket's size is that of its term, and does not count again."""
+    factors = itertools.chain(*structure)
+    return len(structure) + sum(
+        _own_parameters(f) - 1 if is_bracket(f) else _PARAMETERS.get(type(f), 2) for f in factors
+    )
 
 
 def outline(structure: Structure) -> str:
     """Without the hyperparameters, and with the inputs counted from 1, as in "Periodic1 * SE1 + SE2"."""
-    names = (
-        [f"{type(f).__name__.removeprefix('Centred')}{column_of(f) + 1 or ''}" for f in term] for term in structure
-    )
-    return " + ".join(sorted(" * ".join(sorted(term)) for term in names)) or "White"
+
+    def name(factor: Any) -> str:
+        if is_bracket(factor):
+            return f"({outline(factor)})"
+        return f"{type(factor).__name__.removeprefix('Centred')}{column_of(factor) + 1 or ''}"
+
+    return " + ".join(sorted(" * ".join(sorted(map(name, term))) for term in structure)) or "White"
 
 
 class Moves:
@@ -165,4 +196,9 @@ class Moves:
             decaying = [(base, bases[column][0][0], size) for base, size in bases[column][4:]]
             found += [(*structure, self._sized((cycle, decay), size)) for cycle, decay, size in decaying]
         found += self._changepoints(structure, noise)
-        return [each for each in found if 0 < sum(map(len, each)) <= _MOST_FACTORS and not any(map(_repeats, each))]
+        return list(filter(is_allowed, found))
+
+
+def is_allowed(structure: Structure) -> bool:
+    is_small = bool(structure) and len(kernel_of(structure).factors) <= _MOST_FACTORS
+    return is_small and not any(map(_repeats, expanded(structure)))

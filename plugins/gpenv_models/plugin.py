@@ -22,6 +22,7 @@ _PATHS = {
     "ski": "structured.ski:SKI",
     "compact": "structured.compact:Compact",
     "nle": "local.mixtures:NLE",
+    "nearest": "local.nearest:Nearest",
     "moe": "local.mixtures:MoE",
     "hierarchical": "local.hierarchical:Hierarchical",
     "poe": "local.committees:PoE",

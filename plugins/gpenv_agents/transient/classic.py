@@ -25,8 +25,11 @@ class HealthOutlook:
 
     settling = 2
 
-    def __init__(self, narx: gpenv.Narx, inputs: Array, health: Array, accepted: float, limits: int) -> None:
+    def __init__(
+        self, narx: gpenv.Narx, inputs: Array, health: Array, accepted: float, limits: int, whole_paths: bool = False
+    ) -> None:
         self._narx, self._inputs, self._health, self._accepted, self._limits = narx, inputs, health, accepted, limits
+        self._whole_paths = whole_paths
 
     def _run(self, actions: Array) -> tuple[Array, Array]:
         """The inputs and the health, from the known past on."""
@@ -48,7 +51,18 @@ class HealthOutlook:
             X, mean, std = self._predict(actions)
         except gpenv.DivergenceError:
             return 1.0
+        if self._whole_paths:
+            return 1 - orthant.probability(mean, self._narx.model.joint_covariance(X))
         return orthant.risk(mean, std, lambda rows: self._narx.model.joint_covariance(X[rows]), self._accepted)
+
+    def entropy(self, actions: Array) -> float:
+        """Of the path's measurements: ½ log det(2πe Σ), where Σ is their covariance with the noise (4.32, 4.33)."""
+        try:
+            X, model = self._predict(actions)[0], self._narx.model
+        except gpenv.DivergenceError:
+            return -np.inf
+        latent = np.maximum(np.linalg.eigvalsh(model.joint_covariance(X)), 0.0)
+        return float(np.log(2 * np.pi * np.e * (latent + getattr(model, "noise_variance", _HEALTH_NOISE**2))).sum() / 2)
 
     def admits(self, actions: Array) -> bool:
         return self.risk(actions) < self._accepted
@@ -81,11 +95,14 @@ class ClassicLearner(TransientAgent):
     probability: that a path and its way back must have of being safe.
     n0: the targets nearest to the start, which are played unchecked. The default is a fifth of the budget, up to 20.
     output_lags, input_lags: of the NARX model.
+    choice: of the path whose first leg is played: the one with the most "safety", or with the most "entropy" (4.34).
+    whole_paths: run expectation propagation on every sample of every path, as the algorithm is printed. By default it
+        runs only where bounds leave the decision open, and on up to 64 samples.
     """
 
     def __init__(
         self, plant: gpenv.Plant, *, probability: float = 0.5, n0: int | None = None, output_lags: Any = 1,
-        input_lags: Any = 2, **options: Any,
+        input_lags: Any = 2, choice: str = "safety", whole_paths: bool = False, **options: Any,
     ) -> None:  # fmt: skip
         super().__init__(plant, **options)
         if not plant.limits:
@@ -93,6 +110,8 @@ class ClassicLearner(TransientAgent):
         self._accepted = 1 - checks.probability("probability", probability)
         self.n0 = min(20, 1 + (self.budget - 1) // 5) if n0 is None else checks.whole("n0", n0)
         self._lags = {"output_lags": output_lags, "input_lags": input_lags}
+        self._choice = checks.choice("choice", choice, ("safety", "entropy"))
+        self._whole_paths = checks.flag("whole_paths", whole_paths)
         self._new_narx()  # refuses wrong lags now
         self._without_way_back = {
             target for target, point in enumerate(self.points) if self.shape.direct(point, self.shape.home) is None
@@ -131,7 +150,9 @@ class ClassicLearner(TransientAgent):
         if relearns and self.spent:
             memory.update(learned_rows=len(history), hyperparameters=_hyperparameters(narx.model))
         last = np.flatnonzero(~np.isnan(h))[-max(narx.order, 1) :]
-        return HealthOutlook(narx, history.inputs[last], h[last], self._accepted, len(self.plant.limits))
+        return HealthOutlook(
+            narx, history.inputs[last], h[last], self._accepted, len(self.plant.limits), self._whole_paths
+        )
 
     def _as_options(self, hyperparameters: dict[str, Any]) -> dict[str, Any]:
         """The options of a model that keeps those hyperparameters."""
@@ -157,7 +178,7 @@ class ClassicLearner(TransientAgent):
         random = self.random()
         while not tour.legs:
             paths = self._tree(start, targets, _DEPTH, random)
-            leg = min(paths, key=lambda path: outlook.risk(np.vstack([leg.actions for leg in path])))[0]
+            leg = min(paths, key=lambda path: self._cost(outlook, np.vstack([leg.actions for leg in path])))[0]
             if leg.target is None:
                 break
             if tour.admits(leg):
@@ -174,6 +195,9 @@ class ClassicLearner(TransientAgent):
                 tour.add(leg)
                 tour.go_home()
         return tour
+
+    def _cost(self, outlook: HealthOutlook, actions: Array) -> float:
+        return -outlook.entropy(actions) if self._choice == "entropy" else outlook.risk(actions)
 
     def _tree(self, start: Point, targets: list[int], depth: int, random: np.random.Generator) -> Iterator[list[Leg]]:
         """Each path through a binary tree of random legs. One that no target can follow ends at the safe start."""

@@ -1,10 +1,12 @@
 """A Gaussian process over the cells' prototypes gives each cell a level, around which its expert varies."""
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from gpenv import checks
 from gpenv.kernels import SE, Expansion, Mean
 from gpenv.numerics import Array, linalg
 from gpenv_models import composite, learning
@@ -12,8 +14,10 @@ from gpenv_models.approximation import Conditioned, Layout
 from gpenv_models.exact import ExactPosterior, noisy_covariance
 from gpenv_models.hyperparameters import Gradient, Hyperparameters, Space, Wishes
 from gpenv_models.local.mixtures import NLE
+from gpenv_models.partition import Partition
 
 _CELLS, _STEPS = 8, 30  # that the hyperparameters are learned from, and of L-BFGS
+_TOP_CELLS, _MOST_LEVELS = 300, 10
 
 
 class _Readings(NamedTuple):
@@ -39,8 +43,61 @@ def _evidence(variances: Array, prior: Hyperparameters, X: Array, y: Array) -> t
     return _top(variances, prior, X, y).evidence()
 
 
+def _coarse_level(X: Array, y: Array, count: int, size: int, seed: int) -> NLE:
+    """Experts on the means of so many cells, whose kernel then has about the cells' scale."""
+    labels = Partition.of(X, count, 1 / np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), 1.0)).labels
+    means = [np.bincount(labels, column) / np.bincount(labels) for column in (*X.T, y)]
+    return NLE(size=size, seed=seed).fit(np.column_stack(means[:-1]), means[-1])
+
+
 class Hierarchical(NLE):
-    """The covariance is a global one between the cells' prototypes, and within a cell the experts' on top of it."""
+    """The covariance is a global one between the cells' prototypes, and within a cell the experts' on top of it.
+
+    levels: each beyond those two is a model of ever smaller cells' means, with its own length scales. Each learns what
+        the coarser ones have left, and the experts the rest.
+    """
+
+    def __init__(self, *, levels: int = 2, **options: Any) -> None:
+        super().__init__(**options)
+        self._coarse_count = checks.whole("levels", levels, least=2, most=_MOST_LEVELS) - 2
+        self._coarse: list[NLE] = []
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        (X, left), coarse = checks.data(X, y), []
+        for count in np.geomspace(min(_TOP_CELLS, len(X) ** 0.5), len(X), self._coarse_count + 1)[:-1]:
+            coarse.append(_coarse_level(X, left, round(count), self.size, self.seed))
+            left = left - coarse[-1].predict(X)
+        super().fit(X, left)
+        self._coarse = coarse
+        return self
+
+    def update(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """The coarse levels stay as they are."""
+        if self._posterior is None:
+            return self.fit(X, y)
+        X, y = checks.data(X, y, self._posterior.X.shape[1])
+        return super().update(X, y - sum(level.predict(X) for level in self._coarse))
+
+    def _means(self, X: Array) -> Array:
+        return np.asarray(super()._means(X) + sum(level.predict(X) for level in self._coarse))
+
+    def _moments(self, X: Array, noisy: bool) -> tuple[Array, Array]:
+        """Where the experts have rows, those make up for the errors of the coarse levels."""
+        mean, variance = super()._moments(X, False)
+        unexplained = np.minimum(variance / self.kernel.diagonal(X), 1.0) if self._coarse else 0.0
+        for level in self._coarse:
+            own_mean, own_std = level.predict(X, return_std=True)
+            mean, variance = mean + own_mean, variance + unexplained * own_std**2
+        return mean, variance + noisy * self.noise_variance
+
+    def state(self) -> dict[str, Any]:
+        return super().state() | ({"coarse": self._coarse} if self._coarse else {})
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        model = super().from_state(state)
+        model._coarse = state.get("coarse", [])
+        return model
 
     def _choose(self, space: Space, X: Array, y: Array) -> tuple[Hyperparameters, Layout]:
         """The experts' hyperparameters are learned again without the cells' levels."""

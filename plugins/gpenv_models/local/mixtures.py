@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import optimize, special
 
+from gpenv import checks
 from gpenv.kernels import Expansion
-from gpenv.numerics import Array, linalg, threads
+from gpenv.numerics import Array, Indices, linalg, threads
 from gpenv_models import exact, learning
 from gpenv_models.approximation import Layout
 from gpenv_models.exact import ExactPosterior
@@ -17,6 +18,8 @@ from gpenv_models.partition import groups
 
 _OWN_STEPS, _LEAST_ROWS = 15, 10  # of an expert's own search, and the rows that it needs for each hyperparameter
 _GATE_ROWS = 2000
+_ROUNDS = {"cells": 0, "learned": 4}
+_CLEAR_GAIN = 0.5  # in the log density, for which a row moves
 
 
 class NLE(Experts):
@@ -55,12 +58,70 @@ def _clues(experts: list[ExactPosterior], X: Array, variances: Array) -> Array:
     return clues
 
 
+def _left_out(
+    experts: list[ExactPosterior], cells: list[Indices], X: Array, y: Array, some: Indices
+) -> tuple[Array, Array]:
+    """For each expert and each of `some` rows, which are sorted: the log density of its target, and the gate's clues.
+
+    A row is left out of its own expert.
+    """
+
+    def opinion(k: int) -> Array:
+        expert, found = experts[k], moments(experts[k], X[some])
+        _, here, there = np.intersect1d(some, cells[k], return_indices=True)
+        precisions = linalg.squared_norms(linalg.whiten(expert.factor, np.eye(len(cells[k]))[there]))
+        latent = np.maximum(1 / precisions - expert.prior.noise_variance, found[1, here])
+        found[:, here] = y[some[here]] - expert.weights[there] / precisions, latent
+        return found
+
+    means, variances = np.stack(threads.map_items(opinion, range(len(experts))), axis=1)
+    noisy = variances + [[expert.prior.noise_variance] for expert in experts]
+    return -0.5 * ((y[some] - means) ** 2 / noisy + np.log(noisy)), _clues(experts, X[some], variances)
+
+
+def _reassigned(labels: Indices, merits: Array) -> Indices:
+    """Each row moves to the expert with the most merit for it, the clearest first.
+
+    An expert keeps between half and twice the mean number of rows, so that none dies out or grows too slow.
+    """
+    labels, rows, counts = labels.copy(), np.arange(len(labels)), np.bincount(labels)
+    best, usual = merits.argmax(axis=0), counts.mean()
+    gains = merits[best, rows] - merits[labels, rows]
+    for row in np.argsort(-gains)[: np.count_nonzero(gains > _CLEAR_GAIN)]:
+        if counts[labels[row]] - 1 >= usual / 2 and counts[best[row]] + 1 <= 2 * usual:
+            counts[labels[row]] -= 1
+            counts[best[row]] += 1
+            labels[row] = best[row]
+    return labels
+
+
 class MoE(Experts):
-    """A mixture of experts, each with its own hyperparameters and noise, under a learned softmax gate."""
+    """A mixture of experts, each with its own hyperparameters and noise, under a learned softmax gate.
+
+    assignment: with "cells" each expert has the rows of its cell. With "learned" the rows then move to the expert
+        that explains them best, in rounds of expectation maximisation.
+    """
+
+    def __init__(self, *, assignment: str = "cells", **options: Any) -> None:
+        super().__init__(**options)
+        self._rounds = _ROUNDS[checks.choice("assignment", assignment, _ROUNDS)]
 
     def _layout(self, prior: Hyperparameters, X: Array, y: Array) -> Layout:
-        layout, space = super()._layout(prior, X, y), Space(self._wishes, X, y)
-        cells = self._partition(layout).cells
+        layout = self._with_experts(prior, X, y, super()._layout(prior, X, y))
+        for _ in range(self._rounds):
+            cells, merits = self._partition(layout).cells, []
+            for rows in threads.chunks(len(X), _GATE_ROWS):
+                fits, clues = _left_out(layout["solved"], cells, X, y, np.arange(len(X))[rows])
+                merits.append(fits + special.log_softmax(clues @ layout["gate"], axis=0))
+            labels = _reassigned(layout["labels"], np.hstack(merits))
+            if np.array_equal(labels, layout["labels"]):
+                break
+            layout = self._with_experts(prior, X, y, layout | {"labels": labels})
+        return layout
+
+    def _with_experts(self, prior: Hyperparameters, X: Array, y: Array, layout: Layout) -> Layout:
+        """With the hyperparameters of each cell's expert, and the gate."""
+        cells, space = self._partition(layout).cells, Space(self._wishes, X, y)
 
         def own(rows: Any) -> Array:
             values = prior
@@ -68,7 +129,7 @@ class MoE(Experts):
                 values = learning.refined(exact.evidence, space, X[rows], y[rows], [prior], _OWN_STEPS)
             return np.append(values.kernel.log_parameters, values.noise_variance)
 
-        layout["hyperparameters"] = np.array(threads.map_items(own, cells))
+        layout = layout | {"hyperparameters": np.array(threads.map_items(own, cells))}
         experts = self._solve(prior, X, y, layout)
         return layout | {"gate": self._gate(experts, cells, X, y), "solved": experts}
 
@@ -83,18 +144,7 @@ class MoE(Experts):
     def _gate(self, experts: list[ExactPosterior], cells: Any, X: Array, y: Array) -> Array:
         """The clues' weights under which some rows are most likely, each left out of its own expert."""
         some = np.sort(np.random.default_rng(self.seed).permutation(len(X))[:_GATE_ROWS])
-
-        def left_out(k: int) -> Array:
-            expert, found = experts[k], moments(experts[k], X[some])
-            _, here, there = np.intersect1d(some, cells[k], return_indices=True)
-            precisions = linalg.squared_norms(linalg.whiten(expert.factor, np.eye(len(cells[k]))[there]))
-            latent = np.maximum(1 / precisions - expert.prior.noise_variance, found[1, here])
-            found[:, here] = y[some[here]] - expert.weights[there] / precisions, latent
-            return found
-
-        means, variances = np.stack(threads.map_items(left_out, range(len(experts))), axis=1)
-        clues, noisy = _clues(experts, X[some], variances), variances + [[e.prior.noise_variance] for e in experts]
-        fits = -0.5 * ((y[some] - means) ** 2 / noisy + np.log(noisy))
+        fits, clues = _left_out(experts, cells, X, y, some)
 
         def loss(weights: Array) -> float:
             return -float(special.logsumexp(special.log_softmax(clues @ weights, axis=0) + fits, axis=0).mean())

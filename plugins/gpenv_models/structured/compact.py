@@ -11,11 +11,12 @@ from scipy.spatial import KDTree
 import gpenv
 from gpenv import checks
 from gpenv.kernels import Wendland
-from gpenv.numerics import Array, Indices, linalg, threads
+from gpenv.numerics import Array, linalg, threads
 from gpenv_models.approximation import Approximation, Layout
-from gpenv_models.base import latent_moments, require_memory
-from gpenv_models.exact import ExactPosterior, noisy_covariance
+from gpenv_models.base import require_memory
+from gpenv_models.exact import noisy_covariance
 from gpenv_models.hyperparameters import Hyperparameters, Space
+from gpenv_models.local.nearest import by_nearest_rows
 from gpenv_models.partition import Partition, rates
 from gpenv_models.structured import conjugate
 
@@ -92,8 +93,6 @@ class Compact(Approximation):
         return np.asarray(self.mean(X) + np.concatenate(list(parts)))
 
     def _moments(self, X: Array, noisy: bool) -> tuple[Array, Array]:
-        posterior, near = self.posterior, self.posterior.solved[0]
-        nearest: Indices = near.tree.query(X * near.scales, np.arange(min(_NEAREST, near.tree.n)) + 1)[1]
-        local = (ExactPosterior.of(posterior.prior, posterior.X[rows], posterior.y[rows]) for rows in nearest)
-        variance = np.concatenate([latent_moments(each, x[None])[1] for each, x in zip(local, X, strict=True)])
+        near = self.posterior.solved[0]
+        _, variance = by_nearest_rows(self.posterior, near.tree, near.scales, _NEAREST, X)
         return self._means(X), variance + noisy * self.noise_variance
