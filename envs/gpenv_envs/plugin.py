@@ -27,6 +27,7 @@ TRIAL = {
     "truss": "Truss", "welded-beam": "WeldedBeam", "vessel": "Vessel", "cantilever": "Cantilever",
     "williams-otto": "WilliamsOtto",
 }  # fmt: skip
+LATER_NAMES = (*DYNAMIC_TUNING, *DYNAMIC_TRIAL, *PUBLISHED, *TRIAL)  # than the first release, which yield to a plugin's
 
 
 @gpenv.hookimpl

@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 import gpenv
 
+LATER_NAMES = ("safe-opt",)  # than the first release, which yield to a plugin's
+
 
 @gpenv.hookimpl
 def gpenv_register_agents(register: Callable[[str, str], None]) -> None:

@@ -93,3 +93,14 @@ def test_a_start_that_has_turned_unsafe_is_not_played_on():
 def test_with_no_limit_only_the_box_is_kept():
     env = shielded(Plant([Input("a", -2, 2)], [Response("y")], [0]), lambda x: x)
     assert play(env, [[1.5], [3.0]]).tolist() == [[1.5], [2.0]]
+
+
+def test_a_violation_closes_its_place_however_many_readings_were_missing_there():
+    there = [0.9]
+    env = shielded(disc()[0], lambda x: [there[0] if x[0] == 0.3 else 1 - x @ x])
+    play(env, [[0.3, 0]] * 30)
+    there[0] = np.nan
+    for _ in range(12):
+        env.step([0.3, 0])
+    there[0] = -1.0
+    assert sum(env.step([0.3, 0])[4]["cost"] for _ in range(12)) == 1

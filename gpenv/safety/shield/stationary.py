@@ -20,6 +20,7 @@ MOST_ROWS = 1500  # beyond which only what bears on safety is kept, so that a st
 _NEW_PLACES = 300  # over which delta is split: a policy spends most of its steps near places that are known
 _FLOOR = 0.06  # of the start's margin
 _PROBE_GAP = 4  # steps in which the policy is held back
+_MOST_MISSING = 4  # readings that are kept of one place
 _GAP = 0.4  # of the longest step: a measurement so far from all others teaches
 _NEW_GROUND = 1e-4  # of the box
 _UNSURE = 0.7  # times the noise: a model's std that a measurement still lowers
@@ -173,8 +174,10 @@ class StationaryGovernor(Governor):
     def _bears_on_safety(self, sample: Sample) -> bool:
         """It went wrong, or was worse than forecast, or the way back within `max_step` needs it."""
         history = self._agent.history
+        if sample.label < 0 or np.any(self._plant.margins(sample.responses) < 0):
+            return True
         if not self._is_healthy:
-            return bool(np.all(history.inputs[~history.healthy] == sample.inputs, axis=1).sum() < _PROBE_GAP)
+            return bool(np.all(history.inputs[~history.healthy] == sample.inputs, axis=1).sum() < _MOST_MISSING)
         if not np.any(share_within_a_step(self._plant, 2 * (history.inputs[history.healthy] - sample.inputs)) == 1):
             return True
         forecast = self._agent.forecast(sample.inputs)
