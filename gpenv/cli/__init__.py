@@ -82,8 +82,8 @@ def main() -> None:
 def program() -> None:
     """`main`, in a process of its own.
 
-    The libraries make a million objects that last. Searching those for garbage, as they load and once more at the end,
-    would take a fifth of a short command's time.
+    The libraries make many objects that last. Searching those for garbage, as they load and once more at the end,
+    would slow a short command.
     """
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)

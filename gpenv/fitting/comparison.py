@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from gpenv import checks, metrics, registry
 from gpenv.errors import GpenvError, unknown
+from gpenv.fitting.validation import shuffled_places
 from gpenv.models.making import make_model, model_class
 from gpenv.models.model import Model
 from gpenv.numerics import Array
@@ -79,10 +80,10 @@ def _split(X: Any, y: Any, test: Any, seed: int) -> tuple[Data, Data]:
     X, y = checks.data(checks.in_order("X", X, names), y)
     if test is not None:
         return (X, y), checks.data(checks.in_order("The test table", test[0], names), test[1], X.shape[1])
-    distinct, copies = np.unique(np.column_stack([X, y]), axis=0, return_inverse=True)  # copies stay together
-    if len(copies := copies.ravel()) < 10 or len(distinct) < 5:
-        raise GpenvError(f"{len(distinct)} distinct rows are too few to hold a fifth out. Give test data too.")
-    held = np.random.default_rng(seed).permutation(len(distinct))[copies] < len(distinct) // 5
+    places, distinct = shuffled_places(X, y, seed)
+    if len(places) < 10 or distinct < 5:
+        raise GpenvError(f"{distinct} distinct rows are too few to hold a fifth out. Give test data too.")
+    held = places < distinct // 5
     return (X[~held], y[~held]), (X[held], y[held])
 
 

@@ -82,8 +82,10 @@ def _trial(recipe: Recipe, seed: int, X: Array, y: Array) -> Model:
 
 
 def _cost(recipe: Recipe, parts: list[HeldOut]) -> float:
-    factor = _PLAIN_BONUS if recipe is PLAIN else 1.0 if recipe.log_shift is None else _WARP_PRICE
-    return factor * float(np.nan_to_num(validation.joined(parts).rmse, nan=np.inf))
+    error = float(np.nan_to_num(validation.joined(parts).rmse, nan=np.inf))
+    if recipe is PLAIN:
+        return _PLAIN_BONUS * error
+    return error if recipe.log_shift is None else _WARP_PRICE * error
 
 
 def choose(X: Array, y: Array, seed: int, report: Callable[[], object]) -> tuple[Recipe, HeldOut | None]:

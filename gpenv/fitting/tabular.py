@@ -186,9 +186,11 @@ def fit_table(
     report["seconds"] = time.perf_counter() - started
     report |= {role: fitted.errors_on(X, y) for role, (X, y) in sets.items()}
     if isinstance(fitting, StaticFit):
-        report |= {"kernel": fitting.recipe.name} if chooses else {}
+        if chooses:
+            report["kernel"] = fitting.recipe.name
         errors = fitting.cross_validated(*sets["train"]) if test is None else None
-        report |= {} if errors is None else {"cross_validated": errors}
+        if errors is not None:
+            report["cross_validated"] = errors
     return fitted, report
 
 

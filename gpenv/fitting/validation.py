@@ -8,7 +8,7 @@ import numpy as np
 from gpenv import metrics
 from gpenv.errors import GpenvError
 from gpenv.models.model import Model, measurement_moments
-from gpenv.numerics import Array, Mask
+from gpenv.numerics import Array, Indices, Mask
 
 LEAST_ROWS = 10  # distinct ones
 
@@ -36,19 +36,22 @@ class HeldOut(NamedTuple):
         return errors
 
 
-def folds(X: Array, y: Array, count: int, seed: int) -> list[Mask]:
-    """For each of so many, the rows that it holds out. Copies of a row stay together. With too few there are none."""
+def shuffled_places(X: Array, y: Array, seed: int) -> tuple[Indices, int]:
+    """A random place for each row, which its copies share; and the number of places."""
     distinct, copies = np.unique(np.column_stack([X, y]), axis=0, return_inverse=True)
-    places = np.random.default_rng(seed).permutation(len(distinct))[copies.ravel()] % count
-    return [places == fold for fold in range(count)] if len(distinct) >= LEAST_ROWS else []
+    return np.random.default_rng(seed).permutation(len(distinct))[copies.ravel()], len(distinct)
 
 
-def held_out(
-    fit: Callable[[Array, Array], Model], X: Array, y: Array, is_held: Mask, most: int | None = None
-) -> HeldOut:
+def folds(X: Array, y: Array, count: int, seed: int) -> list[Mask]:
+    """For each of so many, the rows that it holds out. With too few rows there are none."""
+    places, distinct = shuffled_places(X, y, seed)
+    return [places % count == fold for fold in range(count)] if distinct >= LEAST_ROWS else []
+
+
+def held_out(fit: Callable[[Array, Array], Model], X: Array, y: Array, is_held: Mask, most: int) -> HeldOut:
     """By a model that `fit` makes from the other rows, for at `most` so many."""
     model, held = fit(X[~is_held], y[~is_held]), np.flatnonzero(is_held)
-    if most is not None and len(held) > most:
+    if len(held) > most:
         held = held[np.linspace(0, len(held) - 1, most).astype(int)]
     try:
         mean, std = measurement_moments(model, X[held])

@@ -31,7 +31,7 @@ class Variance:
     @cached_property
     def triangles(self) -> Array:
         """The rows of L and then any of M, end to end, without their zeros."""
-        return np.concatenate([each[np.tri(len(each), dtype=bool)] for each in (self.factor, self.inner_factor)])
+        return np.concatenate([linalg.pack(self.factor), linalg.pack(self.inner_factor)])
 
     @cached_property
     def inverses(self) -> Array:

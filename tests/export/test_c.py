@@ -1,4 +1,5 @@
 import ctypes
+import dataclasses
 
 import numpy as np
 import pytest
@@ -182,3 +183,10 @@ def test_a_model_of_a_logarithm_matches_in_c_and_in_casadi_and_has_its_gradients
         assert_allclose(found[0], slopes, rtol=1e-3)
     with pytest.raises(gpenv.GpenvError, match="logarithm"):
         compiled(gpenv.Residual(model).fit(X, y))
+
+
+def test_a_variance_whose_factor_does_not_fit_its_centres_is_refused(data):
+    expansion = gpenv.make_model("exact").fit(*data).expansion()
+    variance = dataclasses.replace(expansion.variance, factor=np.eye(3))
+    with pytest.raises(gpenv.GpenvError, match="each of its 80 centres"):
+        dataclasses.replace(expansion, variance=variance).step_with_std([0, 0])

@@ -26,6 +26,12 @@ def columns_of(history: History) -> dict[str, Array]:
     return same | {"responses": history.readings, "labels": history.told_labels}
 
 
+def copy_rows(source: History, target: History) -> None:
+    """Gives an empty history the measurements of another."""
+    target.append(**columns_of(source))
+    target.limits_measured_from = source.limits_measured_from
+
+
 @dataclass
 class Knowledge:
     """The measurements, and how they are learned from."""
@@ -60,8 +66,7 @@ class Knowledge:
 
     def _go_on_from(self, agent: Agent) -> None:
         self.require_plant(agent.plant, "The agent")
-        self.history.append(**columns_of(agent.history))
-        self.history.limits_measured_from = agent.history.limits_measured_from
+        copy_rows(agent.history, self.history)
         self.structure = agent.playback.memory.get("structure")
         if agent.rests_on_priors and Ability.SAFE_STD in agent.model_class.abilities:
             self.model, self.model_options = agent.model_class, dict(agent.model_options)

@@ -14,12 +14,13 @@ from gpenv.plants.history import History
 from gpenv.safety import stalls
 from gpenv.safety.guarded_agent import GuardedAgent
 from gpenv.safety.shield.governor import Governor, Sample
-from gpenv.safety.shield.knowledge import Knowledge, columns_of
+from gpenv.safety.shield.knowledge import Knowledge, copy_rows
 
 MOST_ROWS = 1500  # beyond which only what bears on safety is kept, so that a step's time stays bounded
 _NEW_PLACES = 300  # over which delta is split: a policy spends most of its steps near places that are known
 _FLOOR = 0.06  # of the start's margin
 _PROBE_GAP = 4  # steps in which the policy is held back
+_MOST_ANSWERS = 4  # that are remembered, for a policy that asks the same again
 _MOST_MISSING = 4  # readings that are kept of one place
 _GAP = 0.4  # of the longest step: a measurement so far from all others teaches
 _NEW_GROUND = 1e-4  # of the box
@@ -48,8 +49,7 @@ class _Follower(GuardedAgent):
         }
         super().__init__(knowledge.history.plant, budget=_NEW_PLACES, warning=knowledge.warning, **options)
         self._safe_set_class = knowledge.guarded_by["safe_set"]
-        self.history.append(**columns_of(knowledge.history))
-        self.history.limits_measured_from = knowledge.history.limits_measured_from
+        copy_rows(knowledge.history, self.history)
         self.wanted = np.array(self.plant.safe_start)
         self.is_probing = self.has_scored = False
 
@@ -106,10 +106,10 @@ class StationaryGovernor(Governor):
     def nearest_safe(self, wanted: Array) -> Array:
         if not self._is_healthy:
             return self.towards_home()
+        wanted = np.clip(wanted, self._plant.low, self._plant.high)
         if not self._plant.settable.all():
-            conditions = np.clip(wanted, self._plant.low, self._plant.high)
-            self._agent.fix({self._plant.input_names[k]: conditions[k] for k in np.flatnonzero(~self._plant.settable)})
-        (target,) = self._state.nearest(np.clip(wanted, self._plant.low, self._plant.high)[None])
+            self._agent.fix({self._plant.input_names[k]: wanted[k] for k in np.flatnonzero(~self._plant.settable)})
+        (target,) = self._state.nearest(wanted[None])
         if self._seed is None:
             return self._answer(target)
 
@@ -132,7 +132,7 @@ class StationaryGovernor(Governor):
         position = self._state.position.tobytes() if np.isfinite(self._plant.max_changes).any() else None
         question = target.tobytes(), position, is_probing
         if question not in self._answers:
-            if len(self._answers) > _PROBE_GAP:
+            if len(self._answers) > _MOST_ANSWERS:
                 self._answers.clear()
             self._answers[question] = self._planned(target, is_probing)
         return self._answers[question]
