@@ -44,6 +44,8 @@ _COMMANDS = {
     "`best`, 200 rows and 20 limits": ("limits", "best", "copy", "--minimize", "y0"),
     "`report`, 200 rows": ("200", "report", "copy", "--out", "page.html"),
 }
+_LIBRARIES = "import gc, os; gc.disable(); import click, gymnasium, numba, scipy.optimize, scipy.spatial"
+_IMPORTS = {"models": f"{_LIBRARIES}; os._exit(0)", "pictures": f"{_LIBRARIES}, jinja2, matplotlib.figure; os._exit(0)"}
 
 
 def _seconds(source, folder, *arguments, cache="cache"):
@@ -81,8 +83,15 @@ def commands():
             for title, arguments in _COMMANDS.items()
         }
         first = [_seconds(source, folder, "-m", "gpenv", "run", "sinc", cache="empty") for source in sources]
+        floors = {name: _fastest(partial(_seconds, ROOT, folder, "-c", code)) for name, code in _IMPORTS.items()}
     return [
-        {"command": title, "release 0.1": f"{old:.2f} s", "now": f"{new:.2f} s", "ratio": f"{new / old:.2f}"}
+        {
+            "command": title,
+            "release 0.1": f"{old:.2f} s",
+            "now": f"{new:.2f} s",
+            "ratio": f"{new / old:.2f}",
+            "importing other libraries": f"{floors['pictures' if 'report' in title else 'models']:.2f} s",
+        }
         for title, (old, new) in ({"the first `gpenv run sinc`": first} | times).items()
     ]
 

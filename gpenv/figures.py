@@ -65,3 +65,11 @@ def frame(draw: Callable[[Figure], object]) -> np.ndarray[Any, np.dtype[np.uint8
     canvas: Any = FigureCanvasAgg(make(draw))
     canvas.draw()
     return np.asarray(canvas.buffer_rgba())[..., :3].copy()
+
+
+def png(draw: Callable[[Figure], object]) -> bytes:
+    """The figure as the content of a PNG file. It is laid out once, where `savefig` would do so twice."""
+    content, canvas = io.BytesIO(), FigureCanvasAgg(make(draw))
+    with matplotlib.rc_context(_STYLE):
+        canvas.print_png(content, pil_kwargs={"compress_level": 3})  # type: ignore[no-untyped-call]
+    return content.getvalue()

@@ -52,7 +52,7 @@ def search(learners: Learners, X: Array, y: Array) -> dict[str, Any]:
     rows = _distinct(X / spans, _SEARCH_ROWS)
     variance = float(np.mean(y[rows] ** 2))
     first = {"kernel": kernels.SE(_FIRST_LENGTH * spans, variance), "noise_variance": _FIRST_NOISE * variance}
-    learned: Any = learners.learning_from(**first, mean="zero").fit(X[rows], y[rows])
+    learned: Any = learners.learning_from(roughly=False, **first, mean="zero").fit(X[rows], y[rows])
     return {
         "lengths": np.minimum(learned.kernel.lengthscale, _LONGEST * spans).tolist(),
         "variance": float(learned.kernel.variance),

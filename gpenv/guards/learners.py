@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpenv import checks
+from gpenv.models.making import rough_search
 from gpenv.models.model import Ability, Model
 from gpenv.numerics import Array, Mask
 
@@ -21,9 +22,10 @@ class Learners:
         self.take_priors = Ability.PRIORS in self.kind.abilities
         self.have_evidence = self.kind.log_evidence is not Model.log_evidence
 
-    def learning_from(self, **first_values: Any) -> Model:
-        """A model that searches for its hyperparameters from these first values alone."""
-        return self.new_model(**first_values, **checks.taken_by(self.kind, optimize=True, starts=1))
+    def learning_from(self, *, roughly: bool = False, **first_values: Any) -> Model:
+        """A model that searches for its hyperparameters from these first values alone. `roughly` ends that sooner."""
+        search = {"optimize": True, "starts": 1} | (rough_search(self.kind) if roughly else {})
+        return self.new_model(**first_values, **checks.taken_by(self.kind, **search))
 
 
 def sample(count: int, most: int) -> Mask:

@@ -62,7 +62,7 @@ class MapModels:
             warped, log_slopes = _warped(scaled, _BENDS[place])
             first = {"kernel": Matern52(np.ones(U.shape[1]), 1.0), "noise_variance": _FIRST_NOISE_VARIANCE}
             first = {name: getattr(earlier, name, value) for name, value in first.items()}
-            model = self._learners.learning_from(mean="constant", **first).fit(U[rows], warped[rows])
+            model = self._learners.learning_from(roughly=True, mean="constant", **first).fit(U[rows], warped[rows])
             return _Trial(model.log_evidence() + np.sum(log_slopes[rows]), place, model, warped)
 
         # The evidence has one peak over the bends, so it is climbed from the straight one.

@@ -19,6 +19,11 @@ def make_model(model: str | type[Model], /, **options: Any) -> Model:
     return kind(**options)
 
 
+def rough_search(kind: type[Model]) -> dict[str, Any]:
+    """The options that end a search for hyperparameters before its last, smallest steps. Only `exact` has any."""
+    return {"tolerance": 1e-4} if kind is model_class("exact") else {}
+
+
 def starting_from(model: Model, optimize: bool) -> dict[str, Any]:
     """The options with which another model of its kind takes the hyperparameters that this one has found.
 
@@ -28,4 +33,6 @@ def starting_from(model: Model, optimize: bool) -> dict[str, Any]:
     found = {name: getattr(model, name, None) for name in names}
     if Ability.PRIORS not in model.abilities or any(value is None for value in found.values()):
         return {}
-    return checks.taken_by(type(model), **found, optimize=optimize, starts=1, progress=False)
+    return checks.taken_by(
+        type(model), **found, optimize=optimize, starts=1, progress=False, **rough_search(type(model))
+    )

@@ -1,7 +1,6 @@
 """What a report says."""
 
 import base64
-import io
 import itertools
 import time
 import warnings
@@ -61,9 +60,7 @@ def write(directory: Path, path: Path) -> Path:
 
 
 def _picture(draw: Callable[..., object], *arguments: Any) -> str:
-    buffer = io.BytesIO()
-    figures.make(lambda figure: draw(figure, *arguments), buffer)
-    return base64.b64encode(buffer.getvalue()).decode()
+    return base64.b64encode(figures.png(lambda figure: draw(figure, *arguments))).decode()
 
 
 def _kind(signal: Input | Response) -> str:

@@ -66,7 +66,7 @@ class Process(gpenv.Model, Generic[S]):
     """
 
     _posterior: S | None = None
-    _scout_rows = learning.SCOUT_ROWS
+    _scout_rows, _tolerance = learning.SCOUT_ROWS, learning.TOLERANCE
 
     def __init__(
         self,
@@ -95,7 +95,9 @@ class Process(gpenv.Model, Generic[S]):
         if not (self._optimize and space.informative):
             return space.given
         random = np.random.default_rng(self.seed)
-        return learning.learn(evidence, space, X, targets, self._starts, random, steps, self._scout_rows)
+        return learning.learn(
+            evidence, space, X, targets, self._starts, random, steps, self._scout_rows, self._tolerance
+        )
 
     def _some(self, X: Array, y: Array, count: int) -> tuple[Array, Array]:
         """At most so many of the rows, at random."""

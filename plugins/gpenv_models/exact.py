@@ -93,15 +93,17 @@ class Exact(GaussianProcess[ExactPosterior]):
     """The exact Gaussian process, for up to a few thousand rows. A fit takes O(n³), and an update O(n²).
 
     steps: the most of L-BFGS, from each start.
+    tolerance: a step that gains less log evidence than this for each row is the last.
     scout_rows: with half as many rows again, the starts compete on so many random ones, and only the winner goes on.
     search_rows: the hyperparameters are learned from at most so many random rows. By default, from all.
     """
 
     def __init__(
         self, *, steps: int = learning.STEPS, scout_rows: int = learning.SCOUT_ROWS, search_rows: int | None = None,
-        **options: Any,
+        tolerance: float = learning.TOLERANCE, **options: Any,
     ) -> None:  # fmt: skip
         super().__init__(**options)
+        self._tolerance = checks.positive("tolerance", tolerance)
         self._steps, self._scout_rows = checks.whole("steps", steps), checks.whole("scout_rows", scout_rows, least=2)
         self._search_rows = None if search_rows is None else checks.whole("search_rows", search_rows, least=2)
 

@@ -17,6 +17,7 @@ Evidence = Callable[[Hyperparameters, Array, Array], tuple[float, Gradient]]
 """The log evidence of rows X with their targets, and its gradient. It may raise LinAlgError."""
 
 STEPS = 200  # of L-BFGS, at most
+TOLERANCE = 1e-7  # the gain in log evidence for each row, under which a step is the last
 SCOUT_ROWS = 400  # the starts compete on this many rows, and only the winner goes on to all
 _NOISE_FLOOR = 1e-12  # of the prior variance: below it, one more row could make the covariance singular
 _SMALL = 500  # rows, under which a second thread costs more than it gives
@@ -29,22 +30,22 @@ class Summit(NamedTuple):
 
 def learn(
     evidence: Evidence, space: Space, X: Array, targets: Array, starts: int, random: np.random.Generator,
-    steps: int = STEPS, scout_rows: int = SCOUT_ROWS,
+    steps: int = STEPS, scout_rows: int = SCOUT_ROWS, tolerance: float = TOLERANCE,
 ) -> Hyperparameters:  # fmt: skip
     """The best hyperparameters that any start leads to. A start that fails is passed over."""
-    vectors = _starts(space, starts, random)
+    vectors, highest = _starts(space, starts, random), partial(_highest, evidence, space, tolerance=tolerance)
     if targets.ndim == 1:
         rows = checks.distinct(X, targets)
         X, targets = X[rows], targets[rows]
     if starts > 1 and len(X) > 1.5 * scout_rows:
         rows = random.choice(len(X), scout_rows, replace=False)
-        scouted = _highest(evidence, space, X[rows], targets[rows], vectors, steps)
+        scouted = highest(X[rows], targets[rows], vectors, steps)
         # If all looks like noise, the sample may only have been too thin to show the signal.
         if scouted is not None and space.at(scouted.vector).noise_variance < 0.5 * space.variance:
-            best = _highest(evidence, space, X, targets, [_reopened(space, scouted.vector)], steps)
+            best = highest(X, targets, [_reopened(space, scouted.vector)], steps)
             if best is not None:
                 return floored(space.at(best.vector), X)
-    best = _highest(evidence, space, X, targets, vectors, steps)
+    best = highest(X, targets, vectors, steps)
     if best is None:
         raise gpenv.GpenvError(
             f"The covariance matrix could not be factorised from any of {starts} starts, so the model is unchanged. "
@@ -102,11 +103,14 @@ def log_posterior(evidence: Evidence, space: Space, X: Array, targets: Array, ve
 
 
 def _highest(
-    evidence: Evidence, space: Space, X: Array, targets: Array, starts: list[Array], steps: int
-) -> Summit | None:
+    evidence: Evidence, space: Space, X: Array, targets: Array, starts: list[Array], steps: int,
+    tolerance: float = TOLERANCE,
+) -> Summit | None:  # fmt: skip
     objective = partial(log_posterior, evidence, space, X, targets)
     with threads.single_thread if len(X) < _SMALL else contextlib.nullcontext():
-        summits = [climb(objective, start, space.low, space.high, len(X), steps, space.strides) for start in starts]
+        summits = [
+            climb(objective, start, space.low, space.high, len(X), steps, space.strides, tolerance) for start in starts
+        ]
     return max(filter(None, summits), key=lambda summit: summit.value, default=None)
 
 
@@ -118,6 +122,7 @@ def climb(
     rows: int,
     steps: int = STEPS,
     strides: Array | float = 1.0,
+    tolerance: float = TOLERANCE,
 ) -> Summit | None:
     """L-BFGS. It sees the gain over the start, for each row, so that its steps and its end depend on no unit.
 
@@ -135,7 +140,7 @@ def climb(
         visited.append(Summit(value, vector.copy()))
         return (visited[0].value - value) / rows, -gradient * strides / rows
 
-    options = {"maxiter": steps, "maxfun": steps + steps // 4, "maxcor": 30, "ftol": 1e-7, "gtol": 1e-5}
+    options = {"maxiter": steps, "maxfun": steps + steps // 4, "maxcor": 30, "ftol": tolerance, "gtol": 1e-5}
     first, bounds = np.clip(start, low, high) / strides, optimize.Bounds(low / strides, high / strides)
     optimize.minimize(loss, first, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
     return max(visited, key=lambda summit: summit.value, default=None)
