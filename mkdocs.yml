@@ -58,6 +58,7 @@ nav:
       - choosing.md
       - performance.md
       - steering.md
+      - experiments.md
   - Reference:
       - sparse.md
       - approximations.md

@@ -29,6 +29,8 @@ from benchmarks import (
     transient,
     waits,
 )
+from benchmarks.sources import exploration, survey
+from benchmarks.sources import sparse as sparse_sources
 
 BENCHMARKS = {
     "safety": safety.tuned_on,
@@ -80,6 +82,7 @@ BENCHMARKS = {
     "latency": control.latency,
     "simulators": control.simulators,
     "power": steering.power,
+    "power-sizes": steering.by_size,
     "campaign": campaign.campaign,
     "tables": campaign.tables,
     "limits": limits.refusals,
@@ -89,9 +92,16 @@ BENCHMARKS = {
     "failings": choosing.failings,
     "extrapolation": choosing.extrapolation,
     "series": discovery.series,
-    "structures": discovery.structures,
+    "deletion": sparse_sources.deletion,
+    "em": sparse_sources.selection_by_em,
+    "mixture": exploration.mixture,
+    "sinc-levels": exploration.sinc,
+    "cartpole-levels": exploration.cartpole,
+    "structures": survey.structures,
+    "terrain": survey.terrain,
     "race": race.to_the_peers_error,
 }
+GROUPS = {"sources": ["deletion", "em", "mixture", "sinc-levels", "cartpole-levels", "structures", "terrain"]}
 
 
 def line(cells):
@@ -107,17 +117,17 @@ def publish(name, rows, merge):
         old = re.findall(r"^\|.*\n", marks.search(content)[2], re.MULTILINE)[2:]
         lines = {each.split("|")[1]: each for each in old + lines}.values()
     table = line(rows[0]) + line(["---"] * len(rows[0])) + "".join(lines)
-    text = f"\n{table}\nFrom `make benchmarks ONLY={name}`, on {machine.description()}.\n"
+    text = f"\n{table}\nFrom `make benchmarks ONLY={name}`, at commit {machine.commit()}, on {machine.description()}.\n"
     page.write_text(marks.sub(lambda found: found[1] + text + found[3], content), encoding="utf-8")
     click.echo(f"{name}:\n{text}")
 
 
 @click.command(help=__doc__)
-@click.argument("names", nargs=-1, type=click.Choice(list(BENCHMARKS)))
+@click.argument("names", nargs=-1, type=click.Choice([*BENCHMARKS, *GROUPS]))
 @click.option("--data", type=click.Path(exists=True, file_okay=False, path_type=Path), help="The public data sets.")
 @click.option("--plants", metavar="A,B", help="Of the long benchmarks, only these plants' rows.")
 def main(names, data, plants):
-    for name in names or BENCHMARKS:
+    for name in [member for given in names or BENCHMARKS for member in GROUPS.get(given, [given])]:
         takes = inspect.signature(BENCHMARKS[name]).parameters
         if "data" in takes and data is None:
             click.echo(f"{name}: skipped, because it needs --data\n")

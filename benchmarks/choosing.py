@@ -13,7 +13,8 @@ from gpenv.kernels import SE
 
 SEED = 5000  # the defaults were tuned on seed 0
 GLOBAL = ("exact", "dtc-me", "sod", "sor", "fitc", "vfe", "pep", "pitc", "pic", "svgp", "ssgp")
-LOCAL = ("nle", "moe", "hierarchical", "poe", "gpoe", "bcm", "rbcm", "grbcm")
+LOCAL = ("nle", "nearest", "moe", "hierarchical", "poe", "gpoe", "bcm", "rbcm", "grbcm")
+VARIANTS = (("moe", {"assignment": "learned"}), ("hierarchical", {"levels": 4}))
 PEER_SECONDS = 120
 _PICTURES = {
     "exact": {},
@@ -30,16 +31,26 @@ def _table(result):
     return [{**row, "model": f"`{row['model']}`"} for row in result.table()]
 
 
+def _with_variants(result, train, test):
+    rows = _table(result)
+    for name, options in VARIANTS:
+        ((option, value),) = options.items()
+        (row,) = gpenv.compare(*train, [name], test=test, seed=SEED, **options).table()
+        rows.append({**row, "model": f"`{name}`, `{option}={value!r}`"})
+    return sorted(rows, key=lambda row: float(row["NMSE"]))
+
+
 def kin40k(data):
     train, test = datasets.public(data, "kin40k")
     result = gpenv.compare(*train, GLOBAL + LOCAL, test=test, seed=SEED)
     result.plot(machine.DOCS / "choosing.png")
-    return _table(result)
+    return _with_variants(result, train, test)
 
 
 def low_dimensional():
     train, test = datasets.terrain(100_000, SEED), datasets.terrain(10_000, SEED + 1)
-    return _table(gpenv.compare(*train, ["ski", "compact", "dtc-me", "nle", "rbcm"], test=test, seed=SEED))
+    names = ["ski", "compact", "dtc-me", "nle", "nearest", "rbcm"]
+    return _with_variants(gpenv.compare(*train, names, test=test, seed=SEED), train, test)
 
 
 def _beside(name, learner, train, test, size, options):

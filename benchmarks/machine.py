@@ -24,6 +24,11 @@ def description():
     return f"{os.cpu_count()} cores of {name[1] if name else platform.machine()}"
 
 
+def commit():
+    """That of the code which is measured."""
+    return subprocess.check_output(["git", "rev-parse", "--short=7", "HEAD"], cwd=DOCS, text=True).strip()
+
+
 def timed(function, clock=time.perf_counter):
     """Its result, and the seconds that it took."""
     started = clock()

@@ -15,6 +15,7 @@ from gpenv import figures, metrics
 
 SEED = 5000  # the defaults were tuned on seeds under 1000
 CRITERIA = ("maximum-error", "information-gain", "csato", "matching-pursuit", "smola-bartlett", "random")
+SIZES = (10, 20, 40, 80, 160, 500)
 SVR_SECONDS = 600
 
 
@@ -48,22 +49,19 @@ def _largest_svr(train):
     return f"ν-SVR on {count:,} rows, C = {penalty}", len(model.regressor_[-1].support_), model, seconds
 
 
+def _learned(train):
+    return gpenv.make_model("dtc-me", kernel="NeuralNetwork", mean="linear", seed=SEED).fit(*train)
+
+
+def _kept(model):
+    """The options with which another model keeps its hyperparameters."""
+    return {"kernel": model.kernel, "mean": model.mean, "noise_variance": model.noise_variance, "optimize": False}
+
+
 def _models(train):
-    learn = gpenv.make_model("dtc-me", kernel="NeuralNetwork", mean="linear", seed=SEED).fit
-    learned, seconds = machine.processor_timed(partial(learn, *train))
+    learned, seconds = machine.processor_timed(partial(_learned, train))
     yield "`dtc-me`, with all learning", len(learned.active), learned, seconds
-    fixed = {
-        "kernel": learned.kernel,
-        "mean": learned.mean,
-        "noise_variance": learned.noise_variance,
-        "optimize": False,
-    }
-    for criterion in CRITERIA:
-        for size in (500, 1000):
-            model, seconds = machine.processor_timed(
-                partial(gpenv.make_model("dtc", criterion=criterion, size=size, **fixed).fit, *train)
-            )
-            yield f"`{criterion}`", len(model.active), model, seconds
+    fixed = _kept(learned)
     yield (
         "`exact` on a subset",
         10_000,
@@ -102,7 +100,18 @@ def power():
             {"method": name, "points": f"{points:,}", "training NRMSE": training, **cells, "seconds": f"{seconds:.0f}"}
         )
         print(*rows[-1].values(), sep=" | ", file=sys.stderr)
-        if name.strip("`") not in CRITERIA:
-            drawn[name] = predicted
+        drawn[name] = predicted
     figures.make(lambda figure: _draw(figure, tests, drawn), machine.DOCS / "energy.png")
     return rows
+
+
+def by_size():
+    """Each criterion's test error on the dry road, from sizes at which it matters up to one at which it does not."""
+    train, (X, y) = record("test-track", 4000, "dry", SEED), record("everyday", 1400, "dry", SEED + 1)
+    fixed = _kept(_learned(train))
+
+    def error(criterion, size):
+        model = gpenv.make_model("dtc", criterion=criterion, size=size, seed=SEED, **fixed).fit(*train)
+        return f"{metrics.nrmse(y, model.predict(X), train[1]):.3%}"
+
+    return [{"criterion": f"`{name}`"} | {f"{size} points": error(name, size) for size in SIZES} for name in CRITERIA]
