@@ -1,4 +1,4 @@
-"""Error measures (Schreiter 2020, 2.36 to 2.44). Each takes the true values first, and gives a fraction.
+"""Error measures (Schreiter 2020, 2.2). Each takes the true values first, and gives a fraction.
 
 A measure that would divide by zero, such as the NMSE of a constant, is NaN.
 """
@@ -35,11 +35,13 @@ def _range(true: ArrayLike, training: ArrayLike | None) -> float:
 
 
 def mse(true: ArrayLike, predicted: ArrayLike) -> float:
+    """The mean squared error."""
     y, f = _pair(true, predicted)
     return float(np.mean((y - f) ** 2))
 
 
 def rmse(true: ArrayLike, predicted: ArrayLike) -> float:
+    """The root of the mean squared error."""
     return math.sqrt(mse(true, predicted))
 
 
@@ -55,6 +57,7 @@ def nmse(true: ArrayLike, predicted: ArrayLike) -> float:
 
 
 def max_error(true: ArrayLike, predicted: ArrayLike) -> float:
+    """The largest absolute error."""
     y, f = _pair(true, predicted)
     return float(np.max(np.abs(y - f)))
 
@@ -77,6 +80,7 @@ def specificity(true: ArrayLike, predicted: ArrayLike) -> float:
 
 
 def classification_error(true: ArrayLike, predicted: ArrayLike) -> float:
+    """The share of labels that are predicted wrongly."""
     y, f = _pair(true, predicted)
     return float(np.mean((y > 0) != (f > 0)))
 

@@ -61,7 +61,8 @@ def probability(mean: Array, covariance: Array) -> float:
     precisions, locations, log_scales = _sites(mean.copy(), correlation.copy(), np.argsort(mean))
     if not np.isfinite(log_scales).all():
         return 0.0
-    # (4.58) in a form that needs neither the inverse nor the determinant of the covariance.
+    # log p = Σ log s - ½ log det B - ½ rᵀ B⁻¹ r, with the sites' scales s, precisions P and locations η, and
+    # B = I + √P Σ √P and r = √P (η - μ). This is (4.58), in a form that needs no inverse of the covariance.
     roots = np.sqrt(precisions)
     try:
         factor = np.linalg.cholesky(np.eye(len(mean)) + roots[:, None] * correlation * roots)

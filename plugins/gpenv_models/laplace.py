@@ -1,5 +1,6 @@
 """The probit classifier under Laplace's approximation, for labels and values together (Schreiter 2020, 4.16).
 
+A label c has the likelihood Φ(c g), and a value h the likelihood N(h | g, σ²), where g is the latent function.
 Its targets have two columns: a label, and a value that is NaN where only the label counts.
 """
 
@@ -52,7 +53,7 @@ class LaplacePosterior:
     weights: Array  # (n,): the mode is mean + K weights
     likelihood: _Likelihood  # at the mode
     factor: Array  # (n, n): of I + √W K √W
-    log_evidence: float  # (2.35)
+    log_evidence: float  # log p(targets | mode) - ½ weightsᵀ K weights - ½ log det(I + √W K √W) (2.35)
 
     @classmethod
     def of(cls, prior: Hyperparameters, X: Array, targets: Array) -> Self:

@@ -1,4 +1,4 @@
-"""A mixture of Gaussian-process priors, for hyperparameters known only roughly (Schreiter 2020, 4.7 to 4.14)."""
+"""A mixture of Gaussian-process priors, for hyperparameters known only roughly (Schreiter 2020, 4.2.2)."""
 
 import copy
 import math
@@ -55,7 +55,7 @@ class PriorMixture(gpenv.Model):
 
     @property
     def weights(self) -> Array:
-        """The components' shares of the evidence (4.13)."""
+        """The components' shares of the evidence: ω_j = p(y | θ_j) / Σ p(y | θ_k) (4.13)."""
         return np.asarray(special.softmax([component.log_evidence() for component in self.components]))
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
@@ -92,7 +92,7 @@ class PriorMixture(gpenv.Model):
         return mean, math.sqrt(weights @ (stds**2 + (means - mean) ** 2))
 
     def predict(self, X: ArrayLike, return_std: bool = False, return_cov: bool = False, noisy: bool = False) -> Any:
-        """The mixture's moments: its spread is the components' own, plus their disagreement (4.11)."""
+        """The mixture's moments: the mean μ = Σ ω_j μ_j, and the variance Σ ω_j (σ_j² + (μ_j - μ)²) (4.11)."""
         weights = self.weights
         parts = [component.predict(X, return_std, return_cov, noisy) for component in self.components]
         if not (return_std or return_cov):

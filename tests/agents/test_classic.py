@@ -98,3 +98,10 @@ def test_explores_most_of_sinc(options):
     agent = gpenv.make_agent("safe-al-classic", env.unwrapped.plant, budget=40, **options)
     gpenv.run(env, agent)
     assert gpenv.score_safe_set(env, agent).accepted > 0.7
+
+
+def test_without_limits_it_spreads_its_points_over_the_box():
+    plant = gpenv.Plant([gpenv.Input("x", -20, 20)], [gpenv.Response("y")], [0])
+    agent = gpenv.make_agent("safe-al-classic", plant, budget=10, n0=1)
+    gpenv.run(gpenv.FunctionEnv(plant, np.sin), agent, 0)
+    assert np.diff(np.sort([-20, *agent.history.inputs[:, 0], 20])).max() < 8

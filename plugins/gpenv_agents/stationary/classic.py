@@ -24,7 +24,8 @@ class ClassicSafeActiveLearner(gpenv.Agent):
     hyperparameters. Length scales are in the inputs' units, and by default are shares of the box.
 
     health_kernel, health_noise_variance: the classifier's. It takes a measurement's label, or else its health.
-    kernel, noise_variance: options of the model whose variance is maximised. `model="prior-mixture"` is (4.12).
+    kernel, noise_variance: options of the model whose variance is maximised. With `model="prior-mixture"` the next
+        point is argmax Var[f(x)] under a mixture of priors (4.12).
     target: the response that this model learns. The default is the first without a limit.
     probability: the p that each query must meet, in place of the one that follows from `delta`.
     n0: measurements at the start, in place of the number that follows from p.
@@ -100,7 +101,7 @@ class ClassicSafeActiveLearner(gpenv.Agent):
         return self.new_model(**self._explorer_options).fit(self.history.inputs, filled)
 
     def _bound(self, X: Array) -> Array:
-        """The classifier's mean less ν std (4.25). A point is safe where that is 0 or more."""
+        """The classifier's bound μ(x) - ν σ(x) (4.25). A point is safe where that is 0 or more."""
         mean, std = self._cached("classifier", self._fit_classifier).predict(X, return_std=True)
         return np.asarray(mean - self.nu * std)
 
@@ -144,14 +145,15 @@ class ClassicSafeActiveLearner(gpenv.Agent):
         return self.plant.from_unit(np.vstack([known, around, random.random(shape)]))
 
     def _search(self, start: Array) -> Array:
-        """A local maximum of the variance among the points whose bound is 0 or more (4.26), found on the unit box."""
-        plant, classifier, explorer = self.plant, self._fitted["classifier"][1], self._fitted["explorer"][1]
+        """A local solution of max Var[f(x)] subject to μ(x) - ν σ(x) ≥ 0 (4.26), found on the unit box."""
+        plant, explorer = self.plant, self._cached("explorer", self._fit_explorer)
         width, scale = plant.high - plant.low, max(self._variance(start[None])[0], 1e-300)
 
         def point(u: Array) -> Array:
             return plant.from_unit(u[None])
 
         def bound_gradient(u: Array) -> Array:
+            classifier = self._cached("classifier", self._fit_classifier)
             by_mean, by_variance = classifier.input_gradients(point(u))
             std = max(classifier.predict(point(u), return_std=True)[1][0], 1e-12)
             return np.asarray((by_mean - self.nu * by_variance / (2 * std))[0] * width)

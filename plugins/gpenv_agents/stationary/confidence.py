@@ -7,7 +7,10 @@ from gpenv.numerics.normal import confidence
 
 
 def fewest_start_points(nu: float, magnitude: float = 1.0) -> int:
-    """(4.28): with fewer plainly safe labels, no point can meet ν. Several times as many may be needed."""
+    """With fewer plainly safe labels, no point can meet ν. Several times as many may be needed.
+
+    n0 ≥ min(r, √r / σ) / 2φ(z) (4.28), where σ is the magnitude, r = ν / (√3 σ) and z = (√(1 + 4νσ) - 1) / 2.
+    """
     nu = max(nu, 0.0)
     density = NormalDist().pdf((math.sqrt(1 + 4 * nu * magnitude) - 1) / 2)
     ratio = nu / (math.sqrt(3) * magnitude)
@@ -15,7 +18,7 @@ def fewest_start_points(nu: float, magnitude: float = 1.0) -> int:
 
 
 def confidence_and_start_points(delta: float, budget: int, magnitude: float = 1.0) -> tuple[float, int]:
-    """ν and n0, which depend on each other: n0 is the least that (4.28) allows, with δ split over the rest."""
+    """ν and n0, which depend on each other: ν = Φ⁻¹(1 - δ / (n - n0)), and n0 is the fewest start points for that ν."""
     count = 1
     while count < min(fewest_start_points(confidence(delta, budget - count), magnitude), budget):
         count += 1

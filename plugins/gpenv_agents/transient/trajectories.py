@@ -44,7 +44,10 @@ def shortest_duration(distance: float, start_rate: float, end_rate: float, fall:
 
 
 def cubic(start: float, start_rate: float, end: float, end_rate: float, samples: int) -> Array:
-    """The Bézier curve with the control points (4.42) and (4.43), in powers of the time that is left."""
+    """The cubic Bézier curve from x₀ to x₁ in the time T, written in powers of the time that is left.
+
+    Its inner control points are x₀ + ẋ₀ T / 3 and x₁ - ẋ₁ T / 3 (4.42, 4.43).
+    """
     left, back = np.arange(samples - 1, -1, -1) / samples, start - end
     leaving, arriving = start_rate * samples, end_rate * samples
     return end + left * (left * (3 * back + leaving + 2 * arriving - left * (2 * back + leaving + arriving)) - arriving)

@@ -20,6 +20,7 @@ class Correction(NamedTuple):
         return weight * value, weight / (noise + self.share * left)
 
 
-PLAIN = Correction(0.0, False)  # DTC, (3.10) of Schreiter (2020)
-VARIATIONAL = Correction(0.0, True)  # (3.11)
-INDEPENDENT = Correction(1.0, False)  # FITC, (3.34)
+# With Q = K(all, centres) K(centres, centres)⁻¹ K(centres, all), the log evidences of Schreiter (2020) are:
+PLAIN = Correction(0.0, False)  # DTC: log N(y | 0, Q + σ² I) (3.10)
+VARIATIONAL = Correction(0.0, True)  # that, less trace(K - Q) / 2σ² (3.11)
+INDEPENDENT = Correction(1.0, False)  # FITC: log N(y | 0, Q + diag(K - Q) + σ² I) (3.34)

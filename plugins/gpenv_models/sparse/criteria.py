@@ -1,6 +1,7 @@
 """Which row to make active, and which to drop (Schreiter 2020, 3.2.2 and 3.2.3).
 
-The row with the largest gain is inserted, and the one with the smallest loss is deleted.
+The row with the largest gain is inserted, and the one with the smallest loss is deleted. For a row, γ is its `novelty`,
+e its `error` and α its `weight`. g and h are the `slope` and the `curvature` of the log posterior by that weight.
 """
 
 from collections.abc import Callable
@@ -20,22 +21,22 @@ def random(rows: Any) -> Any:
 
 
 def csato(rows: Any) -> Any:
-    """(3.14)."""
+    """The prior variance that the active rows I leave: γ = k_ii - k_Iiᵀ K_II⁻¹ k_Ii (3.14)."""
     return rows.novelty
 
 
 def smola_bartlett(rows: Any) -> Any:
-    """(3.20): the gain in the log posterior of the weights."""
+    """The gain in the log posterior of the weights: g² / 2h (3.20)."""
     return 0.5 * rows.slope**2 / rows.curvature
 
 
 def matching_pursuit(rows: Any) -> Any:
-    """(3.22): the same, with the other weights held."""
+    """The gain in the log posterior with the other weights held: g² / 2h₀, with h₀ the `own_curvature` (3.22)."""
     return 0.5 * rows.slope**2 / rows.own_curvature
 
 
 def information_gain(rows: Any) -> Any:
-    """(3.23): how far the posterior moves if this row alone gets its exact likelihood, as a KL divergence."""
+    """How far the posterior q moves if this row alone gets its exact likelihood: KL(q' ‖ q) (3.23)."""
     kept = np.maximum(1 - rows.variance / rows.noise, 1e-12)
     before = rows.noise / kept  # the variance of the row's target, given all others; its error is then error / kept
     after = before + rows.novelty
@@ -44,32 +45,32 @@ def information_gain(rows: Any) -> Any:
 
 
 def quinonero_candela(rows: Any) -> Any:
-    """(3.24): the gain in the log evidence."""
+    """The gain in the log evidence: g² / 2h - ½ log(h / γ) (3.24)."""
     return smola_bartlett(rows) - 0.5 * np.log(rows.curvature / rows.novelty)
 
 
 def titsias(rows: Any) -> Any:
-    """(3.25): the gain in the variational evidence."""
+    """The gain in the variational evidence: g² / 2h - ½ log(h / γ) + r / 2γ, with r the `reach` (3.25)."""
     return quinonero_candela(rows) + 0.5 * rows.reach / rows.novelty
 
 
 def maximum_error(rows: Any) -> Any:
-    """(3.26)."""
+    """The size of the row's error: |e| = |y - μ(x)| (3.26)."""
     return abs(rows.error)
 
 
 def csato_loss(rows: Any) -> Any:
-    """(3.15)."""
+    """The change of the mean at the row if it is dropped: |γ α| (3.15)."""
     return abs(rows.novelty * rows.weight)
 
 
 def smola_bartlett_loss(rows: Any) -> Any:
-    """(3.21)."""
+    """The loss in the log posterior of the weights: α² h / 2 (3.21)."""
     return 0.5 * rows.weight**2 * rows.curvature
 
 
 def maximum_error_loss(rows: Any) -> Any:
-    """(3.27)."""
+    """The row's error, weighted by its part in the mean: |e α| (3.27)."""
     return abs(rows.error * rows.weight)
 
 

@@ -58,7 +58,7 @@ class Projection:
 
     @cached_property
     def explained(self) -> Array:
-        """β of (3.8)."""
+        """β = L_M⁻¹ V Λ⁻¹ y (3.8), where L_M is the Cholesky factor of M."""
         return linalg.whiten(self.inner_factor, self.moments)
 
     @cached_property
