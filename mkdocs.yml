@@ -25,46 +25,63 @@ plugins:
 nav:
   - Start: index.md
   - Tutorials:
-      - pid.md
-      - motor.md
-      - reinforcement.md
-  - Guides:
+      - tutorials/explore.md
+      - tutorials/run-a-bench.md
+      - tutorials/identify.md
+      - tutorials/shield-a-policy.md
+      - tutorials/feed-forward.md
+  - "How to: measure a machine":
       - plants.md
       - agents.md
       - optimizing.md
-      - guards.md
-      - studies.md
+      - pid.md
+      - motor.md
       - campaigns.md
       - bench.md
-      - readings.md
-      - tables.md
       - transient.md
-      - shield.md
-      - wrapping.md
+      - studies.md
+  - "How to: learn and control":
       - fitting.md
       - models.md
       - identification.md
-      - state-space.md
-      - narx.md
       - discovery.md
+      - shield.md
+      - wrapping.md
       - control.md
       - export.md
       - plugins.md
       - examples.md
-  - Evidence:
+  - Explanations:
+      - concepts.md
       - safety.md
-      - optima.md
-      - benches.md
-      - choosing.md
-      - performance.md
-      - steering.md
-      - experiments.md
-  - Reference:
+      - guards.md
+      - choices.md
       - sparse.md
       - approximations.md
+      - state-space.md
+      - narx.md
+  - Measurements:
+      - measured/method.md
+      - measured/risks.md
+      - measured/optima.md
+      - measured/benches.md
+      - measured/dynamics.md
+      - measured/shielding.md
+      - measured/accuracy.md
+      - choosing.md
+      - measured/tracking.md
+      - measured/steering.md
+      - measured/performance.md
+      - measured/experiments.md
+  - Reference:
       - command-line.md
       - api.md
+      - envs.md
+      - kernels.md
+      - tables.md
+      - readings.md
       - files.md
       - limits.md
+      - upgrading.md
       - sources.md
       - contributing.md

@@ -111,7 +111,7 @@ def line(cells):
 def publish(name, rows, merge):
     """With `merge`, a row takes the place of the one with the same first cell, and the others stay."""
     marks = re.compile(rf"(<!-- benchmark {name} -->\n)(.*?)(<!-- end -->)", re.DOTALL)
-    (page,) = [page for page in machine.DOCS.glob("*.md") if marks.search(page.read_text(encoding="utf-8"))]
+    (page,) = [page for page in machine.DOCS.rglob("*.md") if marks.search(page.read_text(encoding="utf-8"))]
     content, lines = page.read_text(encoding="utf-8"), [line(row.values()) for row in rows]
     if merge:
         old = re.findall(r"^\|.*\n", marks.search(content)[2], re.MULTILINE)[2:]

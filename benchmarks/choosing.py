@@ -43,7 +43,7 @@ def _with_variants(result, train, test):
 def kin40k(data):
     train, test = datasets.public(data, "kin40k")
     result = gpenv.compare(*train, GLOBAL + LOCAL, test=test, seed=SEED)
-    result.plot(machine.DOCS / "choosing.png")
+    result.plot(machine.PICTURES / "choosing.png")
     return _with_variants(result, train, test)
 
 
@@ -91,7 +91,25 @@ def _draw_band(axes, model, x):
     axes.fill_between(x, mean - 2 * std, mean + 2 * std, color="#2a6f97", alpha=0.25, linewidth=0)
 
 
+def _draw_process(figure):
+    """What a Gaussian process is, for the manual's first explanation."""
+    x, line = np.array([0.5, 1.2, 1.8, 3.0, 3.4, 6.5]), np.linspace(0, 9, 300)
+    fixed = {"kernel": SE(1.0, 1.0), "noise_variance": 0.002, "mean": "zero", "optimize": False}
+    model = gpenv.make_model("exact", **fixed).fit(x, np.sin(x))
+    figure.set_size_inches(7, 3)
+    axes = figure.subplots()
+    curves = axes.plot(line, model.sample(line, 6, SEED).T, color="0.6", linewidth=0.5)
+    _draw_band(axes, model, line)
+    (dots,) = axes.plot(x, np.sin(x), "o", color="black", markersize=5)
+    axes.set(xlabel="input", ylabel="response")
+    handles = [dots, curves[0], axes.lines[len(curves)], axes.collections[0]]
+    figure.legend(
+        handles, ["measurements", "curves that fit them", "mean", "band"], loc="outside upper center", ncols=4
+    )
+
+
 def failings():
+    figures.make(_draw_process, machine.PICTURES / "process.png")
     random = np.random.default_rng(SEED)
     x = np.append(random.uniform(-4, -0.5, 60), random.uniform(1, 4, 60))
     y, line, rows = np.sinc(x) + random.normal(0, 0.1, len(x)), np.linspace(-7, 7, 700), []
@@ -107,7 +125,7 @@ def failings():
             _draw_band(axes, model, line)
             axes.set(title=name, ylim=(-1, 1.4))
 
-    figures.make(draw, machine.DOCS / "failings.png")
+    figures.make(draw, machine.PICTURES / "failings.png")
     for name in ("poe", "gpoe", "bcm", "rbcm", "grbcm"):
         stds = {
             count: gpenv.make_model(name, experts=count, **fixed).fit(x, y).predict([7.0], True)[1][0]
@@ -143,7 +161,7 @@ def extrapolation(data):
             axes.set(title=", ".join(key), xlabel="year", ylabel="CO₂ (ppm)")
             axes.label_outer()
 
-    figures.make(draw, machine.DOCS / "extrapolation.png")
+    figures.make(draw, machine.PICTURES / "extrapolation.png")
     rows = []
     for (name, title), model in models.items():
         mean, std = model.predict(later, return_std=True, noisy=True)

@@ -18,7 +18,7 @@ def series(data):
             )
         )
         if name == "co2":
-            found.plot(machine.DOCS / "discovery.png")
+            found.plot(machine.PICTURES / "discovery.png")
         errors = [
             gpenv.metrics.rmse(truth, model.predict(later))
             for model in (found.model, gpenv.make_model("exact").fit(x, y))

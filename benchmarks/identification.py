@@ -43,7 +43,7 @@ def _identified(data, name, seed):
         figures.append([sysid_peers.rmse(y, run, first), np.mean((abs(y - run) <= 1.96 * std)[first:])])
     if (name, seed) == ("cascaded tanks", 21):
         model.name_outputs(["level (V)"])
-        model.plot(u, y, machine.DOCS / "free-run.png")
+        model.plot(u, y, machine.PICTURES / "free-run.png")
     return np.array(figures), seconds, model.candidates[0]["kind"]
 
 

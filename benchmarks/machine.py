@@ -16,6 +16,7 @@ import threadpoolctl
 from scipy.linalg import blas
 
 DOCS = Path(__file__).parents[1] / "docs"
+PICTURES = DOCS / "pictures"
 
 
 def description():

@@ -97,7 +97,7 @@ def _draw_drift(figure):
 
 
 def exploring(plants):
-    figures.make(_draw_drift, machine.DOCS / "drift.png")
+    figures.make(_draw_drift, machine.PICTURES / "drift.png")
     return _rows("safe-al", plants)
 
 

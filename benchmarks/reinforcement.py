@@ -48,7 +48,7 @@ def ppo():
     best = best_safe_return(runpy.run_path(str(_PROGRAM))["EPISODE"])
     titles = {"behind the shield": True, "without it": False}
     runs = {title: machine.on_all_cores(partial(_train, flag), SEEDS) for title, flag in titles.items()}
-    figures.make(lambda figure: _draw(figure, runs, best), machine.DOCS / "ppo.png")
+    figures.make(lambda figure: _draw(figure, runs, best), machine.PICTURES / "ppo.png")
     return [
         {
             "PPO": title,

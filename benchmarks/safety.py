@@ -126,9 +126,9 @@ def _draw_warning(figure):
 
 
 def widths():
-    figures.make(_draw_warning, machine.DOCS / "warning.png")
+    figures.make(_draw_warning, machine.PICTURES / "warning.png")
     counts = {warning: [_unsafe_runs(width, warning) for width in _WIDTHS] for warning in (0.1, 0.02)}
-    figures.make(partial(_draw_risks, counts), machine.DOCS / "hinge-risk.png")
+    figures.make(partial(_draw_risks, counts), machine.PICTURES / "hinge-risk.png")
     title = f"unsafe runs of {WIDTH_RUNS}, at a width of"
     return [{title: f"`warning={warning}`", **dict(zip(_WIDTHS, row, strict=True))} for warning, row in counts.items()]
 
@@ -157,7 +157,7 @@ def _draw_cliff(figure):
 
 
 def cliff():
-    figures.make(_draw_cliff, machine.DOCS / "cliff.png")
+    figures.make(_draw_cliff, machine.PICTURES / "cliff.png")
     studies = {slope: study_of(partial(_cliff, slope), budget=60) for slope in (None, 250)}
     return [
         {

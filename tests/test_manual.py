@@ -1,12 +1,13 @@
 """Each page's Python and `gpenv` commands run, in order, in an empty folder with a few files."""
 
+import html
 import re
 import shlex
+import subprocess
 import sys
 import types
 from pathlib import Path
 
-import markdown
 import numpy as np
 import pandas
 import pytest
@@ -16,7 +17,7 @@ import gpenv
 from gpenv.cli import main
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted(page for page in ROOT.glob("docs/**/*.md") if page.parent.name != "tutorials")]
 SHORTER = {
     r"(runs[ =])100": r"\g<1>2",
     r"(budget[ =])\d\d\d": r"\g<1>12",
@@ -79,12 +80,14 @@ def test_the_map_of_the_sources_names_files_that_exist():
     assert len(paths) > 30 and [path for path in paths if not (ROOT / path).exists()] == []
 
 
-def test_the_examples_page_shows_each_program(monkeypatch):
-    monkeypatch.chdir(ROOT)
-    page = markdown.markdown(
-        "".join(Path(f"docs/{name}.md").read_text(encoding="utf-8") for name in ("examples", "wrapping")),
-        extensions=["pymdownx.snippets"],
-    )
-    for program in Path("examples").glob("*.py"):
-        first_line = program.read_text(encoding="utf-8").splitlines()[0]
-        assert first_line.strip('"')[:30] in page
+def test_the_built_manual_shows_the_code_of_each_example(tmp_path):
+    subprocess.run([sys.executable, "-m", "mkdocs", "build", "--strict", "-q", "-d", tmp_path], cwd=ROOT, check=True)
+    pages = "".join(page.read_text(encoding="utf-8") for page in tmp_path.rglob("*.html"))
+    shown = html.unescape(re.sub("<.*?>", "", pages))
+    programs = list(ROOT.glob("examples/*.py"))
+    assert programs and [path.name for path in programs if path.read_text(encoding="utf-8").strip() not in shown] == []
+
+
+def test_the_readmes_links_lead_to_files():
+    links = re.findall(r"\]\((?!http)([^)#]+)", (ROOT / "README.md").read_text(encoding="utf-8"))
+    assert links and [link for link in links if not (ROOT / link).exists()] == []
