@@ -25,6 +25,7 @@ class LogTarget(Model, file_tag="log-target"):
 
     def __init__(self, model: Model, shift: float) -> None:
         self.model, self.shift = model, shift
+        self._log_jacobian: float | None = None  # Σ log(df/dy) = -Σ f over the rows, once `fit` has seen them
 
     @property
     def input_choices(self) -> Mapping[int, Choice]:
@@ -45,12 +46,27 @@ class LogTarget(Model, file_tag="log-target"):
         return np.log(shifted)
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        self.model.fit(X, self._seen(y))
+        logarithms = self._seen(y)
+        self.model.fit(X, logarithms)
+        self._log_jacobian = -float(logarithms.sum())
         return self
 
     def update(self, X: ArrayLike, y: ArrayLike) -> Self:
-        self.model.update(X, self._seen(y))
+        logarithms = self._seen(y)
+        self.model.update(X, logarithms)
+        if self._log_jacobian is not None:
+            self._log_jacobian -= float(logarithms.sum())
         return self
+
+    def log_evidence(self) -> float:
+        """The log density of the targets in their own units: log p(y) = log p(f) - Σ log(y + shift).
+
+        That holds for a `model` whose evidence counts every row, as that of `exact` and of `dtc-me` does.
+        """
+        of_logarithms = self.model.log_evidence()
+        if self._log_jacobian is None:
+            raise self._lacks("log_evidence")
+        return of_logarithms + self._log_jacobian
 
     def _slope(self, logarithms: Any) -> Any:
         return np.exp(logarithms + self.noise_variance / 2)
@@ -94,8 +110,10 @@ class LogTarget(Model, file_tag="log-target"):
         return inner._replace(outputs=[[first, *others]], output_names=names, log_shift=self.shift)
 
     def state(self) -> dict[str, Any]:
-        return {"model": self.model, "shift": self.shift}
+        return {"model": self.model, "shift": self.shift, "log_jacobian": self._log_jacobian}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        return cls(**state)
+        loaded = cls(state["model"], state["shift"])
+        loaded._log_jacobian = state.get("log_jacobian")
+        return loaded
