@@ -25,6 +25,7 @@ class LogTarget(Model, file_tag="log-target"):
 
     def __init__(self, model: Model, shift: float) -> None:
         self.model, self.shift = model, shift
+        self.input_names = model.input_names
         self._log_jacobian: float | None = None  # Σ log(df/dy) = -Σ f over the rows, once `fit` has seen them
 
     @property

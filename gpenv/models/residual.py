@@ -59,8 +59,10 @@ class Residual(Model, file_tag="residual"):
     def __init__(self, prior: Any, model: str | type[Model] | Model = "dtc-me", **options: Any) -> None:
         if isinstance(model, Model) and options:
             raise GpenvError(f"The model is already made, and takes no more options: {', '.join(options)}.")
-        self._prior = Prior(prior, None)
         self.model = model if isinstance(model, Model) else make_model(model, **options)
+        if self.model.input_choices:
+            self.input_names = self.model.input_names
+        self._prior = Prior(prior, self.input_names)
         if self.model.classifier:
             raise GpenvError("A classifier cannot learn a difference. Choose a model such as 'dtc-me'.")
         self.weight = 1.0  # of the prior

@@ -53,3 +53,14 @@ def test_the_default_fit_of_a_skewed_target_has_more_evidence_than_a_plain_model
     model = gpenv.load(tmp_path / "model")
     assert isinstance(model, LogTarget)
     assert model.log_evidence() > gpenv.make_model("exact").fit(*data).log_evidence()
+
+
+def test_the_default_fit_takes_a_skewed_target_beside_a_choice(data, tmp_path):
+    X, y = data
+    rows = [f"{a},{b},{'pq'[k % 2]},{y[k] * (1 + k % 2)}" for k, (a, b) in enumerate(X)]
+    (tmp_path / "data.csv").write_text("\n".join(["a,b,grade,y", *rows]))
+    fit_table(tmp_path / "data.csv", "y")[0].save(tmp_path / "model")
+    model = gpenv.load(tmp_path / "model")
+    assert isinstance(model, LogTarget)
+    assert model.step({"grade": "q", "a": 0.0, "b": 0.0}) == pytest.approx(2.0, rel=0.2)
+    assert np.isfinite(model.update([[0.0, 0.0, "p"]], [1.0]).log_evidence())

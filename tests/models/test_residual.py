@@ -69,3 +69,11 @@ def test_it_serves_a_narx(random, tmp_path):
 def test_a_mistake_is_refused_with_its_cause(mistake, message, data):
     with pytest.raises(gpenv.GpenvError, match=message):
         mistake(*data)
+
+
+def test_its_model_may_have_choices(base_gp):
+    inner = gpenv.WithChoices(base_gp(), ["speed", gpenv.Choice("fuel", ["petrol", "diesel"])])
+    prior = base_gp().fit(pandas.DataFrame({"speed": [0.0, 1.0, 2.0]}), [0.0, 1.0, 2.0])
+    table = pandas.DataFrame({"fuel": ["petrol", "diesel"] * 2, "speed": [0.0, 0.0, 2.0, 2.0]})
+    y = [0.0, 1.0, 2.0, 3.0]
+    assert gpenv.Residual(prior, inner).fit(table, y).predict(table) == pytest.approx(y, abs=0.05)
