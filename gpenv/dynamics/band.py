@@ -6,11 +6,12 @@ import numpy as np
 
 from gpenv.numerics import Array
 
-BAND = 1.96  # stds on either side, which should hold 95% of the measurements
-
 
 class Correction(NamedTuple):
-    """What held-out free runs ask of each output's std."""
+    """How the std of each output is changed so that its band holds the held-out measurements.
+
+    std = factor × √(the model's own variance + floor²)
+    """
 
     factor: Array | float = 1.0
     floor: Array | float = 0.0

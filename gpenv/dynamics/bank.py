@@ -11,6 +11,8 @@ from gpenv import checks
 from gpenv.numerics import Array, Indices, recursions
 from gpenv.numerics.recursions import Complex
 
+_SHORTEST_TIME = 1e-3  # samples: it stands in for a time constant of 0, and gives a pole of 0
+
 
 class Memory(NamedTuple):
     """All that the filters need of the past."""
@@ -38,10 +40,10 @@ class FilterBank:
 
     @cached_property
     def poles(self) -> Complex:
-        return np.exp(-1 / np.maximum(self.time_constants, 1e-3) + 1j * self.frequencies)
+        return np.exp(-1 / np.maximum(self.time_constants, _SHORTEST_TIME) + 1j * self.frequencies)
 
     def at_rest(self, inputs: ArrayLike) -> Memory:
-        """After these inputs have been held for ever."""
+        """The memory after the first row of these inputs has been held for ever."""
         row = (checks.rows(inputs, len(self.centre), "u")[:1] - self.centre) / self.scale
         states = np.prod(row**self.powers, axis=1)[self.sources] * (1 - abs(self.poles)) / (1 - self.poles)
         return Memory(row.repeat(self.delays.max(), axis=0), states)
@@ -66,7 +68,10 @@ class FilterBank:
         return self.run(inputs, self.at_rest(inputs))[0]
 
     def slopes(self, u: Array, memory: Memory) -> tuple[Array, Array]:
-        """Of the filters' next states, as real and imaginary parts: by the states, and by the memory's inputs and u."""
+        """The derivatives of the filters' next states: by their states, and by the memory's inputs and u.
+
+        Each state counts as its real and its imaginary part.
+        """
         inputs = np.vstack([memory.inputs, (u - self.centre) / self.scale])
         rows, columns = len(memory.inputs) - self.delays, np.arange(len(u))
         by_inputs = np.zeros((len(self.poles), 2, *inputs.shape))

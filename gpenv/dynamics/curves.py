@@ -12,7 +12,9 @@ from scipy import interpolate
 from gpenv.numerics import Array, state_space
 
 _BEND = 3.0  # the prior std of the change in slope over a unit of z, where z and the curve have a std of 1
-_TURN = 0.1  # in z
+_TURN = 0.1  # the length in z over which `turning` changes the slope
+_LEAST_MARGIN = 1e-3  # in z: keeps the outer knots apart where all z are equal
+_LINE_PRECISION = 1e-6  # leaves a straight line all but free, and the prior proper
 
 
 class Curve(NamedTuple):
@@ -34,28 +36,27 @@ class Curve(NamedTuple):
         return Curve(rising, self.at(rising))
 
     def covering(self, z: Array, margin: float) -> "Curve":
-        """With its inner knots among these values, and its outer ones past them by that share of their range.
+        """The curve with its inner knots among the values z, and its outer ones past them by `margin` of their range.
 
         Up to there it bends on as at the data's edge, but for no longer than the data have shown it to bend that way.
         """
         inner = [knot for knot in self.knots[1:-1] if z.min() < knot < z.max()]
         widths = np.diff([z.min(), *inner, z.max()])[[0, -1]]
-        below, above = np.minimum(margin * np.ptp(z), widths) + 1e-3
+        below, above = np.minimum(margin * np.ptp(z), widths) + _LEAST_MARGIN
         knots = np.array([z.min() - below, *inner, z.max() + above])
         bending_on = interpolate.CubicHermiteSpline(self.knots, *self.shapes.T)
         return Curve(knots, np.column_stack([bending_on(knots), bending_on(knots, 1)]))
 
     def turning(self, end: int, slope: float) -> "Curve":
-        """With one more knot past the first (0) or the last (-1), from which it goes on at that slope."""
+        """The curve with one more knot past its first (`end` 0) or last (-1), from which it goes on at `slope`."""
         step = _TURN if end else -_TURN
         value = self.shapes[end, 0] + step * (self.shapes[end, 1] + slope) / 2
         place = len(self.knots) if end else 0
-        return Curve(
-            np.insert(self.knots, place, self.knots[end] + step), np.insert(self.shapes, place, [value, slope], 0)
-        )
+        knots = np.insert(self.knots, place, self.knots[end] + step)
+        return Curve(knots, np.insert(self.shapes, place, [value, slope], axis=0))
 
     def precision(self) -> Array:
-        """Of the flattened `shapes` under the prior: ∫ g''² is a quadratic form in them.
+        """The prior precision matrix of the flattened `shapes`: ∫ g''² is a quadratic form in them.
 
         Knots are set close where the data show a corner, so the process may bend the more, the closer they are.
         """
@@ -66,4 +67,4 @@ class Curve(NamedTuple):
         turns = widths[:, None] * np.diff(slopes, axis=0)
         scales = _BEND * np.maximum(widths, 1.0)[:, None] ** 1.5
         root = np.vstack([np.sqrt(12) * chord_errors / scales, turns / scales])
-        return np.asarray(root.T @ root + 1e-6 * np.eye(self.shapes.size))  # a straight line is all but free
+        return np.asarray(root.T @ root + _LINE_PRECISION * np.eye(self.shapes.size))

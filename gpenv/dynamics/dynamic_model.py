@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 from gpenv import checks
 from gpenv.dynamics import tabular
 from gpenv.dynamics.band import Correction
-from gpenv.dynamics.recordings import Recording, input_rows, is_list_of_recordings, output_rows, recordings
+from gpenv.dynamics.recordings import Recording, all_outputs, input_rows, is_list_of_recordings, output_rows, recordings
 from gpenv.errors import DivergenceError, GpenvError
 from gpenv.models import columns
-from gpenv.models.predictor import Columns, SingleOutput
+from gpenv.models.predictor import Columns, SingleOutput, moment_titles
 from gpenv.numerics import Array
 from gpenv.tables import Table
 
@@ -23,7 +23,7 @@ _DIVERGED_SUM = 1e6  # the same for a sum of increments, which may rightly go fa
 
 
 class Extent(NamedTuple):
-    """Of the training data."""
+    """The number of inputs of the training data, and the range of their outputs."""
 
     inputs: int
     low: Array  # of each output
@@ -31,7 +31,7 @@ class Extent(NamedTuple):
 
     @classmethod
     def of(cls, data: list[Recording]) -> Self:
-        y = np.concatenate([y for _, y in data])
+        y = all_outputs(data)
         if np.isnan(y).all(axis=0).any():
             raise GpenvError("An output has no value. Give at least one.")
         return cls(data[0].u.shape[1], np.nanmin(y, axis=0), np.nanmax(y, axis=0))
@@ -45,7 +45,8 @@ class DynamicModel(SingleOutput):
     """A model of outputs over time. With one output, a sample of it is a number, and else a row."""
 
     target_names: list[str] | None = None  # of several outputs
-    candidates: Sequence[dict[str, Any]] = ()  # what was tried before this was chosen, the best first
+    candidates: Sequence[dict[str, Any]] = ()
+    """The models that were tried, the best first: each one's `kind`, its options, its `error` and its `score`."""
     band_correction = Correction()
 
     _extent: Extent | None = None
@@ -55,7 +56,7 @@ class DynamicModel(SingleOutput):
     @property
     @abstractmethod
     def order(self) -> int:
-        """So many samples are enough to set the state."""
+        """The number of past samples that is enough to set the state."""
 
     @abstractmethod
     def _at_rest(self, u: Array) -> Array:
@@ -71,11 +72,11 @@ class DynamicModel(SingleOutput):
 
     @abstractmethod
     def _variances(self, u_past: Array, y_past: Array, u: Array) -> Array:
-        """Of measurements along the free run after these samples, as the model itself has them."""
+        """The model's own variances of a measurement along the free run for u after that past."""
 
     @abstractmethod
     def _slopes(self, state: Array, u: Array) -> Array:
-        """[[A, B], [C, D]] at a state and a row of inputs."""
+        """The matrix [[A, B], [C, D]] of `linearize`, at a state and a row of inputs."""
 
     @abstractmethod
     def _state_size(self) -> int: ...
@@ -99,11 +100,16 @@ class DynamicModel(SingleOutput):
         return self.target_names if self.target_name is None else [self.target_name]
 
     def name_outputs(self, names: Sequence[str] | None) -> None:
-        is_single = names is not None and len(names) == 1
-        self.target_name = names[0] if names and is_single else None
-        self.target_names = list(names) if names and not is_single else None
+        """Keeps a single name in `target_name`, and several in `target_names`."""
+        if not names:
+            self.target_name, self.target_names = None, None
+        elif len(names) == 1:
+            self.target_name, self.target_names = names[0], None
+        else:
+            self.target_name, self.target_names = None, list(names)
 
     def _as_given(self, rows: Array) -> Array:
+        """Rows of outputs in the shape that users see: a single output has no column."""
         return rows[:, 0] if self._outputs == 1 else rows
 
     def _ordered(self, y: Any) -> Any:
@@ -111,7 +117,7 @@ class DynamicModel(SingleOutput):
         return checks.in_order("y", y, self.output_names() if is_table else None)
 
     def _further(self, u: Any, y: Any, skip_missing: bool = False) -> list[Recording]:
-        """Recordings of the signals that it was fitted to."""
+        """The checked recordings, which must have the signals that the model was fitted to."""
         return recordings(u, self._ordered(y), self.inputs, self._outputs, skip_missing)
 
     def _recording(self, u: Any, y: Any) -> Recording:
@@ -120,7 +126,7 @@ class DynamicModel(SingleOutput):
         return self._further(u, y)[0]
 
     def _state_after(self, u_past: Array, y_past: Array, u_next: Array) -> Array:
-        """With no past outputs, the plant was at rest at its first input."""
+        """The state after this past. With no past outputs, the plant was at rest at its first input."""
         if len(y_past):
             return self._observed(u_past, y_past)
         first = u_past[:1] if len(u_past) else u_next[:1]
@@ -135,7 +141,7 @@ class DynamicModel(SingleOutput):
         return y
 
     def free_run_std(self, u_past: Array, y_past: Array, u: Array) -> Array:
-        """The std of a measurement along that run."""
+        """The std of a measurement at each sample of `free_run`."""
         variances = self._variances(u_past, y_past, u)
         if not np.isfinite(variances).all():
             raise DivergenceError("The free run's uncertainty diverged: the model is unstable here. Fit a simpler one.")
@@ -145,7 +151,8 @@ class DynamicModel(SingleOutput):
         _, low, high = self._fitted_extent
         if len(given):
             low, high = np.minimum(low, given.min(axis=0)), np.maximum(high, given.max(axis=0))
-        room = self._room() * np.where(high > low, high - low, np.where(high != 0, abs(high), 1.0))
+        size_if_constant = np.where(high != 0, abs(high), 1.0)
+        room = self._room() * np.where(high > low, high - low, size_if_constant)
         inside = (low - room < y) & (y < high + room)
         if not inside.all():
             t, k = np.argwhere(~inside)[0]
@@ -160,9 +167,10 @@ class DynamicModel(SingleOutput):
 
     @columns.by_name
     def simulate(self, u: ArrayLike, y_initial: ArrayLike = (), return_std: bool = False) -> Any:
-        """A free run as long as u, which starts with `y_initial` and goes on from its own predictions.
+        """The outputs of a free run, one for each sample of u. Each follows from the model's own earlier predictions.
 
-        With no `y_initial` the plant starts at rest. The std is that of a measurement.
+        The run starts with the measured outputs `y_initial`, or without them at rest at its first input.
+        With `return_std` it gives the outputs and the std of a measurement of each.
         """
         initial = output_rows(self._ordered(y_initial), self._outputs, "y_initial")
         inputs = input_rows(u, self.inputs, 0)
@@ -214,7 +222,10 @@ class DynamicModel(SingleOutput):
 
     @columns.by_name
     def start(self, u_past: ArrayLike, y_past: ArrayLike = ()) -> Array:
-        """The state after these samples, oldest first, which end together. With no outputs they start at rest."""
+        """The state after these samples, for `advance` and `linearize`.
+
+        Both signals have their oldest sample first, and end together. Without `y_past` the plant starts at rest.
+        """
         inputs, outputs = self._past(u_past, y_past)
         return self._state_after(inputs, outputs, inputs)
 
@@ -223,14 +234,17 @@ class DynamicModel(SingleOutput):
         return self._advanced(self._checked_state(state), u, np.zeros(0))
 
     def linearize(self, state: ArrayLike, u: ArrayLike | None = None) -> tuple[Array, Array, Array, Array]:
-        """A, B, C and D: the derivatives of `advance`'s next state by the state and by u, and those of its output."""
+        """The matrices A, B, C and D of `advance`, linearised at this state and this sample of the inputs.
+
+        A and B are the derivatives of the next state by the state and by u. C and D are those of the output.
+        """
         checked = self._checked_state(state)
         slopes, n = self._slopes(checked, self._sample(u)[0]), len(checked)
         return slopes[:n, :n], slopes[:n, n:], slopes[n:, :n], slopes[n:, n:]
 
     @columns.by_name
     def reset(self, u_past: ArrayLike, y_past: ArrayLike = ()) -> None:
-        """Starts a run of `step`, which is `advance` on a state that the model keeps."""
+        """Starts a run of `step` after these samples, as `start` does. The model keeps that run's state."""
         inputs, outputs = self._past(u_past, y_past)
         self._running = self._state_after(inputs, outputs, inputs), outputs
 
@@ -268,8 +282,7 @@ class DynamicModel(SingleOutput):
         runs = tabular.free_runs(self, table, self._first_outputs(), self._outputs)
         if self._outputs == 1:
             return ["mean", "std"], runs
-        targets = self.target_names or range(1, self._outputs + 1)
-        return [f"{part}_{target}" for part in ("mean", "std") for target in targets], runs
+        return moment_titles(self.target_names, self._outputs), runs
 
     def _first_outputs(self) -> int:
         """How many of a table's first outputs a free run starts from."""

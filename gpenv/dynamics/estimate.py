@@ -17,10 +17,15 @@ from gpenv.dynamics.scaling import Scaling
 from gpenv.dynamics.system import Sensitivities, System
 from gpenv.numerics import Array, Indices, threads
 
+_LEAST_CURVATURE = 1e-14  # of a matrix with a unit diagonal: smaller eigenvalues are lost in rounding
+
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """Its state is the system's, followed by as many of the last rows of scaled inputs as the delays need."""
+    """A fitted system, with all that is needed to run it on the user's signals.
+
+    Its state is the system's, followed by as many of the last rows of scaled inputs as the delays need.
+    """
 
     system: System
     delays: Indices
@@ -32,11 +37,12 @@ class Estimate:
 
     @classmethod
     def of(cls, fit: Fit, scaling: Scaling, data: list[Recording]) -> Self:
-        """From a fit to what the scaling made of these recordings."""
+        """The estimate from a `fit` to the recordings that the `scaling` made of `data`."""
         fit = replace(fit, system=knots.for_new_inputs(fit))
-        root, none = _covariance_root(fit), np.zeros(fit.system.outputs)
+        root = _covariance_root(fit)
         if not scaling.increments:
-            return cls(fit.system, fit.delays, scaling, Observer.of(fit), root, fit.variances, none)
+            no_drifts = np.zeros(fit.system.outputs)
+            return cls(fit.system, fit.delays, scaling, Observer.of(fit), root, fit.variances, no_drifts)
         summed = scaling.summed(fit, data)
         moved = [scaling.summing(fit.system.with_parameters(fit.system.parameters + column)) for column in root.T]
         root = np.column_stack([each.parameters - summed.system.parameters for each in moved])
@@ -45,10 +51,12 @@ class Estimate:
 
     @property
     def depth(self) -> int:
+        """The longest delay, in samples."""
         return int(self.delays.max())
 
     @property
     def size(self) -> int:
+        """The length of the state."""
         return self.system.states + self.depth * len(self.delays)
 
     def _split(self, state: Array, u: Array) -> tuple[Array, Array, Array]:
@@ -61,6 +69,7 @@ class Estimate:
         return self._holding(self.observer.at_rest, u)
 
     def _holding(self, state_of: Callable[[System, Array], Array], u: Array) -> Array:
+        """The whole state after the inputs u have been held. `state_of` gives the system's part."""
         held = self.scaling.inputs(u)
         return np.concatenate([state_of(self.system, held), np.tile(held, self.depth)])
 
@@ -70,7 +79,7 @@ class Estimate:
         return np.append(trace.state, kept), self.scaling.y_centre + self.scaling.y_scale * trace.y
 
     def belief(self, u_past: Array, y_past: Array) -> tuple[Belief, Array]:
-        """After these samples, which end together; and the whole state."""
+        """The observer's belief after these samples, which end together, and the whole state there."""
         u_past = latest(u_past, max(len(u_past), len(y_past)))
         unseen, seen = np.split(u_past, [len(u_past) - len(y_past)])
         first = self._holding(self.observer.guess, u_past[0])
@@ -79,7 +88,7 @@ class Estimate:
         return belief, np.append(belief.state, kept)
 
     def variances(self, state: Array, covariance: Array, u: Array) -> Array:
-        """Of measurements along a free run, from a state of the system that has this covariance."""
+        """The variances of measurements along a free run, from a state whose system's part has this covariance."""
         x, inputs, _ = self._split(state, u)
         sizes, axes = np.linalg.eigh(np.nan_to_num(covariance))
         root = linalg.block_diag(self.root, axes * np.sqrt(np.maximum(sizes, 0.0)))
@@ -91,12 +100,13 @@ class Estimate:
         return np.asarray(variances * self.scaling.y_scale**2)
 
     def slopes(self, state: Array, u: Array) -> Array:
-        """[[A, B], [C, D]]. Each quantity below is an array of derivatives by [state, u]."""
+        """The matrix [[A, B], [C, D]]. Each quantity below is an array of derivatives by [state, u]."""
         n, unit = self.system.states, np.eye(self.size + len(u))
         now = unit[self.size :] / self.scaling.u_scale[:, None]
         inputs = np.vstack([unit[n : self.size], now]).reshape(self.depth + 1, len(u), -1)
         arriving = inputs[self.depth - self.delays, np.arange(len(u))]
-        signals = self.system.run(*self._split(state, u[None])[:2]).signals
+        x, reaching, _ = self._split(state, u[None])
+        signals = self.system.run(x, reaching).signals
         own = self.system.slopes(signals) @ np.vstack([unit[:n], arriving])
         return np.vstack([own[:n], inputs[1:].reshape(-1, len(unit)), self.scaling.y_scale[:, None] * own[n:]])
 
@@ -115,7 +125,7 @@ class Estimate:
         return estimate
 
     def _require_consistent(self) -> None:
-        """As `System.require_consistent`."""
+        """Compiled code checks no index, so the arrays of a file must fit each other."""
         system, observer = self.system, self.observer
         sizes = {part.shape for part in (observer.first, observer.mean, *observer.spread, *observer.spread.T)}
         inputs = system.linear - system.states - 1
@@ -136,9 +146,12 @@ def system_from_dict(parts: dict[str, Any]) -> System:
 
 
 def _covariance_root(fit: Fit) -> Array:
-    """Of the system's parameters, given the states' basis and first values, since a run starts from a state."""
+    """A square root of the covariance of the system's parameters.
+
+    It is conditional on the states' basis and first values, since a run starts from a given state.
+    """
     own = len(fit.system.parameters)
     curvature = Objective(fit, fit.weights).linearised(fit)[0][:own, :own]
     scales = 1 / np.sqrt(curvature.diagonal())
     sizes, axes = np.linalg.eigh(np.nan_to_num(curvature * np.outer(scales, scales)))
-    return np.asarray(scales[:, None] * axes / np.sqrt(np.maximum(sizes, 1e-14)))
+    return np.asarray(scales[:, None] * axes / np.sqrt(np.maximum(sizes, _LEAST_CURVATURE)))

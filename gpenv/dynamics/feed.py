@@ -30,7 +30,11 @@ class Past(NamedTuple):
 
 
 class Rest(NamedTuple):
-    """How it comes to rest: from the `first` outputs, in rounds of so many samples, until none moves within one."""
+    """How a `Narx` comes to rest.
+
+    From the `first` outputs it runs in at most so many `rounds` of `samples`, until no output moves by more than its
+    tolerance within a round.
+    """
 
     first: Array
     samples: int
@@ -40,6 +44,8 @@ class Rest(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Feed:
+    """The layout of a `Narx`'s state, and the way from a state and new inputs to its regressors."""
+
     lags: Lags
     filters: FilterBank | None
     increments: bool
@@ -49,7 +55,9 @@ class Feed:
     @cached_property
     def _places(self) -> Past:
         """Where each part's entries stand in the flat state."""
-        depth, count = (0, 0) if self.filters is None else (self.filters.delays.max(), len(self.filters.poles))
+        depth = count = 0
+        if self.filters is not None:
+            depth, count = self.filters.delays.max(), len(self.filters.poles)
         shapes = [
             (self.lags.output_order, self.outputs),
             (int(self.increments), self.outputs),
@@ -80,10 +88,11 @@ class Feed:
         past = Past(targets, latest(y, int(self.increments)), inputs, np.zeros((0, self.inputs)), np.zeros((0, 2)))
         if self.filters is None:
             return past
-        return _remembering(past, self.filters.states(u, self.filters.at_rest(u), np.zeros(0, np.intp))[1])
+        _, memory = self.filters.states(u, self.filters.at_rest(u), rows=np.zeros(0, np.intp))
+        return _remembering(past, memory)
 
     def regressors(self, past: Past, u: Array) -> tuple[Array, Past]:
-        """A row for each of u's, with room for the outputs' lags; and the past with its inputs moved on."""
+        """The regressors for each row of u, with zeros for the outputs' lags, and the past after those inputs."""
         inputs, (lags, columns) = np.concatenate([past.inputs, u]), self._input_places
         times = np.arange(len(past.inputs), len(inputs))[:, None]
         parts = [np.zeros((len(u), len(self.lags.output) * self.outputs)), inputs[times - lags, columns]]

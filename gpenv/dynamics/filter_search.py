@@ -14,32 +14,39 @@ import numpy as np
 from scipy import optimize
 
 from gpenv.dynamics.bank import FilterBank
-from gpenv.dynamics.recordings import Recording, spread_out
+from gpenv.dynamics.recordings import Recording, all_outputs, spread_out
 from gpenv.errors import GpenvError
 from gpenv.numerics import Array, Indices, Mask, threads
 
-_ROWS = 800
+_ROWS = 800  # samples, evenly spaced, on which the error is measured
+_ROUNDS = 3  # of the search for delays and resonances
+_MOST_PAIRED, _MOST_TRIPLED = 4, 3  # up to so many inputs there are products a b, and products a² b
 _LINEAR_BANK = (0, *2.0 ** np.arange(12))  # time constants
 _PRODUCT_BANK = (0, *2 * 3.0 ** np.arange(7))
 _SHOWN = (0, 4, 16, 64, 256)  # the low-passes of each input that are features themselves
 _LINEAR_PRIOR, _PRODUCT_PRIORS = 3.0, (0.003, 0.03, 0.3, 10.0)  # stds of the weights, for an output of unit variance
 _HORIZONS = (60, 250, 1000, np.inf)  # time constants past which the prior fades
-_FOLDS, _PARSIMONY = 5, 1.25
-_LONGEST_DELAY = 1000
-_SLOW_PERIOD, _SLOW_REPEATS, _LONGEST_PERIOD = 500, 16, 4000
+_FOLDS = 5
+_PARSIMONY = 1.25  # the factor on the held-out error for each step to a wider prior
+_OFFSET_PRIOR = 10.0  # the std of the constant term
+_FIRST_RIDGE, _LEAST_RIDGE = 1e-2, 1e-7  # the ridge follows the mean squared error
+_CURVE_STEPS, _HALVINGS = 20, 8  # of Gauss and Newton's method, and of each step's length
+_TOLERANCE = 0.005  # the share of the loss under which a step is the last
+_LONGEST_DELAY = 1000  # samples
+_DELAY_WIDTHS = (0.3, 0.08, 0.02)  # of ever finer grids around the best delay, as shares of it
+_SLOW_PERIOD, _SLOW_REPEATS = 500, 16  # a resonance with a longer period must fit into the record so many times
+_LONGEST_PERIOD = 4000
 _SHARPER = np.column_stack([np.full(7, 1.4), np.linspace(-0.15, 0.15, 7)])  # steps in log time and log frequency
 _GAIN = 0.15  # the share of the squared error that a delay or a resonance must remove, to be believed
+_CHANCE_ROWS = 20  # it must also remove more than the error of so many rows
 
 
 @threads.single_thread
 def best_filters(recordings: Sequence[Recording], like: FilterBank | None) -> FilterBank:
+    """The bank that best explains one output. It takes the delays and resonances of `like`, or searches for them."""
     fit = _Fit(recordings, like)
-    for _ in range(3 if like is None else 0):
-        before = fit.structure
-        for find in (fit.find_delays, fit.find_curve, fit.find_resonance):
-            find()
-        if fit.structure == before:
-            break
+    if like is None:
+        fit.find_structure()
     fit.find_curve()
     fit.find_prior()
     return fit.result()
@@ -48,23 +55,31 @@ def best_filters(recordings: Sequence[Recording], like: FilterBank | None) -> Fi
 def _first_filters(u: Array) -> FilterBank:
     """Each input and its square and cube, and as many mixed products as the number of inputs allows."""
     unit = np.eye(u.shape[1], dtype=np.intp)
-    pairs = [a + b for a, b in itertools.combinations(unit, 2)] if len(unit) <= 4 else []
-    triples = [2 * a + b for a, b in itertools.permutations(unit, 2)] if len(unit) <= 3 else []
+    pairs = [a + b for a, b in itertools.combinations(unit, 2)] if len(unit) <= _MOST_PAIRED else []
+    triples = [2 * a + b for a, b in itertools.permutations(unit, 2)] if len(unit) <= _MOST_TRIPLED else []
     powers = np.vstack([unit, 2 * unit, 3 * unit, *pairs, *triples])
     bank = [(p, time) for p in range(len(powers)) for time in (_LINEAR_BANK if p < len(unit) else _PRODUCT_BANK)]
     sources, times = np.array([p for p, _ in bank]), np.array([time for _, time in bank])
     reach = abs(u - u[0]).max(axis=0)
-    none = np.zeros((0, 2 * len(bank)))
-    return FilterBank(u[0], np.where(reach > 0, reach, 1.0), 0 * unit[0], powers, sources, times, 0 * times, none)
+    return FilterBank(
+        centre=u[0],
+        scale=np.where(reach > 0, reach, 1.0),
+        delays=np.zeros(len(unit), np.intp),
+        powers=powers,
+        sources=sources,
+        time_constants=times,
+        frequencies=np.zeros(len(bank)),
+        readout=np.zeros((0, 2 * len(bank))),
+    )
 
 
 def _used(filters: FilterBank) -> Mask:
-    """Of each state's real and imaginary part. The latter is 0 without a frequency."""
+    """Which real and imaginary parts of the states can differ from 0. An imaginary part needs a frequency."""
     return np.column_stack([np.ones(len(filters.sources), bool), filters.frequencies > 0]).ravel()
 
 
 class _Prior(NamedTuple):
-    """Of the weights, as places in `_HORIZONS` and `_PRODUCT_PRIORS`. By default it is the widest."""
+    """The prior of the weights, as places in `_HORIZONS` and `_PRODUCT_PRIORS`. By default it is the widest."""
 
     horizon: int = len(_HORIZONS) - 1
     products: int = len(_PRODUCT_PRIORS) - 1
@@ -82,7 +97,7 @@ class _Fit:
     """
 
     def __init__(self, recordings: Sequence[Recording], like: FilterBank | None) -> None:
-        self._inputs, y = [u for u, _ in recordings], np.concatenate([y for _, y in recordings])
+        self._inputs, y = [u for u, _ in recordings], all_outputs(recordings)
         known = np.flatnonzero(~np.isnan(y))
         if not len(known):
             raise GpenvError("y has no value. Give at least one.")
@@ -92,7 +107,7 @@ class _Fit:
         self._plain, self._prior = len(self._filters.sources), _Prior()
         if like is not None:
             self._filters = replace(like, centre=self._filters.centre, scale=self._filters.scale)
-        self._columns, self._ridge = self._columns_of(self._filters), 1e-2
+        self._columns, self._ridge = self._columns_of(self._filters), _FIRST_RIDGE
         self._weights, self._curve = np.zeros(self._columns.shape[1]), np.zeros(3)
         self._settle()
 
@@ -111,7 +126,11 @@ class _Fit:
         """Near the present index: the curve's slopes as a column, its own terms, and the target of a linear fit."""
         z = self._columns @ self._weights
         bend = z * (2 * self._curve[1] + 3 * self._curve[2] * z)
-        return (1 + bend)[:, None], np.column_stack([np.full(len(z), 10.0), z * z, z * z * z]), self._y + bend * z
+        return (
+            (1 + bend)[:, None],
+            np.column_stack([np.full(len(z), _OFFSET_PRIOR), z * z, z * z * z]),
+            self._y + bend * z,
+        )
 
     def _solve(self, design: Array, target: Array) -> tuple[Array, float]:
         gram, moments = design.T @ design, target @ design
@@ -121,13 +140,13 @@ class _Fit:
 
     def _errors(self, weights: Array, curve: Array) -> Array:
         z = self._columns @ weights
-        return np.asarray(self._y - 10 * curve[0] - z * (1 + z * (curve[1] + z * curve[2])))
+        return np.asarray(self._y - _OFFSET_PRIOR * curve[0] - z * (1 + z * (curve[1] + z * curve[2])))
 
     def _loss(self, weights: Array, curve: Array) -> float:
         return float(np.sum(self._errors(weights, curve) ** 2) + self._ridge * (weights @ weights + curve @ curve))
 
     def _adopt(self, filters: FilterBank) -> None:
-        """Other filters, under the same curve."""
+        """Changes to other filters, and fits their weights under the same curve."""
         (slopes, terms, target), columns = self._linearised(), self._columns_of(filters)
         self._weights, _ = self._solve(slopes * columns, target - terms @ self._curve)
         self._filters, self._columns = filters, columns
@@ -138,21 +157,31 @@ class _Fit:
         (slopes, terms, target), old = self._linearised(), np.concatenate([self._weights, self._curve])
         new, _ = self._solve(np.hstack([slopes * self._columns, terms]), target)
         before = self._loss(self._weights, self._curve)
-        for step in 0.5 ** np.arange(8):
+        for step in 0.5 ** np.arange(_HALVINGS):
             weights, curve = np.split(old + step * (new - old), [-3])
             if (after := self._loss(weights, curve)) < before:
                 self._weights, self._curve = weights, curve
-                self._ridge = max(float(np.mean(self._errors(weights, curve) ** 2)), 1e-7)
+                self._ridge = max(float(np.mean(self._errors(weights, curve) ** 2)), _LEAST_RIDGE)
                 return 1 - after / before
         return 0.0
 
+    def find_structure(self) -> None:
+        """Searches for delays and resonances in turn, until a round finds nothing new."""
+        for _ in range(_ROUNDS):
+            before = self.structure
+            self.find_delays()
+            self.find_curve()
+            self.find_resonance()
+            if self.structure == before:
+                break
+
     def find_curve(self) -> None:
-        for _ in range(20):
-            if self._settle() < 0.005:
+        for _ in range(_CURVE_STEPS):
+            if self._settle() < _TOLERANCE:
                 break
 
     def _is_gain(self, loss: float, before: float) -> bool:
-        return loss < (1 - max(_GAIN, 20 / len(self._y))) * before
+        return loss < (1 - max(_GAIN, _CHANCE_ROWS / len(self._y))) * before
 
     def find_delays(self) -> None:
         for column in range(len(self._filters.delays)):
@@ -175,7 +204,7 @@ class _Fit:
 
         best = best_of(np.append(0, np.geomspace(1, min(_LONGEST_DELAY, self._starts[-1]), 20)))
         if self._is_gain(losses[best], losses[0]):
-            for width in (0.3, 0.08, 0.02):
+            for width in _DELAY_WIDTHS:
                 best = best_of(best * np.linspace(1 - width, 1 + width, 9))
         else:
             best = 0
@@ -190,7 +219,7 @@ class _Fit:
         return 2 * np.pi / min(period, _LONGEST_PERIOD)
 
     def find_resonance(self) -> None:
-        """Tunes the last one again, and then looks for one more."""
+        """Tunes the latest resonance again, and then looks for one more."""
         count = 2 * len(self._filters.delays)  # each input and its square drive it
         if len(self._filters.sources) > self._plain:
             last = np.log([self._filters.time_constants[-1], self._filters.frequencies[-1]])
@@ -199,6 +228,10 @@ class _Fit:
         self._add_resonance(self._filters, np.log([6 / frequencies, frequencies]).T, count, optional=True)
 
     def _add_resonance(self, base: FilterBank, starts: Array, count: int, optional: bool) -> None:
+        """Adds the best resonance to `base`. If it is `optional`, it must be a clear gain.
+
+        Each row of `starts` has the logarithms of a time constant and of a frequency. `count` products drive it.
+        """
         slopes, terms, target = self._linearised()
         design = np.hstack([slopes * self._columns[:, : np.count_nonzero(_used(base))], terms])
         solution, before = self._solve(design, target)
@@ -216,7 +249,7 @@ class _Fit:
             )
 
         def loss(logarithms: Array) -> float:
-            """With the other weights solved for again, by a Schur complement."""
+            """The loss with this resonance, and with the other weights solved for again, by a Schur complement."""
             columns = slopes * self._columns_of(resonators(logarithms))
             shared, moments = basis @ columns, errors @ columns
             gram = columns.T @ columns - shared.T @ shared + self._ridge * np.eye(2 * count)
@@ -227,18 +260,19 @@ class _Fit:
         if optional and not self._is_gain(before - 2 * (before - loss(start)), before):  # tuning may double the gain
             return
         options = {"initial_simplex": start + np.array([[0, 0], [0.7, 0], [0, 0.06]]), "xatol": 0.005, "maxfev": 60}
-        found = optimize.minimize(loss, start, method="Nelder-Mead", options={**options, "fatol": 0.005 * before})
+        found = optimize.minimize(loss, start, method="Nelder-Mead", options={**options, "fatol": _TOLERANCE * before})
         if not optional or self._is_gain(found.fun, before):
             self._adopt(_with_bank(base, slice(None), resonators(found.x)))
 
     def find_prior(self) -> None:
-        """The one that best predicts held-out stretches, with a penalty on each step to slower filters or products.
+        """Chooses the prior that best predicts held-out stretches, with a penalty on slower filters and on products.
 
         Left free, a slow filter stands in for the time of the run, and fits whatever else changes along it.
         """
         slopes, terms, target = self._linearised()
         design, now = np.hstack([slopes * self._columns, terms]), self._prior.stds(self._filters)
-        folds = np.arange(len(target)) * 2 * _FOLDS // len(target) % _FOLDS == np.arange(_FOLDS)[:, None]
+        blocks = np.arange(len(target)) * 2 * _FOLDS // len(target)  # each fold holds out two blocks of rows
+        folds = blocks % _FOLDS == np.arange(_FOLDS)[:, None]
         grams, moments = np.array([design[~fold].T @ design[~fold] for fold in folds]), (target * ~folds) @ design
 
         def held_out(prior: _Prior) -> float:
@@ -262,6 +296,7 @@ class _Fit:
 
 
 def _with_bank(filters: FilterBank, kept: slice, *more: FilterBank) -> FilterBank:
+    """The `kept` filters, followed by those of `more` banks."""
     names = ("sources", "time_constants", "frequencies")
     bank = {name: np.concatenate([getattr(filters, name)[kept], *(getattr(m, name) for m in more)]) for name in names}
     return replace(filters, **bank)

@@ -13,9 +13,13 @@ from gpenv.models.model import Ability, Model
 from gpenv.numerics import Array, Indices, recursions, threads
 
 _WINDOW = 256  # samples, over which the model's errors count as correlated
+_OVERFLOW = 1e100
+_STEP = 1e-3  # of central differences, in stds of a regressor
 
 
 class Runner:
+    """Runs the models: in one compiled loop if they have compiled expansions, and else a `step` at a time."""
+
     def __init__(self, lags: Indices) -> None:
         self._lags = lags
         self._compiled: tuple[list[Any], Bundle | None] = [], None  # the expansions, and their bundle
@@ -40,7 +44,7 @@ class Runner:
             for t, row in enumerate(X, len(before)):
                 row[: len(lags) * len(models)] = y[t - lags].ravel()
                 y[t] = [model.step(row) for model in models]
-                if not abs(y[t]).max() < 1e100:
+                if not abs(y[t]).max() < _OVERFLOW:
                     break
         return y
 
@@ -48,8 +52,9 @@ class Runner:
 def variances(
     models: Sequence[Model], X: Array, lags: Indices, increments: bool, spreads: Array, error_variances: Array
 ) -> Array:
-    """To first order: each sample's error is the model's own there, plus its slopes times the errors at the lags.
+    """The variance of each output along a free run whose regressors were X.
 
+    To first order, a sample's error is the model's own there, plus its slopes times the errors at the lags.
     The errors of all outputs stand in one sequence, a sample after the other.
     """
     count = len(models)
@@ -62,7 +67,7 @@ def variances(
             own = _own_covariance(model, X[rows], correlated=bool(len(lags)) or increments)
             covariance[kept + k :: count, kept + k :: count] = own + error_variances[k] * np.eye(len(own))
         distances, feedback = _feedback(models, X[rows], lags, increments, spreads)
-        for _ in range(2):
+        for _ in range(2):  # on the rows, and then on the columns
             recursions.feed_back(covariance, feedback, distances)
             covariance = np.ascontiguousarray(covariance.T)
         carried = covariance[-kept:, -kept:]
@@ -95,13 +100,13 @@ def _feedback(
 
 
 def slopes(model: Model, X: Array, spreads: Array) -> Array:
-    """Of the mean, by as many of the first columns as have their `spreads` given."""
+    """The derivatives of the model's mean by the first columns of X: those whose `spreads` are given."""
     if not len(spreads):
         return np.zeros((len(X), 0))
     if Ability.EXPANSION in model.abilities:
         return model.expansion().gradients(X)[:, : len(spreads)]
     found = np.empty((len(X), len(spreads)))
     for column, spread in enumerate(spreads):
-        step = 1e-3 * (spread or 1.0) * np.eye(X.shape[1])[column]
+        step = _STEP * (spread or 1.0) * np.eye(X.shape[1])[column]
         found[:, column] = np.ravel(model.predict(X + step) - model.predict(X - step)) / (2 * step[column])
     return found

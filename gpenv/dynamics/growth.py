@@ -1,7 +1,7 @@
 """Growing a `System` by one mode or one curve at a time.
 
 A new part starts with no effect on the rest, so the fit never gets worse. Many such parts are proposed. Those whose
-first step promises most get a few steps, and the best of these is fitted to the end.
+first step should gain most get a few steps, and the best of these is fitted to the end.
 """
 
 from collections.abc import Iterator
@@ -12,21 +12,31 @@ from scipy import linalg
 
 from gpenv.dynamics import knots
 from gpenv.dynamics.curves import Curve
-from gpenv.dynamics.output_error import Fit, correlation_time, descend, promise, standardised
-from gpenv.dynamics.recordings import Recording
+from gpenv.dynamics.output_error import Fit, correlation_time, descend, expected_gain, standardised
+from gpenv.dynamics.recordings import Recording, all_outputs
 from gpenv.dynamics.system import System
 from gpenv.numerics import Array, Indices
 
-_HEATS = ((6, 6), (2, 25))  # how many proposals go on, and the steps that each then gets
-_RANDOM_DIRECTIONS = 16
-_SHARP = 0.08  # the width of a step such as dry friction's, in stds of its argument
-_TIME_CONSTANTS, _FREQUENCIES, _DAMPING_RATIOS = 10, 12, (0.1, 0.6)
-_EXCERPT, _EXCERPT_TIMES, _WINDOWS = 4000, 50, 4  # its least length: in samples, and in correlation times of an output
-_STEPS, _TOLERANCE = 60, 0.004
-_KNOT_ROUNDS = 5
+_ROUNDS = ((6, 6), (2, 25))  # how many proposals go on, and the steps that each then gets
+_STEPS, _TOLERANCE = 60, 0.004  # of a descent to the end
 _UNSTABLE = 0.5  # what instability adds to the `misfit` of a proposal
 _SETBACK = 1.5  # in `misfit`: a system that is so much worse on samples that it has not seen has run away there
-_DELAY_CHANGES, _DELAY_STEPS = (-4, -2, -1, 0, 1, 2), 15
+
+_TIME_CONSTANTS, _FREQUENCIES = 10, 12  # how many are proposed, for a real pole and for a complex pair
+_DAMPING_RATIOS = (0.1, 0.6)
+_SHORTEST_TIME, _HIGHEST_FREQUENCY = 0.3, 2.8  # in samples, and in radians a sample
+_DRIVERS = 2  # signals that are tried as the input of each new pole
+
+_RANDOM_DIRECTIONS = 16
+_SHARP = 0.08  # the width of a step such as dry friction's, in stds of its argument
+_STEEPNESS = 2.5  # a step is tanh of so many times its argument over its width
+_CONSTANT = 1e-9  # the std under which a signal counts as constant
+_KNOT_ROUNDS = 5
+
+_EXCERPT, _EXCERPT_TIMES = 4000, 50  # an excerpt's least length: in samples, and in correlation times of an output
+_WINDOWS = 4  # in an excerpt
+_DELAY_CHANGES = (-4, -2, -1, 0, 1, 2)  # samples
+_DELAY_STEPS = 15  # of the descent that judges a change
 
 
 def static(data: list[Recording], delays: Indices, deadline: float) -> Fit:
@@ -37,12 +47,12 @@ def static(data: list[Recording], delays: Indices, deadline: float) -> Fit:
 
 
 def grown(fit: Fit, states: int, random: np.random.Generator) -> Fit:
-    """With one more state for a real pole, or two for a pair of complex ones. With none, it gets one more curve."""
+    """The fit with more `states`: 1 for a real pole, or 2 for a complex pair. With 0 it gets one more curve."""
     part = _excerpt(fit)
     proposals = list(_modes(part, states, random) if states else _curves(part, random))
-    proposals.sort(key=lambda proposal: -promise(proposal, part.weights))
+    proposals.sort(key=lambda proposal: -expected_gain(proposal, part.weights))
     finalists = proposals
-    for count, steps in _HEATS:
+    for count, steps in _ROUNDS:
         finalists = [descend(proposal, steps, _TOLERANCE) for proposal in finalists[:count]]
         finalists.sort(key=lambda proposal: proposal.misfit + _UNSTABLE * (not proposal.is_stable))
     if part is not fit:
@@ -53,8 +63,8 @@ def grown(fit: Fit, states: int, random: np.random.Generator) -> Fit:
 
 
 def _excerpt(fit: Fit) -> Fit:
-    """On a few windows of long recordings, which are enough to choose among proposals."""
-    outputs = np.nan_to_num(np.concatenate([y for _, y in fit.data]))
+    """The fit on a few windows of long recordings, which are enough to choose among proposals."""
+    outputs = np.nan_to_num(all_outputs(fit.data))
     length = int(max(_EXCERPT, _EXCERPT_TIMES * max(map(correlation_time, outputs.T))))
     if len(outputs) < 2 * length:
         return fit
@@ -75,15 +85,17 @@ def _modes(fit: Fit, states: int, random: np.random.Generator) -> Iterator[Fit]:
     system, longest = fit.system, max(len(u) for u, _ in fit.data)
     drivers = system.states + np.flatnonzero(np.ptp(fit.signals[:, system.states :], axis=0))
     if states == 1:
-        times = _scattered(0.3, longest / 3, _TIME_CONSTANTS, random)
+        times = _scattered(_SHORTEST_TIME, longest / 3, _TIME_CONSTANTS, random)
         blocks = [np.array([[np.exp(-1 / time)]]) for time in times]
     else:
-        frequencies = _scattered(min(20 / longest, 0.3), 2.8, _FREQUENCIES, random)
+        frequencies = _scattered(min(20 / longest, 0.3), _HIGHEST_FREQUENCY, _FREQUENCIES, random)
         blocks = [
             linalg.expm(w * np.array([[-ratio, -1], [1, -ratio]])) for w in frequencies for ratio in _DAMPING_RATIOS
         ]
+    if not len(drivers):
+        drivers = np.array([system.linear - 1])  # the constant
     for block in blocks:
-        for driver in random.permutation(drivers if len(drivers) else [system.linear - 1])[:2]:
+        for driver in random.permutation(drivers)[:_DRIVERS]:
             yield _with_block(fit, block, driver)
 
 
@@ -93,6 +105,7 @@ def _scattered(low: float, high: float, count: int, random: np.random.Generator)
 
 
 def _with_block(fit: Fit, block: Array, driver: int) -> Fit:
+    """The fit with new states, whose dynamics are `block`. The signal `driver` moves them, and they move nothing."""
     system, n, added = fit.system, fit.system.states, len(block)
     matrix = np.insert(np.insert(system.matrix, [n] * added, 0.0, axis=1), [n] * added, 0.0, axis=0)
     matrix[n : n + added, n : n + added] = block
@@ -105,7 +118,7 @@ def _with_block(fit: Fit, block: Array, driver: int) -> Fit:
 
 
 def _curves(fit: Fit, random: np.random.Generator) -> Iterator[Fit]:
-    """Of each state, input and output, of each output's change, and of random mixtures."""
+    """Proposals of a new curve: of each state, input and output, of each output's change, and of random mixtures."""
     system, n = fit.system, fit.system.states
     slopes, width = system.slopes(fit.sample), system.linear - 1
     changes = slopes[n:, :n] @ (slopes[:n] - np.eye(n, width))
@@ -114,12 +127,14 @@ def _curves(fit: Fit, random: np.random.Generator) -> Iterator[Fit]:
     mixtures[::2, n:] = 0.0
     for k, direction in enumerate(np.vstack([plain, mixtures])):
         z = fit.signals[:, :width] @ direction
-        if z.std() < 1e-9:
+        if z.std() < _CONSTANT:
             continue
         matrix = np.pad(system.matrix, [(0, 0), (0, 1)])
         directions = np.vstack([system.directions, np.append(direction, -z.mean()) / z.std()])
         z = (z - z.mean()) / z.std()
-        shapes = [_bowl(z), _step(z, 1.0), _step(z, _SHARP)] if k < len(plain) else [_bowl(z), _step(z, 1.0)]
+        shapes = [_parabola(z), _step(z, 1.0)]
+        if k < len(plain):
+            shapes.append(_step(z, _SHARP))
         for curve in shapes:
             yield replace(fit, system=System(n, matrix, directions, (*system.curves, curve)))
 
@@ -128,29 +143,37 @@ def _first_knots(z: Array, width: float) -> Array:
     return np.array([z.min(), max(-width, z.min() / 2), 0, min(width, z.max() / 2), z.max()])
 
 
-def _bowl(z: Array) -> Curve:
+def _parabola(z: Array) -> Curve:
     at = _first_knots(z, 1.0)
     return Curve(at, np.column_stack([(at**2 - 1) / 2, at]))
 
 
 def _step(z: Array, width: float) -> Curve:
     at = _first_knots(z, width)
-    values = np.tanh(2.5 * at / width)
-    return Curve(at, 2 * np.column_stack([values, 2.5 / width * (1 - values**2)]))
+    values = np.tanh(_STEEPNESS * at / width)
+    return Curve(at, 2 * np.column_stack([values, _STEEPNESS / width * (1 - values**2)]))
 
 
 def refined(fit: Fit) -> Fit:
-    """Fitted to the end, with better delays, and with knots where the data ask for them."""
-    fit = _settled(knots.covered(_unless_diverged(standardised(fit), fit)), fit)
+    """The fit after a descent to the end, with better delays, and with knots where the data ask for them."""
+    standard = _unless_diverged(standardised(fit), fit)
+    fit = _settled(knots.covered(standard), fit)
     if fit.delays.any():
         fit = _settled(_with_better_delays(fit), fit)
+    if fit.system.curves:
+        fit = _with_better_knots(fit)
+    return knots.covered(fit)
+
+
+def _with_better_knots(fit: Fit) -> Fit:
+    """Adds knots while they gain, and then takes out those that bring too little."""
     for _ in range(_KNOT_ROUNDS):
-        finer = knots.with_more(fit, _excerpt(fit)) if fit.system.curves else fit
+        finer = knots.with_more(fit, _excerpt(fit))
         if finer is fit:
             break
         fit = _settled(finer, fit)
     coarser = knots.with_fewer(fit)
-    return knots.covered(fit if coarser is fit else _settled(coarser, fit))
+    return fit if coarser is fit else _settled(coarser, fit)
 
 
 def _unless_diverged(new: Fit, old: Fit) -> Fit:
@@ -159,12 +182,13 @@ def _unless_diverged(new: Fit, old: Fit) -> Fit:
 
 
 def _settled(changed: Fit, old: Fit) -> Fit:
+    """The `changed` fit after a descent, standardised. If the change made it diverge, the `old` one descends."""
     descended = descend(_unless_diverged(changed, old), _STEPS, _TOLERANCE)
     return _unless_diverged(standardised(descended), descended)
 
 
 def _with_better_delays(fit: Fit) -> Fit:
-    """A delay stands in for lags at first, and gives way as they become states."""
+    """Tries each delay a little shorter and longer. At first it stands in for lags, which later become states."""
     for column in np.flatnonzero(fit.delays):
         part, changes = _excerpt(fit), np.outer(_DELAY_CHANGES, np.arange(len(fit.delays)) == column)
         others = [replace(part, delays=delays) for delays in np.unique(np.maximum(fit.delays + changes, 0), axis=0)]

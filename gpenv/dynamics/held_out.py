@@ -9,16 +9,16 @@ import numpy as np
 
 from gpenv.dynamics.dynamic_model import DynamicModel
 from gpenv.dynamics.probes import Probes
-from gpenv.dynamics.recordings import Recording, after_last_gap, spread_out, stretches
+from gpenv.dynamics.recordings import Recording, after_last_gap, all_inputs, all_outputs, spread_out, stretches
 from gpenv.errors import DivergenceError
-from gpenv.numerics import Array
+from gpenv.numerics import Array, Mask
 
 LEAST_SAMPLES = 100  # with fewer, a held-out stretch says nothing
 _INITIAL = 50  # outputs before a stretch, which set the state
 _FITTED = 5000  # samples in all folds together: a short record gets more folds
-_BLOCKS, _FOLDS = 15, 5
-_LEAST_PRICE = 0.01  # the share of the held-out error that a part of a model must remove
-_SHORT_PRICE = 2.0  # the factor on that for a short record
+_BLOCKS, _FOLDS = 15, 5  # the record is cut into blocks, and a fold hides every fifth
+_LEAST_PENALTY = 0.01  # the share of the held-out error that a part of a model must remove
+_SHORT_PENALTY = 2.0  # the factor on that for a short record
 _RUNAWAY = 3.0  # the factor on the score of a model that diverges on a probe
 _SLOW = 0.15  # the share of its std by which a slow output changes from sample to sample
 _SMOOTH = 0.7  # the same for a smooth input
@@ -28,6 +28,8 @@ _WORST = 3.0  # stds of an output: a run that is off by more has failed, however
 
 
 class Stretch(NamedTuple):
+    """The three arguments of a free run, and the outputs that judge it, with NaN where none does."""
+
     u_past: Array
     y_past: Array
     u: Array
@@ -60,7 +62,7 @@ class Folds:
         samples, lengths = int(counts[-1]), [len(y) for _, y in data]
         blocks = np.split((counts - 1) * _BLOCKS // samples, np.cumsum(lengths)[:-1])
         self._initial = 0 if at_rest else min(_INITIAL, samples // 10, max(lengths) // 4)
-        self.spreads = np.nanstd(np.concatenate([y for _, y in data]), axis=0)
+        self.spreads = np.nanstd(all_outputs(data), axis=0)
         self.best_score = math.inf  # of all trials so far
         self.samples, self.probes = samples, Probes(data)
         self._lead = min(2 * samples // _BLOCKS, longest)
@@ -68,11 +70,19 @@ class Folds:
         self.stretches: list[list[Stretch]] = []
         count = int(np.clip(round(_FITTED / samples), 1, _FOLDS if several else 1))
         for fold in _FOLDS - 1 - spread_out(_FOLDS, count):
-            pairs = [(recording, own % _FOLDS == fold) for recording, own in zip(data, blocks, strict=True)]
-            self.training.append([Recording(u, np.where(mask[:, None], np.nan, y)) for (u, y), mask in pairs])
-            self.stretches.append([each for recording, mask in pairs for each in self._stretches(recording, mask)])
+            self._add_fold([own % _FOLDS == fold for own in blocks])
 
-    def _stretches(self, recording: Recording, hidden: Any) -> Iterator[Stretch]:
+    def _add_fold(self, masks: list[Mask]) -> None:
+        """Adds the fold that hides these samples of each recording."""
+        training: list[Recording] = []
+        held_out: list[Stretch] = []
+        for recording, hidden in zip(self.data, masks, strict=True):
+            training.append(Recording(recording.u, np.where(hidden[:, None], np.nan, recording.y)))
+            held_out += self._stretches(recording, hidden)
+        self.training.append(training)
+        self.stretches.append(held_out)
+
+    def _stretches(self, recording: Recording, hidden: Mask) -> Iterator[Stretch]:
         """Each run begins well before the hidden samples, so that it has lost its start when it gets there."""
         u, y = recording
         for part in stretches(hidden):
@@ -85,13 +95,13 @@ class Folds:
     @cached_property
     def may_be_sums(self) -> bool:
         """Whether the outputs change so little from one sample to the next that they may be sums of increments."""
-        y = np.concatenate([y for _, y in self.data])
+        y = all_outputs(self.data)
         changes = np.sqrt(np.mean(np.nan_to_num(np.diff(y, axis=0)) ** 2, axis=0))
         return bool(np.all(changes < _SLOW * np.nanstd(y, axis=0)))
 
     @cached_property
     def delays(self) -> list[int]:
-        """Of each input: the shortest that any output seems to have, or 0 if states and lags would cover that."""
+        """The delay of each input: the shortest that any output shows, or 0 if states and lags would cover that."""
         from gpenv.dynamics.filters import Filters
 
         inputs, outputs = map(list, zip(*self.training[0], strict=True))
@@ -103,28 +113,29 @@ class Folds:
         """Whether the record needs several folds."""
         return len(self.training) > 1
 
-    def price(self, parts: int) -> float:
+    def penalty(self, parts: int) -> float:
         """The factor on the score of a model with so many parts that may go wrong, such as states, curves or lags.
 
         The fewer the samples, the more of a difference in the held-out errors is chance.
         """
-        share = max(_LEAST_PRICE, self.samples**-0.5) * (_SHORT_PRICE if self.is_short else 1.0)
+        share = max(_LEAST_PENALTY, self.samples**-0.5) * (_SHORT_PENALTY if self.is_short else 1.0)
         return float((1 + share) ** parts)
 
     def trial(
-        self, options: dict[str, Any], models: Sequence[DynamicModel], price: float,
+        self, options: dict[str, Any], models: Sequence[DynamicModel], penalty: float,
         finish: Callable[[float], DynamicModel],
     ) -> Trial:  # fmt: skip
-        """Its score is the held-out RMSE in stds of the outputs, times the `price` of its size.
+        """Judges a model for each fold. The score is the held-out RMSE in stds of the outputs, times the `penalty`.
 
         Geometric means keep one fold from deciding alone, when that had to leave out the only data of some region.
         """
         errors = [self._errors(model, own) for model, own in zip(models, self.stretches, strict=True)]
         rmse = geometric_mean(np.minimum([known_rmse(own) for own in errors], _WORST * self.spreads))
-        runaways, feared = np.mean([self.probes.runs_away(model) for model in models]), rmse
+        runaways = np.mean([self.probes.runs_away(model) for model in models])
+        expected = rmse
         if self.probes.inputs_repeat:
-            feared = np.minimum(np.hypot(rmse, self.probes.lasting_change(models[0])), _WORST * self.spreads)
-        score = float(price * geometric_mean(feared / self.spreads) * _RUNAWAY**runaways)
+            expected = np.minimum(np.hypot(rmse, self.probes.lasting_change(models[0])), _WORST * self.spreads)
+        score = float(penalty * geometric_mean(expected / self.spreads) * _RUNAWAY**runaways)
         self.best_score = min(self.best_score, score)
         return Trial(options, list(models), np.concatenate(errors), rmse, score, finish)
 
@@ -138,16 +149,16 @@ class Folds:
         return np.concatenate(errors)
 
     def leaves_only_noise(self, trial: Trial) -> bool:
-        """Whether an error says nothing of the next, while the inputs, and so any fault of a model, are smooth."""
-        likeness = np.nanmean(trial.errors[1:] * trial.errors[:-1], axis=0) / known_rmse(trial.errors) ** 2
+        """Whether the trial's errors are white although the inputs are smooth, as a fault of the model would be too."""
+        autocorrelation = np.nanmean(trial.errors[1:] * trial.errors[:-1], axis=0) / known_rmse(trial.errors) ** 2
         chance = np.count_nonzero(~np.isnan(trial.errors), axis=0) ** -0.5
-        u = np.concatenate([u for u, _ in self.data])
+        u = all_inputs(self.data)
         is_smooth = u.size > 0 and np.all(np.diff(u, axis=0).std(axis=0) <= _SMOOTH * u.std(axis=0))
-        return bool(is_smooth and np.all(abs(likeness) < _WHITE + chance))
+        return bool(is_smooth and np.all(abs(autocorrelation) < _WHITE + chance))
 
 
 def known_rmse(errors: Array) -> Array:
-    """Of each column's known values, or NaN if it has none."""
+    """The root mean square of each column's known values, or NaN if it has none."""
     counts = np.count_nonzero(~np.isnan(errors), axis=0)
     return np.asarray(np.sqrt(np.nansum(errors**2, axis=0) / np.where(counts, counts, np.nan)))
 

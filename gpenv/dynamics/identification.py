@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from gpenv import checks
-from gpenv.dynamics import choice
+from gpenv.dynamics import choice, screening
 from gpenv.dynamics.dynamic_model import DynamicModel
 from gpenv.dynamics.held_out import Folds, Trial
 from gpenv.dynamics.narx import Narx
-from gpenv.dynamics.recordings import Recording
+from gpenv.dynamics.recordings import Recording, longest_recording
 from gpenv.dynamics.state_space import StateSpace
 from gpenv.errors import GpenvError
 from gpenv.numerics import Array
@@ -21,20 +21,21 @@ _SEARCH_SHARE, _FIT_SHARE = 0.75, 0.93  # of the seconds: by then the search end
 _SMALL = {"size": 100, "sample": 300, "starts": 1, "rounds": 0, "most_rows": 5000, "mean": "linear", "progress": False}
 _LARGE = {**_SMALL, "size": 300, "sample": 600, "rounds": 1, "most_rows": 20_000}
 _QUICK = {**_SMALL, "size": 200, "sample": 400}
-_QUICK_PATIENCE, _QUICK_TRIALS = 2, 15
+_QUICK_PATIENCE, _QUICK_TRIALS = 2, 15  # of each search in `from_rest`
 _LAST_SAMPLE, _FINISHING = 1000, 5.0  # rows, and the seconds that their hyperparameters may take
 _LARGE_COST = 15  # of a large model, in fits of a small one
-_PRICE = 1.05  # the factor on a Narx's score, as on that of a StateSpace of a few states and curves
-_FILTER_PARTS = 5  # on a short record its price follows its parts: each output lag, or its filters
+_PENALTY = 1.05  # the factor on a Narx's score, as on that of a StateSpace of a few states and curves
+_FILTER_PARTS = 5  # on a short record its penalty follows its parts: each output lag, or its filters
 _MOST_REGRESSORS = 40
 _DOUBLING = (1, 2, 4, 8, 16, 32)
 
 
 def identify(u: Any, y: Any, seconds: float = 120, seed: int = 0, *, progress: bool | None = None) -> Any:
-    """The `Narx` or `StateSpace` whose free runs are best on held-out stretches, with a band that holds 95% of those.
+    """Finds a dynamic model of recorded data: the `Narx` or `StateSpace` with the best free runs on held-out stretches.
 
+    Its band is set to hold 95% of the held-out samples.
     u and y are arrays, tables, or lists with one for each recording. y may have columns, and u may be None.
-    A NaN is a gap. It ends sooner than `seconds` once it stops gaining, and then depends on `seed` alone.
+    A NaN is a gap. The search ends before `seconds` once it stops gaining, and then depends on `seed` alone.
     `progress` shows a bar on standard error. By default it does in a terminal.
     """
     from tqdm import tqdm
@@ -43,7 +44,7 @@ def identify(u: Any, y: Any, seconds: float = 120, seed: int = 0, *, progress: b
     seed = checks.whole("seed", seed, least=0)
     quiet = None if progress is None else not checks.flag("progress", progress)
     input_names = checks.names_of(u)
-    folds = Folds(choice.informative(checks.in_order("u", u, input_names), y, skip_missing=True))
+    folds = Folds(screening.informative(checks.in_order("u", u, input_names), y, skip_missing=True))
     deadlines = started + _SEARCH_SHARE * seconds, started + _FIT_SHARE * seconds
 
     shape = "identifying: {bar} {n:.0f} of at most {total:.0f} s{postfix}"
@@ -60,12 +61,15 @@ def identify(u: Any, y: Any, seconds: float = 120, seed: int = 0, *, progress: b
 
 
 def from_rest(u: list[Array], y: list[Array], options: dict[str, Any], seed: int) -> DynamicModel:
-    """A short search, which no clock ends, for recordings that start at rest. `options` are those of each `Narx`."""
-    folds = Folds(choice.informative(u, y, skip_missing=True), at_rest=True, several=False)
+    """The best model of a short search, for recordings that start at rest. No clock ends it.
+
+    `options` are those of the `Narx` with filters.
+    """
+    folds = Folds(screening.informative(u, y, skip_missing=True), at_rest=True, several=False)
     filtered = _narx_trial(folds, {"output_lags": 0, "input_lags": [], "filters": True}, options)
     lagged = (_narx_trial(folds, {"output_lags": 0, "input_lags": order}, _QUICK | {"seed": seed}) for order in (1, 3))
-    walks = StateSpace(increments=False, at_rest=True, seed=seed).searches(folds, patience=_QUICK_PATIENCE)
-    searches = [filter(None, itertools.chain([filtered], lagged)), *walks]
+    state_spaces = StateSpace(increments=False, at_rest=True, seed=seed).searches(folds, patience=_QUICK_PATIENCE)
+    searches = [filter(None, itertools.chain([filtered], lagged)), *state_spaces]
     return choice.chosen(folds, [itertools.islice(search, _QUICK_TRIALS) for search in searches])
 
 
@@ -76,9 +80,12 @@ def _name_of_series(y: Any) -> list[str] | None:
 
 def described(candidate: dict[str, Any]) -> str:
     """A candidate as the call that makes such a model, without the options that are off."""
-    given = {name: value for name, value in candidate.items() if name not in ("kind", "error", "score")}
-    shown = {name: value for name, value in given.items() if name not in ("delays", "increments") or np.any(value)}
-    return f"{candidate['kind']}({', '.join(f'{name}={value!r}' for name, value in shown.items())})"
+    arguments = []
+    for name, value in candidate.items():
+        is_off = name in ("delays", "increments") and not np.any(value)
+        if name not in ("kind", "error", "score") and not is_off:
+            arguments.append(f"{name}={value!r}")
+    return f"{candidate['kind']}({', '.join(arguments)})"
 
 
 def _searches(folds: Folds, seed: int, deadline: float) -> list[Iterator[Trial]]:
@@ -91,11 +98,13 @@ def _lags(folds: Folds) -> Iterator[dict[str, Any]]:
     """The options of `Narx` that are tried, the likeliest first."""
     yield {"output_lags": 2, "input_lags": 2}
     yield {"output_lags": 0, "input_lags": [], "filters": True}
-    for order in (1, 2, 3) if any(folds.delays) else ():
-        lags = [list(range(max(delay - 2, 0), delay + order + 2)) for delay in folds.delays]
-        yield {"output_lags": order, "input_lags": lags}
-    for order in (1, 2) if folds.may_be_sums else ():
-        yield {"output_lags": order, "input_lags": order, "increments": True}
+    if any(folds.delays):
+        for order in (1, 2, 3):
+            lags = [list(range(max(delay - 2, 0), delay + order + 2)) for delay in folds.delays]
+            yield {"output_lags": order, "input_lags": lags}
+    if folds.may_be_sums:
+        for order in (1, 2):
+            yield {"output_lags": order, "input_lags": order, "increments": True}
     for order in (1, 3, 5):
         yield {"output_lags": order, "input_lags": order}
     for order in (1, 3, 8):
@@ -121,11 +130,12 @@ def _narx_trials(folds: Folds, choices: Iterator[dict[str, Any]], seed: int, dea
             yield trial
     if best is not None and time.monotonic() + _LARGE_COST * took < deadline:
         trial = _narx_trial(folds, best_lags, _LARGE | {"seed": seed}, thorough=True)
-        yield from [] if trial is None else [trial]
+        if trial is not None:
+            yield trial
 
 
 def _narx_trial(folds: Folds, lags: dict[str, Any], options: dict[str, Any], thorough: bool = False) -> Trial | None:
-    """None if the recordings are too short for those lags, or have too many signals.
+    """The trial of a `Narx` with these lags. None if the recordings are too short for them, or have too many signals.
 
     A `thorough` last fit takes its hyperparameters from more samples, so that the seed matters less.
     """
@@ -139,15 +149,16 @@ def _narx_trial(folds: Folds, lags: dict[str, Any], options: dict[str, Any], tho
         has_time = time.monotonic() + _FINISHING < deadline
         return fitted(folds.data, sample=_LAST_SAMPLE) if has_time and thorough else fitted(folds.data)
 
-    plan, (u, y) = Narx(**lags, **options), max(folds.data, key=lambda recording: len(recording.y))
-    width = len(plan.lags.output) * y.shape[1] + len(plan.lags.places(u.shape[1])[0])
-    if width > _MOST_REGRESSORS or 2 * plan.order > len(y):
+    unfitted = Narx(**lags, **options)
+    u, y = longest_recording(folds.data)
+    width = len(unfitted.lags.output) * y.shape[1] + len(unfitted.lags.places(u.shape[1])[0])
+    if width > _MOST_REGRESSORS or 2 * unfitted.order > len(y):
         return None
     try:
         models = [fitted(data) for data in folds.training]
     except GpenvError:
         return None
     size = {"size": options["size"]} if "size" in options else {}
-    parts = _FILTER_PARTS if lags.get("filters") else 1 + len(plan.lags.output)
-    price = folds.price(parts) if folds.is_short else _PRICE
-    return folds.trial({"kind": "Narx", **lags, **size}, models, price, finish)
+    parts = _FILTER_PARTS if lags.get("filters") else 1 + len(unfitted.lags.output)
+    penalty = folds.penalty(parts) if folds.is_short else _PENALTY
+    return folds.trial({"kind": "Narx", **lags, **size}, models, penalty, finish)

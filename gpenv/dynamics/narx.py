@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpenv import checks
-from gpenv.dynamics import held_out, verdicts
+from gpenv.dynamics import calibration, held_out, screening
 from gpenv.dynamics.band import Correction
 from gpenv.dynamics.dynamic_model import DynamicModel, Extent
 from gpenv.dynamics.lags import Lags
-from gpenv.dynamics.recordings import Recording, as_increments, recordings, spread_out
+from gpenv.dynamics.recordings import Recording, all_outputs, as_increments, longest_recording, recordings, spread_out
 from gpenv.errors import DivergenceError, GpenvError, unknown
 from gpenv.models import columns
 from gpenv.models.making import make_model, model_class, starting_from
@@ -28,12 +28,15 @@ if TYPE_CHECKING:
     from gpenv.dynamics.filters import Filters
     from gpenv.dynamics.free_run import Runner
 
-_SETTLING, _SETTLING_ROUNDS = 200, 100  # a model comes to rest in so many samples at a time
+_SETTLING, _SETTLING_ROUNDS = 200, 100  # a model comes to rest in rounds of so many samples
+_AT_REST = 1e-9  # the share of its range by which an output may still move in the last round
 _CHECKED, _CHECKED_SLOWLY = 25_000, 2000  # samples that a fit checks its free run on: if that is compiled, and if not
 
 
 class Narx(DynamicModel, file_tag="narx"):
-    """y_t = model(y at its `output_lags`, u at its `input_lags`). Other options go to the model.
+    """A dynamic model that predicts each output from past outputs and inputs, by any static `model`.
+
+    y_t = model(y at its `output_lags`, u at its `input_lags`). Other options go to the model.
 
     output_lags: p for y_(t-1) to y_(t-p), or a list of chosen lags.
     input_lags: q for u_t to u_(t-q), or a list of chosen lags, or a list of such lists, one for each input.
@@ -70,6 +73,7 @@ class Narx(DynamicModel, file_tag="narx"):
         for name in options.keys() - set(kind.option_names(options)):
             raise unknown("option of Narx or its model:", name, checks.keywords(Narx) + kind.option_names(options))
         self.model: Any = make_model(kind, **options)
+        """The static model, from the regressors to the next output."""
         self._kind, self._options = kind, options
         self._summary: dict[str, Any] = {}  # of the training data
 
@@ -89,11 +93,11 @@ class Narx(DynamicModel, file_tag="narx"):
 
         names = checks.names_of(y)
         data = self._long_enough(recordings(u, checks.in_order("y", y, names), skip_missing=skip_missing))
-        extent, taught = Extent.of(data), self._taught(data)
+        extent, training = Extent.of(data), self._with_targets(data)
         filters = self.filters
         if self._learns_filters:
-            filters = Filters.learn([u for u, _ in taught], [y for _, y in taught])
-        X, targets = self._rows(taught, filters)
+            filters = Filters.learn([u for u, _ in training], [y for _, y in training])
+        X, targets = self._rows(training, filters)
         self.model = _fitted(self._model_for(targets.shape[1]), X, targets)
         self.filters, self._extent = filters, extent
         self._running, self.band_correction, self.candidates = None, Correction(), ()
@@ -101,7 +105,7 @@ class Narx(DynamicModel, file_tag="narx"):
         if names or len(self.output_names() or ()) != self._outputs:
             self.name_outputs(names)
         errors = targets - np.reshape(self.model.predict(X), targets.shape)
-        outputs = np.concatenate([y for _, y in data])
+        outputs = all_outputs(data)
         self._summary = {
             "spreads": X.std(axis=0),
             "error_variance": np.mean(errors**2, axis=0),
@@ -117,29 +121,34 @@ class Narx(DynamicModel, file_tag="narx"):
         return make_model(self._kind, **self._options) if isinstance(self.model, MultiOutput) else self.model
 
     def _check(self, data: list[Recording]) -> None:
+        """Warns of a useless free run, and widens the band if it falls short on held-out stretches."""
         most = _CHECKED if Ability.EXPANSION in self._kind.abilities else _CHECKED_SLOWLY
         if self.inputs:  # the free run of a series may rightly fall to its mean
-            u, y = (signal[:most] for signal in max(data, key=lambda recording: len(recording.y)))
-            first = min(self._first_outputs(), int(np.append(np.isfinite(y).all(axis=1), False).argmin()))
-            try:
-                rmse = held_out.known_rmse(y[first:] - self.free_run(u[:first], y[:first], u[first:]))
-            except DivergenceError:
-                rmse = np.full(y.shape[1], np.inf)
-            verdicts.warn_if_useless(rmse, data, "Choose other lags, or let gpenv.identify choose.")
+            rmse = self._free_run_rmse(*longest_recording(data, most))
+            screening.warn_if_useless(rmse, data, "Choose other lags, or let gpenv.identify choose.")
         folds = held_out.Folds(data, at_rest=not self._first_outputs(), longest=most // 10)
         try:
-            twins = [self._twin(training) for training in folds.training]
+            refits = [self._refitted(training) for training in folds.training]
         except GpenvError:  # too little is left to learn from
             return
-        self.band_correction = verdicts.widened_band(folds, twins)
+        self.band_correction = calibration.widened_band(folds, refits)
 
-    def _twin(self, data: list[Recording]) -> Self:
-        """Fitted to other recordings, with the same filters and, to save their search, the same hyperparameters."""
-        X, targets = self._rows(self._taught(data), self.filters)
-        twin = copy.copy(self)
-        twin.model = [_fitted(_like(model), X, targets[:, [k]]) for k, model in enumerate(self._models)]
-        vars(twin).pop("_runner", None)
-        return twin
+    def _free_run_rmse(self, u: Array, y: Array) -> Array:
+        """The RMSE of each output in a free run over this recording. It is infinite if the run diverges."""
+        first_gap = int(np.append(np.isfinite(y).all(axis=1), False).argmin())
+        first = min(self._first_outputs(), first_gap)
+        try:
+            return held_out.known_rmse(y[first:] - self.free_run(u[:first], y[:first], u[first:]))
+        except DivergenceError:
+            return np.full(y.shape[1], np.inf)
+
+    def _refitted(self, data: list[Recording]) -> Self:
+        """A copy that is fitted to other recordings. It keeps the filters and, to save time, the hyperparameters."""
+        X, targets = self._rows(self._with_targets(data), self.filters)
+        refit = copy.copy(self)
+        refit.model = [_fitted(_like(model), X, targets[:, [k]]) for k, model in enumerate(self._models)]
+        vars(refit).pop("_runner", None)
+        return refit
 
     @columns.by_name
     def update(self, u: Any, y: Any, *, skip_missing: bool = False) -> Self:
@@ -147,7 +156,7 @@ class Narx(DynamicModel, file_tag="narx"):
         if self._extent is None:
             return self.fit(u, y, skip_missing=skip_missing)
         data = self._long_enough(self._further(u, y, skip_missing))
-        X, targets = self._rows(self._taught(data), self.filters)
+        X, targets = self._rows(self._with_targets(data), self.filters)
         self.model.update(X, self._as_given(targets))
         self._extent = self._extent.including(data)
         return self
@@ -160,32 +169,36 @@ class Narx(DynamicModel, file_tag="narx"):
             )
         return data
 
-    def _taught(self, data: list[Recording]) -> list[Recording]:
-        """With the model's targets in place of the outputs."""
+    def _with_targets(self, data: list[Recording]) -> list[Recording]:
+        """The recordings with the static model's targets in place of the outputs."""
         return list(map(as_increments, data)) if self._increments else data
 
     def _regressors(self, u: Array, targets: Array, filters: "Filters | None") -> Array:
         lagged = self.lags.regressors(u, targets)
         return lagged if filters is None else np.hstack([lagged, filters(u)])
 
-    def _rows(self, taught: list[Recording], filters: "Filters | None") -> tuple[Array, Array]:
-        table = np.vstack([np.hstack([self._regressors(u, y, filters), y])[self.order :] for u, y in taught])
+    def _rows(self, training: list[Recording], filters: "Filters | None") -> tuple[Array, Array]:
+        """The regressors and the targets of the samples that have no gap among their lags."""
+        table = np.vstack([np.hstack([self._regressors(u, y, filters), y])[self.order :] for u, y in training])
         table = table[~np.isnan(table).any(axis=1)]
         if not len(table):
             raise GpenvError(f"y has no stretch without gaps that is longer than its lags of up to {self.order}.")
-        X, targets = np.hsplit(table[spread_out(len(table), self._most_rows)], [-taught[0].y.shape[1]])
+        X, targets = np.hsplit(table[spread_out(len(table), self._most_rows)], [-training[0].y.shape[1]])
         if not X.shape[1]:
             raise GpenvError("There is no input, and no output lag to learn from. Give output_lags.")
         return X, targets
 
     def regressors(self, u: ArrayLike, y: ArrayLike) -> Array:
         """What `model` sees at each sample. Before the recording, u and y count as held at their first values."""
-        ((inputs, targets),) = self._taught([self._recording(u, y)])
+        ((inputs, targets),) = self._with_targets([self._recording(u, y)])
         return self._regressors(inputs, np.nan_to_num(targets), self.filters)
 
     @columns.by_name
     def predict(self, u: ArrayLike, y: ArrayLike, return_std: bool = False) -> Any:
-        """Each sample from the measured ones before it. The first `order` are y's own, with a std of 0."""
+        """Predicts each output one step ahead, from the inputs and the measured outputs before it.
+
+        The first `order` are y's own, with a std of 0.
+        """
         ((inputs, outputs),) = self._long_enough([self._recording(u, y)])
         X, known = self.regressors(inputs, outputs)[self.order :], outputs[: self.order]
         before = outputs[self.order - 1 : -1] if self._increments else 0.0
@@ -196,7 +209,7 @@ class Narx(DynamicModel, file_tag="narx"):
 
     @property
     def _models(self) -> list[Model]:
-        """One for each output."""
+        """The static model of each output."""
         if isinstance(self.model, list):
             return self.model
         return self.model.models if isinstance(self.model, MultiOutput) else [self.model]
@@ -237,7 +250,7 @@ class Narx(DynamicModel, file_tag="narx"):
 
         rounds = _SETTLING_ROUNDS if self.lags.output_order and not self._increments else 0
         extent = self._fitted_extent
-        return Rest(self._summary["first"], _SETTLING, rounds, 1e-9 * (extent.high - extent.low))
+        return Rest(self._summary["first"], _SETTLING, rounds, _AT_REST * (extent.high - extent.low))
 
     def _observed(self, u_past: Array, y_past: Array) -> Array:
         if self.inputs and not len(u_past) and (self.lags.input_order or self.filters):
@@ -261,14 +274,14 @@ class Narx(DynamicModel, file_tag="narx"):
         from gpenv.dynamics import free_run
 
         X = self._unrolled(self._state_after(u_past, y_past, u), u)[2]
-        errors = self._summary["spreads"], self._summary["error_variance"]
-        return free_run.variances(self._models, X, self.lags.output, self._increments, *errors)
+        spreads, error_variances = self._summary["spreads"], self._summary["error_variance"]
+        return free_run.variances(self._models, X, self.lags.output, self._increments, spreads, error_variances)
 
     def _slopes(self, state: Array, u: Array) -> Array:
         from gpenv.dynamics import free_run
 
         X, known = self._unrolled(state, u[None])[2], self._summary["spreads"]
-        spreads = np.pad(known, (0, X.shape[1] - len(known)))  # a file of the first release has those of the outputs
+        spreads = np.pad(known, (0, X.shape[1] - len(known)))  # a file may hold only those of the outputs' lags
         by_regressors = np.vstack([free_run.slopes(model, X, spreads) for model in self._models])
         return self._feed.slopes(self._feed.parts(state), u, by_regressors)
 
@@ -289,7 +302,8 @@ class Narx(DynamicModel, file_tag="narx"):
     def from_state(cls, state: dict[str, Any]) -> Self:
         from gpenv.dynamics.filters import Filters
 
-        filters, model = state["filters"] is not None and Filters(**state["filters"]), state["model"]
+        filters: bool | Filters = False if state["filters"] is None else Filters(**state["filters"])
+        model = state["model"]
         first = model.models[0] if isinstance(model, MultiOutput) else model
         narx = cls(type(first), **state["lags"], filters=filters, most_rows=state["most_rows"], **first.given_options)
         summary = state["summary"]

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import fft, linalg
 
 from gpenv.dynamics.curves import Curve
-from gpenv.dynamics.recordings import Recording, delayed
+from gpenv.dynamics.recordings import Recording, all_outputs, delayed
 from gpenv.dynamics.system import Sensitivities, System, Trace
 from gpenv.numerics import Array, Indices, threads
 
@@ -19,6 +19,8 @@ _FIRST_STATE = 3.0  # the prior std of a state at the start of a recording
 _HELD = 0.01  # how far a descent may change the states' basis, and the sizes of a curve and of its argument
 _LEAST_VARIANCE = 1e-12  # of an error: data without noise must not get an infinite weight
 _FIRST_DAMPING, _LEAST_DAMPING, _MOST_DAMPING = 1e-5, 1e-13, 1e3
+_DAMPING_RISE, _DAMPING_FALL = 4, 6  # the factors after a step that fails, and after one that gains
+_SLIGHT_DAMPING = 1e-9  # of the step whose gain is only predicted
 _PATIENCE = 4  # steps, over which a descent's gain is judged
 _SAMPLE_ROWS = 500
 _FAR = 1e6  # stds: a run that has diverged counts as no farther off
@@ -65,13 +67,13 @@ class Fit:
 
     @cached_property
     def errors(self) -> Array:
-        """Of all samples, with 0 where the output is not known."""
-        y, run = np.concatenate([y for _, y in self.data]), np.concatenate([trace.y for trace in self.traces])
+        """The errors of the free runs at all samples, with 0 where the output is not known."""
+        y, run = all_outputs(self.data), np.concatenate([trace.y for trace in self.traces])
         return np.where(np.isnan(y), 0.0, np.fmax(np.fmin(y - run, _FAR), -_FAR))
 
     @cached_property
     def squared_errors(self) -> Array:
-        """Their sum for each output."""
+        """The sum of the squared errors of each output."""
         return np.asarray(np.einsum("ij,ij->j", self.errors, self.errors))
 
     @property
@@ -92,7 +94,7 @@ class Fit:
 
     @property
     def is_stable(self) -> bool:
-        """An unstable mode can fit a recording well, and ruin any other run. An integrator passes."""
+        """Whether no mode grows. One that does can fit a recording well, and ruin any other. An integrator passes."""
         return self.is_bounded and self.system.radius(self.sample) < 1 + 0.5 / max(len(u) for u, _ in self.data)
 
     @cached_property
@@ -101,7 +103,7 @@ class Fit:
 
     @cached_property
     def weights(self) -> Array:
-        """Of each output's squared errors. An error that lasts for many samples counts as one."""
+        """The weight of each output's squared errors. An error that lasts for many samples counts as one."""
         return np.asarray(1 / (self.variances * self.correlation_times))
 
     @property
@@ -153,7 +155,7 @@ class Objective:
 
     def __init__(self, fit: Fit, weights: Array) -> None:
         system = fit.system
-        coefficients = system.matrix.size + system.directions.size
+        coefficients = system.coefficients
         self._weights, self._first = weights, fit.parameters
         self._centre = np.where(np.arange(len(self._first)) < coefficients, self._first, 0.0)
         self._precision = linalg.block_diag(
@@ -162,7 +164,7 @@ class Objective:
             np.eye(fit.starts.size) / _FIRST_STATE**2,
         )
         basis = np.pad(system.basis_changes(), [(0, 0), (0, fit.starts.size)])
-        self._held = np.vstack([_size_meters(fit), basis]) / _HELD
+        self._held = np.vstack([_size_constraints(fit), basis]) / _HELD
 
     def __call__(self, fit: Fit) -> float:
         offset, drift = fit.parameters - self._centre, self._held @ (fit.parameters - self._first)
@@ -176,11 +178,11 @@ class Objective:
         return curvature, gradient - self._precision @ offset - drift @ self._held
 
 
-def _size_meters(fit: Fit) -> Array:
+def _size_constraints(fit: Fit) -> Array:
     """Rows that measure the size of each curve's argument, and of its bend, as shares of their present sizes."""
     system, signals = fit.system, fit.sample
     rows = np.zeros((len(system.curves), 2, len(fit.parameters)))
-    first_shapes = system.matrix.size + system.directions.size + 2 * system.arrays[2]
+    first_shapes = system.shape_edges
     for k, (curve, z) in enumerate(zip(system.curves, system.arguments(signals).T, strict=True)):
         first, basis = system.matrix.size + k * system.linear, curve.basis(z)
         z, w = z - z.mean(), signals[:, system.linear + k]
@@ -191,12 +193,12 @@ def _size_meters(fit: Fit) -> Array:
 
 
 def _projector(values: Array) -> Array:
-    """Its product with another signal is the multiple of these values that comes nearest to that."""
+    """The row whose product with any signal is the least-squares coefficient of that signal on these values."""
     return np.asarray(values / (values @ values + 1e-30))
 
 
 def _step(curvature: Array, gradient: Array, damping: float) -> Array:
-    """NaN if it cannot be solved for."""
+    """The damped step of Levenberg and Marquardt, or NaN if it cannot be solved for."""
     try:
         damped = curvature + np.diag(damping * curvature.diagonal())
         return np.asarray(linalg.cho_solve(linalg.cho_factor(damped, check_finite=False), gradient, check_finite=False))
@@ -204,16 +206,16 @@ def _step(curvature: Array, gradient: Array, damping: float) -> Array:
         return np.nan * gradient
 
 
-def promise(fit: Fit, weights: Array) -> float:
+def expected_gain(fit: Fit, weights: Array) -> float:
     """By how much one step should lower the objective."""
     if fit.is_overdue:
         return 0.0
     curvature, gradient = Objective(fit, weights).linearised(fit)
-    return float(np.nan_to_num(gradient @ _step(curvature, gradient, 1e-9)))
+    return float(np.nan_to_num(gradient @ _step(curvature, gradient, _SLIGHT_DAMPING)))
 
 
 def descend(fit: Fit, steps: int, tolerance: float = 0.0) -> Fit:
-    """It ends early once a few steps have removed less than the share `tolerance` of the objective."""
+    """The fit after at most so many steps. It ends once a few have removed under `tolerance` of the objective."""
     objective, damping = Objective(fit, fit.weights), _FIRST_DAMPING
     losses = [objective(fit)]
     for _ in range(steps):
@@ -224,10 +226,10 @@ def descend(fit: Fit, steps: int, tolerance: float = 0.0) -> Fit:
             trial = fit.with_parameters(fit.parameters + _step(curvature, gradient, damping))
             if objective(trial) < losses[-1] and trial.is_bounded:
                 break
-            damping *= 4
+            damping *= _DAMPING_RISE
         else:
             break
-        fit, damping = trial, max(damping / 6, _LEAST_DAMPING)
+        fit, damping = trial, max(damping / _DAMPING_FALL, _LEAST_DAMPING)
         losses.append(objective(fit))
         if len(losses) > _PATIENCE and losses[-1] > (1 - tolerance) * losses[-1 - _PATIENCE]:
             break

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from gpenv.dynamics.band import BAND
 from gpenv.figures import DATA
 from gpenv.numerics import Array
+from gpenv.numerics.normal import BAND
 
 
 def draw_free_run(figure: Figure, runs: Array, names: Sequence[str], first: int) -> None:

@@ -6,19 +6,20 @@ from functools import cached_property
 import numpy as np
 
 from gpenv.dynamics.dynamic_model import DynamicModel
-from gpenv.dynamics.recordings import Recording
+from gpenv.dynamics.recordings import Recording, longest_recording
 from gpenv.errors import DivergenceError
 from gpenv.numerics import Array
 
-_SAMPLES, _LARGER = 30_000, 1.2
+_SAMPLES = 30_000  # of a run, at most
+_LARGER = 1.2  # the factor on the inputs' swing
 _REPEATING = 0.95  # the correlation of an input with itself, a period later
-_JOLT_WIDTHS, _JOLT_SIZE, _JOLT_SPACING = (1, 4, 10), 2.5, 150  # in samples, in stds of an input, and in samples
-_JOLTED, _JUDGED = 0.7, 0.15  # the shares of a run: at its start, and at its end
+_PULSE_WIDTHS, _PULSE_SIZE, _PULSE_SPACING = (1, 4, 10), 2.5, 150  # in samples, in stds of an input, in samples
+_PULSED, _JUDGED = 0.7, 0.15  # the shares of a run that get pulses, at its start, and that are judged, at its end
 
 
 class Probes:
     def __init__(self, data: list[Recording]) -> None:
-        self._u, self._y = (signal[:_SAMPLES] for signal in max(data, key=lambda recording: len(recording.y)))
+        self._u, self._y = longest_recording(data, _SAMPLES)
 
     def _run(self, model: DynamicModel, u: Array) -> Array:
         try:
@@ -27,7 +28,7 @@ class Probes:
             return np.full(self._y.shape, np.inf)
 
     def _runs(self, model: DynamicModel) -> Array:
-        """On the inputs backwards in time, and on larger ones."""
+        """The free runs on the inputs backwards in time, and on larger ones, end to end."""
         centre = self._u.mean(axis=0)
         return np.concatenate([self._run(model, u) for u in (self._u[::-1], centre + _LARGER * (self._u - centre))])
 
@@ -42,7 +43,7 @@ class Probes:
 
     @cached_property
     def inputs_repeat(self) -> bool:
-        """Then a held-out stretch is a copy of one that was learned from, and a model may know it by heart."""
+        """Whether the inputs are periodic. A model may then know a held-out stretch by heart from its copies."""
         u, half = self._u - self._u.mean(axis=0), len(self._u) // 2
         if not u.any():
             return False
@@ -53,11 +54,15 @@ class Probes:
         return bool(np.any(has_moved_on & (covariances > _REPEATING * covariances[0])))
 
     def lasting_change(self, model: DynamicModel) -> Array:
-        """Of each output, long after brief jolts of the inputs that add up to nothing, whichever way they go."""
-        jolts, widest = np.zeros(self._u.shape), 2 * max(_JOLT_WIDTHS)
-        for k, first in enumerate(range(0, int(_JOLTED * len(jolts)) - widest, _JOLT_SPACING)):
-            width = _JOLT_WIDTHS[k % len(_JOLT_WIDTHS)]
-            jolts[first : first + width], jolts[first + width : first + 2 * width] = _JOLT_SIZE, -_JOLT_SIZE
-        below, plain, above = (self._run(model, self._u + way * jolts * self._u.std(axis=0)) for way in (-1, 0, 1))
-        change = ((below + above) / 2 - plain)[-int(_JUDGED * len(jolts)) :]
+        """The RMS change of each output long after brief pulses of the inputs that add up to nothing.
+
+        It is the mean over both signs of the pulses, so that a linear response cancels.
+        """
+        pulses, widest = np.zeros(self._u.shape), 2 * max(_PULSE_WIDTHS)
+        for k, first in enumerate(range(0, int(_PULSED * len(pulses)) - widest, _PULSE_SPACING)):
+            width = _PULSE_WIDTHS[k % len(_PULSE_WIDTHS)]
+            pulses[first : first + width] = _PULSE_SIZE
+            pulses[first + width : first + 2 * width] = -_PULSE_SIZE
+        below, plain, above = (self._run(model, self._u + sign * pulses * self._u.std(axis=0)) for sign in (-1, 0, 1))
+        change = ((below + above) / 2 - plain)[-int(_JUDGED * len(pulses)) :]
         return np.asarray(np.nan_to_num(np.sqrt(np.mean(change**2, axis=0)), nan=np.inf))

@@ -1,13 +1,14 @@
 """Recordings: inputs and outputs, with a row for each sample."""
 
 import numbers
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpenv import checks
 from gpenv.errors import GpenvError
-from gpenv.numerics import Array, Indices
+from gpenv.numerics import Array, Indices, Mask
 
 
 class Recording(NamedTuple):
@@ -15,8 +16,27 @@ class Recording(NamedTuple):
     y: Array  # (samples, outputs)
 
 
+def all_inputs(data: Sequence[Recording]) -> Array:
+    """The inputs of the recordings, end to end."""
+    return np.concatenate([recording.u for recording in data])
+
+
+def all_outputs(data: Sequence[Recording]) -> Array:
+    """The outputs of the recordings, end to end."""
+    return np.concatenate([recording.y for recording in data])
+
+
+def longest_recording(data: Sequence[Recording], most_samples: int | None = None) -> Recording:
+    """The longest of the recordings, cut off after `most_samples`."""
+    u, y = max(data, key=lambda recording: len(recording.y))
+    return Recording(u[:most_samples], y[:most_samples])
+
+
 def input_rows(u: Any, inputs: int | None, samples: int, name: str = "u", gaps: bool = False) -> Array:
-    """A series with no input has rows of no columns. In their place it takes None, or their number."""
+    """The checked inputs, with a row for each sample. With `gaps` they may hold NaN.
+
+    A series with no input has rows of no columns. For it, u may be None or the number of samples.
+    """
     if not inputs and u is None:
         return np.zeros((samples, 0))
     if inputs == 0 and isinstance(u, numbers.Integral):
@@ -30,6 +50,7 @@ def input_rows(u: Any, inputs: int | None, samples: int, name: str = "u", gaps: 
 
 
 def output_rows(y: Any, outputs: int | None, name: str = "y", gaps: bool = False) -> Array:
+    """The checked outputs, with a row for each sample. With `gaps` they may hold NaN."""
     rows = _numbers(name, () if y is None else y, gaps)
     if outputs == 1 and rows.ndim == 2 and len(rows) == 1:
         return rows.T
@@ -43,7 +64,7 @@ def _numbers(name: str, values: Any, gaps: bool) -> Array:
 
 
 def is_list_of_recordings(u: Any, y: Any) -> bool:
-    """A list of single values is one output, even if each stands in a row of its own."""
+    """Whether y holds several recordings. A list of single values is one, even if each stands in a row of its own."""
     if not isinstance(y, list | tuple) or all(np.size(part) <= 1 for part in y):
         return False
     holds_rows = u is not None and not isinstance(u, list | tuple) and np.shape(u)[:1] == (len(y),)
@@ -53,7 +74,7 @@ def is_list_of_recordings(u: Any, y: Any) -> bool:
 def recordings(
     u: Any, y: Any, inputs: int | None = None, outputs: int | None = None, skip_missing: bool = False
 ) -> list[Recording]:
-    """From one recording, or from two lists with an array for each.
+    """The checked recordings, from the arrays of one, or from two lists with an array for each.
 
     With `skip_missing` a NaN in y stays, and one in u splits its recording.
     """
@@ -77,7 +98,7 @@ def recordings(
     return checked
 
 
-def stretches(usable: Any) -> list[slice]:
+def stretches(usable: Mask) -> list[slice]:
     """The unbroken stretches of usable rows."""
     edges = np.flatnonzero(np.diff(usable, prepend=False, append=False))
     return [slice(start, end) for start, end in edges.reshape(-1, 2)]

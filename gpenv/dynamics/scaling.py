@@ -6,11 +6,11 @@ from typing import Self
 import numpy as np
 
 from gpenv.dynamics.output_error import Fit
-from gpenv.dynamics.recordings import Recording, as_increments
+from gpenv.dynamics.recordings import Recording, all_inputs, all_outputs, as_increments
 from gpenv.dynamics.system import System
 from gpenv.numerics import Array
 
-_MOST_LEAD = 3000  # samples
+_MOST_LEAD = 3000  # samples for which the first inputs are held before a recording that starts at rest
 
 
 def _moments(rows: Array) -> tuple[Array, Array]:
@@ -34,8 +34,8 @@ class Scaling:
 
     @classmethod
     def of(cls, data: list[Recording], increments: bool, at_rest: bool) -> Self:
-        u, y = (np.concatenate(signal) for signal in zip(*data, strict=True))
-        (u_centre, u_scale), (y_centre, y_scale) = _moments(u), _moments(y)
+        u_centre, u_scale = _moments(all_inputs(data))
+        y_centre, y_scale = _moments(all_outputs(data))
         changes = np.concatenate([as_increments(recording).y for recording in data]) / y_scale
         change_scale = np.sqrt(np.mean(np.nan_to_num(changes) ** 2, axis=0)) + 1e-12
         return cls(u_centre, u_scale, y_centre, y_scale, increments, change_scale, at_rest)
@@ -46,21 +46,21 @@ class Scaling:
     def outputs(self, y: Array) -> Array:
         return np.asarray((y - self.y_centre) / self.y_scale)
 
-    def taught(self, data: list[Recording]) -> list[Recording]:
-        """What the system is fitted to. A start at rest is a long lead of held inputs, with no outputs."""
-        taught = []
-        for u, y in data:
-            recording = Recording(self.inputs(u), self.outputs(y))
-            if self.increments:
-                recording = Recording(recording.u, as_increments(recording).y / self.change_scale)
-            lead = [(min(len(u) // 2, _MOST_LEAD) if self.at_rest else 0, 0), (0, 0)]
-            taught.append(
-                Recording(np.pad(recording.u, lead, "edge"), np.pad(recording.y, lead, constant_values=np.nan))
-            )
-        return taught
+    def applied(self, data: list[Recording]) -> list[Recording]:
+        """The recordings as the system is fitted to them."""
+        return [self._applied(recording) for recording in data]
+
+    def _applied(self, recording: Recording) -> Recording:
+        """A start at rest becomes a long lead of held inputs, with no outputs."""
+        u, y = self.inputs(recording.u), self.outputs(recording.y)
+        if self.increments:
+            y = as_increments(Recording(u, y)).y / self.change_scale
+        lead = min(len(u) // 2, _MOST_LEAD) if self.at_rest else 0
+        padding = [(lead, 0), (0, 0)]
+        return Recording(np.pad(u, padding, "edge"), np.pad(y, padding, constant_values=np.nan))
 
     def summing(self, system: System) -> System:
-        """A system of the increments as one of the outputs: each output's sum is a further state."""
+        """Turns a system of the increments into one of the outputs: each output's sum is a further state."""
         n, count = system.states, system.outputs
         matrix = np.insert(system.matrix, [n] * count, 0.0, axis=1)
         sums = self.change_scale[:, None] * matrix[n:] + np.eye(count, matrix.shape[1], n)
@@ -68,8 +68,8 @@ class Scaling:
         return System(n + count, np.vstack([matrix[:n], sums, sums]), directions, system.curves)
 
     def summed(self, fit: Fit, levels: list[Recording]) -> Fit:
-        """A fit to the increments as one to the scaled outputs of these recordings."""
-        data = replace(self, increments=False).taught(levels)
+        """Turns a fit to the increments into one to the scaled outputs of these recordings."""
+        data = replace(self, increments=False).applied(levels)
         firsts = np.nan_to_num([y[np.isfinite(y).argmax(axis=0), np.arange(y.shape[1])] for _, y in data])
         return replace(fit, system=self.summing(fit.system), data=data, starts=np.hstack([fit.starts, firsts]))
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpenv import checks
-from gpenv.dynamics import choice
+from gpenv.dynamics import choice, screening
 from gpenv.dynamics.band import Correction
 from gpenv.dynamics.dynamic_model import DynamicModel, Extent
 from gpenv.dynamics.held_out import Folds, Trial
@@ -28,18 +28,21 @@ if TYPE_CHECKING:
     from gpenv.dynamics.scaling import Scaling
 
 MOST_STATES, MOST_CURVES = 20, 10
-_ORDER = 20  # samples
-_PATIENCE = 3
+_ORDER = 20  # samples that set the state, beside those of the longest delay
+_PATIENCE = 3  # turns without progress, after which a search ends
 _UNSTABLE = 2.0  # the factor on the score of a model with an unstable mode
-_AS_GOOD = 0.4  # in the logarithm of the training error
+_AS_GOOD = 0.4  # a fit whose logarithm of the training error is within this of the least counts as equally good
 
 
 class StateSpace(DynamicModel, file_tag="state-space"):
-    """[next x, y] = M [x, u, 1, w], where each w is a curve of one linear mixture of x and u.
+    """A state-space model with linear dynamics and learned nonlinear curves, fitted to the error of its free runs.
 
-    What is left as None is chosen by free runs on held-out stretches. After a fit, the attribute has the choice.
+    With states x, inputs u and outputs y, [next x, y] = M [x, u, 1, w]. Each w is a Gaussian-process curve of one
+    linear mixture of x and u.
 
-    states, curves: how many.
+    An option that is None is chosen by free runs on held-out stretches. After a fit, its attribute has the choice.
+
+    states, curves: the numbers of states and of curves.
     delays: of all inputs or of each, in samples. The fit moves one that is not 0 to where it is best.
     increments: learn y_t - y_(t-1) and sum it, with a further state for each output.
     at_rest: every recording starts at rest, so that a free run needs no first outputs.
@@ -65,13 +68,13 @@ class StateSpace(DynamicModel, file_tag="state-space"):
 
     @property
     def order(self) -> int:
-        """So many samples are enough to set the state."""
+        """The number of past samples that is enough to set the state."""
         return 0 if self._starts_at_rest else _ORDER + max(self.delays or [0])
 
     @columns.remembering
     def fit(self, u: Any, y: Any, *, skip_missing: bool = False) -> Self:
         """Learns from a recording, or from two lists of them. With `skip_missing`, a NaN is a gap, and not an error."""
-        data = choice.informative(u, y, skip_missing)
+        data = screening.informative(u, y, skip_missing)
         if not data[0].u.shape[1]:
             raise GpenvError("A StateSpace needs an input. For a series with none, use gpenv.Narx or gpenv.identify.")
         folds = Folds(data, self._starts_at_rest)
@@ -84,39 +87,46 @@ class StateSpace(DynamicModel, file_tag="state-space"):
         inputs, delays, increments = folds.data[0].u.shape[1], self._options["delays"], self._options["increments"]
         if delays is not None and len(delays) not in (1, inputs):
             raise GpenvError(f"delays has {len(delays)} values, and u has {inputs} inputs. Give one, or one for each.")
-        walk = partial(self._walk, folds, deadline, patience)
+        search = partial(self._search, folds, deadline, patience)
+        given_delays = np.resize(delays or 0, inputs)
 
-        def delayed() -> Iterator[Trial]:
+        def with_found_delays() -> Iterator[Trial]:
+            """A generator, so that the delays are sought only when its turn comes."""
             if any(folds.delays):
-                yield from walk(folds.delays, bool(increments))
+                yield from search(folds.delays, bool(increments))
 
-        searches = [walk(np.resize(delays or 0, inputs), bool(increments))]
+        searches = [search(given_delays, bool(increments))]
         if increments is None and folds.may_be_sums:
-            searches.append(walk(np.resize(delays or 0, inputs), True))
-        return [*searches, delayed()] if delays is None else searches
+            searches.append(search(given_delays, True))
+        if delays is None:
+            searches.append(with_found_delays())
+        return searches
 
-    def _walk(self, folds: Folds, deadline: float, patience: int, delays: Any, increments: bool) -> Iterator[Trial]:
-        from gpenv.dynamics import growth, walk
+    def _search(self, folds: Folds, deadline: float, patience: int, delays: Any, increments: bool) -> Iterator[Trial]:
+        from gpenv.dynamics import growth, size_search
         from gpenv.dynamics.scaling import Scaling
 
         scaling = Scaling.of(folds.data, increments, self._starts_at_rest)
-        roots = [growth.static(scaling.taught(data), np.array(delays, np.intp), deadline) for data in folds.training]
-        wanted = walk.Wanted(self._options["states"], self._options["curves"], MOST_STATES, MOST_CURVES)
+        roots = [growth.static(scaling.applied(data), np.array(delays, np.intp), deadline) for data in folds.training]
+        wanted = size_search.Wanted(self._options["states"], self._options["curves"], MOST_STATES, MOST_CURVES)
         random = np.random.default_rng(self.seed)
-        return walk.walk(folds, roots, wanted, partial(self._trial, folds, scaling), patience, random)
+        return size_search.trials(folds, roots, wanted, partial(self._trial, folds, scaling), patience, random)
 
     def _trial(self, folds: Folds, scaling: "Scaling", fits: list["Fit"]) -> Trial:
-        models = [self._holding(fit, scaling, data) for fit, data in zip(fits, folds.training, strict=True)]
+        models = [self._copy_with(fit, scaling, data) for fit, data in zip(fits, folds.training, strict=True)]
         finish = partial(self._finished, folds, scaling, models)
-        price = folds.price(fits[0].system.states + len(fits[0].system.curves))
-        price *= _UNSTABLE ** np.mean([not fit.is_stable for fit in fits])
-        return folds.trial({"kind": "StateSpace", **models[0]._structure}, models, price, finish)
+        penalty = folds.penalty(fits[0].system.states + len(fits[0].system.curves))
+        penalty *= _UNSTABLE ** np.mean([not fit.is_stable for fit in fits])
+        return folds.trial({"kind": "StateSpace", **models[0]._structure}, models, penalty, finish)
 
     def _finished(self, folds: Folds, scaling: "Scaling", models: list[Self], deadline: float) -> DynamicModel:
-        """The folds' models go on to all the data. One that turns brittle on the way gives way to what was checked."""
+        """Fits the folds' models to all the data, and picks one.
+
+        If all of them run away on the probes after that, the best of the folds' own is kept.
+        """
         from gpenv.dynamics import growth
 
-        data, probes = scaling.taught(folds.data), folds.probes
+        data, probes = scaling.applied(folds.data), folds.probes
         checked = [replace(model._fit, data=data, deadline=deadline) for model in models]
         checked = sorted((fit for fit in checked if fit.is_bounded), key=lambda fit: fit.misfit)
         if not checked:
@@ -124,14 +134,14 @@ class StateSpace(DynamicModel, file_tag="state-space"):
         refined = [] if probes.inputs_repeat else [growth.refined(fit) for fit in checked]
         least = min((fit.misfit for fit in refined), default=0.0)
         good = [fit for fit in refined if fit.is_stable and fit.misfit < least + _AS_GOOD]
-        finished = [self._holding(fit, scaling, folds.data) for fit in good]
+        finished = [self._copy_with(fit, scaling, folds.data) for fit in good]
         sound = [model for model in finished if not probes.runs_away(model)]
         if sound:
             return probes.most_usual(sound, folds.spreads)
-        kept = self._holding(checked[0], scaling, folds.data)
+        kept = self._copy_with(checked[0], scaling, folds.data)
         return finished[0] if finished and probes.runs_away(kept) else kept
 
-    def _holding(self, fit: "Fit", scaling: "Scaling", data: list[Recording]) -> Self:
+    def _copy_with(self, fit: "Fit", scaling: "Scaling", data: list[Recording]) -> Self:
         from gpenv.dynamics.estimate import Estimate
 
         model = copy.copy(self)
@@ -156,7 +166,7 @@ class StateSpace(DynamicModel, file_tag="state-space"):
         more, scaling, old = self._further(u, y, skip_missing), self._estimate.scaling, self._fit
         rests = [self._at_rest(u[0])[: old.system.states] for u, _ in more if len(u)]
         data = self._data + [recording for recording in more if len(recording.u)]
-        fit = replace(old, data=scaling.taught(data), starts=np.vstack([old.starts, *rests]))
+        fit = replace(old, data=scaling.applied(data), starts=np.vstack([old.starts, *rests]))
         if not fit.is_bounded:
             raise GpenvError("The model is unchanged, because it runs away on these inputs. Fit to all data anew.")
         with np.errstate(all="ignore"):
@@ -165,7 +175,10 @@ class StateSpace(DynamicModel, file_tag="state-space"):
 
     @columns.by_name
     def predict(self, u: ArrayLike, y: ArrayLike, return_std: bool = False) -> Any:
-        """Each sample from the measured ones before it. The first `order` are y's own, with a std of 0."""
+        """Predicts each output one step ahead, from the inputs and the measured outputs before it.
+
+        The first `order` are y's own, with a std of 0.
+        """
         inputs, outputs = self._recording(u, y)
         belief, scaling = self._belief(inputs, outputs)[0], self._estimate.scaling
         mean, std = scaling.y_centre + scaling.y_scale * belief.means, scaling.y_scale * np.sqrt(belief.variances)
@@ -218,7 +231,7 @@ class StateSpace(DynamicModel, file_tag="state-space"):
         from gpenv.dynamics.output_error import Fit
 
         estimate, data = Estimate.from_dict(state["estimate"]), [Recording(**each) for each in state["data"]]
-        fit = Fit(system_from_dict(state["system"]), estimate.delays, estimate.scaling.taught(data), state["starts"])
+        fit = Fit(system_from_dict(state["system"]), estimate.delays, estimate.scaling.applied(data), state["starts"])
         return cls(**state["options"])._adopt(fit, estimate, data)
 
     def mean_formula(self) -> Formula:

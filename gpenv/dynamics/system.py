@@ -10,7 +10,9 @@ import numpy as np
 from gpenv.dynamics.curves import Curve
 from gpenv.numerics import Array, Indices, state_space
 
-_EXCESS_SHARES = np.array([1, 0.5, 0.25, 0.1, 0])
+_EXCESS_SHARES = np.array(
+    [1, 0.5, 0.25, 0.1, 0]
+)  # that are tried, of an outer slope's excess over the curve's mean slope
 
 
 def _radius(matrix: Array) -> float:
@@ -23,6 +25,16 @@ class Trace(NamedTuple):
     signals: Array  # a row [x, u, 1, w] for each sample
     y: Array
     state: Array  # after the last sample
+
+
+class Arrays(NamedTuple):
+    """A system as the first arguments of the routines in `gpenv.numerics.state_space`."""
+
+    matrix: Array
+    directions: Array
+    edges: Indices  # curve k has the knots from edges[k] up to edges[k + 1]
+    knots: Array
+    shapes: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,19 +64,29 @@ class System:
             raise ValueError("the arrays of its state-space model do not fit each other")
 
     @cached_property
-    def arrays(self) -> tuple[Array, Array, Indices, Array, Array]:
-        """What `gpenv.numerics.state_space` reads."""
+    def arrays(self) -> Arrays:
         edges = np.cumsum([0, *(len(curve.knots) for curve in self.curves)])
         knots = np.concatenate([np.zeros(0), *(curve.knots for curve in self.curves)])
         shapes = np.concatenate([np.zeros((0, 2)), *(curve.shapes for curve in self.curves)])
-        return np.ascontiguousarray(self.matrix), np.ascontiguousarray(self.directions), edges, knots, shapes
+        return Arrays(np.ascontiguousarray(self.matrix), np.ascontiguousarray(self.directions), edges, knots, shapes)
 
     @cached_property
     def parameters(self) -> Array:
-        return np.concatenate([self.matrix.ravel(), self.directions.ravel(), self.arrays[4].ravel()])
+        """The matrix, the directions and the curves' shapes, flattened in this order."""
+        return np.concatenate([self.matrix.ravel(), self.directions.ravel(), self.arrays.shapes.ravel()])
+
+    @property
+    def coefficients(self) -> int:
+        """The number of `parameters` that belong to the matrix and the directions."""
+        return self.matrix.size + self.directions.size
+
+    @property
+    def shape_edges(self) -> Indices:
+        """Where each curve's shapes begin in `parameters`, and where the last ones end."""
+        return self.coefficients + 2 * self.arrays.edges
 
     def with_parameters(self, parameters: Array) -> "System":
-        first_shape, edges = self.matrix.size + self.directions.size, self.arrays[2]
+        first_shape, edges = self.coefficients, self.arrays.edges
         matrix = parameters[: self.matrix.size].reshape(self.matrix.shape)
         directions = parameters[self.matrix.size : first_shape].reshape(self.directions.shape)
         shapes = parameters[first_shape:].reshape(-1, 2)
@@ -80,7 +102,7 @@ class System:
         return trace
 
     def arguments(self, signals: Array) -> Array:
-        """Of each curve, in a column, at these rows of signals."""
+        """The argument of each curve, in a column, at these rows of signals."""
         return np.asarray(signals[:, : self.linear] @ self.directions.T)
 
     def slopes(self, signals: Array) -> Array:
@@ -117,7 +139,7 @@ class System:
             matrix[i] = self.matrix[j] if j < n else np.eye(self.matrix.shape[1])[one]
             matrix[:, j] -= self.matrix[:, i]
             directions[:, j] -= self.directions[:, i]
-            rows[i, place, : matrix.size + directions.size] = np.append(matrix, directions)
+            rows[i, place, : self.coefficients] = np.append(matrix, directions)
         units = rows / (np.linalg.norm(rows, axis=2, keepdims=True) + 1e-12)
         return np.asarray(units.reshape(-1, len(self.parameters)))
 
@@ -143,7 +165,7 @@ class Sensitivities:
         self._scratch = np.empty((max(n, 1), count + n))
 
     def along(self, signals: Array) -> Array:
-        """For the run's next samples, with the shape (samples, outputs, derivatives)."""
+        """The derivatives at the run's next samples, with the shape (samples, outputs, derivatives)."""
         out = np.empty((len(signals) * self._system.outputs, self._carried.shape[1]))
         state_space.sensitivities(*self._system.arrays, signals, self._feedback, self._carried, self._scratch, out)
         return out.reshape(len(signals), self._system.outputs, -1)

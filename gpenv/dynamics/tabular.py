@@ -28,7 +28,7 @@ def recordings_of(table: Table, rows: Array, order: int) -> tuple[list[Array], l
 
 
 def errors(model: Any, inputs: list[Array], outputs: list[Array]) -> dict[str, Any]:
-    """A dynamic model's errors in free runs, and one step ahead. One that diverges is still of use for the latter."""
+    """A dynamic model's errors in free runs, and one step ahead, which it has even if its free run diverges."""
     first = model.order
 
     def errors_of(predict: Callable[[Array, Array], Array]) -> dict[str, float]:
@@ -49,8 +49,12 @@ def free_runs(model: Any, table: Table, first: int, outputs: int) -> Array:
     A run starts from the `first` values of the targets, which without names are the last columns.
     """
     unnamed_inputs = table.names[: -outputs if first else None] or table.names
-    u = table.columns(model.input_names or unnamed_inputs) if model.inputs else np.zeros((len(table), 0))
-    y = table.columns(model.output_names() or table.names[-outputs:]) if first else np.zeros((len(u), outputs))
+    u = np.zeros((len(table), 0))
+    if model.inputs:
+        u = table.columns(model.input_names or unnamed_inputs)
+    y = np.zeros((len(u), outputs))
+    if first:
+        y = table.columns(model.output_names() or table.names[-outputs:])
     rows = np.full((len(u), 2 * outputs), np.nan)
     for part in stretches(~np.isnan(u).any(axis=1)):
         initial = y[part][:first]

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from gpenv import checks
-from gpenv.dynamics.band import BAND
 from gpenv.dynamics.dynamic_model import DynamicModel
 from gpenv.dynamics.held_out import known_rmse
 from gpenv.dynamics.identification import identify
@@ -19,6 +18,7 @@ from gpenv.dynamics.recordings import Recording, after_last_gap, recordings
 from gpenv.errors import DivergenceError, GpenvError, GpenvWarning
 from gpenv.fitting import tabular
 from gpenv.numerics import Array
+from gpenv.numerics.normal import BAND
 from gpenv.tables import Table
 
 _TIME = re.compile(r"(t|(?i:time|timestamp|seconds|sample))([ _/]m?s|\s*[\[(].*)?")  # not T, which is a temperature

@@ -123,3 +123,9 @@ def predict_rows(table: Table, input_names: list[str] | None, predict: Callable[
     rows = np.full((len(X), len(titles)), np.nan)
     rows[complete] = predicted
     return titles, rows
+
+
+def moment_titles(target_names: Sequence[str] | None, outputs: int) -> list[str]:
+    """The column names for the means and then the stds of several outputs. Outputs without names are numbered."""
+    targets = target_names or range(1, outputs + 1)
+    return [f"{moment}_{target}" for moment in ("mean", "std") for target in targets]

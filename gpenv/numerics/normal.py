@@ -3,6 +3,8 @@
 import functools
 from statistics import NormalDist
 
+BAND = 1.96  # stds on either side of a mean, which hold 95% of the values
+
 
 @functools.lru_cache(maxsize=256)
 def confidence(delta: float, checks: int) -> float:

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import gpenv
 from gpenv.cli import main
-from gpenv.dynamics import choice
+from gpenv.dynamics import screening
 from gpenv.dynamics.held_out import Folds
 from gpenv.dynamics.recordings import recordings
 from gpenv.fitting.recorded import identify_tables
@@ -119,18 +119,18 @@ def test_a_record_that_can_tell_nothing_is_refused(u, y, options, message):
 
 def test_a_gap_in_the_inputs_splits_the_recording():
     u = np.where((RAMP >= 100) & (RAMP < 110), np.nan, RAMP)
-    assert [len(y) for _, y in choice.informative(u, RAMP, skip_missing=True)] == [100, 190]
+    assert [len(y) for _, y in screening.informative(u, RAMP, skip_missing=True)] == [100, 190]
 
 
 def test_of_very_many_stretches_the_longest_are_used():
     marks = [np.arange(20.0 + k) for k in range(130)]
     with pytest.warns(gpenv.GpenvWarning, match="130 stretches, of which the 100 longest"):
-        assert min(len(y) for _, y in choice.informative(marks, marks, skip_missing=False)) == 50
+        assert min(len(y) for _, y in screening.informative(marks, marks, skip_missing=False)) == 50
 
 
 def test_a_wild_value_is_named():
     with pytest.warns(gpenv.GpenvWarning, match="1 wild values, such as -9999"):
-        choice.informative(RAMP, np.where(RAMP == 70, -9999, RAMP), skip_missing=False)
+        screening.informative(RAMP, np.where(RAMP == 70, -9999, RAMP), skip_missing=False)
 
 
 def command(*arguments):

@@ -1,22 +1,22 @@
-"""What free runs say of a fitted model: whether it is of any use, and how wide its band must be."""
+"""Setting the width of a free run's band by its errors on held-out stretches."""
 
 import contextlib
 import math
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
 
-from gpenv.dynamics.band import BAND, Correction
+from gpenv.dynamics.band import Correction
 from gpenv.dynamics.dynamic_model import DynamicModel
 from gpenv.dynamics.held_out import Folds, Trial, geometric_mean
-from gpenv.dynamics.recordings import Recording
-from gpenv.errors import DivergenceError, GpenvWarning
+from gpenv.errors import DivergenceError
 from gpenv.numerics import Array
+from gpenv.numerics.normal import BAND
 
 _FALLING_SHORT = 0.87  # the share of the held-out samples that a band must hold, to be left alone
 _NARROWEST = 0.7  # about 1 / √2, since both the model's own variance and the floor hold the noise
-_NO_BETTER = 0.9  # of the output's std
+_COVERAGE = 0.95
+_TINY = 1e-100  # keeps a band of no width from dividing by 0
 
 
 def _ratios(folds: Folds, models: Sequence[DynamicModel], floor: Array | float = 0.0) -> list[Array]:
@@ -27,18 +27,18 @@ def _ratios(folds: Folds, models: Sequence[DynamicModel], floor: Array | float =
         for *run, y in own:
             with contextlib.suppress(DivergenceError):
                 std = np.hypot(model.free_run_std(*run), floor)
-                ratios.append(abs(y - model.free_run(*run)) / (BAND * std + 1e-100))
+                ratios.append(abs(y - model.free_run(*run)) / (BAND * std + _TINY))
         found.append(np.concatenate(ratios))
     return found
 
 
 def _quantile(ratios: Array) -> float:
     known = ratios[np.isfinite(ratios)]
-    return float(np.quantile(known, 0.95)) if len(known) else math.nan
+    return float(np.quantile(known, _COVERAGE)) if len(known) else math.nan
 
 
 def fitted_band(folds: Folds, trial: Trial) -> Correction:
-    """One that holds 95% of the held-out samples in a typical fold.
+    """The correction with which the band holds 95% of the held-out samples in a typical fold.
 
     It is never much narrower than the model's own, since those samples are more like the data than new ones are.
     """
@@ -47,16 +47,9 @@ def fitted_band(folds: Folds, trial: Trial) -> Correction:
 
 
 def widened_band(folds: Folds, models: Sequence[DynamicModel]) -> Correction:
-    """The models' own band, unless that falls short on the held-out samples."""
-    columns = np.concatenate(_ratios(folds, models)).T
-    falls_short = [np.sum(column > 1) > (1 - _FALLING_SHORT) * np.isfinite(column).sum() for column in columns]
-    return Correction(np.where(falls_short, list(map(_quantile, columns)), 1.0), np.zeros(len(columns)))
-
-
-def warn_if_useless(rmse: Array, data: list[Recording], remedy: str) -> None:
-    """If the RMSE of a free run on these recordings is hardly below that of their mean."""
-    spreads = np.nanstd(np.concatenate([y for _, y in data]), axis=0)
-    for k in np.flatnonzero((spreads > 0) & (rmse > _NO_BETTER * spreads)):
-        run = "The free run" if len(rmse) == 1 else f"The free run of output {k + 1}"
-        found = "it diverges" if np.isinf(rmse[k]) else f"its RMSE is {rmse[k]:.3g}, and their std {spreads[k]:.3g}"
-        warnings.warn(f"{run} is no better than the mean of the data: {found}. {remedy}", GpenvWarning, stacklevel=4)
+    """The correction that widens the band of each output where it falls short, and leaves the others alone."""
+    factors = []
+    for ratios in np.concatenate(_ratios(folds, models)).T:
+        falls_short = np.sum(ratios > 1) > (1 - _FALLING_SHORT) * np.isfinite(ratios).sum()
+        factors.append(_quantile(ratios) if falls_short else 1.0)
+    return Correction(np.array(factors), np.zeros(len(factors)))
