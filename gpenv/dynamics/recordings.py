@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gpenv import checks
 from gpenv.errors import GpenvError
-from gpenv.numerics import Array, Indices, Mask
+from gpenv.numerics import Array, Indices
 
 
 class Recording(NamedTuple):
@@ -98,7 +99,7 @@ def recordings(
     return checked
 
 
-def stretches(usable: Mask) -> list[slice]:
+def stretches(usable: ArrayLike) -> list[slice]:
     """The unbroken stretches of usable rows."""
     edges = np.flatnonzero(np.diff(usable, prepend=False, append=False))
     return [slice(start, end) for start, end in edges.reshape(-1, 2)]

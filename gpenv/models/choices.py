@@ -9,15 +9,16 @@ from numpy.typing import ArrayLike
 from gpenv import checks
 from gpenv.errors import GpenvError
 from gpenv.models.model import Model
-from gpenv.models.predictor import Feature, Formula
+from gpenv.models.predictor import Feature, Formula, names_of_target
 from gpenv.models.recoded import Recoded
 from gpenv.numerics import Array
 from gpenv.plants.parts import Choice, Input
 
 
 class WithChoices(Recoded, file_tag="with-choices"):
-    """`model` gets a column of 0 or 1 for each text of a choice, so that none lies between others.
+    """A model of inputs some of which are choices, such as a material or a supplier.
 
+    `model` gets a column of 0 or 1 for each text of a choice, so that no text lies between others.
     `inputs` has, in order, a `Choice` or a name for each input. Callers give a choice as its text or its index.
     """
 
@@ -39,7 +40,7 @@ class WithChoices(Recoded, file_tag="with-choices"):
 
     @property
     def _features(self) -> list[Feature]:
-        """The other inputs first."""
+        """The columns that `model` gets: the numeric inputs, and then each text of each choice."""
         features = [Feature(column) for column in range(len(self._names)) if column not in self._choices]
         for column, choice in self._choices.items():
             features += [Feature(column, choice=index) for index in range(len(choice.choices))]
@@ -49,7 +50,7 @@ class WithChoices(Recoded, file_tag="with-choices"):
         rows = checks.rows(X, len(self._names))
         for column, choice in self._choices.items():
             for index in np.unique(rows[:, column]):
-                choice.value(index)
+                choice.value(index)  # refuses an index that stands for no text
         columns = [rows[:, k] if choice is None else rows[:, k] == choice for k, choice, _ in self._features]
         return np.column_stack(columns).astype(float)
 
@@ -58,8 +59,7 @@ class WithChoices(Recoded, file_tag="with-choices"):
         if inner.feed == "features":
             pairs = zip(features, inner.feed_details, strict=True)
             features = [own._replace(is_logarithm=seen.is_logarithm) for own, seen in pairs]
-        names = None if self.target_name is None else [self.target_name]
-        return Formula(inner.outputs, names, len(self._names), "features", features, inner.log_shift)
+        return Formula(inner.outputs, names_of_target(self), len(self._names), "features", features, inner.log_shift)
 
     def state(self) -> dict[str, Any]:
         choices = {choice.name: list(choice.choices) for choice in self._choices.values()}
@@ -68,6 +68,5 @@ class WithChoices(Recoded, file_tag="with-choices"):
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         choices = state["choices"]
-        return cls(
-            state["model"], [Choice(name, choices[name]) if name in choices else name for name in state["names"]]
-        )
+        inputs = [Choice(name, choices[name]) if name in choices else name for name in state["names"]]
+        return cls(state["model"], inputs)

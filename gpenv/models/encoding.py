@@ -84,9 +84,8 @@ def encode(value: Any, arrays: Arrays | None = None) -> Any:
     if isinstance(value, kernels.Kernel) and value.is_compiled:
         return _tagged("kernel", repr(value))
     if isinstance(value, kernels.Sum | kernels.Product):
-        return _tagged(
-            "sum" if isinstance(value, kernels.Sum) else "product", encode([value.left, value.right], arrays)
-        )
+        tag = "sum" if isinstance(value, kernels.Sum) else "product"
+        return _tagged(tag, encode([value.left, value.right], arrays))
     if isinstance(value, kernels.Custom):
         own = {"function": Code("kernel", value.function), "variance": value.variance, **value.hyperparameters}
         checked = None if value.probes is None else value(value.probes)
@@ -108,7 +107,7 @@ def encode_or_describe(value: Any) -> Any:
 
 
 def _given_again(role: str, name: str, code: Mapping[str, Any]) -> Any:
-    """Of a list of functions, the one that has that name."""
+    """The function that the user gave for that role. Of a list, it is the one with that name."""
     given = code.get(role)
     if isinstance(given, list | tuple):
         given = next((each for each in given if Code(role, each).name == name), None)
@@ -154,10 +153,11 @@ def decode(value: Any, arrays: Mapping[str, Any] | None = None, code: Mapping[st
         case "product":
             return kernels.Product(*content)
         case "custom kernel":
-            kernel = kernels.Custom(**content[0])
-            kernel.probes = content[1]
-            if kernel.probes is not None:
-                require_same("kernel", kernel(kernel.probes), content[2])
+            options, probes, covariances = content
+            kernel = kernels.Custom(**options)
+            kernel.probes = probes
+            if probes is not None:
+                require_same("kernel", kernel(probes), covariances)
             return kernel
         case "code":
             return _given_again(content["role"], content["name"], code or {})

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from gpenv import checks
 from gpenv.errors import GpenvError
 from gpenv.models.model import Model
-from gpenv.models.predictor import Feature, Formula
-from gpenv.models.recoded import Recoded
+from gpenv.models.predictor import Feature, Formula, names_of_target
+from gpenv.models.recoded import HYPERPARAMETERS, Recoded
 from gpenv.numerics import Array
 
 
@@ -22,7 +22,9 @@ class LogInputs(Recoded, file_tag="log-inputs"):
 
     def seen(self, X: ArrayLike) -> Array:
         rows = checks.rows(X, len(self.logarithmic))
-        for row, column in np.argwhere((rows <= 0) & self.logarithmic)[:1]:
+        refused = (rows <= 0) & self.logarithmic
+        if refused.any():
+            row, column = np.argwhere(refused)[0]
             name = self.input_names[column] if self.input_names else column
             raise GpenvError(
                 f"The input {name!r} is logarithmic, and row {row + 1} has {rows[row, column]:g}. Keep it above 0."
@@ -37,12 +39,12 @@ class LogInputs(Recoded, file_tag="log-inputs"):
 
     def __getattr__(self, name: str) -> Any:
         """The hyperparameters are those on the logarithms."""
-        if name not in ("kernel", "mean", "noise_variance"):
+        if name not in HYPERPARAMETERS:
             raise AttributeError(name)
         return getattr(self.model, name)
 
     def mean_formula(self) -> Formula:
-        names = None if self.target_name is None else [self.target_name]
+        names = names_of_target(self)
         features = [Feature(column, is_logarithm=bool(log)) for column, log in enumerate(self.logarithmic)]
         return self.model.mean_formula()._replace(output_names=names, feed="features", feed_details=features)
 

@@ -11,8 +11,8 @@ from gpenv import checks
 from gpenv.errors import GpenvError
 from gpenv.models import columns
 from gpenv.models.model import Model
-from gpenv.models.predictor import Formula
-from gpenv.models.recoded import innermost
+from gpenv.models.predictor import Formula, names_of_target
+from gpenv.models.recoded import HYPERPARAMETERS, innermost
 from gpenv.numerics import Array
 from gpenv.plants.parts import Choice
 
@@ -34,7 +34,7 @@ class LogTarget(Model, file_tag="log-target"):
 
     def __getattr__(self, name: str) -> Any:
         """The hyperparameters are those on the logarithm."""
-        if name not in ("kernel", "mean", "noise_variance"):
+        if name not in HYPERPARAMETERS:
             raise AttributeError(name)
         return getattr(innermost(self.model), name)
 
@@ -70,6 +70,7 @@ class LogTarget(Model, file_tag="log-target"):
         return of_logarithms + self._log_jacobian
 
     def _slope(self, logarithms: Any) -> Any:
+        """The mean plus the shift, which is also its own derivative by f."""
         return np.exp(logarithms + self.noise_variance / 2)
 
     def predict(self, X: ArrayLike, return_std: bool = False, return_cov: bool = False, noisy: bool = False) -> Any:
@@ -91,7 +92,8 @@ class LogTarget(Model, file_tag="log-target"):
         return np.asarray(self._slope(self.model.sample(X, count, seed)) - self.shift)
 
     def input_gradients(self, X: ArrayLike) -> tuple[Array, Array]:
-        (logarithms, std), (by_mean, by_variance) = self.model.predict(X, True), self.model.input_gradients(X)
+        logarithms, std = self.model.predict(X, return_std=True)
+        by_mean, by_variance = self.model.input_gradients(X)
         slopes = self._slope(logarithms)[:, None]
         return slopes * by_mean, slopes**2 * (by_variance + 2 * std[:, None] ** 2 * by_mean)
 
@@ -107,8 +109,7 @@ class LogTarget(Model, file_tag="log-target"):
         coefficients = first.mean.coefficients
         coefficients[0] += self.noise_variance / 2
         first = dataclasses.replace(first, mean=first.mean.with_coefficients(coefficients))
-        names = None if self.target_name is None else [self.target_name]
-        return inner._replace(outputs=[[first, *others]], output_names=names, log_shift=self.shift)
+        return inner._replace(outputs=[[first, *others]], output_names=names_of_target(self), log_shift=self.shift)
 
     def state(self) -> dict[str, Any]:
         return {"model": self.model, "shift": self.shift, "log_jacobian": self._log_jacobian}

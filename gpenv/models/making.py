@@ -5,6 +5,8 @@ from typing import Any
 from gpenv import checks, registry
 from gpenv.models.model import Ability, Model
 
+_ROUGH_TOLERANCE = 1e-4  # the gain in log evidence for each row, under which a step is the last
+
 
 def model_class(model: str | type[Model]) -> type[Model]:
     """The class of a model, from its name or the class itself."""
@@ -21,7 +23,7 @@ def make_model(model: str | type[Model], /, **options: Any) -> Model:
 
 def rough_search(kind: type[Model]) -> dict[str, Any]:
     """The options that end a search for hyperparameters before its last, smallest steps. Only `exact` has any."""
-    return {"tolerance": 1e-4} if kind is model_class("exact") else {}
+    return {"tolerance": _ROUGH_TOLERANCE} if kind is model_class("exact") else {}
 
 
 def starting_from(model: Model, optimize: bool) -> dict[str, Any]:

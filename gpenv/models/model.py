@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from gpenv import checks, metrics, registry
 from gpenv.errors import GpenvError, unknown
 from gpenv.models import columns
-from gpenv.models.predictor import Columns, Formula, SingleOutput, complete_rows, predict_rows
+from gpenv.models.predictor import Columns, Formula, SingleOutput, complete_rows, names_of_target, predict_rows
 from gpenv.numerics import Array
 from gpenv.registry.options import Remembered, is_new_in
 from gpenv.tables import Table
@@ -33,7 +33,7 @@ class Ability(StrEnum):
     SAFE_STD = "safe_std"  # its std grows away from the data
 
 
-_CHECKED_POINTS = 100
+_CHECKED_POINTS = 100  # centres at which an export compares a subclass's `predict` with its expansion
 
 # The methods that take columns by their names, each with what makes it do so.
 _NAMED: dict[str, Callable[[Any], Any]] = {
@@ -77,7 +77,7 @@ class Model(Remembered, SingleOutput, file_tag="model"):
 
     @classmethod
     def _follow_own_predict(cls) -> None:
-        """The compiled shortcuts of a base do not know this `predict`, unless the class vouches for them anew."""
+        """Turns off the compiled shortcuts of a base, which ignore this class's `predict`, unless it sets them anew."""
         if cls.expansion is Model.expansion or any(is_new_in(cls, Model, name) for name in ("expansion", "abilities")):
             return
         cls.abilities = [ability for ability in cls.abilities if ability != Ability.EXPANSION]
@@ -124,7 +124,8 @@ class Model(Remembered, SingleOutput, file_tag="model"):
             raise self._lacks("joint covariance, and so no sample")
         mean, covariance = cast(Any, self).predict(X, return_cov=True)
         variances, axes = np.linalg.eigh(covariance)
-        return np.asarray(mean + random.normal(size=(count, len(mean))) * np.sqrt(np.maximum(variances, 0.0)) @ axes.T)
+        along_axes = random.normal(size=(count, len(mean))) * np.sqrt(np.maximum(variances, 0.0))
+        return np.asarray(mean + along_axes @ axes.T)
 
     def log_evidence(self) -> float:
         """The log probability density of the targets so far, in their own units."""
@@ -139,7 +140,10 @@ class Model(Remembered, SingleOutput, file_tag="model"):
         raise self._lacks("expansion")
 
     def joint_covariance(self, X: Array) -> Array:
-        """Among the rows. Without the ability they count as independent, which overstates the risk of a smooth path."""
+        """The latent covariance among the rows.
+
+        Without that ability they count as independent, which overstates the risk of a smooth path.
+        """
         if Ability.COVARIANCE in self.abilities:
             return np.asarray(cast(Any, self).predict(X, return_cov=True)[1])
         return np.diag(self.predict(X, return_std=True)[1] ** 2)
@@ -168,15 +172,13 @@ class Model(Remembered, SingleOutput, file_tag="model"):
 
     def mean_formula(self) -> Formula:
         expansion = self.expansion()
-        points = expansion.centres[:_CHECKED_POINTS]
-        if Ability.EXPANSION not in self.abilities and not np.allclose(
-            np.ravel(self.predict(points)), expansion(points)
-        ):
-            raise GpenvError(f"{type(self).__name__} predicts other values than its expansion() gives. Override both.")
-        if Ability.EXPANSION not in self.abilities:  # its own `predict` may give another std
-            expansion = dataclasses.replace(expansion, variance=None)
-        names = None if self.target_name is None else [self.target_name]
-        return Formula([[expansion]], names, expansion.centres.shape[1])
+        if Ability.EXPANSION not in self.abilities:
+            points = expansion.centres[:_CHECKED_POINTS]
+            if not np.allclose(np.ravel(self.predict(points)), expansion(points)):
+                name = type(self).__name__
+                raise GpenvError(f"{name} predicts other values than its expansion() gives. Override both.")
+            expansion = dataclasses.replace(expansion, variance=None)  # its own `predict` may give another std
+        return Formula([[expansion]], names_of_target(self), expansion.centres.shape[1])
 
     def training_data_of(self, table: Table, rows: Array) -> tuple[Array, Array]:
         complete = complete_rows(table, rows, "They are left out.")
@@ -216,6 +218,8 @@ def measurement_moments(model: Any, X: Array) -> tuple[Array, Array]:
 
 
 def _keeping_data(fit: Callable[..., Any]) -> Any:
+    """Makes `fit` keep its data, which the base's `update` and `state` need."""
+
     @functools.wraps(fit)
     def fit_and_keep(self: Model, X: ArrayLike, y: ArrayLike, *arguments: Any, **options: Any) -> Model:
         X, y = checks.data(X, y)

@@ -21,7 +21,9 @@ Stored = TypeVar("Stored")
 FORMAT_VERSION = 1
 MOST_BYTES = 8_000_000_000  # unpacked
 MOST_HEADER_BYTES = 50_000_000
-_MOST_INFLATION, _FREELY_INFLATED = 20, 100_000_000  # gpenv packs nothing, but a user's ZIP tool may have
+# gpenv compresses nothing, but a user's ZIP tool may have. A file may unpack to the larger of these two.
+_MOST_INFLATION = 20  # times its packed size
+_FREELY_INFLATED = 100_000_000  # bytes
 _HEADER = "model.json"
 _DAMAGE = (
     zipfile.BadZipFile, zlib.error, lzma.LZMAError, ArithmeticError, AttributeError, EOFError, LookupError, OSError,
@@ -51,7 +53,10 @@ def _within_limits(path: str | Path, header_bytes: int, all_bytes: int, most: in
 
 
 def _array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Any:
-    """NumPy makes room for what an array claims to be, and only a read to the member's end tests its checksum."""
+    """Reads an array, once its header agrees with the member's size.
+
+    NumPy makes room for what an array claims to be, and only a read to the member's end tests its checksum.
+    """
     with archive.open(member) as file:
         is_short = np.lib.format.read_magic(file) == (1, 0)
         read_header = np.lib.format.read_array_header_1_0 if is_short else np.lib.format.read_array_header_2_0
@@ -66,7 +71,8 @@ def _array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Any:
 def load(path: str | Path, *, prior: Any = None, kernel: Any = None) -> Any:
     """Reads a file that `model.save` wrote. It runs no code from the file.
 
-    So the function of a `Residual` is given again as `prior`, and that of a `Custom` kernel, or a list, as `kernel`.
+    A file holds no functions, so give them again: that of a `Residual` as `prior`, and that of a `Custom` kernel, or
+    a list of several, as `kernel`.
     """
 
     def checked(model: Any) -> encoding.Storable:

@@ -11,8 +11,9 @@ from gpenv.errors import GpenvError
 from gpenv.models import columns
 from gpenv.models.making import make_model
 from gpenv.models.model import Ability, Model, measurement_moments
-from gpenv.models.predictor import Columns, Formula, Predictor, predict_rows
+from gpenv.models.predictor import Columns, Formula, Predictor, moment_titles, predict_rows
 from gpenv.numerics import Array
+from gpenv.numerics.scaling import column_scales
 from gpenv.tables import Table
 
 if TYPE_CHECKING:
@@ -53,12 +54,12 @@ class MultiOutput(Predictor, file_tag="multi-output"):
 
     @columns.remembering
     def fit(self, X: ArrayLike, Y: ArrayLike) -> Self:
+        """Learns from scratch. Y has a row for each of X's, and a column for each output."""
         names = checks.names_of(Y)
         X, Y = self._checked(X, checks.in_order("Y", Y, names), fitted=False)
         self.models, self._changes = [self._kind(**self._options).fit(X, y) for y in Y.T], []
         self.target_names = names
-        spreads = [np.where(np.ptp(part, axis=0) > 0, part.std(axis=0), 1.0) for part in (X, Y)]
-        self._scales = {"centre": X.mean(axis=0), "inputs": spreads[0], "outputs": spreads[1]}
+        self._scales = {"centre": X.mean(axis=0), "inputs": column_scales(X), "outputs": column_scales(Y)}
         vars(self).pop("_bundle", None)
         return self
 
@@ -88,7 +89,7 @@ class MultiOutput(Predictor, file_tag="multi-output"):
         return self
 
     def _new_change(self, variance: float) -> Model:
-        """An offset, a plane and a gentle curve."""
+        """An unfitted model of one output's change: an offset, a plane and a gentle curve."""
         from gpenv.kernels import SE, Constant, Linear
 
         lengths = self._scales["inputs"] * np.sqrt(self.inputs)
@@ -124,7 +125,10 @@ class MultiOutput(Predictor, file_tag="multi-output"):
 
     @columns.point_by_name
     def step(self, x: ArrayLike, return_std: bool = False) -> Any:
-        """All means at one point: in one compiled call, if the models have an `expansion()`. Or those and the stds."""
+        """The means of all outputs at one point, or those and the latent standard deviations.
+
+        The means alone take one compiled call, if the models have an `expansion()`.
+        """
         if return_std:
             moments = np.array([[model.step(x, return_std=True) for model in parts] for parts in self._parts()])
             return moments[:, :, 0].sum(axis=1), np.linalg.norm(moments[:, :, 1], axis=1)
@@ -158,8 +162,7 @@ class MultiOutput(Predictor, file_tag="multi-output"):
         return Formula(outputs, self.target_names, self.inputs)
 
     def predict_table(self, table: Table, noisy: bool = False) -> Columns:
-        targets = self.target_names or range(1, len(self.models) + 1)
-        titles = [f"{part}_{target}" for part in ("mean", "std") for target in targets]
+        titles = moment_titles(self.target_names, len(self.models))
 
         def predict(X: Array) -> Columns:
             mean, std = self.predict(X, return_std=True)

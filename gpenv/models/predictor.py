@@ -64,7 +64,7 @@ class Predictor(Storable):
 
     @abstractmethod
     def mean_formula(self) -> Formula:
-        """Its mean, for the export."""
+        """The predictive mean as plain arrays, for the export."""
 
     @abstractmethod
     def predict_table(self, table: Table, noisy: bool = False) -> Columns:
@@ -129,3 +129,8 @@ def moment_titles(target_names: Sequence[str] | None, outputs: int) -> list[str]
     """The column names for the means and then the stds of several outputs. Outputs without names are numbered."""
     targets = target_names or range(1, outputs + 1)
     return [f"{moment}_{target}" for moment in ("mean", "std") for target in targets]
+
+
+def names_of_target(model: SingleOutput) -> list[str] | None:
+    """The `output_names` of a model's `Formula`."""
+    return None if model.target_name is None else [model.target_name]

@@ -9,6 +9,8 @@ from gpenv.models import columns
 from gpenv.models.model import Model
 from gpenv.numerics import Array
 
+HYPERPARAMETERS = ("kernel", "mean", "noise_variance")  # the attributes that a wrapper may take from its model
+
 
 class Recoded(Model):
     """`model` gets the rows that `seen` makes of the inputs."""
@@ -16,7 +18,8 @@ class Recoded(Model):
     model: Model
 
     @abstractmethod
-    def seen(self, X: ArrayLike) -> Array: ...
+    def seen(self, X: ArrayLike) -> Array:
+        """The rows as `model` gets them."""
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         self.model.fit(self.seen(X), y)
@@ -44,5 +47,5 @@ class Recoded(Model):
 
 
 def innermost(model: Model) -> Model:
-    """The one that gets the rows in the end."""
+    """The model inside all wrappers that recode its inputs."""
     return innermost(model.model) if isinstance(model, Recoded) else model

@@ -14,12 +14,12 @@ from gpenv.errors import GpenvError
 from gpenv.models.encoding import Code, Storable, require_same
 from gpenv.models.making import make_model, model_class
 from gpenv.models.model import Ability, Model, measurement_moments
-from gpenv.models.predictor import Formula
+from gpenv.models.predictor import Formula, names_of_target
 from gpenv.numerics import Array
 from gpenv.plants.parts import Choice
 
-_ALIKE_NOISE = 0.5
-_PROBES = 8
+_ALIKE_NOISE = 0.5  # a prior learns from measurements if it expects at least this share of their noise
+_PROBES = 8  # rows, at most, on which `load` checks the prior
 _KEPT_ABILITIES = (Ability.COVARIANCE, Ability.SAFE_STD)
 
 
@@ -32,6 +32,12 @@ def _noise(model: Model, x: Array) -> float:
     return float(np.sqrt(np.maximum(noisy**2 - latent**2, 0.0))[0])
 
 
+def _can_be_added(first: Formula, second: Formula) -> bool:
+    """Whether both are plain sums of expansions, which get the same features."""
+    are_sums = first.log_shift is None and second.log_shift is None
+    return are_sums and (first.feed, first.feed_details) == (second.feed, second.feed_details)
+
+
 class Prior:
     """A model or a function, as a checked function of rows. A model finds its own columns among the `names`."""
 
@@ -41,7 +47,7 @@ class Prior:
         if not callable(self._function):
             raise GpenvError(f"A prior must be a model, or a function of rows of inputs, and not {source!r}.")
         self.columns = None
-        """Those that it gets, if they are not all in their order."""
+        """The columns that it gets, or None if it gets all in their order."""
         if own and names and own != names:
             self.columns = [names.index(checks.choice("input of a prior:", name, names)) for name in own]
 
@@ -51,15 +57,17 @@ class Prior:
 
 
 class Residual(Model, file_tag="residual"):
-    """Physics first: `prior`, a function of rows of inputs or another model, plus a `model` of what that gets wrong.
+    """A prediction that you already have, plus a learned `model` of what it gets wrong.
 
-    Other options go to that model. Far from the data the result is the prior's, shifted by the model's mean function.
+    `prior` is a function of rows of inputs, such as a simulator, or a fitted model. Other options go to `model`.
+    Far from the data the result is the prior's, shifted by the model's mean function.
     """
 
     def __init__(self, prior: Any, model: str | type[Model] | Model = "dtc-me", **options: Any) -> None:
         if isinstance(model, Model) and options:
             raise GpenvError(f"The model is already made, and takes no more options: {', '.join(options)}.")
         self.model = model if isinstance(model, Model) else make_model(model, **options)
+        """The model of the difference between the targets and the prior."""
         if self.model.input_choices:
             self.input_names = self.model.input_names
         self._prior = Prior(prior, self.input_names)
@@ -71,7 +79,7 @@ class Residual(Model, file_tag="residual"):
 
     @classmethod
     def weighted(cls, prior: Any, model: Model, weight: float, names: list[str] | None) -> Self:
-        """With `weight` times the prior. `names` are those of the inputs."""
+        """A `Residual` of `weight` times the prior. `names` are those of the inputs."""
         residual = cls(prior, model)
         residual._prior, residual.weight, residual.input_names = Prior(prior, names), weight, names
         residual.given_options = {"prior": prior}
@@ -86,15 +94,15 @@ class Residual(Model, file_tag="residual"):
     def input_choices(self) -> Mapping[int, Choice]:
         return self.model.input_choices
 
-    def _left(self, X: ArrayLike, y: ArrayLike, width: int | None = None) -> tuple[Array, Array]:
+    def _differences(self, X: ArrayLike, y: ArrayLike, width: int | None = None) -> tuple[Array, Array]:
         X, y = checks.data(X, y, width)
         return X, y - self.weight * self._prior(X)
 
     def fit(self, X: ArrayLike, y: ArrayLike, **options: Any) -> Self:
         if names := checks.names_of(X):
             self._prior = Prior(self._prior.source, names)
-        rows, left = self._left(X, y)
-        self.model.fit(rows, left, **options)
+        rows, differences = self._differences(X, y)
+        self.model.fit(rows, differences, **options)
         self._probes = rows[:: 1 + len(rows) // _PROBES]
         return self
 
@@ -115,7 +123,7 @@ class Residual(Model, file_tag="residual"):
     def update(self, X: ArrayLike, y: ArrayLike, **options: Any) -> Self:
         if not len(self._probes):
             return self.fit(X, y, **options)
-        self.model.update(*self._left(X, y, self._probes.shape[1]), **options)
+        self.model.update(*self._differences(X, y, self._probes.shape[1]), **options)
         return self
 
     def predict(self, X: ArrayLike, return_std: bool = False, **options: Any) -> Any:
@@ -123,7 +131,10 @@ class Residual(Model, file_tag="residual"):
             raise self._not_fitted()
         rows = checks.rows(X, self._probes.shape[1])
         expected, found = self.weight * self._prior(rows), self.model.predict(rows, return_std, **options)
-        return (expected + np.ravel(found[0]), found[1]) if isinstance(found, tuple) else expected + np.ravel(found)
+        if isinstance(found, tuple):
+            mean, spread = found
+            return expected + np.ravel(mean), spread
+        return expected + np.ravel(found)
 
     def step(self, x: ArrayLike, return_std: bool = False) -> Any:
         found = self.model.step(x, return_std=return_std)
@@ -136,12 +147,7 @@ class Residual(Model, file_tag="residual"):
     def mean_formula(self) -> Formula:
         own = self.model.mean_formula()
         prior = self._prior.source.mean_formula() if isinstance(self._prior.source, Model) else None
-        is_sum = prior is not None and prior.log_shift is None and own.log_shift is None
-        if (
-            not (prior and is_sum)
-            or self._prior.columns
-            or (prior.feed, prior.feed_details) != (own.feed, own.feed_details)
-        ):
+        if prior is None or self._prior.columns or not _can_be_added(prior, own):
             raise GpenvError(
                 "Its prior is code, or a model of other inputs or of a logarithm, and cannot be exported. "
                 "Export its `model`, and add the prior in C."
@@ -153,8 +159,7 @@ class Residual(Model, file_tag="residual"):
             )
             for part in prior.outputs[0]
         ]  # fmt: skip
-        names = None if self.target_name is None else [self.target_name]
-        return own._replace(outputs=[own.outputs[0] + weighted], output_names=names)
+        return own._replace(outputs=[own.outputs[0] + weighted], output_names=names_of_target(self))
 
     def state(self) -> dict[str, Any]:
         if not len(self._probes):

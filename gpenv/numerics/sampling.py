@@ -7,6 +7,8 @@ import numpy as np
 
 from gpenv.numerics import Array
 
+_FLOAT_BITS = 54
+
 
 def log_uniform(random: np.random.Generator, low: float, high: float, count: int) -> Array:
     """A column of numbers from low to high, with as many in each decade."""
@@ -23,7 +25,8 @@ def halton(count: int, dimensions: int) -> Array:
     points = np.zeros((count, dimensions))
     for column, base in zip(points.T, primes, strict=False):
         numbers, weight = np.arange(count), 1.0
-        for _ in range(math.ceil(54 / math.log2(base)) - 1):  # the digits that a float holds
-            (numbers, digits), weight = np.divmod(numbers, base), weight / base
+        for _ in range(math.ceil(_FLOAT_BITS / math.log2(base)) - 1):  # the digits that a float holds
+            numbers, digits = np.divmod(numbers, base)
+            weight /= base
             column += random.permutation(base)[digits] * weight
     return points

@@ -64,7 +64,7 @@ class _OwnThreads(ContextDecorator):
 
 
 class _SingleThread(ContextDecorator, threading.local):
-    """The same, and the caller's thread starts no others."""
+    """Holds BLAS to one thread, and keeps the caller's thread from starting others."""
 
     depth = 0
 
@@ -81,7 +81,7 @@ own_threads, single_thread = _OwnThreads(), _SingleThread()
 
 
 def thread_count() -> int:
-    """How many the caller may start."""
+    """The number of threads that the caller may start."""
     return 1 if single_thread.depth else own_threads.count or _blas_threads()
 
 

@@ -100,7 +100,7 @@ class Process(gpenv.Model, Generic[S]):
         )
 
     def _some(self, X: Array, y: Array, count: int) -> tuple[Array, Array]:
-        """At most so many of the rows, at random."""
+        """At most `count` of the rows, chosen at random and kept in their order."""
         rows = np.sort(np.random.default_rng(self.seed).choice(len(X), min(count, len(X)), replace=False))
         return X[rows], y[rows]
 

@@ -109,7 +109,10 @@ class Exact(GaussianProcess[ExactPosterior]):
 
     @fitting()
     def fit(self, X: ArrayLike, y: ArrayLike, noise_variance: ArrayLike | None = None) -> Self:
-        """`noise_variance` is that of each row, if it is known. The model's own is then their median."""
+        """Learns from scratch.
+
+        `noise_variance` is that of each row, if it is known. The model's own is then their median.
+        """
         X, y = checks.data(X, y)
         require_memory(len(X), 3, "An exact Gaussian process", _REMEDY)
         if noise_variance is None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from gpenv.kernels import Kernel
 from gpenv.numerics import Array, Indices, covariance
+from gpenv.numerics.scaling import column_scales
 
 _SOME = 2000  # rows that show the widest direction
 
@@ -15,7 +16,7 @@ def rates(kernel: Kernel, X: Array) -> Array:
     d = X.shape[1]
     factors = kernel.arrays(d)[0] if kernel.is_compiled else np.zeros((0, covariance.WEIGHTS))
     weights = factors[factors[:, covariance.KIND] < covariance.PERIODIC, covariance.WEIGHTS :][:, :d]
-    return np.asarray(np.sqrt(weights.max(axis=0)) if len(weights) else 1 / np.where(np.ptp(X, 0) > 0, X.std(0), 1))
+    return np.asarray(np.sqrt(weights.max(axis=0)) if len(weights) else 1 / column_scales(X))
 
 
 def groups(labels: Indices, count: int) -> list[Indices]:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from gpenv import checks
 from gpenv.kernels import SE, Expansion, Mean
 from gpenv.numerics import Array, linalg
+from gpenv.numerics.scaling import column_scales
 from gpenv_models import composite, learning
 from gpenv_models.approximation import Conditioned, Layout
 from gpenv_models.exact import ExactPosterior, noisy_covariance
@@ -17,7 +18,8 @@ from gpenv_models.local.mixtures import NLE
 from gpenv_models.partition import Partition
 
 _CELLS, _STEPS = 8, 30  # that the hyperparameters are learned from, and of L-BFGS
-_TOP_CELLS, _MOST_LEVELS = 300, 10
+_TOP_CELLS = 300  # of the coarsest level, at most
+_MOST_LEVELS = 10
 
 
 class _Readings(NamedTuple):
@@ -45,7 +47,7 @@ def _evidence(variances: Array, prior: Hyperparameters, X: Array, y: Array) -> t
 
 def _coarse_level(X: Array, y: Array, count: int, size: int, seed: int) -> NLE:
     """Experts on the means of so many cells, whose kernel then has about the cells' scale."""
-    labels = Partition.of(X, count, 1 / np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), 1.0)).labels
+    labels = Partition.of(X, count, 1 / column_scales(X)).labels
     means = [np.bincount(labels, column) / np.bincount(labels) for column in (*X.T, y)]
     return NLE(size=size, seed=seed).fit(np.column_stack(means[:-1]), means[-1])
 
@@ -63,7 +65,8 @@ class Hierarchical(NLE):
         self._coarse: list[NLE] = []
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        (X, left), coarse = checks.data(X, y), []
+        X, left = checks.data(X, y)
+        coarse = []
         for count in np.geomspace(min(_TOP_CELLS, len(X) ** 0.5), len(X), self._coarse_count + 1)[:-1]:
             coarse.append(_coarse_level(X, left, round(count), self.size, self.seed))
             left = left - coarse[-1].predict(X)
@@ -136,7 +139,7 @@ class Hierarchical(NLE):
         return super()._adopt(posterior)
 
     def _share(self, cell: int, X: Array) -> Array:
-        """Of the cell's level, that its rows leave to it."""
+        """The share of the cell's level that its rows leave in place, at each row of X."""
         return 1 - Expansion(self.posterior.solved[cell].centres, self._pulls[cell], self.kernel, Mean())(X)
 
     def _answer(self, cell: int, X: Array) -> Array:

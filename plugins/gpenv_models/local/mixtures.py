@@ -17,8 +17,8 @@ from gpenv_models.local.experts import Experts, moments
 from gpenv_models.partition import groups
 
 _OWN_STEPS, _LEAST_ROWS = 15, 10  # of an expert's own search, and the rows that it needs for each hyperparameter
-_GATE_ROWS = 2000
-_ROUNDS = {"cells": 0, "learned": 4}
+_GATE_ROWS = 2000  # that the gate is learned from
+_ROUNDS = {"cells": 0, "learned": 4}  # of expectation maximisation, for each assignment
 _CLEAR_GAIN = 0.5  # in the log density, for which a row moves
 
 
@@ -47,23 +47,23 @@ class NLE(Experts):
         return mean, variance + noisy * self.noise_variance
 
 
-def _clues(experts: list[ExactPosterior], X: Array, variances: Array) -> Array:
+def _gate_features(experts: list[ExactPosterior], X: Array, variances: Array) -> Array:
     """What the gate weighs: how much of its prior variance each expert has explained, and how near its rows are."""
     spread = np.vstack([expert.centres for expert in experts]).std(axis=0)
-    clues = np.empty((*variances.shape, 2))
+    features = np.empty((*variances.shape, 2))
     for k, expert in enumerate(experts):
         widths = np.where(spread > 0, expert.centres.std(axis=0) + 1e-3 * spread, 1.0)
-        clues[k, :, 0] = np.log(expert.prior.kernel.diagonal(X) / variances[k] + 1e-12)
-        clues[k, :, 1] = -np.log1p(linalg.squared_norms((X - expert.centres.mean(axis=0)) / widths))
-    return clues
+        features[k, :, 0] = np.log(expert.prior.kernel.diagonal(X) / variances[k] + 1e-12)
+        features[k, :, 1] = -np.log1p(linalg.squared_norms((X - expert.centres.mean(axis=0)) / widths))
+    return features
 
 
 def _left_out(
     experts: list[ExactPosterior], cells: list[Indices], X: Array, y: Array, some: Indices
 ) -> tuple[Array, Array]:
-    """For each expert and each of `some` rows, which are sorted: the log density of its target, and the gate's clues.
+    """For each expert and each of `some` rows: the log density of the row's target, and the gate's features.
 
-    A row is left out of its own expert.
+    `some` is sorted. A row is left out of its own expert.
     """
 
     def opinion(k: int) -> Array:
@@ -76,17 +76,17 @@ def _left_out(
 
     means, variances = np.stack(threads.map_items(opinion, range(len(experts))), axis=1)
     noisy = variances + [[expert.prior.noise_variance] for expert in experts]
-    return -0.5 * ((y[some] - means) ** 2 / noisy + np.log(noisy)), _clues(experts, X[some], variances)
+    return -0.5 * ((y[some] - means) ** 2 / noisy + np.log(noisy)), _gate_features(experts, X[some], variances)
 
 
-def _reassigned(labels: Indices, merits: Array) -> Indices:
-    """Each row moves to the expert with the most merit for it, the clearest first.
+def _reassigned(labels: Indices, scores: Array) -> Indices:
+    """Each row moves to the expert with the highest score for it, the clearest first.
 
     An expert keeps between half and twice the mean number of rows, so that none dies out or grows too slow.
     """
     labels, rows, counts = labels.copy(), np.arange(len(labels)), np.bincount(labels)
-    best, usual = merits.argmax(axis=0), counts.mean()
-    gains = merits[best, rows] - merits[labels, rows]
+    best, usual = scores.argmax(axis=0), counts.mean()
+    gains = scores[best, rows] - scores[labels, rows]
     for row in np.argsort(-gains)[: np.count_nonzero(gains > _CLEAR_GAIN)]:
         if counts[labels[row]] - 1 >= usual / 2 and counts[best[row]] + 1 <= 2 * usual:
             counts[labels[row]] -= 1
@@ -109,18 +109,18 @@ class MoE(Experts):
     def _layout(self, prior: Hyperparameters, X: Array, y: Array) -> Layout:
         layout = self._with_experts(prior, X, y, super()._layout(prior, X, y))
         for _ in range(self._rounds):
-            cells, merits = self._partition(layout).cells, []
+            cells, scores = self._partition(layout).cells, []
             for rows in threads.chunks(len(X), _GATE_ROWS):
-                fits, clues = _left_out(layout["solved"], cells, X, y, np.arange(len(X))[rows])
-                merits.append(fits + special.log_softmax(clues @ layout["gate"], axis=0))
-            labels = _reassigned(layout["labels"], np.hstack(merits))
+                fits, features = _left_out(layout["solved"], cells, X, y, np.arange(len(X))[rows])
+                scores.append(fits + special.log_softmax(features @ layout["gate"], axis=0))
+            labels = _reassigned(layout["labels"], np.hstack(scores))
             if np.array_equal(labels, layout["labels"]):
                 break
             layout = self._with_experts(prior, X, y, layout | {"labels": labels})
         return layout
 
     def _with_experts(self, prior: Hyperparameters, X: Array, y: Array, layout: Layout) -> Layout:
-        """With the hyperparameters of each cell's expert, and the gate."""
+        """The layout with the hyperparameters of each cell's expert, and with the gate."""
         cells, space = self._partition(layout).cells, Space(self._wishes, X, y)
 
         def own(rows: Any) -> Array:
@@ -142,17 +142,17 @@ class MoE(Experts):
         return threads.map_items(expert, [*zip(self._partition(layout).cells, layout["hyperparameters"], strict=True)])
 
     def _gate(self, experts: list[ExactPosterior], cells: Any, X: Array, y: Array) -> Array:
-        """The clues' weights under which some rows are most likely, each left out of its own expert."""
+        """The gate's weights under which some rows are most likely, each left out of its own expert."""
         some = np.sort(np.random.default_rng(self.seed).permutation(len(X))[:_GATE_ROWS])
-        fits, clues = _left_out(experts, cells, X, y, some)
+        fits, features = _left_out(experts, cells, X, y, some)
 
         def loss(weights: Array) -> float:
-            return -float(special.logsumexp(special.log_softmax(clues @ weights, axis=0) + fits, axis=0).mean())
+            return -float(special.logsumexp(special.log_softmax(features @ weights, axis=0) + fits, axis=0).mean())
 
         return np.asarray(optimize.minimize(loss, np.ones(2), bounds=[(0, 50)] * 2).x)
 
     def _moments(self, X: Array, noisy: bool) -> tuple[Array, Array]:
         experts, (means, variances) = self.posterior.solved, self._opinions(X)
-        shares = special.softmax(_clues(experts, X, variances) @ self.posterior.layout["gate"], axis=0)
+        shares = special.softmax(_gate_features(experts, X, variances) @ self.posterior.layout["gate"], axis=0)
         mean, noise = np.sum(shares * means, axis=0), [[noisy * expert.prior.noise_variance] for expert in experts]
         return mean, np.sum(shares * (variances + noise + (means - mean) ** 2), axis=0)
