@@ -17,10 +17,12 @@ from gpenv.fitting.validation import shuffled_places
 from gpenv.models.making import make_model, model_class
 from gpenv.models.model import Model
 from gpenv.numerics import Array
+from gpenv.numerics.normal import BAND
 
 _USUAL = ("dtc-me", "svgp", "sod", "rbcm", "grbcm")
 _EXACT_ROWS, _GRID_INPUTS = 4000, 3  # up to which `exact` and `ski` are among the usual ones
-_WARM_ROWS = 12
+_WARM_ROWS = 12  # of the fit that compiles the routines before any model is timed
+_TINY = 1e-100  # keeps a std above 0
 _FORMATS = {
     "nmse": ("NMSE", "{:.4g}"), "rmse": ("RMSE", "{:.4g}"), "log_density": ("log density", "{:.3f}"),
     "coverage": ("in the 95% band", "{:.1%}"), "fit_seconds": ("fit", "{:.2f} s"),
@@ -31,7 +33,10 @@ Data = tuple[Array, Array]
 
 @dataclass(frozen=True)
 class Comparison:
-    """`models` has a dict for each, with the lowest error first. One that failed has only an `error`, the reason."""
+    """What `gpenv.compare` has measured. Print it for a table.
+
+    `models` has a dict for each model, with the lowest RMSE first. For one that failed, `error` gives the reason.
+    """
 
     models: list[dict[str, Any]]
     rows: int
@@ -41,7 +46,7 @@ class Comparison:
         return dict(vars(self))
 
     def table(self) -> list[dict[str, str]]:
-        """Those that worked, as text."""
+        """A row of formatted measures for each model that worked."""
         return [
             {"model": row["name"], **{title: form.format(row[key]) for key, (title, form) in _FORMATS.items()}}
             for row in self.models
@@ -63,16 +68,37 @@ class Comparison:
 
 
 def _measures(model: Any, train: Data, test: Data) -> dict[str, float]:
-    """A model that cannot give the std of a measurement has its training error added to its own."""
-    (X, y), knows_noise, started = test, "noisy" in inspect.signature(model.predict).parameters, time.perf_counter()
+    """Fits the model, and gives its errors on the test data and its times."""
+    X, y = test
+    knows_noise = "noisy" in inspect.signature(model.predict).parameters
+    options = {"noisy": True} if knows_noise else {}
+    started = time.perf_counter()
     model.fit(*train)
     fitted = time.perf_counter()
-    mean, std = map(np.ravel, model.predict(X, return_std=True, **{"noisy": True} if knows_noise else {}))
-    times = {"fit_seconds": fitted - started, "predict_seconds": time.perf_counter() - fitted}
-    std = np.hypot(std, 1e-100 if knows_noise else 1e-100 + metrics.rmse(train[1], model.predict(train[0])))
-    errors = {"nmse": metrics.nmse(y, mean), "rmse": metrics.rmse(y, mean)}
-    density = float(np.mean(-0.5 * ((y - mean) / std) ** 2 - np.log(std * math.sqrt(2 * math.pi))))
-    return {**errors, "log_density": density, "coverage": float(np.mean(abs(y - mean) <= 1.96 * std)), **times}
+    mean, std = map(np.ravel, model.predict(X, return_std=True, **options))
+    predicted = time.perf_counter()
+
+    # If the std is only the latent one, the training error stands in for the noise.
+    noise = 0.0 if knows_noise else metrics.rmse(train[1], model.predict(train[0]))
+    std = np.hypot(std, _TINY + noise)
+    return {
+        "nmse": metrics.nmse(y, mean),
+        "rmse": metrics.rmse(y, mean),
+        "log_density": float(np.mean(-0.5 * ((y - mean) / std) ** 2 - np.log(std * math.sqrt(2 * math.pi)))),
+        "coverage": float(np.mean(abs(y - mean) <= BAND * std)),
+        "fit_seconds": fitted - started,
+        "predict_seconds": predicted - fitted,
+    }
+
+
+def _usual_models(X: Array, options: dict[str, Any]) -> list[str]:
+    """The models that are compared if none are named."""
+    names = list(_USUAL)
+    if len(X) <= _EXACT_ROWS:
+        names.insert(0, "exact")
+    if X.shape[1] <= _GRID_INPUTS and "size" not in options:
+        names.append("ski")
+    return names
 
 
 def _split(X: Any, y: Any, test: Any, seed: int) -> tuple[Data, Data]:
@@ -98,20 +124,18 @@ def compare(
     from tqdm import tqdm
 
     train, held = _split(X, y, test, checks.whole("seed", seed, least=0))
-    usual = (
-        ["exact"] * (len(train[0]) <= _EXACT_ROWS)
-        + [*_USUAL]
-        + ["ski"] * (train[0].shape[1] <= _GRID_INPUTS and "size" not in options)
-    )
-    kinds = [model_class(model) for model in ([models] if isinstance(models, str) else models or usual)]
-    for name in options.keys() - (known := {name for kind in kinds for name in checks.keywords(kind)}):
+    if isinstance(models, str):
+        models = [models]
+    kinds = [model_class(model) for model in models or _usual_models(train[0], options)]
+    known = {name for kind in kinds for name in checks.keywords(kind)}
+    for name in options.keys() - known:
         raise unknown("option of these models:", name, sorted(known))
     made = [make_model(kind, **checks.taken_by(kind, **options, seed=seed)) for kind in kinds]
     if any(model.classifier for model in made):
         raise GpenvError("A classifier cannot be compared by these measures. Name regression models.")
     some = train[0][:_WARM_ROWS], train[1][:_WARM_ROWS]
     make_model("exact", starts=1).fit(*some).predict(some[0])  # so that no model's time holds the compiling
-    rows = []
+    rows: list[dict[str, Any]] = []
     for model in (bar := tqdm(made, unit="model", disable=not progress, leave=False)):
         row = {"name": registry.name_of("model", type(model)), **dict.fromkeys(_FORMATS), "error": None}
         bar.set_description(row["name"])
@@ -121,6 +145,5 @@ def compare(
             rows.append(row | {"error": str(error) or type(error).__name__})
     if all(row["error"] for row in rows):
         raise GpenvError(" ".join(f"{row['name']}: {row['error']}" for row in rows))
-    return Comparison(
-        sorted(rows, key=lambda row: math.inf if row["error"] else row["rmse"]), len(train[0]), len(held[0])
-    )
+    rows.sort(key=lambda row: math.inf if row["error"] else row["rmse"])
+    return Comparison(rows, len(train[0]), len(held[0]))

@@ -14,16 +14,19 @@ from gpenv.models.log_target import LogTarget
 from gpenv.models.making import make_model, starting_from
 from gpenv.models.model import Model
 from gpenv.numerics import Array
+from gpenv.numerics.scaling import column_scales
 
 EXACT_ROWS = 2000  # with more, the default model is sparse
-_LEAST_ROWS, _FEW_ROWS = 20, 200  # to choose by; and up to which there are five folds, in place of three
+_LEAST_ROWS = 20  # with fewer, nothing is chosen
+_FEW_ROWS = 200  # up to which there are five folds, in place of three
+_INSPECTED_ROWS = 5000  # in which an input must show more than two values, to get a curve
 _SEARCHED_ROWS, _STEPS = 600, 40  # of a trial's search for hyperparameters
 _CONDITIONED_ROWS, _JUDGED_ROWS = 2500, 3000  # that a trial predicts from, and is judged on
 _ENOUGH_JUDGED = 700  # rows, after which no further fold is tried
 _FINAL_SEARCHED_ROWS = 1000
 _MOST_ADDITIVE = 14  # inputs that get a curve each
-_HOPELESS = 1.5  # times the best RMSE so far
-_PLAIN_BONUS, _WARP_PRICE = 0.98, 1.03  # factors on the RMSE: the plainer model stands unless another is clearly better
+_HOPELESS = 1.5  # a recipe with so many times the best RMSE so far drops out
+_PLAIN_BONUS, _WARP_PENALTY = 0.98, 1.03  # factors on the RMSE, so that another model must be clearly better
 _SKEWED = 0.5  # a target's skewness, from which on its logarithm is tried
 _ROUGH_SIZES = ((50_000, 2000), (np.inf, 1000))  # up to so many rows, a sparse model of a rough kernel has that size
 
@@ -53,12 +56,13 @@ def _recipes(X: Array, y: Array) -> list[Recipe]:
         Recipe("Matern52", {"kernel": Matern52(), "shrink": 1.0}),
         Recipe("Matern12 + Linear", {"kernel": Matern12() + Linear(), "shrink": 1.0}),
     ]
-    curves = [Matern12(columns=[k]) for k, column in enumerate(X.T) if len(np.unique(column[:5000])) > 2]
+    curves = [Matern12(columns=[k]) for k, column in enumerate(X.T) if len(np.unique(column[:_INSPECTED_ROWS])) > 2]
     if 1 < len(curves) <= _MOST_ADDITIVE:
         kernel = sum(curves, Matern32() + Linear())
         recipes.append(Recipe("Matern32 + Linear + a curve of each input", {"kernel": kernel, "shrink": 2.0}))
     if y.min() >= 0 and np.mean((y - y.mean()) ** 3) > _SKEWED * y.std() ** 3:
-        shift = 0.0 if y.min() > 0 else float(y[y > 0].min())  # no line here: its exponential would run away
+        shift = 0.0 if y.min() > 0 else float(y[y > 0].min())
+        # The kernel has no Linear part, whose exponential would run away.
         recipes.append(Recipe("Matern32, of the target's logarithm", {"kernel": Matern32(), "shrink": 1.0}, shift))
     return recipes
 
@@ -67,7 +71,7 @@ def _searched(X: Array, y: Array, recipe: Recipe, count: int, seed: int) -> Mode
     """An exact model of so many rows. Of a large table half are neighbours, which alone show the short scales."""
     order = np.random.default_rng(seed).permutation(len(X))
     if len(X) > EXACT_ROWS:
-        distances = np.linalg.norm((X - X[order[0]]) / np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), 1.0), axis=1)
+        distances = np.linalg.norm((X - X[order[0]]) / column_scales(X), axis=1)
         order = np.union1d(order[: count // 2], np.argsort(distances, kind="stable")[: count // 2])
     model = make_model("exact", starts=1, steps=_STEPS, seed=seed, **recipe.options)
     return model.fit(X[order[:count]], recipe.targets(y[order[:count]]))
@@ -85,7 +89,7 @@ def _cost(recipe: Recipe, parts: list[HeldOut]) -> float:
     error = float(np.nan_to_num(validation.joined(parts).rmse, nan=np.inf))
     if recipe is PLAIN:
         return _PLAIN_BONUS * error
-    return error if recipe.log_shift is None else _WARP_PRICE * error
+    return error if recipe.log_shift is None else _WARP_PENALTY * error
 
 
 def choose(X: Array, y: Array, seed: int, report: Callable[[], object]) -> tuple[Recipe, HeldOut | None]:
@@ -114,7 +118,7 @@ def choose(X: Array, y: Array, seed: int, report: Callable[[], object]) -> tuple
 
 
 def final_options(recipe: Recipe, X: Array, y: Array, seed: int, is_sparse: bool) -> dict[str, Any]:
-    """For the model of all rows, which is `exact` or `dtc-me`."""
+    """The recipe's options for the model of all rows, which is `dtc-me` if it `is_sparse`, and else `exact`."""
     if recipe is PLAIN:
         return {}
     if not is_sparse:

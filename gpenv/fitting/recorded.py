@@ -16,7 +16,7 @@ from gpenv.dynamics.held_out import known_rmse
 from gpenv.dynamics.identification import identify
 from gpenv.dynamics.recordings import Recording, after_last_gap, recordings
 from gpenv.errors import DivergenceError, GpenvError, GpenvWarning
-from gpenv.fitting import tabular
+from gpenv.fitting import reading
 from gpenv.numerics import Array
 from gpenv.numerics.normal import BAND
 from gpenv.tables import Table
@@ -27,7 +27,7 @@ _GAP = 1.5  # usual steps of a time column, past which rows are missing
 
 
 def _time_column(table: Table) -> str | None:
-    """One that is named so, such as "Time [s]", or that the file marks as its clock."""
+    """The column of rising times: one that the file marks as its clock, or that is named like "Time [s]"."""
     for name in filter(None, [table.clock, *filter(_TIME.fullmatch, table.names)]):
         steps = np.diff(_times(table, name))
         if np.any(steps > 0) and np.mean(steps >= 0) > _RISING:
@@ -40,7 +40,7 @@ def _times(table: Table, name: str) -> Array:
 
 
 def _recordings(table: Table, rows: Array, inputs: int) -> list[Recording]:
-    """Split where an input is missing, or where the time jumps."""
+    """The table's rows as recordings, split where an input is missing or the time jumps."""
     table.report_missing(np.isnan(rows).any(axis=1), "They are gaps in the recording.")
     clock = _time_column(table)
     steps = np.ones(1) if clock is None else np.diff(_times(table, clock))
@@ -48,10 +48,12 @@ def _recordings(table: Table, rows: Array, inputs: int) -> list[Recording]:
     if len(jumps):
         message = f"{table.line(jumps[0])}: {clock!r} jumps, here and in {len(jumps) - 1} more places."
         warnings.warn(f"{message} The recording is split there.", GpenvWarning, stacklevel=3)
-    parts = [
-        np.hsplit(part, [inputs]) for part in np.split(rows, jumps) if np.isfinite(part[:, :inputs]).all(axis=1).any()
-    ]
-    return [recording for u, y in parts for recording in recordings(u, y, skip_missing=True)]
+    found = []
+    for part in np.split(rows, jumps):
+        u, y = np.hsplit(part, [inputs])
+        if np.isfinite(u).all(axis=1).any():
+            found += recordings(u, y, skip_missing=True)
+    return found
 
 
 def _free_runs(model: DynamicModel, data: list[Recording], initial: int) -> Array:
@@ -65,18 +67,21 @@ def _free_runs(model: DynamicModel, data: list[Recording], initial: int) -> Arra
 
 
 def _errors(runs: Array | None) -> dict[str, Any]:
-    """Over all outputs together, and for several also of each."""
+    """The RMSE and the share in the band: of all outputs together, and for several also of each."""
     if runs is None:
         return {"rmse": np.nan, "in_band": np.nan, "diverged": True}
-    errors, std = runs[0] - runs[1], runs[2]
-    each = {"rmse": known_rmse(errors), "in_band": np.sum(abs(errors) <= BAND * std, 0) / np.isfinite(errors).sum(0)}
-    found = {"rmse": float(np.sqrt(np.mean(each["rmse"] ** 2))), "in_band": float(each["in_band"].mean())}
-    several = {f"{name}_of_each": values.tolist() for name, values in each.items() if len(values) > 1}
-    return {**found, **several, "diverged": False}
+    measured, predicted, std = runs
+    errors = measured - predicted
+    rmse = known_rmse(errors)
+    in_band = np.sum(abs(errors) <= BAND * std, axis=0) / np.isfinite(errors).sum(axis=0)
+    report: dict[str, Any] = {"rmse": float(np.sqrt(np.mean(rmse**2))), "in_band": float(in_band.mean())}
+    if len(rmse) > 1:
+        report |= {"rmse_of_each": rmse.tolist(), "in_band_of_each": in_band.tolist()}
+    return report | {"diverged": False}
 
 
 def identify_tables(
-    data: tabular.Files, targets: Sequence[str], inputs: Sequence[str] | None = None, test: str | Path | None = None,
+    data: reading.Files, targets: Sequence[str], inputs: Sequence[str] | None = None, test: str | Path | None = None,
     initial: int = 50, plot: str | Path | None = None, encoding: str | None = None, missing: Collection[Any] = (),
     **options: Any,
 ) -> tuple[DynamicModel, dict[str, Any]]:  # fmt: skip
@@ -85,8 +90,8 @@ def identify_tables(
     The first `initial` rows of each set the state of its free run. All tables are checked first.
     """
     checks.whole("initial", initial, least=0)
-    parts, names, targets, _ = tabular.read(
-        data, targets, inputs, test, None, False, encoding=encoding, missing=missing
+    parts, names, targets, _ = reading.read(
+        data, targets, inputs, test, needs_inputs=False, encoding=encoding, missing=missing
     )
     clock = None if inputs else _time_column(parts["train"][0][0])
     kept = [k for k, name in enumerate([*names, *targets]) if name != clock or k >= len(names)]

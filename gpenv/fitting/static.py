@@ -15,16 +15,21 @@ from gpenv.models.making import make_model, model_class, starting_from
 from gpenv.models.model import Model
 from gpenv.models.recoded import innermost
 from gpenv.numerics import Array
+from gpenv.numerics.normal import BAND
 from gpenv.plants.parts import Choice
 
 _FOLDS = 5
 _LEAST_IN_BAND, _IN_BAND = 0.91, 0.94  # of the held-out rows: under the first share, the band is widened to the second
 _RELEARNED_ROWS = 300  # up to which each fold learns its own hyperparameters
-_ONE_FOLD_ROWS, _JUDGED_ROWS = 5000, 20_000
+_ONE_FOLD_ROWS = 5000  # past which only one fold is tried
+_JUDGED_ROWS = 20_000  # of a fold, at most
 
 
 class StaticFit:
-    """`inputs` has a name or a `Choice` for each. With `chooses`, the kernel and a warp are chosen by their error."""
+    """One fit of the model `name`, and its cross-validation.
+
+    `inputs` has a name or a `Choice` for each. With `chooses`, the kernel and a warp are chosen by their error.
+    """
 
     def __init__(
         self, name: str, options: dict[str, Any], inputs: Sequence[Choice | str], chooses: bool, progress: bool
@@ -36,7 +41,7 @@ class StaticFit:
         self._inner = self.model = self._new(progress)  # refuses wrong options now
 
     def _new(self, progress: bool, /, **more: Any) -> Model:
-        """With its choices, and with no warp."""
+        """An unfitted model that takes the choices, and has no warp of the target."""
         shown = checks.taken_by(model_class(self._name), progress=progress)
         model = make_model(self._name, **shown | self._options | more)
         return WithChoices(model, self._inputs) if any(isinstance(each, Choice) for each in self._inputs) else model
@@ -49,9 +54,8 @@ class StaticFit:
             seen = self._inner.seen(X) if isinstance(self._inner, WithChoices) else X
             with tqdm(desc="choosing a kernel", unit="fit", disable=not self._progress, delay=2, leave=False) as bar:
                 self.recipe, self._held_out = recipes.choose(seen, y, self._seed, bar.update)
-            self._options = self._options | recipes.final_options(
-                self.recipe, seen, y, self._seed, self._name != "exact"
-            )
+            is_sparse = self._name != "exact"
+            self._options = self._options | recipes.final_options(self.recipe, seen, y, self._seed, is_sparse)
             self._inner = self._new(self._progress)
         self.model = self.recipe.around(self._inner).fit(X, y)
         if self._held_out is not None and self.recipe.log_shift is None:
@@ -62,11 +66,12 @@ class StaticFit:
         """Hyperparameters from few rows fit those too well. Noise is added until the band holds the held-out ones."""
         if held_out.in_band >= _LEAST_IN_BAND:
             return
-        lacking = float(np.quantile(((held_out.y - held_out.mean) / 1.96) ** 2 - held_out.std**2, _IN_BAND))
+        lacking = ((held_out.y - held_out.mean) / BAND) ** 2 - held_out.std**2  # the variance that each row lacks
+        added = max(float(np.quantile(lacking, _IN_BAND)), 0.0)
         fixed = starting_from(innermost(self._inner), optimize=False)
-        fixed["noise_variance"] += max(lacking, 0.0)
+        fixed["noise_variance"] += added
         self._inner = self.model = self._new(self._progress, **fixed).fit(X, y)
-        self._held_out = held_out._replace(std=np.sqrt(held_out.std**2 + max(lacking, 0.0)))
+        self._held_out = held_out._replace(std=np.sqrt(held_out.std**2 + added))
 
     def cross_validated(self, X: Array, y: Array) -> dict[str, float] | None:
         """The errors of such a model on rows that it has not seen. None, if there are too few or it is a classifier."""

@@ -9,6 +9,7 @@ from gpenv import metrics
 from gpenv.errors import GpenvError
 from gpenv.models.model import Model, measurement_moments
 from gpenv.numerics import Array, Indices, Mask
+from gpenv.numerics.normal import BAND
 
 LEAST_ROWS = 10  # distinct ones
 
@@ -27,7 +28,7 @@ class HeldOut(NamedTuple):
     @property
     def in_band(self) -> float:
         """The share of the targets that lie in the 95% band."""
-        return float(np.mean(abs(self.y - self.mean) <= 1.96 * self.std))
+        return float(np.mean(abs(self.y - self.mean) <= BAND * self.std))
 
     def errors(self) -> dict[str, float]:
         errors = metrics.regression_errors(self.y, self.mean)
@@ -43,13 +44,13 @@ def shuffled_places(X: Array, y: Array, seed: int) -> tuple[Indices, int]:
 
 
 def folds(X: Array, y: Array, count: int, seed: int) -> list[Mask]:
-    """For each of so many, the rows that it holds out. With too few rows there are none."""
+    """For each of `count` folds, the rows that it holds out. With too few rows there are no folds."""
     places, distinct = shuffled_places(X, y, seed)
     return [places % count == fold for fold in range(count)] if distinct >= LEAST_ROWS else []
 
 
 def held_out(fit: Callable[[Array, Array], Model], X: Array, y: Array, is_held: Mask, most: int) -> HeldOut:
-    """By a model that `fit` makes from the other rows, for at `most` so many."""
+    """Fits a model to the other rows, and predicts the held ones: at `most` so many, evenly spaced."""
     model, held = fit(X[~is_held], y[~is_held]), np.flatnonzero(is_held)
     if len(held) > most:
         held = held[np.linspace(0, len(held) - 1, most).astype(int)]

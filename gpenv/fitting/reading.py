@@ -1,0 +1,122 @@
+"""Reading the tables of a fit: which columns are its inputs, its targets and its choices."""
+
+import itertools
+import warnings
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpenv import checks
+from gpenv.errors import GpenvError, GpenvWarning
+from gpenv.numerics import Array, wild
+from gpenv.plants.parts import MOST_CHOICES, Choice
+from gpenv.tables import Table
+
+_ROWS_A_CHOICE = 3  # on average: with fewer, the words are notes or names
+_SCREENED_ROWS = 20_000  # with more, the search for neighbours would take longer than the reading
+
+Files = str | Path | Sequence[str | Path]
+
+
+class Data(NamedTuple):
+    """The columns of a fit.
+
+    `parts` has the tables for "train" and any "test", each with its rows of the inputs and then the targets.
+    """
+
+    parts: dict[str, list[tuple[Table, Array]]]
+    inputs: list[str]
+    targets: list[str]
+    choices: dict[str, Sequence[str]]
+
+
+def _choices(tables: list[Table], names: list[str], declared: Collection[str]) -> dict[str, Sequence[str]]:
+    """The texts of the columns that are declared as choices, or that hold only a few words, which recur."""
+    most_texts = min(MOST_CHOICES, sum(map(len, tables)) / _ROWS_A_CHOICE)
+    choices: dict[str, Sequence[str]] = {}
+    for name in names:
+        if name in declared or tables[0].holds_words(name):
+            texts = sorted({text for table in tables for text in table.texts(name)})
+            if name in declared or 1 < len(texts) <= most_texts:
+                choices[name] = Choice(name, texts).choices
+                _require_distinct(tables[0], name, texts)
+    return choices
+
+
+def _require_distinct(table: Table, name: str, texts: list[str]) -> None:
+    for first, second in itertools.combinations(texts, 2):
+        if first.casefold() == second.casefold():
+            raise GpenvError(
+                f"{name!r} of {table.path} holds both {first!r} and {second!r}. Spell each choice one way."
+            )
+
+
+def _other_columns(table: Table, targets: list[str]) -> list[str]:
+    """The inputs if none are named: all columns but the targets, the clock, dates and empty ones."""
+    names = [name for name in table.names if name not in (*targets, table.clock)]
+    for is_useless, reason in ((table.holds_dates, "hold dates or times"), (table.is_empty, "are empty")):
+        useless = list(filter(is_useless, names))
+        if useless:
+            warnings.warn(f"The columns {useless} {reason}, and are left out.", GpenvWarning, stacklevel=3)
+        names = [name for name in names if name not in useless]
+    return names
+
+
+def _warn_of_wild(table: Table, rows: Array, target: str) -> None:
+    complete = np.flatnonzero(~np.isnan(rows).any(axis=1))
+    X, y = rows[complete, :-1], rows[complete, -1]
+    found = abs(y) >= wild.OVERFLOW
+    if 0 < len(y) <= _SCREENED_ROWS:
+        ranges = np.ptp(X, axis=0)
+        found = wild.wild(X / np.where(ranges > 0, ranges, 1.0), y)
+    if found.any():
+        value = y[found.argmax()]
+        message = f"{table.line(complete[found.argmax()])}: {target} = {value:g} is wild, and far from the rows around"
+        remedy = f"It is learned from. If it is wrong, correct it or give --missing={value:.10g}."
+        warnings.warn(f"{message} it ({found.sum()} of {len(table)} rows). {remedy}", GpenvWarning, stacklevel=3)
+
+
+def read(
+    data: Files, targets: Sequence[str], inputs: Sequence[str] | None, test: str | Path | None,
+    choices: Collection[str] | None = None, needs_inputs: bool = True, **reading: Any,
+) -> Data:  # fmt: skip
+    """Reads the training tables and any `test` table, with the names and the units of the first.
+
+    If `choices` is None, no column may be a choice. `reading` has the options of a `Table`.
+    """
+    first_path, *more = [data] if isinstance(data, str | Path) else data
+    first = Table(first_path, [*targets, *(inputs or [])], **reading)
+    targets = [first.name(target) for target in targets]
+    names = [first.name(name) for name in inputs] if inputs else _other_columns(first, targets)
+    columns = [*names, *targets]
+    if (needs_inputs and not names) or len(set(columns)) < len(columns):
+        named = ", ".join(map(repr, targets))
+        raise GpenvError(f"The inputs are {names}. Name at least one column, none twice, and not the target {named}.")
+    units = list(map(first.unit, columns))
+
+    def further(path: str | Path) -> Table:
+        table = Table(path, columns, **reading)
+        table.assume(first.names)
+        return table
+
+    def numbers(table: Table) -> tuple[Table, Array]:
+        table.choices = texts
+        return table, table.columns(columns, None if table is first else units)
+
+    tables = [first, *map(further, more)]
+    declared = [checks.choice("input", first.name(name), names) for name in choices or ()]
+    texts = {} if choices is None else _choices(tables, names, declared)
+    parts = {"train": list(map(numbers, tables))}
+    if test is not None:
+        parts["test"] = [numbers(further(test))]
+    return Data(parts, names, targets, texts)
+
+
+def read_screened(data: Files, target: str, *arguments: Any, **options: Any) -> Data:
+    """`read` for one target, with a warning of values that are far from those at similar inputs."""
+    found = read(data, [target], *arguments, **options)
+    for table, rows in found.parts["train"]:
+        _warn_of_wild(table, rows, found.targets[0])
+    return found
