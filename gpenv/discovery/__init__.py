@@ -77,7 +77,8 @@ def discover(
             bar.set_postfix_str(structures.outline(fit.structure), refresh=False)
             bar.update()
 
-        moves = (NestedMoves if checks.flag("nested", nested) else structures.Moves)(X, y, rows)
+        kind_of_moves = NestedMoves if checks.flag("nested", nested) else structures.Moves
+        moves = kind_of_moves(X, y, rows)
         best, finished = search.search(moves, X[rows], y[rows], seconds, random, report)
     kernel = structures.kernel_of(best.structure) if best.structure else best.model.kernel
     fixed = {"kernel": kernel, "mean": best.model.mean, "noise_variance": best.noise, "optimize": False, "seed": seed}

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from gpenv import kernels as k
-from gpenv.discovery.structures import Moves, Structure, Term, expanded, is_allowed, is_bracket
+from gpenv.discovery.structures import Moves, Structure, Term, expanded, has_bracket, is_allowed, is_bracket
 from gpenv.numerics import Array
 
 _MOST_BRACKETS = 3  # of each number of terms, that one round tries
@@ -16,8 +16,10 @@ class NestedMoves(Moves):
     """The plain moves, and those that make and grow brackets, whose terms share their hyperparameters."""
 
     def _with_brackets(self, term: Term, bases: list[Any]) -> Iterator[Term]:
-        """One of its factors, or a bracket, gains a summand of a tenth of its size."""
-        for place, factor in enumerate(term if len(term) > 1 else ()):
+        """The terms in which one factor of a product, or a bracket, gains a summand of a tenth of its size."""
+        if len(term) <= 1:
+            return
+        for place, factor in enumerate(term):
             bracket = factor if is_bracket(factor) else ((factor,),)
             size = sum(map(self._size, bracket)) / 10
             for base in bases:
@@ -25,9 +27,11 @@ class NestedMoves(Moves):
                 yield *term[:place], (*bracket, (summand,)), *term[place + 1 :]
 
     def _split(self, term: Term) -> Iterator[Term]:
-        """Two factors of a plain term become a sum, and are as smooth as can be."""
+        """The terms in which two of three or more factors become a sum. A rational quadratic among them becomes SE."""
+        if len(term) <= 2:
+            return
         size = self._size(term)
-        for places in itertools.combinations(range(len(term)), 2) if len(term) > 2 else ():
+        for places in itertools.combinations(range(len(term)), 2):
             summands = [term[place] for place in places]
             smooth = [
                 k.SE(f.lengthscale, columns=f.columns) if isinstance(f, k.RationalQuadratic) else f for f in summands
@@ -36,7 +40,7 @@ class NestedMoves(Moves):
             yield tuple(self._sized((factor,), size / 2) for factor in smooth), *self._sized(rest, 1.0)
 
     def _factored(self, first: Term, second: Term) -> Iterator[Term]:
-        """Two plain terms with a like factor come to share the first one's."""
+        """The terms in which two plain terms share a factor that they have alike: a b + a' c becomes (b + c) a."""
         for (i, own), (j, other) in itertools.product(enumerate(first), enumerate(second)):
             if (type(own), own.columns) == (type(other), other.columns):
                 summands = (
@@ -46,14 +50,14 @@ class NestedMoves(Moves):
                 yield tuple(self._sized(*summand) for summand in summands), *self._sized((own,), 1.0)
 
     def following(self, structure: Structure, residuals: Array, noise: float) -> list[Structure]:
-        nested = tuple(term for term in structure if any(map(is_bracket, term)))
-        plain = tuple(term for term in structure if not any(map(is_bracket, term)))
+        nested = tuple(term for term in structure if has_bracket(term))
+        plain = tuple(term for term in structure if not has_bracket(term))
         bases = [base for column in self._columns for base, _ in self._bases(column, residuals, noise)]
         found = [(*nested, *each) for each in super().following(plain, residuals, noise)]
         for place, term in enumerate(structure):
             rest = structure[:place] + structure[place + 1 :]
             found += [(*rest, new) for new in self._with_brackets(term, bases)]
-            if any(map(is_bracket, term)):
+            if has_bracket(term):
                 found += [rest, (*rest, *expanded((term,)))]
             else:
                 found += [(*rest, new) for new in self._split(term)]
@@ -62,5 +66,6 @@ class NestedMoves(Moves):
                 rest = tuple(term for place, term in enumerate(plain) if place not in places)
                 bracket = tuple(plain[place] for place in places)
                 found += [(*nested, *rest, (bracket, replace(base, variance=1.0))) for base in bases]
-                found += [(*nested, *rest, new) for new in self._factored(*bracket)] if count == 2 else []
+                if count == 2:
+                    found += [(*nested, *rest, new) for new in self._factored(*bracket)]
         return list(filter(is_allowed, found))

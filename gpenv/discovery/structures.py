@@ -32,8 +32,12 @@ def is_bracket(factor: Any) -> bool:
     return isinstance(factor, tuple)
 
 
+def has_bracket(term: Term) -> bool:
+    return any(map(is_bracket, term))
+
+
 def expanded(structure: Structure) -> Structure:
-    """With its brackets multiplied out."""
+    """The structure with its brackets multiplied out."""
     terms = []
     for term in structure:
         choices = [expanded(factor) if is_bracket(factor) else [(factor,)] for factor in term]
@@ -69,7 +73,7 @@ def refilled(structure: Structure, kernel: k.Kernel, X: Array) -> Structure:
 
     def filled(term: Term) -> Term:
         parts = tuple(tuple(map(filled, f)) if is_bracket(f) else next(factors) for f in term)
-        return parts if any(map(is_bracket, term)) else pruned(parts)
+        return parts if has_bracket(term) else pruned(parts)
 
     factors = map(centred, kernel.factors)
     return tuple(map(filled, structure))

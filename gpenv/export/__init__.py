@@ -11,6 +11,7 @@ from gpenv import checks, disk
 from gpenv.errors import GpenvError, GpenvWarning
 
 _ROUNDING = 1e-3  # of an output's range, past which a float's error gets a warning
+_CHECKED_CENTRES = 200  # at which that error is estimated
 
 
 def export_c(
@@ -18,7 +19,7 @@ def export_c(
 ) -> list[Path]:
     """Writes NAME.h and NAME.c for the mean of a model, a `MultiOutput` or a dynamic model, in "double" or "float".
 
-    `std` adds the std of a static one. For an agent or a campaign it writes all responses and the safe region.
+    `std` adds the std of a static model. For an agent or a campaign it writes all responses and the safe region.
     It replaces an earlier export, and no other file.
     """
     from gpenv.export import interfaces
@@ -34,14 +35,10 @@ def export_c(
     syntax = Syntax(checks.choice("precision", precision, ("double", "float")))
     subjects = subjects_of(model)
     units = interfaces.units(syntax, name, subjects, checks.flag("std", std))
-    expansions = [parts[0] for each in subjects for parts in each.formula.outputs if parts and precision == "float"]
-    if (share := max(map(_float_error, expansions), default=0.0)) > _ROUNDING:
-        message = (
-            f"In float, rounding may reach {share:.1%} of an output's range: the weights cancel, or an input has a "
-            "large offset. Prefer double."
-        )
-        warnings.warn(message, GpenvWarning, stacklevel=2)
-    return _write(Path(directory), {file: text for unit in units for file, text in unit.files.items()}, interfaces.MARK)
+    if precision == "float":
+        _warn_of_rounding([parts[0] for subject in subjects for parts in subject.formula.outputs if parts])
+    texts = {file: text for unit in units for file, text in unit.files.items()}
+    return _write(Path(directory), texts, interfaces.MARK)
 
 
 def export_fmu(model: Any, path: str | Path, dt: float | None = None, *, std: bool = False) -> Path:
@@ -62,9 +59,10 @@ def export_fmu(model: Any, path: str | Path, dt: float | None = None, *, std: bo
 
 
 def to_casadi(model: Any, *, std: bool = True) -> Any:
-    """A `casadi.Function`: of x to (mean, std), or to the mean alone without `std`.
+    """The model as a `casadi.Function`, for an optimiser or an MPC.
 
-    For a dynamic model it is `advance`: of (state, u) to (state, y), with the states that `start` gives.
+    For a static model it maps x to (mean, std), or without `std` to the mean alone.
+    For a dynamic model it is `advance`: it maps (state, u) to (next_state, y), with the states that `start` gives.
     """
     from gpenv.export.subjects import Subject
     from gpenv.models.predictor import Predictor
@@ -78,9 +76,19 @@ def to_casadi(model: Any, *, std: bool = True) -> Any:
     return symbolic.function(Subject(model.mean_formula(), None, {}), checks.flag("std", std))
 
 
+def _warn_of_rounding(expansions: list[Any]) -> None:
+    share = max(map(_float_error, expansions), default=0.0)
+    if share > _ROUNDING:
+        message = (
+            f"In float, rounding may reach {share:.1%} of an output's range: the weights cancel, or an input has a "
+            "large offset. Prefer double."
+        )
+        warnings.warn(message, GpenvWarning, stacklevel=3)
+
+
 def _float_error(expansion: Any) -> float:
-    """An estimate at the centres, as a share of their values' range."""
-    if len(points := expansion.centres[:200]) < 2:
+    """An estimate of the rounding error in float at the centres, as a share of their values' range."""
+    if len(points := expansion.centres[:_CHECKED_CENTRES]) < 2:
         return 0.0
     terms, values = expansion.kernel(points, expansion.centres) * expansion.weights, expansion(points)
     rounded = expansion(points.astype(np.float32))

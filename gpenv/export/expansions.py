@@ -48,7 +48,8 @@ class _Kernel(NamedTuple):
 def _factor(syntax: Syntax, name: str, row: Array, columns: int) -> _Kernel:
     kind, variance = int(row[cov.KIND]), row[cov.VARIANCE]
     if kind not in _FORMULAS:
-        return _Kernel("", syntax.number(variance) if kind == cov.CONSTANT else "0", syntax.number(variance))
+        value = syntax.number(variance)  # of a constant, or of white noise
+        return _Kernel("", value if kind == cov.CONSTANT else "0", value)
     step, profile = (text.replace("#", syntax.suffix) for text in _FORMULAS[kind])
     definitions = syntax.render(
         "factor.c",
@@ -74,14 +75,17 @@ def _kernel(syntax: Syntax, name: str, factors: Array, terms: Mask, columns: int
 
 
 def mean_function(syntax: Syntax, name: str, expansion: Expansion) -> str:
-    """`static real name(const real *x)`, with its constants."""
+    """The C function `static real name(const real *x)` of the mean, with its constants."""
     factors, terms, centres, weights, polynomial = expansion.arrays
     kernel = _kernel(syntax, name, factors, terms, len(centres))
     return syntax.render("mean.c", name=name, kernel=kernel, centres=centres, weights=weights, polynomial=polynomial)
 
 
 def variance_function(name: str, variance: Variance) -> str:
-    """Likewise, after the template `whiten.c`. It is always in double, as a small difference of large terms."""
+    """The C function of the variance, which needs the template `whiten.c` before it.
+
+    It is always in double, since it is a small difference of large terms.
+    """
     (factors, terms, centres), count = variance.arrays, len(variance.centres)
     if count > MOST_CENTRES:
         raise GpenvError(

@@ -31,14 +31,16 @@ class Variable(NamedTuple):
 
 
 def _inputs(subject: Subject) -> list[Variable]:
+    """A choice is described by its indices and texts. A logarithmic input starts at 1, and any other at 0."""
     letter = "u" if subject.is_dynamic else "x"
     names = subject.input_names or [f"{letter}{k + 1}" for k in range(subject.formula.inputs)]
     logarithmic = [] if subject.is_dynamic else [each.column for each in subject.features if each.is_logarithm]
-    indices = {column: enumerate(choice.choices) for column, choice in subject.choices.items()}
-    return [
-        Variable(name, ", ".join(f"{k}: {text}" for k, text in indices.get(column, ())), float(column in logarithmic))
-        for column, name in enumerate(names)
-    ]
+    variables = []
+    for column, name in enumerate(names):
+        texts = subject.choices[column].choices if column in subject.choices else ()
+        description = ", ".join(f"{index}: {text}" for index, text in enumerate(texts))
+        variables.append(Variable(name, description, start=1.0 if column in logarithmic else 0.0))
+    return variables
 
 
 def _outputs(subject: Subject, std: bool) -> list[Variable]:
@@ -53,7 +55,7 @@ def _outputs(subject: Subject, std: bool) -> list[Variable]:
 
 
 def _distinct(variables: list[Variable]) -> list[Variable]:
-    """With names that XML can hold, and that differ from each other and from the column of times in a result."""
+    """The variables with names that XML can hold, and that differ from each other and from "time"."""
     taken, result = {"", "time"}, []
     for name, description, start in variables:
         name = _NOT_IN_XML.sub(" ", name)
@@ -101,11 +103,13 @@ def write(subjects: list[Subject], path: Path, dt: float, std: bool) -> None:
         "dt": dt,
     }
     sources["fmi.c"] = DOUBLE.render("fmu.c", **values)
-    description = DOUBLE.render("modelDescription.xml", files=[name for name in sources if name[-1] == "c"], **values)
+    c_files = [name for name in sources if name.endswith(".c")]
+    description = DOUBLE.render("modelDescription.xml", files=c_files, **values)
     system, suffix = _BINARIES.get(platform.system(), _BINARIES["Linux"])
     members: dict[str, str | bytes] = {"modelDescription.xml": description}
     members |= {f"sources/{name}": text for name, text in sources.items()}
-    members[f"binaries/{system}{64 if sys.maxsize > 2**32 else 32}/{identifier}{suffix}"] = _compiled(sources)
+    bits = 64 if sys.maxsize > 2**32 else 32
+    members[f"binaries/{system}{bits}/{identifier}{suffix}"] = _compiled(sources)
     with disk.whole_file(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, content in members.items():
             archive.writestr(name, content)

@@ -27,7 +27,8 @@ def _function_names(kind: str, outputs: Sequence[Sequence[Any]]) -> list[list[st
 
 def _static(syntax: Syntax, name: str, subject: Subject, functions: list[list[str]], is_std: bool) -> str:
     """NAME_step from the `functions` that add up to each mean, or NAME_std from those of each variance."""
-    features, choices, shift = subject.features, dict[int, list[int]](), subject.formula.log_shift
+    features, shift = subject.features, subject.formula.log_shift
+    choices: dict[int, list[int]] = {}  # the places of each choice's features, by its column
     for place, feature in enumerate(features):
         if feature.choice is not None:
             choices.setdefault(feature.column, []).append(place)
@@ -51,7 +52,7 @@ def _std(syntax: Syntax, name: str, subject: Subject) -> list[str]:
 
 
 def _names(subject: Subject) -> dict[str, Sequence[str]]:
-    """A user's names appear only in string literals."""
+    """The lists of names that the export holds, by their C names. A user's names appear only in string literals."""
     names = {"input_names": subject.input_names, "output_names": subject.formula.output_names}
     names |= {f"choices_{column}": choice.choices for column, choice in subject.choices.items()}
     return {title: texts for title, texts in names.items() if texts}
@@ -82,6 +83,6 @@ def unit(syntax: Syntax, name: str, subject: Subject, std: bool) -> Unit:
 
 
 def units(syntax: Syntax, name: str, subjects: list[Subject], std: bool) -> list[Unit]:
-    """Several are numbered from 0."""
+    """A header and a source for each subject. The names of several are numbered from 0."""
     names = [name] if len(subjects) == 1 else [f"{name}_{k}" for k in range(len(subjects))]
     return [unit(syntax, *pair, std) for pair in zip(names, subjects, strict=True)]

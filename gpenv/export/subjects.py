@@ -31,13 +31,13 @@ class Subject(NamedTuple):
 
     @property
     def features(self) -> list[Feature]:
-        """What the expansions of a static one get."""
+        """The values that the expansions of a static model get."""
         if self.formula.feed == "features":
             return list(self.formula.feed_details)
         return [Feature(column) for column in range(self.formula.inputs)]
 
     def variances(self) -> list[list["Variance"]]:
-        """Those that add up to each output's. A prior's part has none."""
+        """The variances that add up to each output's. The prior of a `Residual` adds none."""
         if self.is_dynamic:
             raise GpenvError("A dynamic model is exported without its std. Leave that out.")
         if any(parts[0].variance is None for parts in self.formula.outputs):
@@ -46,7 +46,7 @@ class Subject(NamedTuple):
 
 
 def subjects_of(source: Any) -> list[Subject]:
-    """One; or on a dynamic plant one for each response, since each has a state of its own."""
+    """What is exported: one subject, or on a dynamic plant one for each response, which has a state of its own."""
     if callable(getattr(source, "agent", None)):  # a campaign
         source = source.agent()
     if isinstance(source, Predictor):
@@ -64,7 +64,7 @@ def subjects_of(source: Any) -> list[Subject]:
 
 
 def _region_of(agent: Agent) -> Region | None:
-    """A rule that is code cannot leave Python, and no other may stand in for it."""
+    """The agent's safe region, or None with a warning if its rule is code, for which no other may stand in."""
     has_own_rule = type(agent).holds_safe is not Agent.holds_safe or type(agent).is_safe is not Agent.is_safe
     if agent.maps_safety and not has_own_rule:
         with contextlib.suppress(NoFormulaError):

@@ -15,7 +15,7 @@ from gpenv.numerics import Array, Indices
 
 
 def _at(column: Any, places: Array | Indices) -> Any:
-    """Those entries, as a column."""
+    """The entries of a column at these places, as a column."""
     return ca.vertcat(ca.MX(0, 1), *(column[int(place)] for place in np.ravel(places)))
 
 
@@ -39,10 +39,9 @@ def _static(subject: Subject, std: bool) -> Any:
         results["std"] = ca.sqrt(ca.vertcat(*variances) + kernels.TINY)
     if subject.formula.log_shift is not None:
         slope = ca.exp(results["mean"])
-        results = {
-            name: slope - subject.formula.log_shift if name == "mean" else slope * value
-            for name, value in results.items()
-        }
+        results["mean"] = slope - subject.formula.log_shift
+        if std:
+            results["std"] = slope * results["std"]
     return ca.Function("model", [x], list(results.values()), ["x"], list(results))
 
 

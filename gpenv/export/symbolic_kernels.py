@@ -32,7 +32,7 @@ _PROFILES: dict[int, Callable[[Any, float], Any]] = {  # of the squared scaled d
 
 
 def _factor(row: Array, x: Any, Z: Any, is_diagonal: bool) -> Any:
-    """Its value between x and each of the rows Z, as a column."""
+    """One factor's covariances between x and each of the rows Z, as a column."""
     kind, variance, shape = int(row[cov.KIND]), float(row[cov.VARIANCE]), float(row[cov.SHAPE])
     weights, at = map(ca.DM, row[cov.WEIGHTS :].reshape(2, -1))
     X, places = ca.repmat(x.T, Z.shape[0], 1), ca.repmat(at.T, Z.shape[0], 1)

@@ -17,7 +17,7 @@ class Syntax:
 
     @property
     def suffix(self) -> str:
-        """Of its literals, and of libm's functions."""
+        """The suffix of this precision's literals, and of its functions in libm."""
         return "f" if self.real == "float" else ""
 
     def number(self, value: float) -> str:
@@ -27,7 +27,7 @@ class Syntax:
         return f"{kind(value)!s}{self.suffix}"
 
     def array(self, name: str, values: ArrayLike) -> str:
-        """Flat, in row order. C has no empty arrays, so one of those gets a 0."""
+        """The definition of a flat constant array, in row order. C has no empty arrays, so one of those gets a 0."""
         flat = np.ravel(values)
         whole = flat.dtype.kind == "i"
         cells = ", ".join(map(str if whole else self.number, flat.tolist() or [0]))
@@ -41,13 +41,14 @@ class Syntax:
 
 
 def string(text: str) -> str:
-    """A literal of the UTF-8 bytes, with all escaped that could end it, or start an escape or a trigraph."""
-    data = text.encode(errors="replace")
-    return (
-        '"'
-        + "".join(chr(byte) if 32 <= byte < 127 and chr(byte) not in '"\\?' else f"\\{byte:03o}" for byte in data)
-        + '"'
-    )
+    """A C literal of the text's UTF-8 bytes."""
+    return '"' + "".join(map(_character, text.encode(errors="replace"))) + '"'
+
+
+def _character(byte: int) -> str:
+    """It is escaped if it is not printable, or could end a literal, or start an escape or a trigraph."""
+    is_plain = 32 <= byte < 127 and chr(byte) not in '"\\?'
+    return chr(byte) if is_plain else f"\\{byte:03o}"
 
 
 DOUBLE = Syntax("double")

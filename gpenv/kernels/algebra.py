@@ -87,9 +87,8 @@ class Kernel(ABC):
         for f, factor in enumerate(self.factors):
             others = sum(math.prod(values[g] for g in term if g != f) for term in self._terms() if f in term)
             parts.append(gradients(factor, checks.floats("weights", weights) * others))
-        return np.concatenate([by_parameters for by_parameters, _ in parts]), np.sum(
-            [by_X for _, by_X in parts], axis=0
-        )
+        by_parameters, by_X = zip(*parts, strict=True)
+        return np.concatenate(by_parameters), np.sum(by_X, axis=0)
 
     @cached_property
     def _descriptions(self) -> dict[int, tuple[Array, Mask]]:
@@ -174,6 +173,11 @@ def require_standard_formula(kernel: Kernel) -> None:
         checks.not_overridden(kernel, Kernel, ["__call__", "diagonal"], "Give its formula to gpenv.kernels.Custom.")
 
 
+def _require_at_most(count: int, most: int, what: str) -> None:
+    if count > most:
+        raise GpenvError(f"This kernel passes the limit of {most:,} {what}. Give a simpler one.")
+
+
 def _operands(X: ArrayLike, Z: ArrayLike | None) -> tuple[Array, Array]:
     X = checks.rows(X)
     return X, np.ascontiguousarray((X if Z is None else checks.rows(Z, X.shape[1], "Z")).T)
@@ -221,12 +225,8 @@ class _Pair(Kernel):
         require_standard_formula(left)
         require_standard_formula(right)
         self.left, self.right = left, right
-        for count, most, what in (
-            (len(self.factors), MOST_FACTORS, "standard kernels"),
-            (self._term_count, MOST_TERMS, "terms when it is multiplied out"),
-        ):
-            if count > most:
-                raise GpenvError(f"This kernel passes the limit of {most:,} {what}. Give a simpler one.")
+        _require_at_most(len(self.factors), MOST_FACTORS, "standard kernels")
+        _require_at_most(self._term_count, MOST_TERMS, "terms when it is multiplied out")
 
     @property
     def factors(self) -> tuple["Leaf", ...]:

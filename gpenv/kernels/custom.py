@@ -18,10 +18,11 @@ _PROBES = 12  # points on which the formula is checked
 
 
 class Custom(Leaf):
-    """variance × function(X, Z, **hyperparameters), where the function gives the covariances between rows of X and Z.
+    """A kernel from your own formula: variance × function(X, Z, **hyperparameters).
 
+    The function gives the covariances between the rows of X and those of Z.
     Each hyperparameter is above 0, and is one number or an array. A model learns them, from the values given here.
-    It is not compiled, and its gradients are differences.
+    It is not compiled, and its gradients are finite differences.
     """
 
     is_compiled = False
@@ -98,7 +99,7 @@ class Custom(Leaf):
         return self._differences(lambda kernel, rows: pull * kernel.diagonal(rows), checks.rows(X))
 
     def _differences(self, terms: Callable[["Custom", Array], Array], X: Array) -> tuple[Array, Array]:
-        """Of the sum of `terms`, which has one for each row of X: by `log_parameters`, and by X."""
+        """The gradients of the sum of `terms`, which has one for each row of X: by `log_parameters`, and by X."""
         logarithms, spreads = self.log_parameters, (X if self.probes is None else self.probes).std(axis=0)
         by_parameters, by_X = np.empty(len(logarithms)), np.empty(X.shape)
         for k, step in enumerate(_STEP * np.eye(len(logarithms))):

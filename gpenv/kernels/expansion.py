@@ -18,6 +18,8 @@ from gpenv.numerics import Array, Mask, covariance, expansion, radial, threads
 
 _ALIKE = 0.75  # a mean correlation of the centres
 _CANCELLING = 1e4  # the terms' sizes over their sum
+_CHUNK = 2**19  # covariances in one thread's task
+_ROW_COST = 20  # of a row beside its covariances, in covariances
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +50,7 @@ class Expansion:
 
     def __call__(self, X: ArrayLike) -> Array:
         """The value at each row."""
-        size = 1 + 2**19 // (len(self.weights) + 20)
+        size = 1 + _CHUNK // (len(self.weights) + _ROW_COST)
         if not self.kernel.is_compiled:
             X = checks.rows(X, self.centres.shape[1])
             sums = [self.kernel(X[rows], self.centres) @ self.weights for rows in threads.chunks(len(X), size)]
@@ -59,7 +61,7 @@ class Expansion:
         return np.concatenate([[], *threads.map_chunks(lambda rows: values(X[rows], *arrays), len(X), size)])
 
     def gradients(self, X: Array) -> Array:
-        """Of the value by the inputs, in a row for each of X's."""
+        """The gradient of the value by the inputs, in a row for each of X's."""
         by_mean = self.mean.input_gradient(X)
         if not len(self.weights):
             return by_mean

@@ -107,7 +107,7 @@ def _hyperparameter_names(kind: type[Factor]) -> tuple[str, ...]:
 
 @functools.lru_cache(maxsize=1024)
 def _places(columns: tuple[int, ...], dimensions: int) -> dict[str, Any]:
-    """Of each hyperparameter, in a row of `factors`."""
+    """Where each hyperparameter stands in a row of `factors`."""
     weights = WEIGHTS + np.array(columns)
     locations, variance, shape = weights + dimensions, np.array([VARIANCE]), np.array([SHAPE])
     return {

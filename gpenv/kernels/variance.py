@@ -11,7 +11,7 @@ from gpenv.numerics import Array, Mask, expansion, linalg
 
 @dataclass(frozen=True, eq=False)
 class Variance:
-    """max(k(x, x) - ‖v‖², 0) + ‖M⁻¹ v‖², with v = L⁻¹ k(centres, x).
+    """A model's latent variance at x, as plain arrays: max(k(x, x) - ‖v‖², 0) + ‖M⁻¹ v‖², with v = L⁻¹ k(centres, x).
 
     The first term is what the centres leave unexplained. The second is what is unknown at the centres themselves.
     """
@@ -20,7 +20,7 @@ class Variance:
     kernel: Kernel
     factor: Array  # L, lower triangular
     inner_factor: Array  # M, lower triangular; empty, if there is no second term
-    has_unexplained: bool = True
+    has_unexplained: bool = True  # whether the first term counts
 
     @cached_property
     def arrays(self) -> tuple[Array, Mask, Array]:
