@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpenv import checks
 from gpenv.errors import GpenvError
 from gpenv.fitting import validation
 from gpenv.fitting.validation import HeldOut
 from gpenv.models.log_target import LogTarget
-from gpenv.models.making import make_model, starting_from
+from gpenv.models.making import make_model, model_class, starting_from
 from gpenv.models.model import Model
 from gpenv.numerics import Array
 from gpenv.numerics.scaling import column_scales
@@ -124,4 +125,5 @@ def final_options(recipe: Recipe, X: Array, y: Array, seed: int, is_sparse: bool
     if not is_sparse:
         return recipe.options | {"starts": 1, "steps": 2 * _STEPS, "search_rows": _FINAL_SEARCHED_ROWS}
     found = starting_from(_searched(X, y, recipe, _FINAL_SEARCHED_ROWS, seed), optimize=False)
-    return found | {"size": next(size for rows, size in _ROUGH_SIZES if len(X) <= rows)}
+    size = next(size for rows, size in _ROUGH_SIZES if len(X) <= rows)
+    return checks.taken_by(model_class("dtc-me"), **found, size=size)  # `exact` has options that it lacks
