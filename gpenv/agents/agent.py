@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpenv import checks, registry
-from gpenv.agents import bench, gate, readings
+from gpenv.agents import answers, bench, gate, model_check, readings
 from gpenv.agents.priors import checked_priors
 from gpenv.agents.response_models import ResponseModels
 from gpenv.agents.state import State
@@ -32,13 +32,10 @@ if TYPE_CHECKING:
     from gpenv.optima.search import Search
 
 MOST_BUDGET = {"stationary": 10_000_000, "dynamic": 100_000}  # a dynamic plant's targets are all made at once
-_FLAGGED = "This run is miscalibrated: a measurement was far worse than forecast. Approach this point with care."
-_SAME_PLACE = 1e-3  # of the box
-_UNFIT = " Its std may be small where it has no data, so an unknown place could look safe."
 
 
 class Agent(Remembered, ABC):
-    """Subclass it, declare what it serves and needs, and implement `plan`.
+    """The base class of all agents. Subclass it, declare what it serves and needs, and implement `plan`.
 
     `delta` is the accepted chance that a whole run has any violation. `budget` counts measurements on a
     stationary plant, and plans on a dynamic one. `model` names the model plugin, made with `model_options`.
@@ -47,13 +44,19 @@ class Agent(Remembered, ABC):
     a model, a model file, or a function of rows of inputs. The agent's `models` then learn the difference.
     """
 
-    plant_kinds: ClassVar[Collection[str]] = ("stationary",)  # and, or instead, "dynamic"
+    plant_kinds: ClassVar[Collection[str]] = ("stationary",)
+    """The kinds of plant that the agent serves: "stationary", "dynamic" or both."""
     model_abilities: ClassVar[Collection[str]] = ()
+    """Each `Ability` that the agent needs of its model. A model that lacks one is refused."""
     default_model: ClassVar[str] = "exact"
-    rests_on_priors: ClassVar[bool] = False  # its caution does, so it warns of a model that takes none
-    takes_goal: ClassVar[bool] = False  # it has the options minimize and maximize, and keeps them as its `goal`
+    """The name of the model to use if the user gives none."""
+    takes_goal: ClassVar[bool] = False
+    """Whether the agent has the options `minimize` and `maximize`, and keeps them as its `goal`."""
+    rests_on_priors: ClassVar[bool] = False  # its caution needs priors on hyperparameters, so it warns without them
+    _always_asks_safe_set: ClassVar[bool] = False  # for `best`, even if a subclass has its own rule for `is_safe`
 
-    targets: Targets | None = None  # if it aims at points of the phase space
+    targets: Targets | None = None
+    """The points of the phase space that the agent aims at, or None if it has none."""
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -87,10 +90,8 @@ class Agent(Remembered, ABC):
         """Where the run stands. It has the `position` of the inputs, and `towards(target)` for a step from there."""
         self.history = self.playback.history
         """The measurements so far: their `inputs`, `responses` and `labels`, and whether each is `healthy`."""
-        self.budget, self.delta = (
-            checks.whole("budget", budget, most=MOST_BUDGET[plant.kind]),
-            checks.probability("delta", delta),
-        )
+        self.budget = checks.whole("budget", budget, most=MOST_BUDGET[plant.kind])
+        self.delta = checks.probability("delta", delta)
         self.seed = checks.whole("seed", seed, least=0)
         self.model_class = model_class(model or self.default_model)
         self.model_options = dict(model_options or {})
@@ -107,19 +108,7 @@ class Agent(Remembered, ABC):
         self.__basis: tuple[dict[str, Any], int] | None = None
 
     def _check_model(self) -> None:
-        name = registry.name_of("model", self.model_class)
-        if self.model_class.classifier:
-            raise GpenvError(f"The model {name} is a classifier, and cannot predict a response. Choose 'exact'.")
-        most = self.model_class.most_inputs
-        if len(self.plant.inputs) > most:
-            raise GpenvError(f"The model {name} suits up to {most} inputs, and the plant has more. Choose 'exact'.")
-        lacking = [str(need) for need in self.model_abilities if need not in self.model_class.abilities]
-        if lacking:
-            danger = _UNFIT if Ability.SAFE_STD in lacking else ""
-            raise GpenvError(
-                f"The agent {self.name} needs a model with the abilities {lacking}, and {name} does not list them "
-                f"in `abilities`.{danger} Choose a model that does, such as 'exact'."
-            )
+        model_check.require_suitable(self.model_class, self.plant, self.name, self.model_abilities)
         self.new_model()  # refuses wrong options now
         if self.rests_on_priors and Ability.PRIORS not in self.model_class.abilities:
             message = f"{self.model_class.__name__} cannot take priors, so the agent may not keep delta."
@@ -134,7 +123,7 @@ class Agent(Remembered, ABC):
         """
 
     def forecast(self, action: Array) -> Array | None:
-        """What the safety of `action` rests on: the mean and the std of each of `plant.margins`, as two rows."""
+        """The expected mean and std of each of `plant.margins` at `action`, as two rows. None without a forecast."""
         return None if self.playback.forecasts is None else self.playback.forecasts[0]
 
     @property
@@ -143,16 +132,18 @@ class Agent(Remembered, ABC):
         return registry.name_of("agent", type(self))
 
     def new_model(self, **options: Any) -> Model:
-        """A model of the user's choice. These options override the user's."""
+        """A new, unfitted model of the kind that the user chose. These options override `model_options`."""
         return make_model(self.model_class, **{"seed": self.seed, **self.model_options, **options})
 
     def random(self) -> np.random.Generator:
         """A generator that depends only on the seed and the number of measurements, so that a plan repeats."""
-        in_batch = [len(self.playback.others)] if len(self.playback.others) else []
-        return np.random.default_rng([self.seed, len(self.history), *in_batch])
+        entropy = [self.seed, len(self.history)]
+        if len(self.playback.others):  # each row of a batch gets draws of its own
+            entropy.append(len(self.playback.others))
+        return np.random.default_rng(entropy)
 
     def stop(self, reason: str) -> Array:
-        """Ends the run, and gives the empty plan."""
+        """Ends the run with this `stop_reason`, and returns an empty plan for `plan` to return."""
         self._stop_reason = reason
         self.playback.clear()
         return np.empty((0, len(self.plant.inputs)))
@@ -164,7 +155,7 @@ class Agent(Remembered, ABC):
 
     @property
     def stop_reason(self) -> str | None:
-        """Why it is done, as "name: explanation". None while it is not."""
+        """Why the run has ended, as "name: explanation". None while it goes on."""
         if self._stop_reason is not None or self.playback.must_go_on:
             return self._stop_reason
         if self._stops and self.playback.violation is not None:
@@ -175,7 +166,7 @@ class Agent(Remembered, ABC):
 
     @property
     def done(self) -> bool:
-        """Whether there is no next action. It plans one to find out, and `step` then gives that.
+        """Whether the run has ended. To find out, the agent plans its next action, which `step` then returns.
 
         An agent that waits for other conditions is not done.
         """
@@ -188,7 +179,7 @@ class Agent(Remembered, ABC):
         return self.stop_reason is not None
 
     def step(self, obs: ArrayLike | None = None) -> Array:
-        """The next action. It only watches `obs`: data come through `update`.
+        """The next action. `obs` is only monitored, and is not learned from: pass measurements to `update`.
 
         While nothing is safe in the present conditions, it raises a `WaitingError`.
         """
@@ -199,22 +190,24 @@ class Agent(Remembered, ABC):
         return gate.next_action(self)
 
     def fix(self, values: Mapping[str, float | str]) -> None:
-        """Holds these inputs at these values from now on, in proposals and answers. It frees all others."""
+        """Holds the named inputs at these values from now on, in proposals and answers, and frees all others."""
         bench.fix(self.playback, values)
 
     def batch(self, count: int, pending: ArrayLike | None = None) -> Array:
-        """Rows to measure in any order, each safe without the results of the others. It has none once it is done.
+        """Up to `count` rows to measure in any order, each safe without the others' results. Empty once it is done.
 
         `pending` has earlier rows that are still being measured, which count towards `count`. There are fewer rows if
         the budget or a `max_step` allows no more.
         """
-        out = self.playback.others[:0]
+        inputs = len(self.plant.inputs)
+        pending_rows = np.empty((0, inputs))
         if pending is not None and len(pending):  # type: ignore[arg-type]
-            out = checks.finite("pending", self.plant.input_rows("pending", pending))
-        return np.reshape([offer.inputs for offer in bench.batch(self, count, out)], (-1, len(self.plant.inputs)))
+            pending_rows = checks.finite("pending", self.plant.input_rows("pending", pending))
+        offers = bench.batch(self, count, pending_rows)
+        return np.reshape([offer.inputs for offer in offers], (-1, inputs))
 
     def way_back(self) -> Array:
-        """The settings from the present one to the safe start, by healthy measurements and within `max_step`."""
+        """The settings that lead from the present one to the safe start, via healthy measurements within `max_step`."""
         from gpenv.agents.routes import way_back
 
         return way_back(self.playback)
@@ -240,26 +233,27 @@ class Agent(Remembered, ABC):
     ) -> None:
         """Takes in what was applied and what was measured: one measurement, or a row for each of many.
 
-        Values may come in the plant's order, or by name in a dict, a Series or a DataFrame. Of `info` it reads "label"
-        and "time"; and what else the history holds when a journal is replayed. Termination ends the run.
+        Values may come in the plant's order, or by name in a dict, a Series or a DataFrame. The keys "label" and
+        "time" of `info` are read. The run ends if `terminated` is true.
         """
         told = readings.told(self.plant, action, obs, info or {})
         if told.forecasts is None and self.playback.forecasts is None and len(told.inputs) == 1:
             forecast = self.forecast(told.inputs[0])
             if forecast is not None:
                 told = told._replace(forecasts=np.broadcast_to(forecast, (1, 2, len(self.plant.limits))))
-        was_drifting = told.recordings is None and bool(self.history.drift.shown)
+        is_replay = told.recordings is not None  # its warnings were given when it was measured
+        was_drifting = not is_replay and bool(self.history.drift.shown)
         self.playback.record(told)
         if terminated is not False and np.any(terminated):
             self.stop("terminated: the env ended the episode")
-        if told.recordings is None:  # a replay has been warned of before
+        if not is_replay:
             readings.warn_of_wild(self.history, len(self.history) - len(told.inputs))
             if not was_drifting:
                 readings.warn_of_drift(self.history)
 
     @yielding
     def drifting(self) -> bool:
-        """Whether repeated measurements have moved. Its limits and its `models` then follow the plant as it is now."""
+        """Whether repeated measurements show a drift. The guards and `models` then follow the plant as it is now."""
         return bool(self.history.drift.shown)
 
     @property
@@ -281,7 +275,7 @@ class Agent(Remembered, ABC):
         return {"delta": self.delta, "budget": self.budget}
 
     def new_safe_set(self, history: History) -> "SafeSet":
-        """The safe set of its history, or of one branch's part of that."""
+        """A new safe set for the agent's history, or for one branch's part of it."""
         from gpenv.guards.safe_set import SafeSet
 
         return SafeSet(history, self.new_model, **self.safe_set_terms())
@@ -297,7 +291,7 @@ class Agent(Remembered, ABC):
         return self.__branches
 
     def current_safe_set(self) -> "SafeSet":
-        """That of the branch which the safe start lies in."""
+        """The safe set of the branch that the safe start lies in."""
         return self.current_branches().first.safe_set
 
     def is_safe(self, X: ArrayLike) -> Mask:
@@ -310,21 +304,21 @@ class Agent(Remembered, ABC):
         safe = self.plant.allows(X)
         if self.plant.limits and not self.history.healthy.any():
             return np.zeros_like(safe)
-        if safe.any():
-            safe[safe] = self.holds_safe(X[safe])
-        return safe
+        return answers.narrowed(safe, X, self.holds_safe)
 
     def holds_safe(self, X: Array) -> Mask:
-        """`is_safe` for finite rows within the box. Override it with the agent's own rule."""
+        """The rule behind `is_safe`, for finite rows that the plant allows. Override it to give a rule of your own."""
         return self.current_branches().contains(self.plant.input_rows("X", X))
 
     def holds_surely_safe(self, X: Array) -> Mask:
-        """A further test for `best`, of rows that are held safe: a search for an optimum seeks out a map's errors.
+        """For rows that are held safe, whether they pass the stricter test that `best`, `front` and `map` apply.
 
-        An agent whose own rule never asks the safe set is not held to it.
+        The test is stricter because a search for an optimum seeks out the errors of a safe set. Every row passes if
+        the agent has a rule of its own that never asks the safe set.
         """
         X = self.plant.input_rows("X", X)
-        if self.__has_own_rule and self.__branches is None:
+        uses_safe_set = self._always_asks_safe_set or self.__branches is not None
+        if self.__has_own_rule and not uses_safe_set:
             return np.ones(len(X), dtype=bool)
         return self.current_branches().contains(X, surely=True)
 
@@ -333,41 +327,34 @@ class Agent(Remembered, ABC):
         from gpenv.optima.search import Search
 
         def surely_safe(X: Array) -> Mask:
-            safe = np.array(self.is_safe(X), dtype=bool)
-            if safe.any():
-                safe[safe] = self.holds_surely_safe(X[safe])
-            return safe
+            return answers.narrowed(self.is_safe(X), X, self.holds_surely_safe)
 
         def room(X: Array) -> Array:
             return X[:, :0] if self.__branches is None else self.current_branches().room(X)
 
         return Search(self.history, self.models, surely_safe, room, self.random(), self.playback.held)
 
-    def __search(self) -> "Search":
-        """For an answer that the user gets."""
-        if self.miscalibrated:
-            warnings.warn(_FLAGGED, GpenvWarning, stacklevel=3)
-        return self.new_search()
-
     def best(
         self, minimize: str | None = None, maximize: str | None = None, at: Mapping[str, Any] | None = None,
         where: Mapping[str, Any] | None = None,
     ) -> Array:  # fmt: skip
-        """The inputs that it holds safe with the best predicted response.
+        """The inputs with the best predicted response, among those that the agent holds safe.
 
         `at` fixes inputs, by name. `where` holds responses to a value, or to (low, high) with None for an open end.
-        Inputs that neither names keep any value that they are fixed at, and one that is not settable its last.
+        Any other input keeps the value that `fix` gave it. One that is not settable keeps its last measured value.
         """
-        return self.__search().best(Goal(self.plant, minimize, maximize, at=at, where=where).require("best"))
+        search = answers.search_for_user(self)
+        return search.best(Goal(self.plant, minimize, maximize, at=at, where=where).require("best"))
 
     def front(
         self, minimize: Names = None, maximize: Names = None, at: Mapping[str, Any] | None = None,
         where: Mapping[str, Any] | None = None,
     ) -> Array:  # fmt: skip
-        """Rows of safe inputs at which none of two or three objectives can gain unless another loses."""
+        """The Pareto front of two or three objectives: rows of safe inputs where none can gain unless another loses."""
         from gpenv.optima.fronts import front
 
-        return front(self.__search(), Goal(self.plant, minimize, maximize, at=at, where=where).require("front"))
+        search = answers.search_for_user(self)
+        return front(search, Goal(self.plant, minimize, maximize, at=at, where=where).require("front"))
 
     def map(
         self, minimize: str | None = None, maximize: str | None = None, at: Mapping[str, Any] | None = None,
@@ -381,10 +368,8 @@ class Agent(Remembered, ABC):
         from gpenv.optima.maps import best_map
 
         goal = Goal(self.plant, minimize, maximize, at=at, where=where, over=over)
-        return best_map(self.__search(), goal.require("map"))
+        return best_map(answers.search_for_user(self), goal.require("map"))
 
     def was_measured(self, x: ArrayLike) -> bool:
-        """Whether it has a healthy measurement at this point, and none there that failed or was over a limit."""
-        (point,) = self.plant.to_unit(self.plant.input_rows("x", x))
-        here = np.all(abs(self.plant.to_unit(self.history.inputs) - point) <= _SAME_PLACE, axis=1)
-        return bool(self.history.healthy[here].any() and not self.history.violated_since()[here].any())
+        """Whether the agent has a healthy measurement at `x`, and none there that failed or was over a limit."""
+        return answers.was_measured(self.history, self.plant.input_rows("x", x))

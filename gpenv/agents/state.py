@@ -52,8 +52,10 @@ class State(ABC):
 
     def __init__(self, plant: Plant) -> None:
         self.plant, self.history = plant, History(plant)
-        self._low, self._high, (self._fall, self._rise) = plant.low, plant.high, plant.max_changes
-        self._start, self._near = np.array(plant.safe_start), NEAR * (plant.high - plant.low)
+        self._low, self._high = plant.low, plant.high
+        self._fall, self._rise = plant.max_changes
+        self._start = np.array(plant.safe_start)
+        self._near = NEAR * (plant.high - plant.low)
         self._settable = plant.settable
         self.position: Array = self._start
         self.recording = 0  # the number of the present one
@@ -93,12 +95,17 @@ class State(ABC):
         last = self.history.inputs[-1] if len(self.history) else self._start
         return np.where(np.isnan(self.fixed) & ~self._settable, last, self.fixed)
 
+    @property
+    def holds_an_input(self) -> bool:
+        """Whether any input is fixed, or is not settable."""
+        return not np.isnan(self.held).all()
+
     def nearest(self, X: Array) -> Array:
         """For each row, about the nearest that is on the plant's grids, in its mixtures, and at the `held` values."""
         return feasible.nearest(self.plant, X, feasible.box_holding(self.plant, self.held))
 
     def may_join(self, X: Array) -> Mask:
-        """For each row, whether it is within a `max_step` of all `others`, so that any order keeps that."""
+        """For each row, whether it is within `max_step` of all `others`, so that a batch keeps that in any order."""
         return np.asarray(np.all(abs(X[:, None] - self.others) <= self._rise * (1 + _ROUNDING), axis=(1, 2)))
 
     def _is_near(self, point: Array) -> bool:
@@ -160,8 +167,10 @@ class State(ABC):
         if self.offered and told.asked is None:
             told = self._as_offered(told)
         followed = rows_followed(self.plant, self.pending, told.inputs) if told.followed is None else told.followed
-        is_new = followed > 0 or count in (1, len(self.pending)) or self.must_go_on
-        older = not is_new if told.older is None else told.older
+        older = told.older
+        if older is None:
+            answers_plan = followed > 0 or count == len(self.pending)
+            older = not (answers_plan or count == 1 or self.must_go_on)
         forecasts = self._planned_forecasts(count, followed) if told.forecasts is None else told.forecasts
         self.history.append(
             inputs=told.inputs,
@@ -176,7 +185,7 @@ class State(ABC):
             self._look_for_violation(first)
 
     def _as_offered(self, told: Told) -> Told:
-        """Each measurement answers the row of the batch that it is nearest to, in whatever order they come."""
+        """The measurements, each matched with the nearest row of the batch, in whatever order they come."""
         asked = np.full(told.inputs.shape, np.nan)
         forecasts = self._planned_forecasts(len(asked), 0) if told.forecasts is None else np.array(told.forecasts)
         for row, inputs in enumerate(told.inputs):
@@ -211,8 +220,8 @@ class State(ABC):
     def _advance(self, told: Told, followed: int) -> Array:
         """Moves the position, the plan and the budget on, and gives the number of each row's recording."""
 
-    def _number(self, told: Told) -> Array:
-        """The rows go on with the present recording, unless they say where new ones begin."""
+    def _recording_numbers(self, told: Told) -> Array:
+        """The number of each row's recording: the present one, unless the rows say where new ones begin."""
         numbers = np.full(len(told.inputs), float(self.recording))
         if told.recordings is not None:
             numbers += told.recordings
@@ -287,7 +296,7 @@ class StationaryState(State):
         self._play(followed)
         if followed < len(told.inputs):
             self.give_up()
-        return self._number(told)
+        return self._recording_numbers(told)
 
 
 class DynamicState(State):
@@ -327,10 +336,11 @@ class DynamicState(State):
 
         if is_recording and not followed:
             self.end_recording()
-        numbers = self._number(told)
+        numbers = self._recording_numbers(told)
         self.position = told.inputs[-1]
         if is_recording and not len(self.pending):
-            if not 0 < followed == len(plan):
+            played_whole_plan = followed > 0 and followed == len(plan)
+            if not played_whole_plan:
                 self.end_recording()
             elif self._is_near(plan[-1]):
                 self.position = plan[-1]  # the next plan begins where this one ends, however exactly that was read back

@@ -20,7 +20,7 @@ from gpenv.guards.points import StepEvidence
 from gpenv.guards.safe_set import SafeSet
 from gpenv.guards.settings import DEFAULT_WARNING
 from gpenv.models.model import Ability
-from gpenv.numerics import Array, Mask, threads
+from gpenv.numerics import Array, threads
 from gpenv.plants.history import History
 from gpenv.plants.plant import Plant
 from gpenv.plants.start import trailing
@@ -28,7 +28,7 @@ from gpenv.safety import batching, candidates, known_points, stalls
 
 
 class GuardedAgent(Agent):
-    """Subclass it, and implement `score`. It measures the best-scored of the candidates that pass every guard.
+    """A safe agent for stationary plants. Implement `score`: it measures the best candidate that passes all guards.
 
     It first measures the safe start a few times, and then any `safe_points`. It repeats a reading that surprised, and
     now and then an old one, to see a drift. It keeps any `max_step`, and goes back to the start if no candidate passes.
@@ -39,6 +39,7 @@ class GuardedAgent(Agent):
 
     model_abilities = (Ability.SAFE_STD,)
     rests_on_priors = True
+    _always_asks_safe_set = True
     safe_set_class: ClassVar[type[SafeSet]] = SafeSet
     """Give a subclass of `SafeSet` here to change the guards or their settings."""
 
@@ -47,18 +48,20 @@ class GuardedAgent(Agent):
         self.__warning = checks.share_of_box("warning", warning)
         self.__being_scored: StepEvidence | None = None
         self.__has_warned = False
-        self.__trust = 0, False  # with the measurements that it was judged by
+        self.__priors_confirmed = False
+        self.__priors_judged_rows = 0
 
     def safe_set_terms(self) -> dict[str, Any]:
         terms = super().safe_set_terms() | {"warning": self.__warning}
-        state = self.playback
-        is_hurried = state.batch_size > 1 or self.plant.choices or self.__trusts_its_priors()
-        return terms | {"hurried": True} if is_hurried else terms
+        if self.playback.batch_size > 1 or self.plant.choices or self.__trusts_its_priors():
+            terms["hurried"] = True
+        return terms
 
     def __trusts_its_priors(self) -> bool:
-        if self.__trust[0] != len(self.history):
-            self.__trust = len(self.history), are_confirmed(self.history, self.playback.priors)
-        return self.__trust[1]
+        if self.__priors_judged_rows != len(self.history):
+            self.__priors_confirmed = are_confirmed(self.history, self.playback.priors)
+            self.__priors_judged_rows = len(self.history)
+        return self.__priors_confirmed
 
     def new_safe_set(self, history: History) -> SafeSet:
         return self.safe_set_class(history, self.new_model, **self.safe_set_terms())
@@ -68,7 +71,7 @@ class GuardedAgent(Agent):
         """A number for each row of inputs. The rows have passed every guard, and the highest is measured."""
 
     def points_of_interest(self) -> Array:
-        """Rows of inputs that it wants to measure, safe or not. They join the candidates, with steps towards them."""
+        """Override it to give rows that are worth measuring, safe or not. They and steps to them become candidates."""
         return np.empty((0, len(self.plant.inputs)))
 
     def why_not(self, x: ArrayLike) -> list[str]:
@@ -91,14 +94,11 @@ class GuardedAgent(Agent):
         return evidence
 
     def steps_to(self, X: Array) -> Array:
-        """The measurements that it takes to get to each row, which with a `max_step` may be more than one."""
+        """For each row, how many measurements it takes to get there within `max_step`. Infinite if there is no way."""
         return routes(self.history, self.playback.position, X, self.playback.held).steps
 
     def forecast(self, action: Array) -> Array | None:
         return self.current_branches().forecast(self.plant.input_rows("action", action)[0])
-
-    def holds_surely_safe(self, X: Array) -> Mask:
-        return self.current_branches().contains(self.plant.input_rows("X", X), surely=True)
 
     @threads.single_thread
     def plan(self) -> Array:
@@ -121,7 +121,7 @@ class GuardedAgent(Agent):
         return self.__plan_start(branches) if actions is None else actions
 
     def __reason_to_stop(self, branches: Branches) -> str | None:
-        """It warns of what only hampers it."""
+        """Why the run cannot go on, or None. What only hampers the run gives a warning."""
         stuck, unreached = stalls.stuck_inputs(self.history), branches.unreached()
         if stuck and len(stuck) == np.count_nonzero(self.plant.settable):
             return f"inputs not followed: {stalls.STUCK.format(stuck)}"
@@ -138,7 +138,8 @@ class GuardedAgent(Agent):
 
     def __aims(self) -> Array:
         title = f"The points of interest of {self.name}"
-        return self.playback.nearest(checks.finite(title, self.plant.input_rows(title, self.points_of_interest())))
+        rows = self.plant.input_rows(title, self.points_of_interest())
+        return self.playback.nearest(checks.finite(title, rows))
 
     def __best_of(self, X: Array) -> Array:
         """The row with the highest score. One whose score is NaN is never taken."""
@@ -178,9 +179,12 @@ class GuardedAgent(Agent):
         return self.__best_of(X)[None]
 
     def __candidates(self, branches: list[Branch]) -> Array:
-        random, aims, held, parts = self.random(), self.__aims(), self.playback.held, []
+        random = self.random()
+        aims, held = self.__aims(), self.playback.held
+        parts = []
         for branch in branches:
-            margins, own_aims = branch.safe_set.margin_models(), aims[branch.has(aims)][:, branch.moving]
+            margins = branch.safe_set.margin_models()
+            own_aims = aims[branch.has(aims)][:, branch.moving]
             assert margins is not None
             source = candidates.Candidates(branch.safe_set, margins, held[branch.moving], random)
             parts.append(branch.widened(source.around_measurements()))
@@ -189,36 +193,44 @@ class GuardedAgent(Agent):
         return self.playback.nearest(np.vstack(parts))
 
     def __plan_new_point(self, branches: Branches) -> Array | None:
-        """In a branch that has not had its share of the budget yet, or else in any."""
+        """A step to a new point: in a branch that has not had its share of the budget yet, or else in any."""
         state = self.playback
         ready = [branch for branch in branches.keeping(state.held) if branch.is_ready]
-        share = branches.settings.least_share * self.budget / max(len(ready), 1)
+        if not ready:
+            return None
+        share = branches.settings.least_share * self.budget / len(ready)
         behind = [branch for branch in ready if len(branch.rows) + branch.has(state.others).sum() < share]
-        for among in [behind, ready] if 0 < len(behind) < len(ready) else [ready]:
-            actions = self.__plan_among(self.__candidates(among), branches) if among else None
+        if 0 < len(behind) < len(ready):
+            actions = self.__plan_among(self.__candidates(behind), branches)
             if actions is not None:
                 return actions
-        return None
+        return self.__plan_among(self.__candidates(ready), branches)
 
     def __plan_among(self, X: Array, branches: Branches) -> Array | None:
         """A step to the best of those candidates that pass every guard, and that a way leads to."""
         state, evidence = self.playback, self.evidence_on(X)
         admitted = passing(branches.step_guards, evidence) & self.plant.allows(X) & state.may_join(X)
-        admitted &= self.steps_to(X) == 1 if len(state.others) else np.isfinite(self.steps_to(X))
+        steps = self.steps_to(X)
+        if len(state.others):  # the rows of a batch come in any order, so none can be a waypoint for another
+            admitted &= steps == 1
+        else:
+            admitted &= np.isfinite(steps)
         if not admitted.any():
             return None
         evidence = evidence.where(admitted)
-        self.__being_scored = batching.beside(branches, evidence, state.others) if len(state.others) else evidence
-        self.__being_scored.X.flags.writeable = False  # a score must not change what has been checked
+        if len(state.others):
+            evidence = batching.beside(branches, evidence, state.others)
+        evidence.X.flags.writeable = False  # a score must not change what has been checked
+        self.__being_scored = evidence
         try:
-            return self.__step_towards(self.__best_of(self.__being_scored.X)[None])
+            return self.__step_towards(self.__best_of(evidence.X)[None])
         finally:
             self.__being_scored = None
 
     def __plan_start(self, branches: Branches) -> Array:
-        """The one point that is known to be safe. Each reading there makes the models a little surer.
+        """A step to the safe start, where each further reading makes the models a little surer.
 
-        While inputs are held or measurements are out, it waits where it would else give up.
+        While inputs are held or measurements are pending, the agent waits where it would otherwise stop.
         """
         state, reason = self.playback, stalls.unsafe_start(self.history)
         if reason is not None:
@@ -227,7 +239,7 @@ class GuardedAgent(Agent):
         actions = None if start is None else self.__step_towards(start[None])
         if actions is not None and len(state.others):
             return actions
-        may_wait = len(state.others) or not np.isnan(state.held).all()
+        may_wait = len(state.others) or state.holds_an_input
         if start is None or actions is None:
             if may_wait:
                 raise WaitingError(stalls.waiting(state))
@@ -245,7 +257,7 @@ class GuardedAgent(Agent):
 
 
 def _score_of(agent: GuardedAgent) -> Callable[[Array], ArrayLike]:
-    """Its method `score`. A subclass of `safe-al` may have used that name for something else, which is passed over."""
+    """The agent's method `score`. A subclass of `safe-al` may use that name for something else, which is skipped."""
     for owner in type(agent).__mro__:
         method = vars(owner).get("score")
         if inspect.isfunction(method) or isinstance(method, staticmethod | classmethod):
