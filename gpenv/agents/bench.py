@@ -59,7 +59,7 @@ def fix(state: State, values: Mapping[str, Any]) -> None:
 
 
 def _next_offer(agent: Proposer) -> Offer | None:
-    """None if the agent is done, or has nothing to add to the other proposals."""
+    """The next row of a batch. None if the agent is done, or has nothing to add to the other proposals."""
     state = agent.playback
     if agent.done:
         return None
@@ -69,14 +69,18 @@ def _next_offer(agent: Proposer) -> Offer | None:
         if len(state.others):
             return None
         raise
-    return Offer(inputs, agent.forecast(inputs)) if state.may_join(inputs[None])[0] else None
+    if not state.may_join(inputs[None])[0]:
+        return None
+    return Offer(inputs, agent.forecast(inputs))
 
 
 def batch(agent: Proposer, count: int, pending: Array) -> list[Offer]:
     """New proposals, until there are `count` with those that are `pending`, or as many as the budget pays for."""
-    state, offers = agent.playback, list[Offer]()
+    state = agent.playback
+    offers: list[Offer] = []
     _require_stationary(state.plant, "A batch")
-    state.batch_size, state.others = checks.whole("count", count, most=MOST_IN_BATCH), pending
+    state.batch_size = checks.whole("count", count, most=MOST_IN_BATCH)
+    state.others = pending
     try:
         while len(state.others) < min(count, max(agent.budget - agent.spent, 1)):
             state.clear()
@@ -93,6 +97,6 @@ def batch(agent: Proposer, count: int, pending: Array) -> list[Offer]:
         return []
     if offers:
         state.expect(offers[0].inputs[None].copy())
-    still_out = [offer for offer in state.offered if np.all(pending == offer.inputs, axis=1).any()]
-    state.offered = still_out + offers
+    still_pending = [offer for offer in state.offered if np.all(pending == offer.inputs, axis=1).any()]
+    state.offered = still_pending + offers
     return offers

@@ -57,7 +57,9 @@ def faults(state: State, actions: Array) -> dict[str, int]:
 def checked(state: State, title: str, plan: Any) -> Array:
     """The plan as rows, if they may be played from the present position. `title` is what an error calls it."""
     actions = checks.finite(title, state.plant.input_rows(title, plan))
-    for fault, row in faults(state, actions).items():
+    found = faults(state, actions)
+    if found:
+        fault, row = next(iter(found.items()))
         raise GpenvError(f"{title} {fault}, so it is not played: row {row} is {actions[row].tolist()}.")
     return actions
 
@@ -103,7 +105,7 @@ def _running(state: State, method: str) -> Iterator[None]:
 
 
 def _ends_by_own_rule(agent: Gated) -> bool:
-    """A subclass may override `done`. That may itself ask for a plan, and is then not asked again."""
+    """Whether `done`, which a subclass may override, ends the run. If that asks for a plan, it is not asked again."""
     if "done" in agent.playback.calls or len(agent.playback.pending):
         return False
     with _running(agent.playback, "done"):
@@ -118,7 +120,8 @@ def around_plan(plan: Callable[..., Any]) -> Callable[..., Any]:
         state = agent.playback
         if "plan" in state.calls:
             return plan(agent, *arguments, **options)
-        if agent.stop_reason is not None or (not arguments and not options and _ends_by_own_rule(agent)):
+        is_plain_call = not arguments and not options
+        if agent.stop_reason is not None or (is_plain_call and _ends_by_own_rule(agent)):
             state.clear()
         elif state.waiting is not None:
             raise WaitingError(state.waiting)

@@ -13,8 +13,9 @@ from gpenv.models.residual import Prior
 from gpenv.plants.history import History
 from gpenv.plants.plant import Plant
 
-_FEWEST = 4  # measurements
-_MISSED, _HARMLESS = 0.25, 0.03  # what a prior may get wrong: of the changes that it predicts, and of the first margin
+_FEWEST = 4  # healthy measurements that can confirm a prior
+_RELATIVE_ERROR = 0.25  # the share of the changes that a prior predicts, which it may get wrong
+_HARMLESS_ERROR = 0.03  # the share of the first margin that it may get wrong besides
 
 
 def checked_priors(plant: Plant, given: Any) -> dict[str, Any]:
@@ -52,11 +53,12 @@ def are_confirmed(history: History, priors: Mapping[str, Prior]) -> bool:
         return False
     for name, column in columns.items():
         measured = history.present_responses[healthy, column]
-        expected, room = priors[name](history.inputs[healthy]), _room(plant, name, measured[0])
-        if np.std(measured - expected) > _MISSED * np.std(expected) + _HARMLESS * room:
+        expected = priors[name](history.inputs[healthy])
+        first_margin = _distance_to_limit(plant, name, measured[0])
+        if np.std(measured - expected) > _RELATIVE_ERROR * np.std(expected) + _HARMLESS_ERROR * first_margin:
             return False
     return True
 
 
-def _room(plant: Plant, name: str, value: float) -> float:
+def _distance_to_limit(plant: Plant, name: str, value: float) -> float:
     return min(abs(value - limit.bound) for limit in plant.limits if limit.name == name)

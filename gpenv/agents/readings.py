@@ -30,8 +30,11 @@ def told(plant: Plant, action: Any, obs: Any, info: Mapping[str, Any]) -> Told:
     labels = checks.finite("label", info.get("label", 0.0))
     labels = checks.column("label", labels, count) if labels.ndim else np.full(count, labels)
     time = time_in(info)
-    times = np.resize(time, count) if time is not None and time.size in (1, count) else None
-    forecasts = np.broadcast_to(info["forecast"], (count, 2, len(plant.limits))) if "forecast" in info else None
+    times = forecasts = None
+    if time is not None and time.size in (1, count):
+        times = np.resize(time, count)
+    if "forecast" in info:
+        forecasts = np.broadcast_to(info["forecast"], (count, 2, len(plant.limits)))
     return Told(inputs, responses, np.sign(labels), times, forecasts, info.get("recording"), info.get("asked_inputs"))
 
 

@@ -48,23 +48,27 @@ class Learner(Protocol):
 
 
 def _new_model(agent: Learner, options: Mapping[str, Any]) -> Model:
-    """One that sees logarithmic inputs and choices as it should."""
+    """A new model, wrapped so that it sees logarithmic inputs as logarithms and choices as one column each."""
     model, plant = agent.new_model(**options), agent.history.plant
     logarithmic = [signal.log for signal in plant.inputs if not isinstance(signal, Choice)]
     if any(logarithmic):
-        model = LogInputs(model, logarithmic + [False for each in plant.choices.values() for _ in each.choices])
+        one_hot_columns = sum(len(choice.choices) for choice in plant.choices.values())
+        model = LogInputs(model, logarithmic + [False] * one_hot_columns)
     return WithChoices(model, plant.inputs) if plant.choices else model
 
 
 def _weights(expected: Array, values: Array) -> list[float]:
-    """Those to try for a prior: as it is, as it fits best, and none."""
-    spread = np.var(expected)
-    fitted = float(np.mean((expected - expected.mean()) * values) / spread) if spread > 0 else 1.0
-    return [1.0, fitted, 0.0] if len(values) >= _LEAST_WEIGHED else [1.0]
+    """The factors to try on a prior's `expected` values: 1, the least-squares slope, and 0."""
+    if len(values) < _LEAST_WEIGHED:
+        return [1.0]
+    variance = np.var(expected)
+    covariance = np.mean((expected - expected.mean()) * values)
+    fitted = float(covariance / variance) if variance > 0 else 1.0
+    return [1.0, fitted, 0.0]
 
 
 def _search_sizes(agent: Learner) -> dict[str, int]:
-    """Some hundreds of rows fix a few hyperparameters, and a search on thousands would take minutes."""
+    """Options that bound the rows of an exact model's hyperparameter search, which on thousands would take minutes."""
     if agent.model_class is not model_class("exact"):
         return {}
     scouted = max(_SCOUTED, _SCOUTED_AN_INPUT * len(agent.history.plant.inputs))
@@ -79,7 +83,8 @@ def _fit_stationary(agent: Learner, name: str, values: Array, options: Mapping[s
     if prior is None:
         return new_model().fit(X, y)
     has_evidence = agent.model_class.log_evidence is not Model.log_evidence
-    weights, names = _weights(prior(X), y) if has_evidence else [1.0], agent.history.plant.input_names
+    weights = _weights(prior(X), y) if has_evidence else [1.0]
+    names = agent.history.plant.input_names
     models = [Residual.weighted(prior.source, new_model(), weight, names).fit(X, y) for weight in weights]
     if len(models) > 1:
         models.sort(key=lambda model: _OVERRULING * (model.weight != 1) - model.log_evidence())
@@ -114,7 +119,7 @@ def _narx_on_filters(kind: type[Model], options: dict[str, Any], u: list[Array],
 
 
 class _InPlaceOfNarx(StateSpace):
-    """A program may count on a `Narx` here. What only that has comes from one that is fitted when it is asked for."""
+    """A `StateSpace` for programs that expect a `Narx`. The attributes of that come from one fitted on demand."""
 
     def __init__(self, chosen: StateSpace, fit_narx: Callable[[], Narx]) -> None:
         vars(self).update(vars(chosen))
@@ -138,9 +143,12 @@ def fit_response(agent: Learner, name: str, values: Array, like: Any = None, opt
     """
     if agent.history.plant.dt is not None:
         return _fit_dynamic(agent, name, values, is_quick=like is not None)
-    like = like.model if isinstance(like, Residual) else like
+    if like is None:
+        return _fit_stationary(agent, name, values, {})
+    if isinstance(like, Residual):
+        like = like.model
     optimize = optimize and agent.model_options.get("optimize", True)
-    return _fit_stationary(agent, name, values, {} if like is None else starting_from(innermost(like), optimize))
+    return _fit_stationary(agent, name, values, starting_from(innermost(like), optimize))
 
 
 class ResponseModels(Mapping[str, Any]):

@@ -38,16 +38,17 @@ def _waypoints(history: History, held: Array) -> Array:
     """The safe start and the healthy measurements, as a bench can set them now."""
     plant = history.plant
     known = np.vstack([plant.safe_start, history.inputs[history.still_healthy]])
-    if not _is_exact(plant, held):
+    if not _needs_exact_stops(plant, held):
         return np.asarray(known[plant.allows(known)])
     waypoints = feasible.nearest(plant, known, feasible.box_holding(plant, held))
     is_near = np.all(abs(plant.to_unit(waypoints) - plant.to_unit(known)) <= _SAME_PLACE, axis=1)
     return np.asarray(waypoints[is_near & plant.allows(waypoints)])
 
 
-def _is_exact(plant: Plant, held: Array) -> bool:
+def _needs_exact_stops(plant: Plant, held: Array) -> bool:
     """Whether a step that ends short of its waypoint could leave a grid, a mixture or a held value."""
-    return bool(plant.grid.any() or plant.mixtures or not np.isnan(held).all())
+    has_held_input = not np.isnan(held).all()
+    return bool(plant.grid.any() or plant.mixtures or has_held_input)
 
 
 def routes(history: History, position: Array, targets: Array, held: Array) -> Routes:
@@ -57,7 +58,7 @@ def routes(history: History, position: Array, targets: Array, held: Array) -> Ro
     first_stop = np.vstack([waypoints, targets])
     points = _in_steps(plant, first_stop)
     is_waypoint = np.arange(len(points)) < len(waypoints)
-    reach = np.where(is_waypoint & (not _is_exact(plant, held)), _SLACK, 1 + _ROUNDING)
+    reach = np.where(is_waypoint & (not _needs_exact_stops(plant, held)), _SLACK, 1 + _ROUNDING)
 
     # A breadth-first search, whose frontier is the waypoints that the last round has reached.
     steps = np.where(abs(points - _in_steps(plant, position)).max(axis=1) <= reach, 1.0, np.inf)
@@ -78,10 +79,12 @@ def way_back(state: State) -> Array:
     if plant.dt is not None:
         raise GpenvError("Each plan of a dynamic plant ends at the safe start. Play the pending one to its end.")
     held = np.where(plant.settable, np.nan, state.held)
-    start, way = np.where(plant.settable, plant.safe_start, held), list[Array]()
+    start = np.where(plant.settable, plant.safe_start, held)
+    most_steps = 2 * (len(state.history) + 1)  # two for each waypoint, which may lie a little over a step away
+    way: list[Array] = []
     while not np.allclose(plant.to_unit(walker.position), plant.to_unit(start), rtol=0, atol=_ROUNDING):
         (steps,), (stop,) = routes(state.history, walker.position, start[None], held)
-        if np.isinf(steps) or len(way) > 2 * len(state.history) + 2:
+        if np.isinf(steps) or len(way) > most_steps:
             raise GpenvError(
                 f"From {state.position.tolist()} no healthy measurements lead back to the safe start within max_step."
             )

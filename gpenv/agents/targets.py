@@ -12,8 +12,11 @@ class Targets:
     """Points of the phase space, one in each row: inputs, and their rates in units a second."""
 
     inputs: Array
+    """The inputs of each target, as a row."""
     rates: Array
+    """The rates of those inputs, in units a second."""
     reached: Mask = field(init=False)
+    """For each target, whether a plan has reached it."""
     misses: Indices = field(init=False)  # how often a plan was given up on the way to each
 
     def __post_init__(self) -> None:
@@ -26,9 +29,8 @@ class Targets:
 
     def arrivals(self, actions: Array) -> dict[int, int]:
         """The open targets that these actions reach, each by the number of rows that are then left to play."""
-        open_targets = {
-            tuple(self.inputs[target].tolist()): target for target in np.flatnonzero(~self.reached).tolist()
-        }
+        unreached = np.flatnonzero(~self.reached).tolist()
+        open_targets = {tuple(self.inputs[target].tolist()): target for target in unreached}
         arrivals = {}
         for played, inputs in enumerate(map(tuple, actions.tolist()), 1):
             if inputs in open_targets:

@@ -42,10 +42,10 @@ def _plant(vocs: standard.VOCS, safe_start: Mapping[str, float]) -> Plant:
 
 
 class Generator(generator.Generator):  # type: ignore[misc]
-    """`safe-opt` for the objectives of `vocs`; or `safe-al`, if it has none to minimise or maximise.
+    """A gest-api generator that runs `safe-opt` on the objectives of `vocs`, or `safe-al` if it has none.
 
-    Its constraints are the limits. `safe_start` has a value for each variable, at which they are known to hold. Other
-    options go to the agent, which is then at `agent`.
+    The constraints of `vocs` are the limits. `safe_start` has a value for each variable, at which they are known to
+    hold. Other options go to the agent, which the attribute `agent` holds.
     """
 
     def __init__(
@@ -55,7 +55,8 @@ class Generator(generator.Generator):  # type: ignore[misc]
         super().__init__(vocs)
         self.vocs, plant = vocs, _plant(vocs, safe_start)
         for word, kind in _WORDS.items():
-            if names := [name for name, objective in vocs.objectives.items() if isinstance(objective, kind)]:
+            names = [name for name, objective in vocs.objectives.items() if isinstance(objective, kind)]
+            if names:
                 options[word] = names
         self.agent = make_agent(agent or default_agent(plant, options), plant, **options)
 
@@ -67,8 +68,9 @@ class Generator(generator.Generator):  # type: ignore[misc]
                 raise GpenvError(f"{name!r} is a {type(variable).__name__}. Give each variable as [low, high].")
 
     def suggest(self, num_points: int | None = None) -> list[dict[str, Any]]:
-        """The next point, or a batch of them: the same until some are ingested. Once it is done, it raises an error."""
-        agent, count = self.agent, 1 if num_points is None else checks.whole("num_points", num_points)
+        """The next point, or a batch, which stays the same until results are ingested. It raises once the run ends."""
+        agent = self.agent
+        count = 1 if num_points is None else checks.whole("num_points", num_points)
         X = agent.batch(count) if count > 1 and not agent.done else agent.step()[None]
         if len(X) < count:
             raise GpenvError(f"The budget leaves room for {len(X)} points, and not for {count}. Ask for fewer.")
@@ -76,7 +78,7 @@ class Generator(generator.Generator):  # type: ignore[misc]
         return [agent.plant.named(x) | constants for x in X]
 
     def ingest(self, results: list[dict[str, Any]]) -> None:
-        """Measurements by name. NaN is a missing value, and a row in which `xopt_error` is true a failure."""
+        """Takes in measurements by name. NaN is a missing value, and a row whose `xopt_error` is true is a failure."""
         plant = self.agent.plant
         if not results:
             return
@@ -88,4 +90,5 @@ class Generator(generator.Generator):  # type: ignore[misc]
                 raise GpenvError(f"A result lacks {name!r}, so none is taken in. Give NaN for a missing value.")
         inputs = [[row[name] for name in plant.input_names] for row in rows]
         responses = [[row[name] for name in plant.response_names] for row in rows]
-        self.agent.update(inputs, responses, info={"label": [-fails for fails in failed]})
+        labels = [-1 if fails else 0 for fails in failed]
+        self.agent.update(inputs, responses, info={"label": labels})
