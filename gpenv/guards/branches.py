@@ -9,19 +9,20 @@ from functools import cached_property
 
 import numpy as np
 
-from gpenv.guards.guard import refusing
 from gpenv.guards.map_terms import Region, RegionPart
-from gpenv.guards.points import StepEvidence
+from gpenv.guards.points import StepEvidence, step_refusals
 from gpenv.guards.safe_set import SafeSet
 from gpenv.numerics import Array, Indices, Mask
 from gpenv.plants import feasible
 from gpenv.plants.excerpt import Excerpt
 from gpenv.plants.history import History
+from gpenv.plants.parts import Input
 from gpenv.plants.plant import Plant
 from gpenv.plants.start import NEAR
 
 _ROUNDING = 1e-9
 _MOST_NAMED = 6  # values in a message
+_MOST_REMEMBERED = 8  # points whose evidence is kept until the next measurement
 
 
 def separate_inputs(plant: Plant, longest_step: float) -> Mask:
@@ -40,21 +41,32 @@ def _levels(plant: Plant, separate: Mask, X: Array) -> Array:
     return np.where(is_near, np.round(counts), np.nan)
 
 
+def _other_values(signal: Input, levels: Array) -> str:
+    """Lists the values of a separate input that are not at these levels. It is empty if there are none."""
+    step = signal.step or 1.0
+    count = int((signal.high - signal.low) / step + _ROUNDING) + 1
+    lacking = np.setdiff1d(np.arange(count), levels)
+    values = [signal.value(round(signal.low + level * step, 12)) for level in lacking[:_MOST_NAMED]]
+    named = ", ".join(map(repr, values))
+    return f"{named} and more" if len(lacking) > len(values) else named
+
+
 class Branch:
-    """The one that `start` lies in. `new_safe_set` makes its safe set from its part of the history."""
+    """The branch that `start` lies in. `new_safe_set` makes its safe set from its part of the history."""
 
     def __init__(
         self, history: History, separate: Mask, start: Array, new_safe_set: Callable[[History], SafeSet]
     ) -> None:
-        self._history, self._separate, self.start, self._new_safe_set = history, separate, start, new_safe_set
+        self._history, self._separate, self._new_safe_set = history, separate, new_safe_set
+        self.start = start
         self._level = _levels(history.plant, separate, start[None])
-        self.moving = ~separate if not separate.all() else separate
-        """The inputs that its safe set knows of."""
+        self.moving = separate if separate.all() else ~separate
+        """The inputs that its safe set knows of: those that are not separate, or all if that leaves none."""
         is_plain = not separate.any() and not history.drift.is_suspected and not history.limits_measured_from
         is_whole = is_plain and np.array_equal(start, history.plant.safe_start)
         self._excerpt = None if is_whole else Excerpt(history, start, self.moving)
         self.rows: Indices = np.zeros(0, np.intp)
-        """Its measurements in the history."""
+        """The rows of the history that lie in this branch."""
 
     def has(self, X: Array) -> Mask:
         """For each row, whether it lies in this branch."""
@@ -70,7 +82,7 @@ class Branch:
 
     @cached_property
     def safe_set(self) -> SafeSet:
-        """Of its `moving` inputs."""
+        """The safe set of this branch, which takes rows of its `moving` inputs."""
         return self._new_safe_set(self._history if self._excerpt is None else self._excerpt)
 
     @property
@@ -79,14 +91,14 @@ class Branch:
         return self.safe_set.margin_models() is not None and bool(self.safe_set.history.healthy.any())
 
     def widened(self, rows: Array) -> Array:
-        """Rows of its `moving` inputs, as rows of all."""
+        """Rows of all inputs, from rows of the `moving` ones."""
         X = np.tile(self.start, (len(rows), 1))
         X[:, ~self._separate] = rows[:, ~self._separate[self.moving]]
         return X
 
 
 class Branches:
-    """All those in which something is known to be safe. They answer as one safe set does, for rows of all inputs."""
+    """The branches in which something is known to be safe. They answer as one safe set, for rows of all inputs."""
 
     def __init__(self, history: History, new_safe_set: Callable[[History], SafeSet]) -> None:
         self.history, self.plant, self._new_safe_set = history, history.plant, new_safe_set
@@ -97,19 +109,21 @@ class Branches:
         self.separate = separate_inputs(self.plant, self.reach)
         self._branches: dict[tuple[float, ...], Branch] = {}
         self._basis: tuple[int, bytes] | None = None
+        self._point_evidence: dict[bytes, StepEvidence | None] = {}
 
     def __iter__(self) -> Iterator[Branch]:
         return iter(self._branches.values())
 
     @property
     def first(self) -> Branch:
-        """That of the plant's safe start."""
+        """The branch of the plant's safe start."""
         return next(iter(self))
 
     def catch_up(self, held: Array) -> None:
         """Takes in the new measurements, and the values that inputs are held to, which may call for other starts."""
         if self._basis == (len(self.history), held.tobytes()):
             return
+        self._point_evidence.clear()
         points, before = self._possible_starts(), self._branches
         levels = _levels(self.plant, self.separate, points)
         self._branches = {}
@@ -134,25 +148,23 @@ class Branches:
         return np.vstack([plant.safe_start, *plant.safe_points, measured[is_near & plant.allows(measured)]])
 
     def _start_among(self, points: Array, held: Array) -> Array:
-        """The first that has been measured as a start, or can be now."""
+        """The first of the points that has been measured as a start, or can be at the values that are held."""
         is_held, readings = ~np.isnan(held) & ~self.separate, self.settings.start_readings
         if not is_held.any():
             return np.asarray(points[0])
         for point in points[: self.settings.most_starts]:
             start = self.history.start_at(point)
-            if (
-                len(start.rows(readings)) == readings
-                or start.under(np.where(is_held, held, np.nan), self.reach) is not None
-            ):
+            was_measured = len(start.rows(readings)) == readings
+            if was_measured or start.under(np.where(is_held, held, np.nan), self.reach) is not None:
                 return np.asarray(point)
         return np.asarray(points[0])
 
     def keeping(self, held: Array) -> list[Branch]:
-        """Those whose separate inputs have the values that are held."""
+        """The branches whose separate inputs have the values that are held."""
         return [branch for branch in self if branch.has(np.where(np.isnan(held), branch.start, held)[None])[0]]
 
     def of(self, x: Array) -> Branch | None:
-        """That of a point."""
+        """The branch that a point lies in, or None if nothing is known to be safe there."""
         return next((branch for branch in self if branch.has(x[None])[0]), None)
 
     def contains(self, X: Array, surely: bool = False) -> Mask:
@@ -168,9 +180,12 @@ class Branches:
 
     def region(self) -> Region:
         """What `contains` holds safe, for the export."""
-        plant, parts = self.plant, []
+        plant = self.plant
+        if not plant.limits:
+            return Region(plant, [])
+        parts = []
         tolerances = NEAR * (plant.high - plant.low)
-        for branch in self if plant.limits else ():
+        for branch in self:
             terms = branch.safe_set.map_terms()
             if terms is not None:
                 levels = [(k, branch.start[k], tolerances[k]) for k in np.flatnonzero(self.separate).tolist()]
@@ -196,6 +211,15 @@ class Branches:
                     column[rows] = values
         return evidence
 
+    def evidence_at(self, x: Array) -> StepEvidence | None:
+        """`step_evidence` for one point. It is remembered, since a shield asks about a point again and again."""
+        key = x.tobytes()
+        if key not in self._point_evidence:
+            if len(self._point_evidence) >= _MOST_REMEMBERED:
+                self._point_evidence.clear()
+            self._point_evidence[key] = self.step_evidence(x[None].copy())
+        return self._point_evidence[key]
+
     def why_not(self, x: Array) -> list[str]:
         """The names of the guards that refuse to measure at this point next."""
         if not self.plant.allows(x):
@@ -210,7 +234,7 @@ class Branches:
         is_vouched_for = tuple(x) in self.plant.safe_points and not self.history.drift.shown
         if branch.safe_set.is_known_safe(x[branch.moving], is_vouched_for):
             return []
-        return refusing(self.step_guards, self.step_evidence(x[None])) if branch.is_ready else ["start"]
+        return step_refusals(self.step_guards, self.evidence_at(x) if branch.is_ready else None)
 
     def forecast(self, x: Array) -> Array | None:
         """The mean and the std of each of `plant.margins` at a point, as two rows."""
@@ -219,16 +243,16 @@ class Branches:
 
     def unreached(self) -> str | None:
         """Says which values of the separate inputs nothing shows to be safe, and what to do."""
-        known, sentences = np.array(list(self._branches)).reshape(len(self._branches), -1), []
-        for levels, column in zip(known.T, np.flatnonzero(self.separate).tolist(), strict=True):
-            signal = self.plant.inputs[column]
-            step = signal.step or 1.0
-            lacking = np.setdiff1d(np.arange(int((signal.high - signal.low) / step + _ROUNDING) + 1), levels)
-            values = [signal.value(round(signal.low + level * step, 12)) for level in lacking[:_MOST_NAMED]]
-            if not values or not self.plant.limits:
+        if not self.plant.limits:
+            return None
+        known_levels = np.array(list(self._branches)).reshape(len(self._branches), -1)
+        sentences = []
+        for levels, column in zip(known_levels.T, np.flatnonzero(self.separate).tolist(), strict=True):
+            named = _other_values(self.plant.inputs[column], levels)
+            if not named:
                 continue
-            named = ", ".join(map(repr, values)) + (" and more" if len(lacking) > len(values) else "")
-            text = f"Nothing shows {signal.name} = {named} to be safe. Add a safe_points entry for each that you want"
+            name = self.plant.input_names[column]
+            text = f"Nothing shows {name} = {named} to be safe. Add a safe_points entry for each that you want"
             if column not in self.plant.choices:
                 needed = self.plant.to_unit(self.plant.low + self.plant.grid)[column] / self.settings.forced_step
                 text += f": its step is too long to take unless the plant allows a warning of {needed:.3g}"

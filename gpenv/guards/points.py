@@ -4,11 +4,12 @@ A margin here is a share of the start's. The allowances are taken from it in tur
 allowance decides, so that `why_not` names the cause. `bound` stands under the others, and refuses a NaN.
 """
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpenv.guards.guard import Guard
+from gpenv.guards.guard import Guard, refusing
 from gpenv.numerics import Array, Mask
 
 
@@ -34,7 +35,7 @@ class StepEvidence(NamedTuple):
 
     @classmethod
     def against(cls, X: Array, limits: int) -> "StepEvidence":
-        """On rows of which nothing is known, so that the guards refuse them."""
+        """Evidence that the guards refuse, for rows of which nothing is known."""
         flags = ("within_frontier", "nearest_is_healthy", "towards_violation", "behind_missing", "proved")
         margins = {"mean": -1.0, "std": 0.0, "bound": -1.0, "left": -1.0, "buffer": 0.0, "kept": 0.0, "noise": 0.0}
         columns: dict[str, Any] = {name: np.zeros(len(X), dtype=bool) for name in flags}
@@ -58,6 +59,11 @@ class MapEvidence(NamedTuple):
     proved: Mask
     bound: Array  # of the margin model
     map_bound: Array  # of the map model
+
+
+def step_refusals(guards: Iterable[Guard], evidence: StepEvidence | None) -> list[str]:
+    """The names of the guards that refuse one point. There is no evidence until the start is measured: "start"."""
+    return ["start"] if evidence is None else refusing(guards, evidence)
 
 
 def _for_every_limit(holds: Mask) -> Mask:

@@ -7,7 +7,7 @@ import numpy as np
 from gpenv import checks
 from gpenv.guards import points
 from gpenv.guards.forced import forced_lengths
-from gpenv.guards.guard import Guard, passing, refusing
+from gpenv.guards.guard import Guard, passing
 from gpenv.guards.learners import Learners, predictions
 from gpenv.guards.map_models import MapModels
 from gpenv.guards.map_terms import Bound, MapTerms, NoFormulaError
@@ -38,8 +38,11 @@ class SafeSet:
     """
 
     step_guards: Sequence[Guard] = points.STEP_GUARDS
+    """The guards that a point must pass to be measured next."""
     map_guards: Sequence[Guard] = points.MAP_GUARDS
+    """The guards that a point must pass to be called safe."""
     settings = Settings()
+    """The constants of the guards. A subclass may give others."""
 
     def __init__(
         self, history: History, new_model: Callable[..., Model], *, delta: float, budget: int,
@@ -69,19 +72,24 @@ class SafeSet:
                 return None
             if not np.all(np.median(margins, axis=0) > 0):
                 return None
-            self._from_start = MarginModels(self.self_check, self._learners, rows, True, self._spacing)
+            self._from_start = MarginModels(self.self_check, self._learners, rows, repeats=True, spacing=self._spacing)
         self._from_start.catch_up()
         return self._from_start
 
     def _margin_models_for_map(self) -> MarginModels | None:
-        """A design that leaves out the start, such as a table of older measurements, has a map too."""
+        """The models that the map rests on, or None while there is no healthy measurement to draw it from.
+
+        A design that leaves out the start, such as a table of older measurements, has a map too.
+        """
+        if not self.history.healthy.any():
+            return None
         if len(self.history.start.rows(self.settings.start_readings)) == self.settings.start_readings:
             return self.margin_models()
         if self._without_start is None or self._without_start[0] != len(self.history):
             rows = np.flatnonzero(self.history.healthy & (self.plant.health(self.history.responses) > 0))
             if not len(rows):
                 return None
-            models = MarginModels(self.self_check, self._learners, rows, False, self._spacing)
+            models = MarginModels(self.self_check, self._learners, rows, repeats=False, spacing=self._spacing)
             models.catch_up()
             self._without_start = len(self.history), models
         return self._without_start[1]
@@ -93,14 +101,14 @@ class SafeSet:
         return self._steps
 
     def longest_steps(self, margins: MarginModels) -> Array:
-        """From each measurement, on the unit box. It is shorter where a limit is near, or little has been earned."""
+        """The longest step from each measurement, on the unit box. It is shorter near a limit or a large error."""
         settings, healthy = self.settings, self.history.healthy
         steps = self.full_step * np.clip(margins.measured().min(axis=1), settings.step_near_limit, 1.0)
         steps[healthy] = np.minimum(steps[healthy], settings.inner_step * self.steps(margins).outwards)
         return np.asarray(steps)
 
     def _buffer(self, margins: MarginModels, U: Array, mean: Array, nearest: Indices) -> Array:
-        """It allows for the noise, the errors near the nearest measurement, and the bench's missing the point."""
+        """The margin to keep for noise, for errors near the nearest measurement, and for a bench that misses points."""
         shortfalls = np.zeros((len(self.history), mean.shape[1]))
         shortfalls[self.history.healthy] = self.steps(margins).earned.shortfalls
         buffer = self.settings.care(self.delta) * self.settings.buffer * margins.noise + shortfalls[nearest]
@@ -116,7 +124,7 @@ class SafeSet:
         return SlopeBounds(self.plant, self.history.inputs[healthy], least)
 
     def _widened(self, std: Array, noise: Array) -> Array:
-        """Only the part above the noise is widened: that part rests on the hyperparameters."""
+        """The std with its part above the noise widened, since that part rests on the hyperparameters."""
         widening = self.settings.widening * self.self_check.widening()
         return np.asarray(std + (widening - 1) * np.maximum(std - noise, 0.0))
 
@@ -172,7 +180,7 @@ class SafeSet:
         )
 
     def admits(self, X: Array) -> Mask:
-        """For each row, whether it may be measured next."""
+        """For each row of inputs, whether it passes the `step_guards`, so that it may be measured next."""
         admitted = self.plant.allows(X)
         if self.plant.limits and admitted.any():
             evidence = self.step_evidence(X[admitted])
@@ -185,11 +193,10 @@ class SafeSet:
             return ["forbidden"]
         if not self.plant.limits or self.is_known_safe(x, tuple(x) in self.plant.safe_points):
             return []
-        evidence = self.step_evidence(x[None])
-        return ["start"] if evidence is None else refusing(self.step_guards, evidence)
+        return points.step_refusals(self.step_guards, self.step_evidence(x[None]))
 
     def is_known_safe(self, x: Array, is_vouched_for: bool) -> bool:
-        """The plant vouches for it, or it was measured as healthy; and no measurement there says otherwise."""
+        """Whether the plant vouches for `x` or it was measured as healthy, and no measurement there says otherwise."""
         history = self.history
         measured_here = np.all(history.inputs == x, axis=1)
         if history.violated_since()[measured_here].any():
@@ -198,7 +205,7 @@ class SafeSet:
         return is_vouched_for or tuple(x) == self.plant.safe_start or was_healthy
 
     def contains(self, X: Array, surely: bool = False) -> Mask:
-        """For each row, whether it is held safe. `surely` keeps more room, as a search for an optimum needs."""
+        """For each row, whether it passes the `map_guards`. `surely` keeps more room, for a search for an optimum."""
         safe = self.plant.allows(X)
         if self.plant.limits and safe.any():
             evidence = self._map_evidence(X[safe], surely)
@@ -231,17 +238,15 @@ class SafeSet:
         if type(self).contains is not SafeSet.contains or tuple(self.map_guards) != points.MAP_GUARDS:
             raise NoFormulaError
         margins, history = self._margin_models_for_map(), self.history
-        if margins is None or not history.healthy.any():
+        if margins is None:
             return None
-        stds, map_stds = self._map_confidence(margins, False)
+        stds, map_stds = self._map_confidence(margins, surely=False)
         bounds = margins.bounds(max(stds, self.nu) if map_stds is None else stds)
         if map_stds is not None:
             bounds += map(Bound.of, self._map_models.current(margins), map_stds)
-        U, violated, frontier = (
-            self.plant.to_unit(history.inputs),
-            history.violated_since(),
-            self.steps(margins).map_frontier,
-        )
+        U = self.plant.to_unit(history.inputs)
+        violated = history.violated_since()
+        frontier = self.steps(margins).map_frontier
         return MapTerms(
             plant=self.plant,
             directions=frontier.directions.T,
@@ -258,15 +263,15 @@ class SafeSet:
     def room(self, X: Array) -> Array:
         """The smooth part of being surely safe, for an optimiser to follow: columns that must be at least 0."""
         margins = self._margin_models_for_map() if self.plant.limits else None
-        if margins is None or not self.history.healthy.any():
+        if margins is None:
             return X[:, :0]
         U = self.plant.to_unit(X)
-        return np.hstack([*self._map_bounds(margins, U, True), self.steps(margins).best_frontier.room(U)])
+        return np.hstack([*self._map_bounds(margins, U, surely=True), self.steps(margins).best_frontier.room(U)])
 
     @threads.single_thread
     def _map_evidence(self, X: Array, surely: bool) -> MapEvidence | None:
         margins = self._margin_models_for_map()
-        if margins is None or not self.history.healthy.any():
+        if margins is None:
             return None
         U = self.plant.to_unit(X)
         bound, map_bound = self._map_bounds(margins, U, surely)

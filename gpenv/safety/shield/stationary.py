@@ -34,20 +34,26 @@ def floor(evidence: StepEvidence) -> Mask:
 
 
 def _would_teach(evidence: StepEvidence) -> Mask:
+    """For each candidate, whether a measurement there would widen the safe set or make a model surer."""
     is_unsure = np.any(evidence.std > _UNSURE * evidence.noise, axis=1)
-    return np.asarray(
-        (evidence.new_ground > _NEW_GROUND) | (evidence.distance > _GAP * evidence.longest_step) | is_unsure
-    )
+    is_beyond = evidence.new_ground > _NEW_GROUND
+    is_in_gap = evidence.distance > _GAP * evidence.longest_step
+    return np.asarray(is_beyond | is_in_gap | is_unsure)
 
 
 class _Follower(GuardedAgent):
     """Measures as near to what is `wanted` as the guards allow. It has no budget, and waits where others stop."""
 
     def __init__(self, knowledge: Knowledge) -> None:
-        options: dict[str, Any] = {
-            name: getattr(knowledge, name) for name in ("model", "model_options", "delta", "seed")
-        }
-        super().__init__(knowledge.history.plant, budget=_NEW_PLACES, warning=knowledge.warning, **options)
+        super().__init__(
+            knowledge.history.plant,
+            budget=_NEW_PLACES,
+            delta=knowledge.delta,
+            seed=knowledge.seed,
+            model=knowledge.model,
+            model_options=knowledge.model_options,
+            warning=knowledge.warning,
+        )
         self._safe_set_class = knowledge.guarded_by["safe_set"]
         copy_rows(knowledge.history, self.history)
         self.wanted = np.array(self.plant.safe_start)
@@ -69,7 +75,7 @@ class _Follower(GuardedAgent):
         return self.wanted[None]
 
     def score(self, X: Array) -> Array:
-        """A probe may lie a step farther from what is wanted, if it would teach."""
+        """Higher the nearer a row is to what is `wanted`. A probe may lie a step farther, if it would teach."""
         self.has_scored = True
         distances = np.linalg.norm(self.plant.embedded(X) - self.plant.embedded(self.wanted[None]), axis=1)
         if self.is_probing and self.plant.limits:
@@ -101,7 +107,8 @@ class StationaryGovernor(Governor):
 
     def restart(self, first: Sample, seed: int | None) -> None:
         self._state.was_at(first.inputs)
-        self._seed, self._is_healthy = seed, bool(self._plant.health(first.responses) >= 0)
+        self._seed = seed
+        self._is_healthy = bool(self._plant.health(first.responses) >= 0)
 
     def nearest_safe(self, wanted: Array) -> Array:
         if not self._is_healthy:
@@ -114,7 +121,8 @@ class StationaryGovernor(Governor):
             return self._answer(target)
 
         # Gymnasium expects the same first step after the same seed, though the shield has learned since.
-        question, (asked, answer) = (self._seed, target.tolist()), self._first_answer
+        question = self._seed, target.tolist()
+        asked, answer = self._first_answer
         if question != asked or answer is None or not self._passes(answer):
             answer = self._answer(target)
         self._first_answer = question, answer
@@ -138,7 +146,7 @@ class StationaryGovernor(Governor):
         return self._answers[question]
 
     def _planned(self, target: Array, is_probing: bool) -> Array:
-        """The agent also plans measurements of its own, such as those of the start. They are always kept."""
+        """The agent's next action towards the target. One that it plans for itself, as at the start, is always kept."""
         agent = self._agent
         agent.wanted, agent.is_probing, agent.has_scored = target, is_probing, False
         self._state.clear()
@@ -161,7 +169,8 @@ class StationaryGovernor(Governor):
     def take(self, sample: Sample) -> None:
         self._state.clear()
         self._time = self._time + 1 if sample.time is None else sample.time
-        self._seed, self._is_healthy = None, bool(self._plant.health(sample.responses) >= 0) and sample.label >= 0
+        self._seed = None
+        self._is_healthy = bool(self._plant.health(sample.responses) >= 0) and sample.label >= 0
         if self._must_keep or self._bears_on_safety(sample) or self._teaches(sample.inputs):
             self._state.expect(sample.inputs[None].copy())
             self._agent.update(sample.inputs, sample.responses, info={"label": sample.label, "time": self._time})
@@ -172,13 +181,16 @@ class StationaryGovernor(Governor):
         self._must_keep = False
 
     def _bears_on_safety(self, sample: Sample) -> bool:
-        """It went wrong, or was worse than forecast, or the way back within `max_step` needs it."""
+        """Whether the sample went wrong, was worse than forecast, or is needed for the way back within `max_step`."""
         history = self._agent.history
         if sample.label < 0 or np.any(self._plant.margins(sample.responses) < 0):
             return True
         if not self._is_healthy:
-            return bool(np.all(history.inputs[~history.healthy] == sample.inputs, axis=1).sum() < _MOST_MISSING)
-        if not np.any(share_within_a_step(self._plant, 2 * (history.inputs[history.healthy] - sample.inputs)) == 1):
+            missing_here = np.all(history.inputs[~history.healthy] == sample.inputs, axis=1)
+            return bool(missing_here.sum() < _MOST_MISSING)
+        to_waypoints = history.inputs[history.healthy] - sample.inputs
+        within_half_a_step = share_within_a_step(self._plant, 2 * to_waypoints) == 1
+        if not within_half_a_step.any():
             return True
         forecast = self._agent.forecast(sample.inputs)
         if forecast is None:
@@ -189,5 +201,7 @@ class StationaryGovernor(Governor):
     def _teaches(self, inputs: Array) -> bool:
         if not self._is_healthy or len(self._agent.history) >= MOST_ROWS:
             return False
-        evidence = self._agent.current_branches().step_evidence(inputs[None]) if self._plant.limits else None
+        if not self._plant.limits:
+            return False
+        evidence = self._agent.current_branches().evidence_at(inputs)
         return evidence is not None and bool(_would_teach(evidence)[0])
