@@ -48,16 +48,21 @@ def _direct(readings: Readings, learners: Learners, settings: Settings, found: d
 def _on_index(
     readings: Readings, learners: Learners, settings: Settings, earlier: dict[str, Any] | None, search_is_due: bool
 ) -> Chosen:
-    """With the delays and resonances of a new search, or with the earlier ones if they fit better."""
+    """The model on an index of filters: those of a new search, or the earlier ones if they fit better."""
     history, fit = readings.history, partial(response.fitted_on_index, learners, readings.noise)
 
     def fitted(like: Filters | None) -> tuple[Filters, ResponseModel]:
         filters = Filters.learn(history.by_recording(history.inputs), history.by_recording(readings.values), like)
         return filters, ResponseModel(readings, filters, fit, settings.path_widening)
 
-    fits = [fitted(None)] if search_is_due or earlier is None else []
-    if earlier is not None and not (fits and fits[0][1].error <= earlier["error"]):
-        fits.append(fitted(Filters(**{field: np.array(values) for field, values in earlier["bank"].items()})))
+    fits = []
+    if search_is_due or earlier is None:
+        fits.append(fitted(None))
+    if earlier is not None:
+        search_did_better = any(model.error <= earlier["error"] for _, model in fits)
+        if not search_did_better:
+            earlier_filters = Filters(**{field: np.array(values) for field, values in earlier["bank"].items()})
+            fits.append(fitted(earlier_filters))
     filters, model = min(fits, key=lambda pair: pair[1].error)
     bank = {field: values.tolist() for field, values in dataclasses.asdict(filters).items()}
     return Chosen(model, response.timing(readings, filters, settings.unseen_lag), {"bank": bank, "error": model.error})

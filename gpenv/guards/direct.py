@@ -18,11 +18,14 @@ MOST_INPUTS = 3  # with more, there are too many length scales to learn from one
 _LAGS = 3  # samples
 _POLES = np.exp(-1 / np.array([8.0, 64.0]))  # from time constants, for what is older than the lags
 _SEARCH_ROWS = 200  # from which the length scales are learned
-_ROWS, _DENSE_ROWS, _POINTS = 1500, 500, 200  # of a sparse model, of any other, and the former's active points
+_ROWS, _DENSE_ROWS = 1500, 500  # that a sparse model is fitted to, and any other
+_POINTS = 200  # the active points of a sparse model
 _FIRST_LENGTH, _LONGEST = 1.0, 10.0  # in spans of a feature; the longest keeps what was never seen from looking known
 _FIRST_NOISE = 0.3  # of the variance: from less, the search overshoots and takes all for noise
 _BLOCK, _FOLDS = 16, 5  # every fifth block of samples is held out, since neighbouring samples say nearly the same
 _FINEST_CELL = 0.05  # length scales: rows that are nearer to each other say the same
+_CELL_GROWTH = 1.2  # until few enough rows are left
+_LEAST_SPAN = 1e-6  # of a feature that has never moved
 
 
 class RecentInputs(NamedTuple):
@@ -48,7 +51,7 @@ class RecentInputs(NamedTuple):
 
 def search(learners: Learners, X: Array, y: Array) -> dict[str, Any]:
     """The hyperparameters that the evidence favours, as JSON values."""
-    spans = np.maximum(np.ptp(X, axis=0), 1e-6)
+    spans = np.maximum(np.ptp(X, axis=0), _LEAST_SPAN)
     rows = _distinct(X / spans, _SEARCH_ROWS)
     variance = float(np.mean(y[rows] ** 2))
     first = {"kernel": kernels.SE(_FIRST_LENGTH * spans, variance), "noise_variance": _FIRST_NOISE * variance}
@@ -85,5 +88,5 @@ def _distinct(points: Array, most: int) -> Indices:
     while len(rows) > most:
         cells = np.floor((points[rows] - points.min(axis=0)) / cell) @ hashing
         rows = rows[np.unique(cells, return_index=True)[1]]
-        cell *= 1.2
+        cell *= _CELL_GROWTH
     return np.sort(rows)

@@ -1,4 +1,7 @@
-"""What each healthy measurement has earned. Lengths are on the unit box, and margins are shares of the start's."""
+"""How far beyond each healthy measurement it is safe to go, by its margin and by the slopes and errors near it.
+
+Lengths are on the unit box, and margins are shares of the start's.
+"""
 
 from functools import cached_property
 
@@ -20,12 +23,12 @@ _TINY = 1e-12
 
 
 def _slopes(changes: Array, lengths: Array) -> Array:
-    """Over these lengths. A change under 0, or between repeats, has none."""
+    """The changes divided by the lengths. A change under 0, or one between repeats, has the slope 0."""
     return np.where(lengths > _REPEAT, np.maximum(changes, 0.0) / np.maximum(lengths, _REPEAT), 0.0)
 
 
 def _downhill(U: Array, margins: Array) -> Array:
-    """Of the plane that fits these margins best."""
+    """The direction of steepest descent of the plane that fits these margins best."""
     return np.asarray(-np.linalg.lstsq(U - U.mean(axis=0), margins)[0])
 
 
@@ -36,7 +39,7 @@ def _usual_size(errors: Array) -> Array | float:
 
 
 class Earned:
-    """As a history stands that has a healthy measurement. Each array has a row for each of those.
+    """The distances that the healthy measurements of a history vouch for. Each array has a row for each of them.
 
     A margin m is taken to last for at least m × `warning`. `lengths` says how far each measurement of the history was
     from all before it.
@@ -44,10 +47,14 @@ class Earned:
 
     def __init__(self, history: History, models: MarginModels, lengths: Array, settings: Settings, warning: float):
         plant, healthy = history.plant, history.healthy
-        self._settings, self._warning, self._inputs = settings, warning, len(plant.inputs)
+        self._settings, self._warning = settings, warning
+        self._inputs = len(plant.inputs)
         self.U = plant.to_unit(history.inputs[healthy])
-        self._margins, self._noise, self._lengths = models.scaled()[healthy], models.noise, lengths[healthy, None]
-        self._nearby = KDTree(self.U).query(self.U, k=range(1, min(len(self.U), 2 * self._inputs + 3) + 1))[1]
+        self._margins = models.scaled()[healthy]
+        self._noise = models.noise
+        self._lengths = lengths[healthy, None]
+        neighbours = min(len(self.U), 2 * self._inputs + 3)  # itself, one on either side along each input, and two more
+        _, self._nearby = KDTree(self.U).query(self.U, k=range(1, neighbours + 1))
 
         # Where the margin is larger than at the start, an error counts as a share of it.
         expected = models.scaled_forecasts()[healthy]
@@ -90,7 +97,7 @@ class Earned:
         return np.asarray(np.maximum(self._errors[self._nearby].max(axis=1) - _SHORTFALL_IN_NOISE * self._noise, 0.0))
 
     def _slopes_of(self, margins: Array) -> Array:
-        """The steepest between each measurement and one nearby, with a column for each limit."""
+        """The steepest slope from each measurement to one nearby, with a column for each limit."""
         changes = abs(margins[self._nearby] - margins[:, None]) - _ERROR_IN_NOISE * self._noise
         gaps = np.linalg.norm(self.U[self._nearby] - self.U[:, None], axis=2, keepdims=True)
         return np.asarray(np.maximum(_slopes(changes, gaps).max(axis=1), _TINY))
@@ -101,7 +108,7 @@ class Earned:
 
     @property
     def steepest_slope(self) -> float:
-        """Of any margin. A rise past the start's counts too, as a share, since it is a fall the other way."""
+        """The steepest slope of any margin. A rise past the start's counts as a share, being a fall the other way."""
         rise = np.log(np.maximum(self._margins, 1.0))
         return float(self._slopes_of(np.minimum(self._margins, 1.0) + rise).max())
 

@@ -21,6 +21,7 @@ _LEAST_VARIANCE = 1e-6  # of the noise: with less, large weights cancel each oth
 _FREE_RUN = 32  # samples without a reading, over which the model's error is measured
 _ROOM = 3.0  # times the largest reading and the margin: a run that gets there has run away
 _MOST_ROWS = 4000  # spread over time
+_Y_POWERS = 4  # the first signals are 1, y, y² and y³, and the inputs follow
 _NO_READINGS = np.zeros(0)
 
 
@@ -60,7 +61,8 @@ class FeedbackModel:
         features = np.vstack([self._features(inputs, y, stride) for inputs, y in recordings])
         targets = np.concatenate([y[::stride] for _, y in recordings])
         widest = np.full(len(self._powers), _PRODUCT_PRIOR)
-        widest[[1, *range(4, 4 + count)]] = _LINEAR_PRIOR
+        linear_signals = [1, *range(_Y_POWERS, _Y_POWERS + count)]  # y, and each input
+        widest[linear_signals] = _LINEAR_PRIOR
         known = ~np.isnan(targets)
         weights = _posterior(features[known], targets[known], widest).reshape(len(widest), len(_POLES), -1)
         self._weights = weights.transpose(1, 0, 2).reshape(len(_POLES), -1)
@@ -70,7 +72,8 @@ class FeedbackModel:
         for inputs, y in recordings:
             start = self.at_rest(inputs[0], _first_level(inputs, y))
             is_free = np.arange(len(y))[::-1] // _FREE_RUN % 2 == 0
-            errors.append((self.run(inputs, start, np.where(is_free, np.nan, y))[0][:, 0] - y)[is_free])
+            simulated, _ = self.run(inputs, start, np.where(is_free, np.nan, y))
+            errors.append((simulated[:, 0] - y)[is_free])
             self.memory = self.run(inputs, start, y)[1]
         squares = np.concatenate(errors) ** 2
         self.misfit = np.inf if np.isnan(squares).all() else float(np.sqrt(np.nanmean(squares)))
@@ -90,7 +93,7 @@ class FeedbackModel:
         level = _first_level(inputs, y)
         start, before = self.at_rest(inputs[0], level), np.append(level, y[:-1])
         latest_known = np.maximum.accumulate(np.where(np.isnan(before), 0, np.arange(len(y))))
-        powers = np.vander(before[latest_known], 4, increasing=True)
+        powers = np.vander(before[latest_known], _Y_POWERS, increasing=True)
         signals = self._drives(inputs, start.inputs)[0] * powers[:, self._powers]
         sources = np.arange(len(self._powers)).repeat(len(_POLES))
         poles, states = np.tile(_POLES, len(self._powers)).astype(complex), start.states.T.astype(complex).ravel()
@@ -113,13 +116,15 @@ def _signals(inputs: int) -> tuple[Indices, Indices]:
     """For each signal, the power of each input and that of y. They are 1, y, y², y³, u, u y, u² and u u'."""
     unit = np.eye(inputs, dtype=np.intp)
     pairs = [a + b for a, b in itertools.combinations(unit, 2)] if inputs <= _PAIRED_INPUTS else []
-    of_inputs = np.vstack([np.zeros((4, inputs), np.intp), unit, unit, 2 * unit, *pairs])
-    return of_inputs, np.array([0, 1, 2, 3] + [0] * inputs + [1] * inputs + [0] * (inputs + len(pairs)), np.intp)
+    of_inputs = np.vstack([np.zeros((_Y_POWERS, inputs), np.intp), unit, unit, 2 * unit, *pairs])
+    of_y = [*range(_Y_POWERS)] + [0] * inputs + [1] * inputs + [0] * (inputs + len(pairs))
+    return of_inputs, np.array(of_y, np.intp)
 
 
 def _first_level(inputs: Array, y: Array) -> float:
     """The mean response until the inputs first move, or that of the safe start if there is none."""
-    resting = y[np.logical_and.accumulate(np.all(inputs == inputs[0], axis=1)) & ~np.isnan(y)]
+    before_first_move = np.logical_and.accumulate(np.all(inputs == inputs[0], axis=1))
+    resting = y[before_first_move & ~np.isnan(y)]
     return float(resting.mean()) if len(resting) else 0.0
 
 

@@ -21,7 +21,8 @@ _THIN = 0.05  # of the box: new ground counts for more where the hull is thin, b
 @functools.cache
 def spread_directions(inputs: int, count: int) -> Array:
     """Unit vectors as columns, each with its opposite: those along the inputs, and about `count` evenly spread."""
-    oblique = special.ndtri(halton(math.ceil(count / 2) if inputs > 1 else 0, inputs))
+    pairs = math.ceil(count / 2) if inputs > 1 else 0
+    oblique = special.ndtri(halton(pairs, inputs))
     vectors = np.vstack([np.eye(inputs), oblique / np.linalg.norm(oblique, axis=1, keepdims=True)])
     return np.vstack([vectors, -vectors]).T
 
@@ -55,9 +56,9 @@ class Frontier:
 
     def new_ground(self, U: Array, planned: Array | None = None) -> Array:
         """How far each point lies beyond all measurements and any `planned` ones, as a mean over the directions."""
-        known = (
-            self._measured if planned is None else np.maximum(self._measured, (planned @ self.directions).max(axis=0))
-        )
+        known = self._measured
+        if planned is not None:
+            known = np.maximum(known, (planned @ self.directions).max(axis=0))
         beyond = np.maximum(U @ self.directions - known, 0.0)
         return np.asarray(np.average(beyond, axis=1, weights=1 / (self._widths + _THIN)))
 

@@ -20,13 +20,18 @@ class Guard:
 
     @property
     def name(self) -> str:
-        """What `why_not` calls it."""
+        """The name under which `why_not` lists the guard, which is that of its function."""
         return self.rule.__name__
 
 
 def passing(guards: Iterable[Guard], evidence: Any) -> Mask:
     """For each candidate, whether it passes all the guards."""
     return np.asarray(np.all([guard.rule(evidence) for guard in guards], axis=0))
+
+
+def admits(guards: Iterable[Guard], evidence: Any) -> bool:
+    """Whether the one candidate that the evidence is on passes all the guards. It stops at the first that refuses."""
+    return all(guard.rule(evidence) for guard in guards)
 
 
 def refusing(guards: Iterable[Guard], evidence: Any) -> list[str]:

@@ -8,11 +8,11 @@ import numpy as np
 
 from gpenv.dynamics.bank import Memory
 from gpenv.guards.envelope import Envelope, Exposure
-from gpenv.guards.guard import Guard
+from gpenv.guards.guard import Guard, admits
 from gpenv.guards.loops import Loop
 from gpenv.guards.moves import Moves
 from gpenv.guards.paths import LimitTerms, PathEvidence, Prediction
-from gpenv.guards.response import ResponseModel, Timing
+from gpenv.guards.response import ResponseModel, Timing, longest_turning
 from gpenv.numerics import Array, Indices
 
 _FIRST_ROWS = 9  # that are all examined: a quick response may peak for a single sample where the way home begins
@@ -53,7 +53,7 @@ class Lookahead:
     @property
     def turning(self) -> int:
         """The samples for which a response goes on once the inputs are back."""
-        return max((timing.turning for timing in self.timings.values()), default=0)
+        return longest_turning(self.timings.values())
 
     def advance(self, action: Array, margins: Array) -> Array:
         """Moves on by one sample, whose margins were measured or are NaN. It gives those that it had expected."""
@@ -61,7 +61,8 @@ class Lookahead:
         for name, model in self.models.items():
             features, memories[name] = model.filters.run(row, self.memories[name])
             means[name] = model.mean(features)[0]
-        self.position, self.memories, self.exposure = action, memories, self.exposure.run(row)[1]
+        self.position, self.memories = action, memories
+        _, self.exposure = self.exposure.run(row)
         self.loops = {name: loop.after_reading(row, margins[None]) for name, loop in self.loops.items()}
         return np.array([1 + limit.slope * means[limit.response] for limit in self.limits])
 
@@ -73,10 +74,11 @@ class Lookahead:
         self.loops = {name: loop.rested() for name, loop in self.loops.items()}
 
     def evidence(self, actions: Array, limits: list[LimitTerms]) -> PathEvidence:
-        """On a path that ends at the safe start. `limits` are its own, or stricter ones."""
+        """What the guards need to know of a path that ends at the safe start, under `limits` that may be stricter."""
         path = np.concatenate([actions, self._rest])
-        if more := self.move_cost * self.moves.novelty(self.position, actions):
-            limits = [limit._replace(floor=limit.floor + more) for limit in limits]
+        extra_margin = self.move_cost * self.moves.novelty(self.position, actions)
+        if extra_margin:
+            limits = [limit._replace(floor=limit.floor + extra_margin) for limit in limits]
 
         def predict() -> dict[str, Prediction]:
             predictions = {}
@@ -97,12 +99,15 @@ class Lookahead:
 
     def passes(self, evidence: PathEvidence) -> bool:
         """Whether no guard refuses the path that this evidence is on."""
-        return all(guard.rule(evidence) for guard in self.guards)
+        return admits(self.guards, evidence)
 
 
 @functools.lru_cache(maxsize=1024)
 def _spread_rows(moving: int, lag: int, length: int) -> Indices:
-    """Evenly spread while the inputs are `moving`, and ever farther apart after that; then two places to fill."""
+    """The rows of a path to examine: evenly spread while the inputs are `moving`, and ever farther apart after that.
+
+    The last two entries are left for the caller, to fill with the rows where the index is lowest and highest.
+    """
     moving = min(moving + lag, length)
     first = np.arange(_FIRST_ROWS)
     head = np.linspace(0, moving - 1, _MOVING_ROWS)

@@ -37,7 +37,7 @@ class Loop:
     def learn(
         cls, readings: Readings, limit: int, timing: Timing, rival: ResponseModel, settings: Settings
     ) -> Self | None:
-        """None while the response has not moved, or if it fits much worse than its `rival` on the inputs alone."""
+        """The feedback model of a response. None while that has not moved, or if its `rival` fits much better."""
         if not timing.delays:
             return None
         model = FeedbackModel(readings.history, readings.values, np.array(timing.delays))
@@ -51,7 +51,7 @@ class Loop:
         return loop._if_stable_at_start(timing.settling)
 
     def _if_stable_at_start(self, settling: int) -> Self | None:
-        """The plant is stable at the safe start. A model that is not would refuse every path, and is not believed."""
+        """This loop, or None if its model is unstable at the safe start, where the plant is known to be stable."""
         rest = np.tile(self.home, (_RESTS * settling, 1))
         if not np.all(abs(self.rested().mean(rest)) < 1):
             return None
@@ -59,18 +59,18 @@ class Loop:
         return replace(self, is_exact=self.is_exact and is_sure)
 
     def rested(self) -> Self:
-        """Once the plant has come to rest at the safe start."""
+        """The loop once the plant has come to rest at the safe start."""
         return self._at(self.model.at_rest(self.home))
 
     def _at(self, memory: LoopMemory) -> Self:
         return type(self)(self.model, self.limit, self.error, self.is_exact, self.home, self.settings, memory, memory)
 
     def after_reading(self, actions: Array, margins: Array) -> Self:
-        """Once these actions have given those margins, as shares of the start's."""
+        """The loop once these actions have given those margins, which are shares of the start's."""
         return self._at(self.model.run(actions, self.memory, margins[:, self.limit] - 1)[1])
 
     def after(self, actions: Array) -> Self:
-        """Once these actions have been played, with no reading."""
+        """The loop once these actions have been played with no reading."""
         memory = self.model.run(actions, self._with_draws())[1]
         return replace(self, memory=memory, overdriven=self._overdrive(actions)[1])
 
@@ -85,7 +85,7 @@ class Loop:
         return self.model.run(actions, self.memory)[0][:, 0]
 
     def course(self, actions: Array) -> Course:
-        """The same, with its uncertainty."""
+        """The response that is expected at each of these actions, with its uncertainty."""
         runs = self.model.run(actions, self._with_draws())[0]
         return Course(runs[:, 0].copy(), recursions.scatter(runs, self.settings.path_widening, self.error))
 

@@ -12,7 +12,7 @@ from gpenv.numerics import Array
 from gpenv.plants.history import History
 
 _BENDS = (-40, -6, 0.01, 0.8, 2.4)  # see `_warped`
-_STRAIGHT = 2  # a place among them
+_STRAIGHT = 2  # the index of the bend that leaves the margins nearly as they are
 _ROWS = 200  # that choose the bend and the hyperparameters
 _FIRST_NOISE_VARIANCE = 0.01
 
@@ -31,13 +31,13 @@ def _warped(margins: Array, bend: float) -> tuple[Array, Array]:
 
 class _Trial(NamedTuple):
     evidence: float
-    place: int  # of its bend
+    place: int  # its bend, as a position in `_BENDS`
     model: Model
     warped: Array
 
 
 class MapModels:
-    """They are made anew when they are asked after a measurement. Their kind needs priors and an evidence."""
+    """The map model of each margin, fitted anew when asked after a measurement. It needs priors and an evidence."""
 
     def __init__(self, history: History, learners: Learners) -> None:
         self._history, self._learners = history, learners
@@ -45,7 +45,7 @@ class MapModels:
         self._seen_rows = 0
 
     def current(self, margins: MarginModels) -> list[Model]:
-        """One for each margin, on the unit box, and in warped units in which the limit is at 0."""
+        """A model of each margin on the unit box, in warped units in which the limit is at 0."""
         if self._seen_rows != len(self._history):
             measured = self._history.plant.to_unit(self._history.inputs)
             self._models = [self._fitted(measured, values) for values in margins.scaled().T]
@@ -68,7 +68,9 @@ class MapModels:
         # The evidence has one peak over the bends, so it is climbed from the straight one.
         best = tried(_STRAIGHT, None)
         for places in (range(_STRAIGHT + 1, len(_BENDS)), range(_STRAIGHT - 1, -1, -1)):
-            for place in places if best.place == _STRAIGHT else ():
+            if best.place != _STRAIGHT:
+                break
+            for place in places:
                 trial = tried(place, best.model)
                 if not trial.evidence > best.evidence:
                     break

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 class NoFormulaError(Exception):
-    """A part of the map is code."""
+    """A part of the map exists only as Python code, so it cannot be exported."""
 
 
 class Bound(NamedTuple):
@@ -30,7 +30,7 @@ class Bound(NamedTuple):
 
 
 class MapTerms(NamedTuple):
-    """Of one safe set. Points are rows on the unit box."""
+    """The arrays and formulas that define the map of one safe set. Points are rows on the unit box."""
 
     plant: Plant
     directions: Array  # of the frontier, as rows
@@ -45,7 +45,7 @@ class MapTerms(NamedTuple):
 
 
 class RegionPart(NamedTuple):
-    """One branch."""
+    """The map of one branch, and the values of the separate inputs that it holds for."""
 
     levels: list[tuple[int, float, float]]  # of each separate input: its column, its value, and the tolerance
     columns: list[int]  # that the terms know of

@@ -28,6 +28,8 @@ _LONGEST_GUESS = 0.4  # of a length scale: many inputs are no reason to expect a
 _GUESS_SPREAD = 0.75  # of its logarithm
 NEARBY = 0.02  # of the box: measurements within this count alike in how stale a place is
 _DIFFERENCE = 0.01  # the step over which a model's slope is measured
+_LARGEST_EXPONENT = 100.0  # in undoing the bend, so that a wild prediction does not overflow
+_LOWEST_BENT = -0.99  # of the bend's asymptote, below which it cannot be undone
 
 
 def _bend(margins: Array) -> Array:
@@ -42,8 +44,8 @@ def _bend(margins: Array) -> Array:
 
 def _unbend(bent: Array) -> Array:
     inside, rise = np.minimum(bent, 1.0), np.expm1(_BEND)
-    beyond = np.expm1(np.minimum((bent - inside) * rise / (_BEND * np.exp(_BEND)), 100.0))
-    return np.asarray(np.log1p(np.maximum(inside * rise, -0.99)) / _BEND + beyond)
+    beyond = np.expm1(np.minimum((bent - inside) * rise / (_BEND * np.exp(_BEND)), _LARGEST_EXPONENT))
+    return np.asarray(np.log1p(np.maximum(inside * rise, _LOWEST_BENT)) / _BEND + beyond)
 
 
 def _rounding_noise(values: Array) -> float:
@@ -65,9 +67,10 @@ class MarginModels:
         self._check, self._history, self._learners, self._spacing = check, check.history, learners, spacing
         margins = self._history.plant.margins(self._history.responses[reference])
         self._scales = np.median(margins, axis=0)
-        scatter = (
-            _bend(margins / self._scales).std(axis=0, ddof=1) if repeats else np.full(margins.shape[1], _GUESSED_NOISE)
-        )
+        if repeats:
+            scatter = _bend(margins / self._scales).std(axis=0, ddof=1)
+        else:
+            scatter = np.full(margins.shape[1], _GUESSED_NOISE)
         self._first_noise = np.maximum(scatter, _LEAST_NOISE)
         self._models: list[Model] = []
         self._learned_rows, self._seen_rows = int(reference[-1]) + 1, 0
@@ -84,7 +87,7 @@ class MarginModels:
         return np.where(history.labels[:, None] < 0, -1.0, margins)
 
     def scaled_forecasts(self) -> Array:
-        """The margins that were expected of the history's measurements, likewise. NaN without a forecast."""
+        """The margins that were forecast for the history's measurements, in the units of `scaled`. NaN if none was."""
         return np.asarray(self._history.forecasts[:, 0] / self._scales)
 
     def measured(self) -> Array:
@@ -146,16 +149,17 @@ class MarginModels:
 
     def predict(self, U: Array) -> tuple[Array, Array]:
         """The mean and the latent std of each margin at each point. After a drift, old measurements leave it unsure."""
-        (mean, std), stale = predictions(self._models, U), self._history.margin_stds
+        mean, std = predictions(self._models, U)
+        stale = self._history.margin_stds
         if stale is None:
             return mean, std
         squared_distances = cdist(U, self._history.plant.to_unit(self._history.inputs), "sqeuclidean")
-        weights = (squared_distances + NEARBY**2) ** -3.0
+        weights = (squared_distances + NEARBY**2) ** -3.0  # inverse distance weighting, by the sixth power
         drift_std = weights @ (stale / self._scales) / weights.sum(axis=1, keepdims=True)
         return mean, np.copysign(np.hypot(std, drift_std), std)
 
     def bounds(self, stds: float) -> list[Bound]:
-        """That what `predict` gives keeps so many standard deviations, as a formula for each margin."""
+        """For each margin, the formula of the condition that its mean exceeds so many standard deviations."""
         stale = self._history.margin_stds
         columns = [None] * len(self._models) if stale is None else (stale / self._scales).T
         return [Bound.of(model, stds, column) for model, column in zip(self._models, columns, strict=True)]
@@ -163,8 +167,8 @@ class MarginModels:
     def after_fall(self, rows: Indices, falls: Array) -> Array:
         """The margins in those rows of the history, or the start's if that is less, after these falls."""
         stale = self._history.margin_stds
-        doubt = self.noise if stale is None else np.hypot(self.noise, stale[rows] / self._scales)
-        return _bend(np.minimum(self.scaled()[rows], 1.0) - falls[:, None]) - doubt
+        uncertainty = self.noise if stale is None else np.hypot(self.noise, stale[rows] / self._scales)
+        return _bend(np.minimum(self.scaled()[rows], 1.0) - falls[:, None]) - uncertainty
 
     @property
     def noise(self) -> Array:
@@ -177,7 +181,8 @@ class MarginModels:
         if hasattr(model, "noise_variance"):
             return float(model.noise_variance)
         point = self._history.plant.to_unit(self._history.inputs[:1])
-        (latent,), (noisy,) = (model.predict(point, return_std=True, noisy=flag)[1] for flag in (False, True))
+        _, (latent,) = model.predict(point, return_std=True, noisy=False)
+        _, (noisy,) = model.predict(point, return_std=True, noisy=True)
         return float(max(noisy**2 - latent**2, 0.0))
 
     @property

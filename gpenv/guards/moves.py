@@ -14,7 +14,7 @@ from gpenv.plants.history import History
 
 
 class Moves(NamedTuple):
-    """Their hull, as its height along each input and along the sum and the difference of any two."""
+    """The convex hull of the played changes, as its height along each input and each sum and difference of two."""
 
     directions: Array  # as rows, which take a change in the plant's units to shares of the box
     heights: Array

@@ -30,7 +30,7 @@ def towards_violation(history: History, U: Array, warning: float) -> Mask:
 
 
 def neighbours(history: History, U: Array, stretch: Array | float = 1.0) -> Neighbours:
-    """For points on the unit box. `stretch` multiplies the distances along each input."""
+    """The nearest measurement to each point of the unit box. `stretch` multiplies the distances along each input."""
     known, points = stretch * history.plant.to_unit(history.inputs), stretch * U
     violated = history.violated_since()
     judged = history.healthy | violated

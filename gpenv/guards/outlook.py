@@ -9,16 +9,16 @@ import numpy as np
 from gpenv import checks
 from gpenv.errors import GpenvError
 from gpenv.guards import choice, paths
-from gpenv.guards.envelope import TIME_CONSTANTS, Envelope, Exposure
-from gpenv.guards.guard import Guard, refusing
+from gpenv.guards.envelope import Envelope, Exposure
+from gpenv.guards.guard import Guard, admits, refusing
 from gpenv.guards.learners import Learners
 from gpenv.guards.lookahead import Lookahead
 from gpenv.guards.loops import Loop
 from gpenv.guards.monitor import READING_GUARDS, Monitor
 from gpenv.guards.moves import Moves
 from gpenv.guards.paths import LimitTerms, PathEvidence, Prediction
-from gpenv.guards.response import SMOOTHED_NOISE, Readings, ResponseModel, Timing, smoothed
-from gpenv.guards.settings import Settings
+from gpenv.guards.response import SMOOTHED_NOISE, Readings, ResponseModel, Timing, longest_turning, smoothed
+from gpenv.guards.settings import DEFAULT_WARNING, Settings
 from gpenv.models.model import Model
 from gpenv.numerics import Array, Indices
 from gpenv.plants.history import History
@@ -41,12 +41,16 @@ class Outlook:
     """
 
     guards: Sequence[Guard] = paths.PATH_GUARDS
+    """The guards that a path must pass before it is played."""
     reading_guards: Sequence[Guard] = READING_GUARDS
+    """The guards that each reading must pass while a plan is played."""
     settings = Settings()
+    """The constants of the guards. A subclass may give others."""
 
     def __init__(
         self, history: History, new_model: Callable[..., Model], *, delta: float, budget: int, rested: bool = False,
-        earlier: Mapping[str, Any] | None = None, warning: float = 0.1, settings: Settings | None = None,
+        earlier: Mapping[str, Any] | None = None, warning: float = DEFAULT_WARNING,
+        settings: Settings | None = None,
     ) -> None:  # fmt: skip
         self.settings = settings or self.settings
         plant = self._plant = history.plant
@@ -67,9 +71,9 @@ class Outlook:
         for name in dict.fromkeys(limit.name for limit in plant.limits):
             self._learn(history, Learners(new_model), name, margins, earlier["filters"].get(name), search_is_due)
 
-        models = self._models.items()
-        self._memories = {name: model.filters.at_rest(self._home) if rested else model.memory for name, model in models}
+        self._memories = {name: model.memory for name, model in self._models.items()}
         if rested:
+            self._memories = {name: model.filters.at_rest(self._home) for name, model in self._models.items()}
             self._loops = {name: loop.rested() for name, loop in self._loops.items()}
         self.settling = max((timing.settling for timing in self._timings.values()), default=_LEAST_SETTLING)
         """The samples at the safe start in which a path may still do harm."""
@@ -103,15 +107,15 @@ class Outlook:
         if loop is not None:
             self._loops[name] = loop
         for k in own:
-            slope = (1 if k == nearest else -1) * self._start_margins[nearest] / self._start_margins[k]
+            sign = 1 if k == nearest else -1  # the response's other limit lies on the opposite side
+            slope = sign * self._start_margins[nearest] / self._start_margins[k]
             overestimate = max(-slope * model.bias, 0.0)
             floor = self._floor(margins[:, k], history.forecasts[:, :, k] / self._start_margins[k], noise[k])
-            self._limits.append(
-                LimitTerms(name, slope, floor + overestimate, self._closest(margins[:, k]) + overestimate)
-            )
+            closest = self._closest(margins[:, k])
+            self._limits.append(LimitTerms(name, slope, floor + overestimate, closest + overestimate))
 
     def _floor(self, margins: Array, forecasts: Array, noise: float) -> float:
-        """The least floor, the noise, and the worst by which a recent forecast fell short."""
+        """The least margin to keep: `Settings.floor`, plus the noise, plus the worst recent shortfall of a forecast."""
         recent = slice(-int(self.settings.remembered * len(margins)), None)
         mean, std = forecasts[recent].T
         model_std = np.sqrt(np.maximum(std**2 - noise**2, 0.0))
@@ -154,12 +158,11 @@ class Outlook:
 
     def allows(self, inputs: Array) -> bool:
         """Whether the inputs may be there at all, however briefly."""
-        bounds = np.minimum(self.envelope.grown, self.envelope.caps)
-        return bool(np.all(self._exposure.momentary(inputs) <= bounds[:: len(TIME_CONSTANTS)]))
+        return bool(np.all(self._exposure.momentary(inputs) <= self.envelope.momentary_bounds))
 
     def new_distance(self, actions: Array) -> float:
         """By what share of its range these actions take an input farther from the safe start than it has been."""
-        return float(np.max(self._exposure.momentary(actions) - self.envelope.played[:: len(TIME_CONSTANTS)]))
+        return float(np.max(self._exposure.momentary(actions) - self.envelope.momentary_played))
 
     def evidence(self, actions: Array) -> PathEvidence:
         """What the guards need to know of a path that ends at the safe start, and of the rest there that follows."""
@@ -177,7 +180,7 @@ class Outlook:
 
     def passes(self, evidence: PathEvidence) -> bool:
         """Whether no guard refuses the path that this evidence is on."""
-        return all(guard.rule(evidence) for guard in self.guards)
+        return admits(self.guards, evidence)
 
     def admits(self, actions: Array) -> bool:
         """Whether this path, which ends at the safe start, is safe."""
@@ -206,7 +209,7 @@ class Outlook:
         return forecasts
 
     def lookahead(self, history: History) -> Lookahead:
-        """For judging a short path at every sample from the end of this history on, from which the outlook was made."""
+        """A quick judge of short paths, to follow the plant from the end of the history that this outlook has seen."""
         return Lookahead(
             home=self._home,
             guards=[Guard(paths.bound) if guard.rule is paths.path else guard for guard in self.guards],
@@ -235,7 +238,7 @@ class Outlook:
             limits=self._limits,
             start_margins=self._start_margins,
             noise=self._noise,
-            turning=max((timing.turning for timing in self._timings.values()), default=0),
+            turning=longest_turning(self._timings.values()),
             loops=self._loops,
         )
 

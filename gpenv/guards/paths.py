@@ -69,7 +69,7 @@ class PathEvidence:
 
     @cached_property
     def courses(self) -> dict[str, Course]:
-        """By those feedback models that fit about as well as the inputs alone, or better."""
+        """The response along the path, by each feedback model that fits about as well as the inputs alone or better."""
         return {name: loop.course(self.actions) for name, loop in self.loops.items() if loop.is_exact}
 
     def least_on_course(self, limit: LimitTerms, stds: float) -> float:
@@ -88,7 +88,7 @@ class PathEvidence:
         return 1 + limit.slope * self.predictions[limit.response].mean
 
     def least_margin(self, limit: LimitTerms) -> float:
-        """The least of those."""
+        """The least expected margin to that limit along the path."""
         lowest, highest = self.predictions[limit.response].extremes
         return 1 + limit.slope * (lowest if limit.slope > 0 else highest)
 
@@ -143,12 +143,12 @@ def approach(evidence: PathEvidence) -> bool:
 
 
 def path(evidence: PathEvidence) -> bool:
-    """Where the expected margins keep both, the chance that any sample does not is within its share of delta."""
+    """Where expected margins keep the floor and the approach, the risk that any sample does not is within its share."""
     return all(evidence.risk(limit) <= evidence.accepted_risk for limit in evidence.cleared)
 
 
 def bound(evidence: PathEvidence) -> bool:
-    """In place of `path`, where time is short: each sample by itself keeps both within that share of delta."""
+    """The quick form of `path`: each sample by itself keeps the floor and the approach, within the accepted risk."""
     stds = confidence(evidence.accepted_risk, 1)
     return all(evidence.least_bound(limit, stds) > limit.least for limit in evidence.cleared)
 

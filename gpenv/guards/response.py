@@ -3,7 +3,7 @@
 The response is counted from its level at the start, in units of its least margin there.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +29,11 @@ _MOVED = 6  # standard deviations of the smoothed noise, past which the response
 _LONGEST_PULSE, _LONGEST_SETTLING = 500, 3000  # samples
 _SETTLED = 0.1  # the share of a pulse's effect that may be left
 
+# The prior variances of the model on an index. Each part may grow past what has been seen of it.
+_CURVE_GROWTH, _REST_GROWTH = 2, 4  # in amplitude: of the curve, and of what a cubic leaves unexplained
+_LEAST_REST, _LEAST_NOISE = 0.02, 1e-3  # of the curve's size
+_UNEXPLAINED_AS_NOISE = 0.1  # the share of the unexplained variance that is added to the noise
+
 SMOOTHED_NOISE = _SMOOTHING**-0.5  # the share of the noise that `smoothed` leaves
 
 
@@ -50,6 +55,11 @@ class Timing(NamedTuple):
     lag: int  # until an input has begun to show
     turning: int  # for which the response goes on once the inputs are back
     settling: int  # until that has died away
+
+
+def longest_turning(timings: Iterable[Timing]) -> int:
+    """The samples for which the slowest response goes on once the inputs are back."""
+    return max((timing.turning for timing in timings), default=0)
 
 
 class Readings(NamedTuple):
@@ -112,7 +122,7 @@ class ResponseModel:
         return np.hypot(self._widening * std, self.error)
 
     def covariance(self, features: Array, rows: Indices) -> Array:
-        """The same among those rows of features, as a covariance."""
+        """The square of `spread` among those rows of features, as a covariance matrix."""
         return self._widening**2 * self.model.joint_covariance(features[rows]) + self.error**2
 
 
@@ -126,7 +136,7 @@ def fitted_on_index(learners: Learners, noise: float, X: Array, y: Array) -> tup
 
 
 def timing(readings: Readings, filters: Filters, unseen_lag: int) -> Timing:
-    """By the filters that were learned from these readings. A response that has not moved may yet, for `unseen_lag`."""
+    """How slow the response is by its filters. One that has not moved is given `unseen_lag` samples to do so."""
     farthest = np.max(abs(smoothed(readings.values[readings.known])))
     if farthest <= _MOVED * SMOOTHED_NOISE * readings.noise + 1e-9:
         return Timing([], unseen_lag, 0, unseen_lag + 2 * _SMOOTHING)
@@ -158,10 +168,9 @@ def _new_model(learners: Learners, X: Array, y: Array, noise: float) -> Model:
     cubic = powers @ np.linalg.lstsq(powers, y)[0]
     unexplained = max(float(np.mean((y - cubic) ** 2)) - noise**2, 0.0)
     size = max(float(np.ptp(cubic)) - 2 * noise, _LEAST_SIZE)
-    # Each part may grow past what has been seen of it: the curve to twice its size, and the rest to four times.
-    curve = SE(spans[0], 4 * size**2, columns=[0])
-    rest = SE(spans, 16 * unexplained + (0.02 * size) ** 2)
-    variance = noise**2 + 0.1 * unexplained + (1e-3 * size) ** 2
+    curve = SE(spans[0], _CURVE_GROWTH**2 * size**2, columns=[0])
+    rest = SE(spans, _REST_GROWTH**2 * unexplained + (_LEAST_REST * size) ** 2)
+    variance = noise**2 + _UNEXPLAINED_AS_NOISE * unexplained + (_LEAST_NOISE * size) ** 2
     fixed = {"kernel": curve + rest, "mean": "zero", "noise_variance": variance, "optimize": False}
     options = fixed if learners.take_priors else {}
     return learners.new_model(**checks.taken_by(learners.kind, size=_POINTS, **options))

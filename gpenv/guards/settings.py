@@ -111,16 +111,19 @@ class Settings:
     move_cost: float = 2.0  # margins, that a move may cost which is a whole warning beyond all known ones
 
     def shielding(self) -> "Settings":
-        """For a shield. It judges anew at every sample, so it may forget old errors sooner, and overdrive less. But a
-        policy may press on the floor all the time, so that is higher."""
+        """The settings for a shield.
+
+        It judges anew at every sample, so it may forget old errors sooner, and overdrive less. But a policy may press
+        on the floor all the time, so that is higher.
+        """
         return replace(self, remembered=self.remembered / 2, overdrive=self.overdrive * 2 / 3, floor=self.floor * 1.4)
 
     def hurried(self) -> "Settings":
-        """For a run in which few steps can build on one another."""
+        """The settings for a run in which few steps can build on one another, so that they must grow faster."""
         return replace(self, quick_growth=max(self.quick_growth, self.hurried_growth))
 
     def care(self, delta: float) -> float:
-        """What divides the steps, and multiplies the buffer, when delta is under the one that they were set for."""
+        """The factor that divides the steps and multiplies the buffer. It exceeds 1 for a delta under `tuned_delta`."""
         return float(max(confidence(delta, 1) / confidence(self.tuned_delta, 1), 1.0) ** 0.5)
 
     def oblique_factor(self, inputs: int) -> float:

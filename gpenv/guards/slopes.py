@@ -10,15 +10,15 @@ _ROUNDING = 1e-9
 
 
 class SlopeBounds:
-    """`margins` has lower bounds on the margins at the inputs `known`, with a column for each limit."""
+    """The Lipschitz bounds of a plant. `margins` has lower bounds at the inputs `known`, with a column a limit."""
 
     def __init__(self, plant: Plant, known: Array, margins: Array) -> None:
         self.known = known
-        self.bounds = [
-            (np.asarray(slope) / abs(limit.scale), room)
-            for limit, room in zip(plant.limits, margins.T, strict=True)
-            if (slope := plant.responses[limit.column].max_slope) is not None
-        ]
+        self.bounds: list[tuple[Array, Array]] = []
+        for limit, room in zip(plant.limits, margins.T, strict=True):
+            slope = plant.responses[limit.column].max_slope
+            if slope is not None:
+                self.bounds.append((np.asarray(slope) / abs(limit.scale), room))
 
     def share_proved(self, rows: Indices, changes: Array) -> Array:
         """How much of each change, from the measurement in that row, is proved safe."""

@@ -22,7 +22,7 @@ def step_lengths(U: Array, known: Array) -> Array:
 
 
 class Steps:
-    """As a history stands that has a healthy measurement. `before` is the same for an earlier state of it."""
+    """The frontiers of a history with a healthy measurement. `before` is for an earlier state of it, and saves work."""
 
     def __init__(
         self, history: History, models: MarginModels, settings: Settings, warning: float, delta: float,
@@ -46,21 +46,20 @@ class Steps:
         return spread_directions(self._inputs, round(count / max(self._delta, _LEAST_DELTA)))
 
     def _factors(self, directions: Array) -> Array:
-        """For lengths in each direction."""
+        """The factor by which a step may be longer in each direction."""
         is_along_input = abs(directions).max(axis=0) == 1
         along_input = min(self._oblique_factor, self._settings.most_along_input)
         return np.where(is_along_input, along_input, self._oblique_factor)
 
     def _step_frontier(self, U: Array) -> Frontier:
-        """A first step must be long enough for the bench's resolution."""
+        """The frontier of steps around these points. A first step must be long enough for the bench's resolution."""
         settings, directions = self._settings, self._spread(self._settings.directions)
         first = settings.first_step + 2 * self.resolution @ abs(directions)
         harmless = settings.quick_fall / self.earned.steepest_slope
 
         def growth(widths: Array) -> Array:
-            return np.asarray(
-                first + np.maximum(settings.growth * widths, np.minimum(settings.quick_growth * widths, harmless))
-            )
+            quick = np.minimum(settings.quick_growth * widths, harmless)
+            return np.asarray(first + np.maximum(settings.growth * widths, quick))
 
         return Frontier(U, self.radii, directions, self._factors(directions), growth)
 
@@ -71,13 +70,14 @@ class Steps:
 
     @cached_property
     def settable_frontier(self) -> Frontier:
-        """Likewise, for points whose inputs that are not settable are put at 0."""
+        """The `frontier` in the settable inputs alone. It takes points whose other inputs are put at 0."""
         return self.frontier if self._settable.all() else self._step_frontier(self.earned.U * self._settable)
 
     def may_go(self, U: Array) -> Mask:
         """For each point, whether it is within the frontier.
 
-        Conditions do not wait for it to grow. Under new ones a point must be within a step of a single measurement.
+        Inputs that are not settable may leave the frontier by themselves. A point must then be within a step of a
+        single measurement, and within the frontier of the settable inputs.
         """
         within = self.frontier.contains(U)
         if self._settable.all():
