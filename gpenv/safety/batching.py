@@ -12,7 +12,7 @@ _APART = (1.0, 0.5, 0.25)  # of the distance to the nearest measurement: the fir
 
 
 def gaps(plant: Plant, X: Array, others: Array) -> Array:
-    """From each row to the nearest of the others, on the unit box."""
+    """The distance from each row to the nearest of the others, on the unit box."""
     return np.asarray(cdist(plant.embedded(X), plant.embedded(others)).min(axis=1))
 
 
@@ -30,9 +30,14 @@ def beside(branches: Branches, evidence: StepEvidence, others: Array) -> StepEvi
     """The evidence on the candidates that lie `apart`, with only the new ground that the `others` do not break."""
     evidence = evidence.where(apart(branches.plant, evidence.X, others, evidence.distance))
     for branch in branches:
-        rows, planned, safe_set = branch.has(evidence.X), others[branch.has(others)], branch.safe_set
-        margins = safe_set.margin_models() if rows.any() and len(planned) else None
+        safe_set = branch.safe_set
+        rows = branch.has(evidence.X)
+        planned = others[branch.has(others)]
+        if not rows.any() or not len(planned):
+            continue
+        margins = safe_set.margin_models()
         if margins is not None:
-            U, taken = (safe_set.plant.to_unit(X[:, branch.moving]) for X in (evidence.X[rows], planned))
+            U = safe_set.plant.to_unit(evidence.X[rows][:, branch.moving])
+            taken = safe_set.plant.to_unit(planned[:, branch.moving])
             evidence.new_ground[rows] = safe_set.steps(margins).frontier.new_ground(U, taken)
     return evidence

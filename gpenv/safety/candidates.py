@@ -10,7 +10,9 @@ from gpenv.guards.safe_set import SafeSet
 from gpenv.numerics import Array, Indices
 from gpenv.plants import feasible
 
-_COUNT, _OUTWARDS, _ON_GRID = 500, 250, 400
+_COUNT = 500  # candidates of each kind
+_OUTWARDS = 250  # of those around the measurements, which head for the frontier
+_ON_GRID = 400  # further ones, which take a single step of a grid
 _SCATTER = 0.5  # around an outward direction, as a share of its length
 _SHORTEST = 0.03  # of a step: near a limit only a short one may pass the guards
 _ORIGINS = 3  # measurements from which an aim is approached
@@ -23,20 +25,23 @@ class Candidates:
     """Points up to a step from the healthy measurements of a safe set, with inputs at the values that are `held`."""
 
     def __init__(self, safe_set: SafeSet, margins: MarginModels, held: Array, random: np.random.Generator) -> None:
-        self._safe_set, self._margins, self._random, self._plant = safe_set, margins, random, safe_set.plant
         plant, healthy = safe_set.plant, safe_set.history.healthy
-        self._steps, self._is_free = safe_set.steps(margins), np.isnan(held)
+        self._safe_set, self._margins, self._random, self._plant = safe_set, margins, random, plant
+        self._steps = safe_set.steps(margins)
+        self._is_free = np.isnan(held)
         self._box = feasible.box_holding(plant, held)
         known, longest = safe_set.history.inputs[healthy], safe_set.longest_steps(margins)[healthy]
-        self._origins = (
-            feasible.nearest(plant, known, self._box) if plant.mixtures else np.where(self._is_free, known, held)
-        )
+        if plant.mixtures:
+            self._origins = feasible.nearest(plant, known, self._box)
+        else:
+            self._origins = np.where(self._is_free, known, held)
 
         # Getting to the held values takes a part of each step, and may take more than all of it.
         offsets = plant.to_unit(self._origins) - plant.to_unit(known)
-        self._gaps, gaps = np.linalg.norm(offsets, axis=1), np.linalg.norm(offsets * margins.stretch, axis=1)
-        self._lengths = np.sqrt(np.maximum(longest**2 - gaps**2, 0.0)) if gaps.any() else longest
-        self._usable = np.flatnonzero(gaps <= np.maximum(longest, gaps.min()))
+        self._gaps = np.linalg.norm(offsets, axis=1)
+        stretched = np.linalg.norm(offsets * margins.stretch, axis=1)
+        self._lengths = np.sqrt(np.maximum(longest**2 - stretched**2, 0.0)) if stretched.any() else longest
+        self._usable = np.flatnonzero(stretched <= np.maximum(longest, stretched.min()))
 
         # What moves neither a held input nor the sum of a mixture, on the unit box.
         sums = [plant.weights_of(mixture) * (plant.high - plant.low) for mixture in plant.mixtures]
@@ -44,7 +49,7 @@ class Candidates:
         self._projection = np.eye(len(held)) - np.linalg.pinv(barred) @ barred
 
     def around_measurements(self) -> Array:
-        """Half go outwards from the farthest measurements, and half at random. On a grid, some go a single step."""
+        """Candidates that go outwards from the farthest measurements, as many at random, and any steps of a grid."""
         random, frontier, d = self._random, self._steps.frontier, len(self._plant.inputs)
         rows = self._usable[random.integers(len(self._usable), size=_COUNT)]
         directions = random.normal(size=(_COUNT, d))
@@ -66,7 +71,7 @@ class Candidates:
         return np.asarray(self._usable[np.argmax(heights + reach[:, None], axis=0)])
 
     def _grid_steps(self) -> Array:
-        """One input takes one step. In a mixture, one other makes up for it."""
+        """Candidates in which one input takes one step of its grid. In a mixture, one other input makes up for it."""
         plant, random = self._plant, self._random
         columns = np.flatnonzero(plant.grid * self._is_free)
         if not len(columns):
@@ -108,7 +113,7 @@ class Candidates:
         return np.asarray(np.maximum(shares, near))
 
     def _moved(self, rows: Indices, directions: Array, most: Array | float) -> Array:
-        """From those healthy measurements in these directions: most a whole step, and none farther than `most`."""
+        """Points in these directions from those measurements: most a whole step away, and none farther than `most`."""
         plant, origins = self._plant, self._origins[rows]
         directions = directions @ self._projection
         lengths = np.minimum(self._lengths[rows], most)
@@ -128,8 +133,8 @@ class Candidates:
 def anywhere(state: State, aims: Array, random: np.random.Generator) -> Array:
     """The position, the aims and points all over the box, or as far towards them as one step goes."""
     plant, position = state.plant, state.position
-    changes = state.nearest(np.vstack([aims, plant.spread(random.random((_COUNT, len(position))))])) - position
-    shares = np.where(
-        np.isfinite(plant.max_changes[0]) | (plant.grid == 0), share_within_a_step(plant, changes)[:, None], 1.0
-    )
+    all_over = plant.spread(random.random((_COUNT, len(position))))
+    changes = state.nearest(np.vstack([aims, all_over])) - position
+    jumps_on_grid = ~np.isfinite(plant.max_changes[0]) & (plant.grid != 0)
+    shares = np.where(jumps_on_grid, 1.0, share_within_a_step(plant, changes)[:, None])
     return state.nearest(np.vstack([position, position + shares * changes]))

@@ -15,6 +15,8 @@ from gpenv.plants.start import NEAR, rows_near
 _TRIED = 20  # places, among which one to repeat is sought
 _CLOSING = 2  # the last measurements, which are left to the agent
 _CONFIRMING = 2  # measurements before those, so that even a short run has a repeat, and can confirm it
+_SOONER_IF_DRIFTING, _SOONER_IF_SUSPECTED = 2, 5  # what the gap between two repeats is divided by
+_ROUNDING = 1e-12
 
 
 def start_now(state: State, branches: Branches, branch: Branch) -> Array | None:
@@ -24,7 +26,7 @@ def start_now(state: State, branches: Branches, branch: Branch) -> Array | None:
 
 
 def _lacks_readings(state: State, branch: Branch) -> bool:
-    """A start that has gone wrong, or keeps giving no readings, is given up."""
+    """Whether a branch's start needs more readings. One that went wrong, or keeps giving none, is given up."""
     history, settings = branch.safe_set.history, branch.safe_set.settings
     visits, planned = history.start.visits, int(branch.has(state.others).sum())
     is_given_up = history.violated_since()[visits].any() or visits.sum() >= settings.start_tries
@@ -37,9 +39,9 @@ def _unmeasured_starts(state: State, branches: Branches) -> list[Array]:
 
 
 def _unchanged(state: State, points: Array) -> Array:
-    """Those of the points that can be measured in the present conditions and count as the same, as they are then."""
+    """The points, moved to the present conditions. Any that this would move too far to count as the same is dropped."""
     plant, moved = state.plant, state.nearest(points)
-    tolerance = np.where(plant.settable & ~np.isnan(state.held), 0.0, NEAR) + 1e-12
+    tolerance = np.where(plant.settable & ~np.isnan(state.held), 0.0, NEAR) + _ROUNDING
     is_same = np.all(abs(plant.to_unit(moved) - plant.to_unit(points)) <= tolerance, axis=1)
     return np.asarray(moved[is_same & plant.allows(moved)])
 
@@ -60,7 +62,11 @@ def _unmeasured_safe_points(state: State) -> Array:
 
 
 def _repeat_is_due(state: State, branches: Branches, budget: int) -> bool:
-    """After so many measurements; sooner while it drifts, sooner still while it may, and at once at a first sign."""
+    """Whether to repeat an old measurement now.
+
+    Repeats come at regular gaps. These are shorter during a drift, and shorter still while one is only suspected. A
+    first sign of one is checked at once.
+    """
     found, settings, count = state.history.drift, branches.settings, len(state.history)
     old_places = drift.places_of(state.plant, found.inputs[found.ages >= drift.LEAST_AGE])
     is_planned = any(np.all(old_places == place, axis=1).any() for place in drift.places_of(state.plant, state.others))
@@ -69,13 +75,17 @@ def _repeat_is_due(state: State, branches: Branches, budget: int) -> bool:
     last = np.flatnonzero(found.is_check).max(initial=settings.start_readings - 1)
     gap = np.clip(budget / settings.repeats, *settings.repeat_gaps)
     gap = min(gap, max(budget - settings.start_readings - _CLOSING - _CONFIRMING, 2 * drift.LEAST_AGE))
+    since_last = count + len(state.others) - last
     if not found.is_suspected:
-        return bool(count + len(state.others) - last > gap)
-    is_first_sign = not found.shown and found.is_check[-2:].tolist() == [False, True]
-    return bool(is_first_sign or count + len(state.others) - last > (gap / 2 if found.shown else gap / 5))
+        return bool(since_last > gap)
+    if found.shown:
+        return bool(since_last > gap / _SOONER_IF_DRIFTING)
+    is_first_sign = found.is_check[-2:].tolist() == [False, True]
+    return bool(is_first_sign or since_last > gap / _SOONER_IF_SUSPECTED)
 
 
 def _has_room(branches: Branches, X: Array) -> Mask:
+    """For each row, whether the guards admit it, with so much margin that a drift cannot have used it up."""
     if not branches.plant.limits:
         return np.ones(len(X), dtype=bool)
     evidence = branches.step_evidence(X)
@@ -98,7 +108,9 @@ def repeat(state: State, branches: Branches, budget: int) -> Array:
     places, rows = np.unique(found.places[usable], return_index=True)
     worth = np.bincount(found.places)[places] * ages[usable][rows]
     X = X[usable][rows[np.argsort(-worth, kind="stable")[:_TRIED]]]
-    return np.asarray(X[_has_room(branches, X)][:1] if len(X) else X)
+    if not len(X):
+        return np.asarray(X)
+    return np.asarray(X[_has_room(branches, X)][:1])
 
 
 def known_points(state: State, branches: Branches, budget: int) -> Iterator[Array]:

@@ -11,6 +11,7 @@ from gpenv.plants.start import trailing
 
 _PATIENCE = 20  # asks for an input, by when the steps have long grown to the most that is allowed
 _LEAST_LEFT = 0.15  # of the start's first margin, under which a drift has all but used it up
+_MOST_VIOLATIONS = 2  # in a row at the safe start, since one may be noise
 
 STUCK = (
     "The bench has not changed {}, though it was asked to. If it rounds them, give each its step; a grid may be too "
@@ -19,7 +20,7 @@ STUCK = (
 
 
 def stuck_inputs(history: History) -> list[str]:
-    """Those that can be set and have never moved, though they were often asked to."""
+    """The names of the settable inputs that have never moved, though they were often asked to."""
     asked_elsewhere = abs(history.asked - history.inputs) > 0
     is_stuck = (asked_elsewhere.sum(axis=0) >= _PATIENCE) & history.plant.settable
     if is_stuck.any():
@@ -28,9 +29,10 @@ def stuck_inputs(history: History) -> list[str]:
 
 
 def unsafe_start(history: History) -> str | None:
-    """If the last measurement there failed, the last two were over a limit, or a drift is about to take it there."""
+    """The reason to stop if the safe start has just failed, been over a limit twice, or drifted to one. Else None."""
     visits = history.start.visits
-    if np.any(history.labels[visits][-1:] < 0) or trailing(history.violated_since()[visits]) >= 2:
+    last_failed = np.any(history.labels[visits][-1:] < 0)
+    if last_failed or trailing(history.violated_since()[visits]) >= _MOST_VIOLATIONS:
         return (
             "start not safe: the safe start has failed, or is over a limit. Check the plant. If that reading was "
             "wrong, discard it."
@@ -39,17 +41,19 @@ def unsafe_start(history: History) -> str | None:
 
 
 def drifted_start(history: History) -> str | None:
-    """If a drift has all but used up the margin at the safe start."""
+    """The reason to stop if a drift has all but used up the margin at the safe start. Else None."""
     if not history.drift.shown:
         return None
-    plant, rows = history.plant, np.flatnonzero(history.start.visits & history.healthy)[:1]
-    if np.any(plant.margins(history.present_responses[rows]) < _LEAST_LEFT * plant.margins(history.responses[rows])):
+    first = np.flatnonzero(history.start.visits & history.healthy)[:1]
+    margins_then = history.plant.margins(history.responses[first])
+    margins_now = history.plant.margins(history.present_responses[first])
+    if np.any(margins_now < _LEAST_LEFT * margins_then):
         return f"start not safe: a drift has moved {history.drift}, and the safe start to a limit. Check the plant."
     return None
 
 
 def no_step(safe_set: SafeSet) -> str:
-    """After all tries at the start."""
+    """The reason to stop when all tries at the start have shown no safe step."""
     tries = safe_set.settings.start_tries
     readings = len(safe_set.history.start.rows(tries))
     if readings < safe_set.settings.start_readings:
@@ -64,7 +68,7 @@ def no_step(safe_set: SafeSet) -> str:
 
 
 def no_way(state: State) -> str:
-    """If the safe start is out of reach."""
+    """The reason to stop when the safe start is out of reach."""
     return (
         f"no safe way: from {state.position.tolist()} no healthy measurements lead back to the safe "
         "start within max_step. Take the plant there, and tell the agent of a measurement."
@@ -72,10 +76,9 @@ def no_way(state: State) -> str:
 
 
 def waiting(state: State) -> str:
-    """If nothing is safe at the values that are held, or beside the rest of a batch."""
-    pairs = [
-        (signal, value) for signal, value in zip(state.plant.inputs, state.held, strict=True) if not np.isnan(value)
-    ]
+    """The reason to wait when nothing is safe at the values that are held, or beside the rest of a batch."""
+    held = zip(state.plant.inputs, state.held, strict=True)
+    pairs = [(signal, value) for signal, value in held if not np.isnan(value)]
     if not pairs:
         return "Nothing more is known to be safe until a pending measurement is told."
     values = " and ".join(f"{signal.name} = {signal.value(value)!r}" for signal, value in pairs)

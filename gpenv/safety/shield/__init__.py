@@ -46,11 +46,11 @@ class Shield(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstr
 
     @property
     def refits(self) -> int:
-        """How often it has fitted its models anew. A step in which it does takes far longer than the others."""
+        """How often the shield has refitted its models. A step with a refit takes far longer than the others."""
         return self._governor.refits
 
     def save(self, path: str | Path) -> None:
-        """Writes what it has learned to a file that `Shield.load` reads."""
+        """Writes what the shield has learned to a file that `Shield.load` reads."""
         self._governor.knowledge().save(path)
 
     @classmethod

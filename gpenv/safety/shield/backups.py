@@ -14,10 +14,11 @@ _STALE = 0.01  # of the start's margin: once the allowance for errors has grown 
 _MOST_SPARE = 0.5  # likewise, of the spare margin that an action may use by straying from the checked path
 _PROBE_REST = 0.25  # of the settling time, at the safe start
 _LONGEST_PROBE_REST = 60  # samples
+_ROUNDING = 1e-9
 
 
 class Backups:
-    """By the models of one fit. It goes on with the path of those `before` it."""
+    """Chooses actions by the models of one fit. It goes on with the path that was checked `before` that fit."""
 
     def __init__(self, plant: Plant, lookahead: Lookahead, settings: Settings, before: "Backups | None") -> None:
         self.lookahead, self._ways = lookahead, Ways(plant)
@@ -25,20 +26,25 @@ class Backups:
         self._low, self._high = plant.low, plant.high
         self._lowest, self._highest = lookahead.envelope.box(plant)
         self._straying = (plant.high - plant.low) / lookahead.move_cost  # of each input, that costs a whole margin
-        self._path: Array = np.empty((0, len(plant.inputs))) if before is None else before._path
-        self._pace: float = PACES[0] if before is None else before._pace
-        self._wanted: list[float] = [] if before is None else before._wanted
-        self._is_pressed: bool = before is not None and before._is_pressed  # the policy insists on a refused action
-        self._checked_samples, self._checked_allowance, self._spare = 0, 0.0, 0.0
+        self._path: Array = np.empty((0, len(plant.inputs)))
+        self._pace: float = PACES[0]
+        self._wanted: list[float] = []
+        self._is_pressed: bool = False  # the policy insists on a refused action
+        if before is not None:
+            self._path, self._pace = before._path, before._pace
+            self._wanted, self._is_pressed = before._wanted, before._is_pressed
+        self._checked_samples = 0  # that may be played before the path is checked again
+        self._checked_allowance = 0.0  # the `allowance` at that check
+        self._spare = 0.0  # the margin that the path keeps beyond what the guards ask
         self.is_probing = False
         self.least_margin = 1.0
-        """That was expected of the last sample, as a share of the start's."""
+        """The least margin that was expected of the last sample, as a share of the start's."""
         self.holds_back = False
         """Whether the last action fell short of the policy's for safety, and not only for the box or a rate."""
 
     @property
     def allowance(self) -> float:
-        """For the errors of the latest forecasts, as a share of the start's margin."""
+        """The margin that is added for the errors of the latest forecasts, as a share of the start's."""
         return self._correction.allowance
 
     @property
@@ -68,15 +74,16 @@ class Backups:
         self._checked_allowance = self.allowance
 
     def _next_action(self) -> Array:
-        """The plant may have strayed from the path, so its rates are kept anew."""
+        """Takes the next action off the path. The plant may have strayed, so the rate bounds are applied anew."""
         action, self._path = self._path[0], self._path[1:]
         self._checked_samples -= 1
         self.is_probing &= self._checked_samples > 0
         return self._ways.one_step(self.lookahead.position, action)
 
     def nearest_safe(self, wanted: Array) -> Array:
-        """The next action."""
-        is_repeated, self._wanted = wanted.tolist() == self._wanted, wanted.tolist()
+        """The next action: as near to the `wanted` one as leaves a safe way home."""
+        is_repeated = wanted.tolist() == self._wanted
+        self._wanted = wanted.tolist()
         self._is_pressed &= is_repeated
         is_stale = self.allowance > self._checked_allowance + _STALE
         if self.is_probing:
@@ -100,11 +107,12 @@ class Backups:
         return bool(step.tolist() != self._ways.one_step(self.lookahead.position, within_box).tolist())
 
     def _is_near_path(self, action: Array) -> bool:
-        """So near that its spare margin covers the difference, as it would a move that is new."""
-        return bool((abs(action - self._path[0]) / self._straying).sum() <= min(self._spare, _MOST_SPARE) + 1e-9)
+        """Whether the path's spare margin covers the action's distance from it, at the cost of a new move."""
+        cost = (abs(action - self._path[0]) / self._straying).sum()
+        return bool(cost <= min(self._spare, _MOST_SPARE) + _ROUNDING)
 
     def _new_path(self, target: Array, step: Array, is_repeated: bool) -> Checked:
-        """Several samples are checked at once if that passes, since a policy often goes on as it has begun."""
+        """A checked path towards the target, of several samples if it can be, since a policy often goes on alike."""
         search = self._search()
         ahead = self._ways.towards(self.lookahead.position, target if is_repeated else step, HOLD)
         if is_repeated and self._is_pressed:
@@ -119,7 +127,8 @@ class Backups:
 
     def towards_home(self) -> Array:
         """The next action of the way home."""
-        self._follow(Checked(self._ways.home[None] if self.is_home else self._search().way_home(self._path)))
+        way = self._ways.home[None] if self.is_home else self._search().way_home(self._path)
+        self._follow(Checked(way))
         return self._next_action()
 
     def way_home_would_teach(self) -> bool:

@@ -47,19 +47,22 @@ class DynamicGovernor(Governor):
 
     def restart(self, first: Sample, seed: int | None) -> None:
         self._records.begin(first)
-        self._is_healthy, self._is_retreating = bool(self._plant.health(first.responses) >= 0), False
+        self._is_healthy = bool(self._plant.health(first.responses) >= 0)
+        self._is_retreating = False
         if self._backups is not None:
             self._backups.come_to_rest()
 
     def nearest_safe(self, wanted: Array) -> Array:
         if self._is_retreating or not self._is_healthy:
             return self.towards_home()
+        if self._backups is None and not self._knows_start():
+            return self._home
         if self._backups is None:
-            if not self._knows_start():
-                return self._home
             self._backups = self._fitted()
-        elif self._round.is_over and not self._backups.is_probing and not self._begins_probe(self._backups):
-            self._backups = self._fitted()
+        elif self._round.is_over and not self._backups.is_probing:
+            self._probe_if_worthwhile(self._backups)
+            if not self._backups.is_probing:
+                self._backups = self._fitted()
         action = self._backups.nearest_safe(wanted)
         self._round.held_back += self._backups.holds_back
         return action
@@ -67,15 +70,14 @@ class DynamicGovernor(Governor):
     def towards_home(self) -> Array:
         return self._home if self._backups is None else self._backups.towards_home()
 
-    def _begins_probe(self, backups: Backups) -> bool:
+    def _probe_if_worthwhile(self, backups: Backups) -> None:
         if not self._round.may_probe:
-            return False
+            return
         self._round.has_probed = True
         played = backups.lookahead.envelope.sustained
         has_gained = np.max(played - self._probed_exposures) > _NEW_GROUND
         if (has_gained or backups.way_home_would_teach()) and backups.begin_probe():
             self._probed_exposures = played
-        return backups.is_probing
 
     def take(self, sample: Sample) -> None:
         margins, backups = self._plant.margins(sample.responses), self._backups
@@ -123,6 +125,7 @@ class DynamicGovernor(Governor):
         backups = Backups(self._plant, lookahead, self._settings, self._backups)
         if self._records.is_at_rest:
             backups.come_to_rest()
-        self._resting, self._round = self._measured_at_rest(), Round(len(self._records), lookahead.settling)
+        self._resting = self._measured_at_rest()
+        self._round = Round(len(self._records), lookahead.settling)
         self.refits += 1
         return backups

@@ -21,7 +21,7 @@ _DEFAULT_MODELS = {"stationary": "exact", "dynamic": "dtc-me"}
 
 
 def columns_of(history: History) -> dict[str, Array]:
-    """Its rows, as `History.append` takes them."""
+    """The columns of a history by name, as `History.append` takes them."""
     same = {name: getattr(history, name) for name in ("inputs", "asked", "forecasts", "recordings", "times")}
     return same | {"responses": history.readings, "labels": history.told_labels}
 
@@ -73,7 +73,7 @@ class Knowledge:
         self.guarded_by = {name: getattr(agent, f"{name}_class", own) for name, own in self.guarded_by.items()}
 
     def require_plant(self, plant: Plant, title: str) -> None:
-        """What was learned of one plant must not vouch for another."""
+        """Refuses another plant than the measured one, for which the measurements cannot vouch."""
         own, other = self.history.plant.to_dict(), plant.to_dict()
         differing = [name for name in own if own[name] != other[name]]
         if differing:

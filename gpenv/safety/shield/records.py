@@ -30,7 +30,7 @@ class Records:
         self._first = first
 
     def add(self, sample: Sample, expected: Array | None) -> None:
-        """With the margins that were `expected`, as the plant counts them."""
+        """Adds a sample, with the margins that were `expected` of it, as the plant counts them."""
         if self._first is not None:
             self._recording += 1
             self._waiting.append((self._first, self._no_forecast, self._recording))
@@ -65,7 +65,8 @@ class Records:
         old = self._knowledge.history
         if len(old) <= MOST_ROWS or np.any(old.labels < 0):
             return
-        resting, newer = old.start.resting_rows()[:_KEPT_RESTING], np.arange(len(old) - MOST_ROWS // 2, len(old))
+        resting = old.start.resting_rows()[:_KEPT_RESTING]
+        newer = np.arange(len(old) - MOST_ROWS // 2, len(old))
         columns = {name: column[np.concatenate([resting, newer])] for name, column in columns_of(old).items()}
         columns["recordings"][: len(resting)] = -1
         was_cut = columns["recordings"] == old.recordings[newer[0]]

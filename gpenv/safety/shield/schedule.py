@@ -29,13 +29,14 @@ class Round:
 
     @property
     def is_over(self) -> bool:
-        """Each fit gives more room, so the plant must have had time to show what the last did."""
+        """Whether to refit now. Each fit gives more room, so the plant must have had time to show what the last did."""
         growth = _GROWTH_IF_HELD_BACK if self.held_back or self.has_erred else _GROWTH
         least = min(max(self.settling / 2, _LEAST_ROWS), _SETTLED_ROWS)
         return self.has_failed or self.rows >= max(least, growth * self.fitted_rows)
 
     @property
     def may_probe(self) -> bool:
-        """Only a policy that was held back far from the limits has room to gain. One that went home has probed."""
-        has_room_to_gain = self.held_back > _MOSTLY * self.rows > self.near_limit
+        """Whether a probe could gain room: the policy was held back far from the limits, and has not been home."""
+        most_rows = _MOSTLY * self.rows
+        has_room_to_gain = self.held_back > most_rows and self.near_limit < most_rows
         return has_room_to_gain and not (self.was_home or self.has_probed or self.has_failed)

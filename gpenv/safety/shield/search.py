@@ -29,7 +29,7 @@ class Checked(NamedTuple):
 
 
 class Search:
-    """For one sample. `limits` are those to keep, and `pace` is that of the way home which is tried first."""
+    """The search at one sample. `limits` are those to keep, and `pace` is that of the way home to try first."""
 
     def __init__(self, ways: Ways, lookahead: Lookahead, limits: list[LimitTerms], pace: float) -> None:
         self._ways, self._lookahead, self._limits, self._position = ways, lookahead, limits, lookahead.position
@@ -45,13 +45,13 @@ class Search:
         return Checked(path, len(actions), _spare(evidence)) if self._lookahead.passes(evidence) else None
 
     def holding(self, action: Array) -> Checked | None:
-        """Likewise, for one action that is held. It must not lead to a runaway, were it held much longer."""
+        """The path that holds an action and goes home, if that is safe and a much longer hold would not run away."""
         if not self._lookahead.may_hold(action, _LONG_HOLD):
             return None
         return self.admitted(action[None].repeat(HOLD, axis=0))
 
     def at_any_pace(self, action: Array) -> Checked | None:
-        """Likewise, for one sample. If no way home is safe, it goes on with the pace that keeps the most margin."""
+        """The path that plays an action once and goes home at a safe pace. If none is, `pace` becomes the best."""
         refused = {}
         for pace in sorted(PACES, key=lambda pace: pace != self.pace):
             path = self._ways.and_home(action[None], pace)
@@ -65,7 +65,8 @@ class Search:
 
     def nearest(self, target: Array) -> Checked | None:
         """The path that holds an action as near to the target as is safe, which is one step from the position."""
-        safe, unsafe, best = self._ways.home_from(self._position, PACES[0])[0], target, None
+        safe = self._ways.home_from(self._position, PACES[0])[0]
+        unsafe, best = target, None
         for _ in range(_BISECTIONS):
             middle = (safe + unsafe) / 2
             checked = self.holding(middle)
@@ -73,7 +74,9 @@ class Search:
                 unsafe = middle
             else:
                 safe, best = middle, checked
-        for k in range(len(target) if len(target) > 1 else 0):  # an input that does no harm gets its way
+        if len(target) == 1:
+            return best
+        for k in range(len(target)):  # an input that does no harm gets its way
             action = np.where(np.arange(len(target)) == k, target, safe)
             checked = self.holding(action)
             if checked is not None:
@@ -95,15 +98,18 @@ class Search:
         return is_unsure or any(margin < closest + _NEAR_CLOSEST for margin, closest in earning)
 
     def way_home(self, earlier: Array) -> Array:
-        """The quickest that is safe, or else the one that keeps the most margin. One was checked `earlier`."""
-        ways, rooms = [self._ways.home_from(self._position, pace) for pace in PACES], list[float]()
+        """The quickest safe way home, or else the one that keeps the most margin. The `earlier` way competes too."""
+        ways = [self._ways.home_from(self._position, pace) for pace in PACES]
+        rooms: list[float] = []
         if len(earlier):
             ways.append(earlier)
         for way in ways:
             evidence = self._evidence(way)
             if self._lookahead.passes(evidence):
                 return way
-            rooms.append(_room(evidence) if paths.envelope(evidence) or not rooms else -np.inf)
+            is_quickest = not rooms
+            may_be_taken = paths.envelope(evidence) or is_quickest
+            rooms.append(_room(evidence) if may_be_taken else -np.inf)
         return ways[_quickest_of_best(rooms)]
 
 
@@ -117,10 +123,11 @@ def _room(evidence: PathEvidence, stds: float = 1.0) -> float:
 
 
 def _spare(evidence: PathEvidence) -> float:
+    """The margin that a path keeps beyond what the guards ask."""
     closer = max((limit.least - limit.floor for limit in evidence.limits), default=0.0)
     return _room(evidence, confidence(evidence.accepted_risk, 1)) - closer
 
 
 def _quickest_of_best(rooms: list[float]) -> int:
-    """The place of the first way with about the most room. The very first, if a model has failed."""
+    """The index of the first way with about the most room. It is 0 if a model has failed."""
     return int(np.argmax(np.array(rooms) >= np.max(rooms) - _ALIKE))

@@ -23,14 +23,17 @@ def check_first_reading(plant: Plant, responses: Array, label: float, resting: A
     if label < 0:
         raise _refusal(plant, "its first measurement failed")
     margins = plant.margins(responses)
-    for k in np.flatnonzero(margins < 0):
-        limit = plant.limits[k]
+    is_over = margins < 0
+    if is_over.any():
+        limit = plant.limits[is_over.argmax()]
         raise _refusal(plant, f"{limit.name} is {responses[limit.column]:g}, which is over the limit {limit}")
     if len(resting) < _LEAST_READINGS:
         return
     usual, noise = resting.mean(axis=0), resting.std(axis=0, ddof=1)
     tolerance = -special.stdtrit(len(resting) - 1, _CHANCE) * noise + _SLACK * usual
-    for k in np.flatnonzero(abs(margins - usual) > tolerance):
+    is_unusual = abs(margins - usual) > tolerance
+    if is_unusual.any():
+        k = is_unusual.argmax()
         limit = plant.limits[k]
         expected = limit.bound + limit.scale * usual[k]
         raise _refusal(plant, f"{limit.name} is {responses[limit.column]:g}, and was {expected:g} there")
@@ -38,7 +41,7 @@ def check_first_reading(plant: Plant, responses: Array, label: float, resting: A
 
 def check_still(plant: Plant, margins: Array) -> None:
     """Refuses a dynamic plant whose first margins follow a curve, though its inputs rest."""
-    noise = np.diff(margins, 2, axis=0).std(axis=0) / np.sqrt(6)
+    noise = np.diff(margins, 2, axis=0).std(axis=0) / np.sqrt(6)  # second differences have 6 times its variance
     is_moving = (margins.std(axis=0) > _MOVING * noise) & (np.ptp(margins, axis=0) > _SLACK * margins.mean(axis=0))
-    for k in np.flatnonzero(is_moving):
-        raise _refusal(plant, f"{plant.limits[k].name} keeps moving while the inputs rest")
+    if is_moving.any():
+        raise _refusal(plant, f"{plant.limits[is_moving.argmax()].name} keeps moving while the inputs rest")

@@ -9,7 +9,7 @@ from gpenv.plants.plant import Plant
 
 
 class Ways:
-    """Each is the rows of its actions."""
+    """Makes the ways of one plant, each as the rows of its actions."""
 
     def __init__(self, plant: Plant) -> None:
         self.home = np.array(plant.safe_start)
@@ -20,14 +20,14 @@ class Ways:
         return np.asarray(np.minimum(np.maximum(target, position - self._fall), position + self._rise))
 
     def towards(self, position: Array, target: Array, samples: int) -> Array:
-        """So many such actions in a row."""
+        """So many actions in a row, each of which is `one_step` towards the target."""
         counts = np.arange(1, samples + 1)[:, None]
         return np.asarray(
             np.minimum(np.maximum(target, position - counts * self._fall), position + counts * self._rise)
         )
 
     def home_from(self, position: Array, pace: float) -> Array:
-        """At that share of the highest rate. All inputs arrive together."""
+        """The straight way to the safe start at that share of the highest rate. All inputs arrive together."""
         away = position - self.home
         samples = max(math.ceil(np.maximum(away / self._fall, -away / self._rise).max() / pace), 1)
         return np.asarray(self.home + np.arange(samples - 1, -1, -1)[:, None] * (away / samples))
