@@ -12,10 +12,10 @@ from gpenv.numerics import Array, Mask
 _DIFFERENCE = 1e-4  # over which slopes are taken
 _INSIDE = 1e-6  # the solver keeps a constraint only to its rounding, so it is asked for a little more
 _OPTIONS = {"maxiter": 30, "ftol": 1e-6}
-_RAY_POINTS, _RAY_ROUNDS = 40, 2
+_RAY_POINTS, _RAY_ROUNDS = 40, 2  # of the search along a line for the edge of the safe set
 _PROBES, _PROBE_RADIUS = 300, 0.004  # around a point of the edge, to tell which way it faces
-_CUT_INSIDE = 2e-4
-_CUTS_AN_INPUT = 3
+_CUT_INSIDE = 2e-4  # how far inside the edge a cutting plane lies
+_CUTS_AN_INPUT = 3  # the most cutting planes for each input
 
 
 class Terms(NamedTuple):
@@ -43,7 +43,9 @@ class _Linearised:
         self.cuts = np.empty((0, len(problem.low) + 1))  # each a normal, and the height that may not be passed
 
     def cut(self, normal: Array, height: float) -> None:
-        self.cuts, self._point = np.vstack([self.cuts, np.append(normal, height)]), np.empty(0)
+        """Adds the constraint normal · u ≤ height."""
+        self.cuts = np.vstack([self.cuts, np.append(normal, height)])
+        self._point = np.empty(0)
 
     def at(self, u: Array) -> tuple[Terms, Terms]:
         """The values, and the slopes with a column for each input."""
@@ -55,11 +57,13 @@ class _Linearised:
             slacks = np.hstack([slacks - _INSIDE, self.cuts[:, -1] - U @ self.cuts[:, :-1].T])
             terms, widths = (cost, zeros, slacks), np.diag(ahead - behind)
             slopes = [(term[1 : len(u) + 1] - term[len(u) + 1 :]).T / widths for term in terms]
-            self._point, self._found = u.copy(), (Terms(*(term[0] for term in terms)), Terms(*slopes))
+            values = [term[0] for term in terms]
+            self._point = u.copy()
+            self._found = Terms(*values), Terms(*slopes)
         return self._found
 
     def minimum(self, start: Array) -> Array:
-        """By sequential quadratic programming. It is where the solver ended, which the caller must check."""
+        """The point where sequential quadratic programming from the start ends, which the caller must check."""
         low, high = self._problem.low, self._problem.high
         constraints = [
             {"type": "eq", "fun": lambda u: self.at(u)[0].zeros, "jac": lambda u: self.at(u)[1].zeros},
@@ -83,7 +87,7 @@ def _edge(problem: Problem, inside: Array, outside: Array) -> Array:
 
 
 def _outwards(problem: Problem, edge: Array, random: np.random.Generator) -> Array:
-    """The direction in which most of the points around it are refused."""
+    """The outward normal of the safe set at a point of its edge, fitted to which points around it are refused."""
     directions = random.normal(size=(_PROBES, len(edge)))
     directions *= _PROBE_RADIUS / np.linalg.norm(directions, axis=1, keepdims=True)
     probes = np.clip(edge + np.vstack([directions, -directions]), problem.low, problem.high)

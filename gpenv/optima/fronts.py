@@ -24,12 +24,12 @@ def _capped(held: Range | None, sign: float, cap: float) -> Range:
 
 
 def _levels(costs: Array, count: int) -> Array:
-    """From just over the least, where many settings may tie and the other objectives decide, to the most."""
+    """The caps to try on a cost: from just over its least, where other objectives must break ties, to its most."""
     return np.linspace(costs.min() + _TIE * np.ptp(costs), costs.max(), count)
 
 
 def front(search: Search, goal: Goal) -> Array:
-    """Rows of inputs, from the best in the first objective on. Each in turn is minimised under caps on the rest."""
+    """The Pareto front as rows of inputs, sorted by the first objective. Each is minimised under caps on the rest."""
     costs = {name: search.cost(name, sign) for name, sign in goal.signs.items()}
     X = np.array([search.optimum(cost, goal.where) for cost in costs.values()])
     levels = {name: _levels(cost(X), _LEVELS[len(costs)]) for name, cost in costs.items()}

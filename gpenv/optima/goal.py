@@ -11,6 +11,7 @@ from gpenv import checks
 from gpenv.errors import GpenvError
 from gpenv.numerics import Array, Mask
 from gpenv.plants.history import History
+from gpenv.plants.parts import Choice
 from gpenv.plants.plant import Plant
 
 MOST_OBJECTIVES, MOST_CELLS = 3, 2500
@@ -34,14 +35,21 @@ class Range(NamedTuple):
             return f"= {self.low:g}"
         if math.isinf(self.low):
             return f"<= {self.high:g}"
-        return f">= {self.low:g}" if math.isinf(self.high) else f"from {self.low:g} to {self.high:g}"
+        if math.isinf(self.high):
+            return f">= {self.low:g}"
+        return f"from {self.low:g} to {self.high:g}"
 
 
 Conditions = Mapping[str, Range]
 
 
+def _choices_by_name(plant: Plant) -> dict[str, Choice]:
+    return {choice.name: choice for choice in plant.choices.values()}
+
+
 def in_words(plant: Plant, conditions: Conditions) -> str:
-    choices = {choice.name: choice for choice in plant.choices.values()}
+    """The conditions as a phrase for a message, such as "speed = 2000 and heat <= 1"."""
+    choices = _choices_by_name(plant)
     texts = {name: f"= {choices[name].value(held.low)}" for name, held in conditions.items() if name in choices}
     return " and ".join(f"{name} {texts.get(name, held)}" for name, held in conditions.items())
 
@@ -108,7 +116,8 @@ class Goal:
         self.signs = {checks.choice("response", name, plant.response_names): sign for name, sign in objectives}
         if not objectives:
             raise GpenvError("There is no goal. Name one response, with either minimize= or maximize=.")
-        if not len(objectives) == len(self.signs) <= MOST_OBJECTIVES:
+        has_duplicates = len(self.signs) < len(objectives)
+        if has_duplicates or len(objectives) > MOST_OBJECTIVES:
             raise GpenvError(f"Name one response, or up to {MOST_OBJECTIVES} for a front, and none twice.")
 
         at, where, over = _by_name("at", at), _by_name("where", where), _by_name("over", over)
@@ -118,9 +127,10 @@ class Goal:
             plant.input(name).number(at[name])
         held = [*at, *where, *over]
         for name in held:
-            if held.count(checks.choice("signal", name, plant.input_names + plant.response_names)) > 1:
+            checks.choice("signal", name, plant.input_names + plant.response_names)
+            if held.count(name) > 1:
                 raise GpenvError(f"{name!r} stands in more than one of at, where and over. Name it once.")
-        self._choices = {choice.name: choice for choice in plant.choices.values()}
+        self._choices = _choices_by_name(plant)
         self.where = {name: _range(name, self._indexed(name, given)) for name, given in (at | where).items()}
         self.over = {name: _levels(name, self._indexed(name, given, many=True)) for name, given in over.items()}
         if math.prod(map(len, self.over.values())) > MOST_CELLS:
@@ -145,10 +155,16 @@ class Goal:
 
     @property
     def kind(self) -> str:
-        """The method that answers it: "best", "front" or "map"."""
+        """The name of the agent's method that answers this goal: "best", "front" or "map"."""
         if self.over:
             return "map"
         return "best" if len(self.signs) == 1 else "front"
+
+    @property
+    def objective(self) -> tuple[str, float]:
+        """The response and the sign of a goal that has one objective."""
+        ((name, sign),) = self.signs.items()
+        return name, sign
 
     @property
     def held_responses(self) -> list[str]:
@@ -156,7 +172,7 @@ class Goal:
         return [name for name in (*self.where, *self.over) if name in self._plant.response_names]
 
     def require(self, kind: str) -> "Goal":
-        """Itself, if the method of that name answers it."""
+        """Returns this goal if it is of that `kind`, and else raises an error that names the right method."""
         needs = {
             "best": "Name one response, with either minimize= or maximize=. For several, or with over=,",
             "front": "A front needs two or three objectives, and no over=. For this goal,",
@@ -167,10 +183,11 @@ class Goal:
         return self
 
     def require_in_box(self) -> "Goal":
-        """Itself, if the inputs can keep its conditions."""
+        """Returns this goal, or raises an error if a condition on an input lies outside the plant's box."""
         for name, low, high in zip(self._plant.input_names, self._plant.low, self._plant.high, strict=True):
             held = [self.where[name]] if name in self.where else [Range(v, v) for v in self.over.get(name, [])]
-            if outside := [each for each in held if each.high < low or each.low > high]:
+            outside = [each for each in held if each.high < low or each.low > high]
+            if outside:
                 raise GpenvError(f"Nothing meets {name} {outside[0]}, since it goes from {low:g} to {high:g}.")
         return self
 
@@ -216,7 +233,7 @@ class Goal:
         return counts
 
     def arguments(self) -> dict[str, Any]:
-        """Those that make it again, as JSON values. One that is not used is left out."""
+        """The keyword arguments that make this goal again, as JSON values. Those that are not used are left out."""
         arguments: dict[str, Any] = {}
         for word, wanted in (("minimize", 1), ("maximize", -1)):
             names = [name for name, sign in self.signs.items() if sign == wanted]

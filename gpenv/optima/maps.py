@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import pandas
 
 _SAMPLES, _STARTS = 700, 2  # for each cell, which its neighbours help too
-_LITTLE = 0.005  # of the objective's spread: the most that smoothness may cost a cell
+_SMOOTHING_COST = 0.005  # of the objective's spread: the most that smoothness may cost a cell
 _JUMP = 0.1  # of the box: a cell pays that much to avoid lying so far from a smooth table
 _BENDING, _SLOPING = 2.0, 0.02  # how a smooth table weighs its second and its first differences, beside the cells
 _SWEEPS = 3
@@ -43,26 +43,29 @@ def _smooth(goal: Goal, U: Array) -> Array:
     return np.where(filled[:, None], splu(system.tocsc()).solve(np.nan_to_num(U)), np.nan)
 
 
-def _drawn_to(search: Search, cost: Cost, little: float, target: Array) -> Cost:
-    return lambda X: cost(X) + little * np.sum(((search.plant.to_unit(X) - target) / _JUMP) ** 2, axis=1)
+def _drawn_to(search: Search, cost: Cost, penalty: float, target: Array) -> Cost:
+    """The cost, plus a quadratic term that is `penalty` at a distance of `_JUMP` from the target."""
+    return lambda X: cost(X) + penalty * np.sum(((search.plant.to_unit(X) - target) / _JUMP) ** 2, axis=1)
 
 
 def _settings(search: Search, goal: Goal) -> Array:
     """A row of inputs for each cell, or NaN."""
-    ((name, sign),) = goal.signs.items()
-    cost, cells, pairs = search.cost(name, sign), goal.cells(), _runs(goal, 2)
+    name, sign = goal.objective
+    cost, cells = search.cost(name, sign), goal.cells()
+    pairs = _runs(goal, 2)  # of neighbouring cells
     X = np.full((len(cells), len(search.plant.inputs)), np.nan)
     for k, cell in enumerate(cells):
         X[k] = search.least(cost, cell, search.safe_samples(cell, _SAMPLES), _STARTS)
 
-    filled, little = np.flatnonzero(~np.isnan(X[:, 0])).tolist(), _LITTLE * search.spread(name)
-    ceilings = {k: cost(X[[k]])[0] + little for k in filled}
+    filled = np.flatnonzero(~np.isnan(X[:, 0])).tolist()
+    penalty = _SMOOTHING_COST * search.spread(name)
+    ceilings = {k: cost(X[[k]])[0] + penalty for k in filled}
     for _ in range(_SWEEPS):
         targets = _smooth(goal, search.plant.to_unit(X))
         for k in filled:
             nearby = np.union1d(pairs[np.any(pairs == k, axis=1)], k)
             starts = search.safe_near(X[np.intersect1d(nearby, filled)], search.box(cells[k]))
-            found = search.least(_drawn_to(search, cost, little, targets[k]), cells[k], starts, starts=1)
+            found = search.least(_drawn_to(search, cost, penalty, targets[k]), cells[k], starts, starts=1)
             if found is not None and cost(found[None])[0] <= ceilings[k]:
                 X[k] = found
     return X

@@ -1,6 +1,7 @@
 """The best value so far, a front and a map, as pictures."""
 
 import itertools
+import math
 from typing import TYPE_CHECKING
 
 import matplotlib
@@ -18,7 +19,7 @@ from gpenv.plants.plots import MOST_INPUTS, label
 if TYPE_CHECKING:
     import pandas
 
-_OTHERS = "0.7"
+_GREY = "0.7"
 _MOST_LINES, _COLUMNS = 8, 3
 
 
@@ -41,7 +42,7 @@ def draw_progress(figure: FigureBase, history: History, goal: Goal) -> None:
     for axes, (name, sign) in zip(panels, goal.signs.items(), strict=True):
         values = measured(history, name)
         so_far = sign * np.fmin.accumulate(np.where(counts, sign * values, np.nan))
-        axes.plot(steps, values, ".", color=_OTHERS, label="measured")
+        axes.plot(steps, values, ".", color=_GREY, label="measured")
         axes.plot(steps[violated], values[violated], "x", color=LIMIT)
         axes.step(steps, so_far, where="post", color=DATA, label="best so far")
         axes.set_ylabel(_label(history.plant, name))
@@ -56,7 +57,7 @@ def _draw_front(figure: Figure, history: History, goal: Goal, rows: "pandas.Data
     panels = figure.subplots(1, len(pairs), squeeze=False)[0]
     for axes, (across, up) in zip(panels, pairs, strict=True):
         points = measured(history, across)[counts], measured(history, up)[counts]
-        axes.plot(*points, ".", color=_OTHERS, label="measured")
+        axes.plot(*points, ".", color=_GREY, label="measured")
         axes.plot(rows[across], rows[up], "o-" if len(pairs) == 1 else "o", color=DATA, markersize=3, label="front")
         axes.set(xlabel=_label(history.plant, across), ylabel=_label(history.plant, up))
     panels[0].legend()
@@ -68,9 +69,10 @@ def _draw_map(figure: Figure, plant: Plant, goal: Goal, rows: "pandas.DataFrame"
     low, high = goal.box(goal.cells()[0])
     free = [name for name, is_free in zip(plant.input_names, low < high, strict=True) if is_free]
     free = [name for name in free if not isinstance(plant.input(name), Choice)]
-    names, lines = [*free[: MOST_INPUTS - 1], *goal.signs], list(rows.groupby(others)) if others else [((), rows)]
-    lines = lines[:: -(-len(lines) // _MOST_LINES)]
-    height, width = -(-len(names) // _COLUMNS), min(len(names), _COLUMNS)
+    names = [*free[: MOST_INPUTS - 1], *goal.signs]
+    lines = list(rows.groupby(others)) if others else [((), rows)]
+    lines = lines[:: math.ceil(len(lines) / _MOST_LINES)]
+    height, width = math.ceil(len(names) / _COLUMNS), min(len(names), _COLUMNS)
     figure.set_size_inches(1.8 + 3.1 * width, 3 * height)
     colours = matplotlib.colormaps["viridis"](np.linspace(0, 0.85, len(lines)))
     for place, name in enumerate(names, 1):

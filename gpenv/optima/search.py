@@ -31,7 +31,9 @@ def _scale(values: Array) -> float:
 
 def _constraint_slacks(plant: Plant, X: Array) -> list[Array]:
     slacks = []
-    for constraint in [constraint for constraint in plant.constraints if not constraint.is_mixture]:
+    for constraint in plant.constraints:
+        if constraint.is_mixture:
+            continue
         weights = plant.weights_of(constraint)
         span = abs(weights) @ (plant.high - plant.low) or 1.0
         ends = [(end, sign) for end, sign in ((constraint.low, 1), (constraint.high, -1)) if end is not None]
@@ -41,7 +43,7 @@ def _constraint_slacks(plant: Plant, X: Array) -> list[Array]:
 
 @dataclass
 class Search:
-    """`is_safe` has the last word on a point. `room` is its smooth part: columns that are at least 0 where it holds."""
+    """The search of one safe set. `is_safe` decides on a point, and `room` is its smooth part: columns kept ≥ 0."""
 
     history: History
     models: Mapping[str, Any]
@@ -98,7 +100,7 @@ class Search:
         return self._samples[box.tobytes()]
 
     def _gaps(self, conditions: Conditions, X: Array) -> tuple[list[Array], list[Array]]:
-        """Of the conditions on responses, in shares of each one's spread: what must be 0, and what at least 0."""
+        """The conditions on responses in shares of their spreads: the terms that must be 0, and those at least 0."""
         zeros, slacks = [], []
         for name, held in conditions.items():
             if name in self.plant.response_names:
@@ -132,9 +134,10 @@ class Search:
         free = low < high
         if not free.any():
             return box[:0]
+        has_free_input = [free @ abs(plant.weights_of(mixture)) > 0 for mixture in plant.mixtures]
 
         def inputs(V: Array) -> Array:
-            """From the free inputs on the unit box."""
+            """Rows of all inputs, from rows of the free ones on the unit box."""
             U = np.tile(low, (len(V), 1))
             U[:, free] = V
             return np.where(free, plant.from_unit(U), box[0])
@@ -145,7 +148,7 @@ class Search:
         def terms(V: Array) -> Terms:
             X = inputs(V)
             zeros, slacks = self._gaps(conditions, X)
-            mixtures = feasible.mixture_gaps(plant, X)[:, [free @ abs(plant.weights_of(m)) > 0 for m in plant.mixtures]]
+            mixtures = feasible.mixture_gaps(plant, X)[:, has_free_input]
             slacks = [self.room(X), *slacks, *_constraint_slacks(plant, X)]
             return Terms(cost(X), np.column_stack([mixtures, *zeros]), np.column_stack(slacks))
 
@@ -154,7 +157,10 @@ class Search:
         return settled(np.array(found)) if found else box[:0]
 
     def _descents(self, cost: Cost, conditions: Conditions, start: Array) -> Array:
-        """Choices stay. Inputs on a grid move freely, and then stay at the best steps nearby as the rest settle."""
+        """Safe points on the way down from a start, whose choices stay as they are.
+
+        Inputs on a grid first move freely. They are then fixed at the best steps nearby, and the rest descend again.
+        """
         plant, box = self.plant, self.box(conditions)
         on_grid, is_choice = plant.grid > 0, np.isin(np.arange(len(start)), list(plant.choices))
         X = self._descent(cost, conditions, start, box, ~is_choice)
@@ -173,17 +179,18 @@ class Search:
         among, costs = among[np.isfinite(costs)], costs[np.isfinite(costs)]
         if not len(among):
             return None
-        misses, scale = self.misses(conditions, among), _scale(np.append(costs, cost(self.history.inputs)))
+        misses = self.misses(conditions, among)
+        scale = _scale(np.append(costs, cost(self.history.inputs)))
         first = self._starts(among, costs / scale + _MISS_WEIGHT * misses, starts)
         best_sample = among[np.lexsort([costs, misses])[:1]]
-        X = np.vstack([best_sample, *(self._descents(lambda X: cost(X) / scale, conditions, x) for x in first)])
+        descents = [self._descents(lambda X: cost(X) / scale, conditions, start) for start in first]
+        X = np.vstack([best_sample, *descents])
         X = X[self.misses(conditions, X) == 0]
         return np.asarray(X[np.nanargmin(cost(X))]) if len(X) else None
 
     def best(self, goal: Goal) -> Array:
         """The optimum of a goal with one objective."""
-        ((name, sign),) = goal.signs.items()
-        return self.optimum(self.cost(name, sign), goal.where)
+        return self.optimum(self.cost(*goal.objective), goal.where)
 
     def optimum(self, cost: Cost, conditions: Conditions) -> Array:
         """The `least` from all samples, or an error that says why there is none."""
