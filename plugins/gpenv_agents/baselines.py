@@ -6,6 +6,8 @@ from scipy.stats import qmc
 import gpenv
 from gpenv.numerics import Array
 
+_SUBSTITUTES = 10_000  # random points, of which the first that is allowed replaces a forbidden one
+
 
 class Sobol(gpenv.Agent):
     """A scrambled Sobol sequence over the whole box. It ignores the limits: never run it on a real plant.
@@ -16,11 +18,12 @@ class Sobol(gpenv.Agent):
     def plan(self) -> Array:
         sequence = qmc.Sobol(len(self.plant.inputs), rng=self.seed)
         plant, state = self.plant, self.playback
-        if len(self.history) + len(state.others):
-            sequence.fast_forward(len(self.history) + len(state.others))
+        used = len(self.history) + len(state.others)
+        if used:
+            sequence.fast_forward(used)
         target = state.nearest(plant.spread(sequence.random(1)))[0]
         if not plant.allows(target):
-            others = state.nearest(plant.spread(self.random().random((10_000, len(target)))))
+            others = state.nearest(plant.spread(self.random().random((_SUBSTITUTES, len(target)))))
             target = np.vstack([others[plant.allows(others)], plant.safe_start])[0]
         action = state.nearest(state.towards(target)[None])
         for rows in (action, state.nearest(state.position[None])):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import gpenv
 
-LATER_NAMES = ("safe-opt",)  # than the first release, which yield to a plugin's
+LATER_NAMES = ("safe-opt",)  # a plugin may have one of these names too, and then keeps it
 
 
 @gpenv.hookimpl

@@ -27,6 +27,7 @@ def quietness(agent: gpenv.Agent) -> float:
 
 
 def _towards(settings: Settings, boldest: dict[str, float], share: float) -> Settings:
+    """The settings, moved by that share of the way to the `boldest` values."""
     mixed: dict[str, Any] = {name: share * most + (1 - share) * vars(settings)[name] for name, most in boldest.items()}
     return replace(settings, **mixed)
 
@@ -38,5 +39,6 @@ class BoldSafeSet(SafeSet):
     settings = Settings(least_share=0.5, repeat_gaps=(18, 40))
 
     def __init__(self, *arguments: Any, nearness: float = 0.0, haste: float = 0.0, **terms: Any) -> None:
-        self.settings = _towards(_towards(self.settings, _LEAST_ROOM, nearness), _LONGEST_STEPS, haste)
+        nearer = _towards(self.settings, _LEAST_ROOM, nearness)
+        self.settings = _towards(nearer, _LONGEST_STEPS, haste)
         super().__init__(*arguments, **terms)

@@ -18,7 +18,7 @@ _NEAR = 0.01  # of a response's spread: a prediction so near to a value has met 
 
 
 class Cells:
-    """Its arrays have a row for each cell, and in that an entry for each point."""
+    """Finds an aim for each cell of a goal. Its arrays have a row for each cell, with an entry for each point."""
 
     def __init__(self, prospects: Prospects) -> None:
         self._prospects, self._plant, goal = prospects, prospects.agent.plant, prospects.goal
@@ -34,7 +34,7 @@ class Cells:
         self._values = {name: low for name, (low, high) in self._held.items() if np.array_equal(low, high)}
 
     def worth(self, aims: Aims, X: Array) -> Array:
-        """Of a measurement at each row: its progress towards all cells."""
+        """The worth of a measurement at each row, which is its progress towards all cells."""
         reaching = sum(self._reaching(name, X) for name in self._values)
         return np.asarray(self._prospects.progress(aims, X).sum(axis=1) + _REACHING * reaching)
 
@@ -51,6 +51,7 @@ class Cells:
         return np.asarray((above + below).sum(axis=1) / max(np.ptp(np.append(wanted, known)), 1.0))
 
     def _gaps(self, U: Array) -> Array:
+        """By how much each point misses its cell's value of each response, in shares of the response's spread."""
         X, surrogates = self._plant.from_unit(U), self._prospects.surrogates
         gaps = [
             surrogates.in_spreads(name, X)[0] - value / surrogates.spread(name) for name, value in self._values.items()
@@ -62,7 +63,8 @@ class Cells:
         random, (low, high) = self._prospects.random, self._plant.to_unit(np.array([self._low, self._high]))
         lengths = log_uniform(random, *radii, len(centres))
         U = np.clip(centres + lengths * random.normal(size=centres.shape) / np.sqrt(centres.shape[1]), low, high)
-        for _ in range(_NEWTON_STEPS if self._values else 0):
+        newton_steps = _NEWTON_STEPS if self._values else 0
+        for _ in range(newton_steps):
             gaps, nudges = self._gaps(U), np.where(U < 0.5, _DIFFERENCE, -_DIFFERENCE)
             changes = [self._gaps(U + nudges * along) - gaps for along in np.eye(U.shape[1])]
             slopes = np.stack(changes, axis=2) * ((low < high) / nudges)[:, None]
@@ -72,8 +74,10 @@ class Cells:
         return self._prospects.agent.playback.nearest(np.clip(self._plant.from_unit(U), self._low, self._high))
 
     def _facts(self, X: Array) -> Array:
-        """For each point: its cost, the std of that, the chance that it is safe and keeps the ranges, how well it may
-        keep the values, and whether it serves its cell now.
+        """Five arrays with an entry for each point of each cell.
+
+        They are the cost, its std, the chance that the point is safe and keeps the ranges, how well it may keep the
+        values, and whether it serves its cell now.
         """
         prospects, surrogates = self._prospects, self._prospects.surrogates
         cost, std = np.squeeze(gains.costs(prospects.goal, surrogates, X), axis=2)
@@ -92,17 +96,18 @@ class Cells:
     def _best_of_each(self, X: Array, facts: Array) -> Aims:
         """A cell that is served aims at its best improvement. An empty one aims at a likely point with a low cost."""
         cost, std, chance, fit, serves = facts
-        is_empty, hope = ~serves.any(axis=1, keepdims=True), chance * fit
-        rivals = np.where(is_empty, hope >= _LIKELY * hope.max(axis=1, keepdims=True), serves)
+        is_empty = ~serves.any(axis=1, keepdims=True)
+        promise = chance * fit
+        rivals = np.where(is_empty, promise >= _LIKELY * promise.max(axis=1, keepdims=True), serves)
         gain = np.where(rivals, cost, np.inf).min(axis=1, keepdims=True) - cost
-        filling = _EMPTY * hope * np.exp(np.minimum(gain, 0.0) / _DEARER)
+        filling = _EMPTY * promise * np.exp(np.minimum(gain, 0.0) / _DEARER)
         worth = np.where(is_empty, filling, chance * (fit == 1) * gains.expected_improvement(gain, std))
         merit = self._prospects.merit(Aims(X.reshape(-1, X.shape[2]), worth.ravel())).reshape(worth.shape)
         chosen = np.arange(len(X)), merit.argmax(axis=1)
         return Aims(X[chosen], worth[chosen])
 
     def aims(self) -> Aims:
-        """The best of some points near the measurements, and then of more near that."""
+        """The aim of each cell: the best of some points near the measurements, and then of more points near that."""
         prospects, (cells, points) = self._prospects, self._shape
         first = self._scattered(prospects.random.choice(prospects.tree.data, cells * points), _RADII)
         facts, first = self._facts(first), first.reshape(cells, points, -1)

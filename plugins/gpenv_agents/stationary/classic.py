@@ -15,6 +15,10 @@ _CANDIDATES = 400
 _NEAREST = 0.01  # of the widest scatter around a measurement, which is a third of the box
 _SEARCHES = 3  # local ones, from the best candidates
 _SLACK = 1e-7  # the optimiser aims this far inside the constraint, which it meets only to rounding
+_LABEL_BEYOND = 4  # prior standard deviations, past which a health counts only as a label
+
+# The defaults of the model whose variance is maximised. The length scale is a share of the box, times √d.
+_LENGTH, _VARIANCE, _NOISE_VARIANCE = 0.075, 4.0, 0.0625
 
 
 class ClassicSafeActiveLearner(gpenv.Agent):
@@ -65,24 +69,27 @@ class ClassicSafeActiveLearner(gpenv.Agent):
 
         defaults: dict[str, Any] = {"optimize": False}
         if "kernels" not in self.model_options:
-            defaults["kernel"] = kernels.SE(0.075 * width * np.sqrt(d), 4.0)
+            defaults["kernel"] = kernels.SE(_LENGTH * width * np.sqrt(d), _VARIANCE)
+        defaults["noise_variance"] = _NOISE_VARIANCE
         takes = set(checks.keywords(self.model_class)) - set(self.model_options)
-        self._explorer_options = {k: v for k, v in {**defaults, "noise_variance": 0.0625}.items() if k in takes}
+        self._explorer_options = {name: value for name, value in defaults.items() if name in takes}
         self.new_model(**self._explorer_options)  # refuses a model that cannot take them
 
         magnitude = float(np.sqrt(self._health_kernel.diagonal([plant.safe_start])[0]))
-        self._reach = 4 * magnitude
+        self._reach = _LABEL_BEYOND * magnitude
         self.nu, self.n0 = confidence.confidence_and_start_points(self.delta, self.budget, magnitude)
         if probability is not None:
             self.nu = float(special.ndtri(checks.probability("probability", probability)))
             self.n0 = confidence.fewest_start_points(self.nu, magnitude)
         if n0 is not None:
             self.n0 = checks.whole("n0", n0)
-            self.nu = normal.confidence(self.delta, self.budget - self.n0) if probability is None else self.nu
+            if probability is None:
+                self.nu = normal.confidence(self.delta, self.budget - self.n0)
         self._fitted: dict[str, tuple[int, Any]] = {}
 
     def _cached(self, name: str, fit: Callable[[], Any]) -> Any:
-        if self._fitted.get(name, (-1,))[0] != len(self.history):
+        """The model of that name, which is fitted anew once there are more measurements."""
+        if name not in self._fitted or self._fitted[name][0] != len(self.history):
             self._fitted[name] = len(self.history), fit()
         return self._fitted[name][1]
 
@@ -97,7 +104,8 @@ class ClassicSafeActiveLearner(gpenv.Agent):
 
     def _fit_explorer(self) -> gpenv.Model:
         values = self.history.responses[:, self._target]
-        filled = np.where(np.isnan(values), np.nanmean(values) if np.isfinite(values).any() else 0.0, values)
+        mean = np.nanmean(values) if np.isfinite(values).any() else 0.0
+        filled = np.where(np.isnan(values), mean, values)
         return self.new_model(**self._explorer_options).fit(self.history.inputs, filled)
 
     def _bound(self, X: Array) -> Array:

@@ -30,7 +30,7 @@ class Aims(NamedTuple):
 
 @dataclass
 class Prospects:
-    """As the agent's history stands. An aim's worth counts for 1 / e once it is a `horizon` away."""
+    """Rates aims by the agent's present history. An aim's worth counts for 1 / e once it is a `horizon` away."""
 
     agent: GuardedAgent
     goal: gpenv.Goal
@@ -41,12 +41,12 @@ class Prospects:
 
     @cached_property
     def known(self) -> Array:
-        """The healthy measurements."""
+        """The inputs of the healthy measurements."""
         return np.asarray(self.agent.history.inputs[self.agent.history.healthy])
 
     @cached_property
     def tree(self) -> KDTree:
-        """Of those, on the unit box."""
+        """A search tree of the healthy measurements, on the unit box."""
         return KDTree(self.agent.plant.to_unit(self.known))
 
     def chance_of_safety(self, X: Array) -> Array:
@@ -73,15 +73,16 @@ class Prospects:
         return np.asarray(np.log(aims.worth + _TINY) - distances / self.horizon)
 
     def best(self, aims: Aims, count: int) -> Aims:
+        """So many of the aims, from the highest `merit` on."""
         rows = np.argsort(-self.merit(aims))[:count]
         return Aims(aims.X[rows], aims.worth[rows])
 
-    def _footholds(self, X: Array) -> Array:
-        """The measurements, but for lone ones from which none of these candidates is a step. Those need approaching."""
+    def _origins(self, X: Array) -> Array:
+        """The measurements that progress is counted from. A lone one counts only if it is nearest to a candidate."""
         tree = self.tree
-        is_foothold = tree.query_ball_point(tree.data, _LONE, return_length=True) > 1
-        is_foothold[tree.query(self.agent.plant.to_unit(X))[1]] = True
-        return np.asarray(self.known[is_foothold])
+        is_origin = tree.query_ball_point(tree.data, _LONE, return_length=True) > 1
+        is_origin[tree.query(self.agent.plant.to_unit(X))[1]] = True
+        return np.asarray(self.known[is_origin])
 
     def progress(self, aims: Aims, X: Array) -> Array:
         """What a measurement at each row adds to what each aim counts for, with a column for each aim."""
@@ -99,6 +100,6 @@ class Prospects:
 
         weight = _MAP_GROUND if self.goal.kind == "map" else _GROUND
         ground = weight * self.agent.evidence_on(X).new_ground * room(X)
-        before = np.exp(-ways(self._footholds(X)).min(axis=0) / self.horizon)
+        before = np.exp(-ways(self._origins(X)).min(axis=0) / self.horizon)
         after = np.exp((ground[:, None] - ways(X)) / self.horizon)
         return np.asarray(aims.worth * np.maximum(after - before, 0.0))

@@ -16,13 +16,15 @@ _DIRECT = 0.15  # the weight of what a step gains by itself, beside its progress
 
 
 class Rays:
+    """Finds the aims for an optimum or a front, and rates candidates by their progress towards them."""
+
     def __init__(self, prospects: Prospects) -> None:
         self._prospects = prospects
         goal, surrogates = prospects.goal, prospects.surrogates
         known = prospects.agent.playback.nearest(prospects.known)  # only the present conditions can be improved on
         costs, _ = gains.costs(goal, surrogates, known)
         meets = gains.chance_to_meet(goal, surrogates, known) > 0.5
-        if not np.isnan(prospects.agent.playback.held).all():
+        if prospects.agent.playback.holds_an_input:
             meets &= prospects.is_in_reach(known)
         costs[~meets] = costs.max(axis=0)
         self._leaders = prospects.tree.data[np.argsort(costs, axis=0)[:_LEADERS].ravel()]
@@ -35,15 +37,15 @@ class Rays:
             self._gain = gains.hypervolume(goal, surrogates, costs, prospects.random)
 
     def worth(self, aims: Aims, X: Array) -> Array:
-        """Of a measurement at each row: its best progress towards one aim, and what it may gain by itself."""
+        """The worth of a measurement at each row: its best progress towards one aim, and what it may gain by itself."""
         return np.asarray(self._prospects.progress(aims, X).max(axis=1) + _DIRECT * self._gain_at(X))
 
     def _gain_at(self, X: Array) -> Array:
-        """Of a measurement at each row, over the measurements that meet the conditions."""
+        """The expected gain of a measurement at each row, over the measurements that meet the conditions."""
         return gains.chance_to_meet(self._prospects.goal, self._prospects.surrogates, X) * self._gain(X)
 
     def _stops(self, origins: Array, ends: Array) -> Aims:
-        """Along rays on the unit box. A stop is worth no more than the chance of getting there."""
+        """The stops along rays on the unit box, as aims. The worth of each is scaled by the chance of getting there."""
         plant, goal = self._prospects.agent.plant, self._prospects.goal
         ends[:, list(plant.choices)] = origins[:, list(plant.choices)]
         last = np.clip(plant.from_unit(ends.clip(0.0, 1.0)), *goal.box(goal.where))

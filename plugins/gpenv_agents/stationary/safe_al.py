@@ -43,4 +43,5 @@ class SafeActiveLearner(GuardedAgent):
         nearness = np.clip(1 - to_face / _FACE, 0.0, 1.0)
         if self.playback.batch_size > 1:  # with so many rays, some would else slide along every face
             return np.asarray(1 - nearness.max(axis=1))
-        return np.asarray(1 - nearness.mean(axis=1) * min(np.count_nonzero(moves), 2) / 2)
+        corner_penalty = 1.0 if np.count_nonzero(moves) > 1 else 0.5  # the ends of a single input are no corners
+        return np.asarray(1 - nearness.mean(axis=1) * corner_penalty)

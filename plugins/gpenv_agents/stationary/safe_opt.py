@@ -38,7 +38,9 @@ _MISS, _UNFIT = 10, 1000  # beside an answer's cost: the weight of a condition's
 Names = str | Sequence[str] | None
 
 
-class _Course(NamedTuple):
+class _Strategy(NamedTuple):
+    """The points that the next measurement heads for, and the score of its candidates."""
+
     aims: Array
     score: Callable[[Array], Array]
 
@@ -62,34 +64,38 @@ class SafeOptimizer(SafeActiveLearner):
         self.goal = gpenv.Goal(plant, minimize, maximize, where=where, over=over).require_in_box()
         self.given_options |= self.goal.arguments()  # a journal can store these, whatever types they came as
         self._surrogates = Surrogates(self)
-        self._courses: dict[tuple[Any, ...], _Course] = {}  # only the present one
+        self._strategies: dict[tuple[Any, ...], _Strategy] = {}  # only the present one
 
     def safe_set_terms(self) -> dict[str, Any]:
-        """A short run has few steps near a limit, so each may take more of the risk. A longer one must spread it."""
+        """Adds the options of a `BoldSafeSet`.
+
+        A short run has few steps near a limit, so each may take more of the risk. A longer one must spread it.
+        """
         short = _SHORT_FOR_EACH_INPUT * len(self.plant.inputs) + _SHORT_BESIDES
-        short *= _SHORT_MAP if self.goal.kind == "map" else 1
+        if self.goal.kind == "map":
+            short *= _SHORT_MAP
         short *= self.playback.batch_size * math.prod(len(each.choices) for each in self.plant.choices.values())
         nearness = quietness(self)
         return super().safe_set_terms() | {"nearness": nearness, "haste": nearness * min(short / self.budget, 1.0)}
 
     def points_of_interest(self) -> Array:
-        return self._course.aims
+        return self._strategy.aims
 
     def score(self, X: Array) -> Array:
         """High where it makes progress towards a place that may improve on all measurements."""
-        return np.where(self._clearance(X) >= 1, self._course.score(X), -np.inf)
+        return np.where(self._clearance(X) >= 1, self._strategy.score(X), -np.inf)
 
     def _clearance(self, X: Array) -> Array:
         """The least predicted margin, in ν std of the noise. Under 1, a reading may be over a limit by chance."""
         if not any(branch.is_ready for branch in self.current_branches()):
             return np.full(len(X), np.inf)
         evidence = self.evidence_on(X)
-        return np.asarray(
-            np.min(evidence.mean / np.maximum(evidence.noise, _TINY), axis=1) / self.current_safe_set().nu
-        )
+        in_noise = np.min(evidence.mean / np.maximum(evidence.noise, _TINY), axis=1)
+        return np.asarray(in_noise / self.current_safe_set().nu)
 
     @property
     def _left(self) -> int:
+        """The measurements that the budget has left, and at least 1."""
         return max(self.budget - self.spent - len(self.playback.others), 1)
 
     @property
@@ -99,59 +105,64 @@ class SafeOptimizer(SafeActiveLearner):
         return min(_AMBITION * spare, _MOST_AMBITION) if self.goal.kind == "best" else 0.0
 
     @property
-    def _course(self) -> _Course:
+    def _strategy(self) -> _Strategy:
         basis = len(self.history), self.history.revisions, self._left, self.delta, self.playback.held.tobytes()
-        if basis not in self._courses:
-            self._courses = {basis: self._new_course()}
-        return self._courses[basis]
+        if basis not in self._strategies:
+            self._strategies = {basis: self._new_strategy()}
+        return self._strategies[basis]
 
-    def _new_course(self) -> _Course:
+    def _new_strategy(self) -> _Strategy:
         goal, explore = self.goal, super().score
         has_varied = all(self._surrogates.spread(name) for name in (*goal.signs, *goal.held_responses))
         if self.history.healthy.sum() < _LEAST_KNOWN or not has_varied:
-            return _Course(super().points_of_interest(), explore)
-        if goal.kind == "best" and self._left <= _ANSWERING and (answering := self._answering()) is not None:
-            return answering
+            return _Strategy(super().points_of_interest(), explore)
+        if goal.kind == "best" and self._left <= _ANSWERING:
+            answering = self._answering()
+            if answering is not None:
+                return answering
 
-        horizon = min(_HORIZON, _HORIZON_A_STEP * self._left) * (_MAP_HORIZON if goal.kind == "map" else 1.0)
+        horizon = min(_HORIZON, _HORIZON_A_STEP * self._left)
+        if goal.kind == "map":
+            horizon *= _MAP_HORIZON
         prospects = Prospects(self, goal, self._surrogates, horizon, self._ambition, self.random())
         holds_a_value = any(goal.cells()[0][name].is_value for name in goal.held_responses)
-        source = Cells(prospects) if goal.kind == "map" or (goal.kind == "best" and holds_a_value) else Rays(prospects)
+        has_cells = goal.kind == "map" or (goal.kind == "best" and holds_a_value)
+        source = Cells(prospects) if has_cells else Rays(prospects)
         aims = source.aims()
         if aims.worth.max() < _SPENT and self._left > _CLOSING:
-            return _Course(aims.X, explore)
+            return _Strategy(aims.X, explore)
 
         exploring = _TIE + _EXPLORING * prospects.ambition
 
         def score(X: Array) -> Array:
             return np.asarray(source.worth(aims, X) / np.sqrt(self.steps_to(X)) + exploring * explore(X))
 
-        return _Course(aims.X, score)
+        return _Strategy(aims.X, score)
 
-    def _answering(self) -> _Course | None:
-        """To the best point, or as near as the guards allow. None, if no safe point meets the conditions yet."""
+    def _answering(self) -> _Strategy | None:
+        """The strategy that measures as near to the best point as is allowed. None if no safe point meets the goal."""
         goal, search = self.goal, self.new_search()
-        ((name, sign),) = goal.signs.items()
+        name, sign = goal.objective
         cost = search.cost(name, sign)
         answer = search.least(cost, goal.where, search.safe_samples(goal.where))
+        if answer is None:
+            return None
 
         def score(X: Array) -> Array:
             is_fit = search.is_safe(X) & goal.admits(X) & (self.steps_to(X) <= self._left)
             faults = _MISS * search.misses(goal.where, X) + _UNFIT * ~is_fit
             return np.asarray(-cost(X) / search.spread(name) - faults)
 
-        if answer is None:
-            return None
         known = self.history.inputs[self.history.healthy]
         nearest = known[np.argsort(np.linalg.norm(self.plant.to_unit(known) - self.plant.to_unit(answer), axis=1))]
         fallbacks = np.clip(nearest[:_FALLBACKS], *search.box(goal.where))
-        return _Course(np.vstack([answer, fallbacks]), score)
+        return _Strategy(np.vstack([answer, fallbacks]), score)
 
     def best(
         self, minimize: str | None = None, maximize: str | None = None, at: Mapping[str, Any] | None = None,
         where: Mapping[str, Any] | None = None,
     ) -> Array:  # fmt: skip
-        """As for any agent, and by default of its own goal.
+        """`Agent.best`, which by default answers this agent's own goal.
 
         Once the budget is spent that is a measured point, unless noise or held inputs kept it from a better one.
         """
@@ -164,23 +175,23 @@ class SafeOptimizer(SafeActiveLearner):
         X = X[search.is_safe(X) & np.all((low <= X) & (high >= X) & ~self.plant.off_grid(X), axis=1)]
         if not len(X):
             return found
-        ((name, sign),) = goal.signs.items()
+        name, sign = goal.objective
         cost = search.cost(name, sign)
         measured = X[[np.argmin(cost(X))]]
         gain = (cost(measured) - cost(found[None]))[0] / search.spread(name)
-        was_hindered = self._clearance(measured)[0] < _AT_LIMIT or not np.isnan(self.playback.held).all()
+        was_hindered = self._clearance(measured)[0] < _AT_LIMIT or self.playback.holds_an_input
         return found if gain > _WORTH_NEARING and was_hindered else measured[0]
 
     def front(
         self, minimize: Names = None, maximize: Names = None, at: Mapping[str, Any] | None = None,
         where: Mapping[str, Any] | None = None,
     ) -> Array:  # fmt: skip
-        """As for any agent, and by default of its own goal."""
+        """`Agent.front`, which by default answers this agent's own goal."""
         return super().front(**self.goal.asked("front", minimize, maximize, at=at, where=where).arguments())
 
     def map(
         self, minimize: str | None = None, maximize: str | None = None, at: Mapping[str, Any] | None = None,
         where: Mapping[str, Any] | None = None, over: Mapping[str, Iterable[float]] | None = None,
     ) -> "pandas.DataFrame":  # fmt: skip
-        """As for any agent, and by default of its own goal."""
+        """`Agent.map`, which by default answers this agent's own goal."""
         return super().map(**self.goal.asked("map", minimize, maximize, at=at, where=where, over=over).arguments())

@@ -28,7 +28,7 @@ def _searched_rows(count: int) -> int:
 
 
 class Surrogates:
-    """They depend on the history alone, so an agent that is rebuilt makes the same choices."""
+    """A quick model of each response. It depends on the history alone, so a rebuilt agent makes the same choices."""
 
     def __init__(self, agent: gpenv.Agent) -> None:
         self._agent = agent
@@ -42,27 +42,27 @@ class Surrogates:
         return history.inputs[known], values[known]
 
     def spread(self, name: str) -> float:
-        """The range of its measurements. It is 0 until there are two that differ."""
+        """The range of a response's measurements. It is 0 until there are two that differ."""
         _, values = self._known(name)
         return float(np.ptp(values)) if len(values) else 0.0
 
-    def in_spreads(self, name: str, X: Array, sign: float = 1.0, origin: float = 0.0) -> tuple[Array, Array]:
-        """The mean from an origin and the latent std, in shares of the `spread`. A negative sign turns it round."""
+    def in_spreads(self, name: str, X: Array, sign: float = 1.0) -> tuple[Array, Array]:
+        """The mean times `sign`, and the latent std, of a response at each row, in shares of its `spread`."""
         mean, std = self._model(name).predict(self._agent.plant.embedded(X), return_std=True)
         mean, spread = np.ravel(mean) + self._prior(name, X), self.spread(name)
-        return sign * (mean - origin) / spread, np.maximum(np.ravel(std) / spread, _LEAST_STD)
+        return sign * mean / spread, np.maximum(np.ravel(std) / spread, _LEAST_STD)
 
     def _prior(self, name: str, X: Array) -> Array | float:
         prior = self._agent.playback.priors.get(name)
         return 0.0 if prior is None else prior(X)
 
     def _model(self, name: str) -> gpenv.Model:
-        """Of what any prior leaves, on the unit box."""
+        """The model of a response less any prior, on the unit box."""
         X, values = self._known(name)
         U = self._agent.plant.embedded(X)
         search = _searched_rows(len(U)), self._agent.history.revisions
         last_search, seen, model = self._models.pop(name, (None, 0, None))
-        if model is None or search != last_search or seen < len(U):
+        if search != last_search or seen < len(U):
             values = values - self._prior(name, X)
         if model is None or search != last_search:
             seen = search[0]
@@ -78,12 +78,13 @@ class Surrogates:
         return model if searched.all() else model.update(U[~searched], values[~searched])
 
     def _new_model(self, U: Array, values: Array) -> gpenv.Model:
-        """The first measurements lie close together, and priors stand in for what they cannot show."""
+        """An unfitted model whose priors stand in for what the first measurements lie too close together to show."""
         kind, spread = self._agent.model_class, float(np.ptp(values)) or 1.0
         if gpenv.Ability.PRIORS not in kind.abilities:
             return self._agent.new_model()
         repeats = values[np.all(U[0] == U, axis=1)]
-        noise = max(repeats.std(ddof=1) if len(repeats) > 1 else _GUESSED_NOISE * spread, _LEAST_NOISE * spread)
+        scatter = repeats.std(ddof=1) if len(repeats) > 1 else _GUESSED_NOISE * spread
+        noise = max(scatter, _LEAST_NOISE * spread)
         variance = (_SIZE * spread) ** 2
         priors = {
             "lengthscale": LogNormal(_LENGTH, _LENGTH_SPREAD),

@@ -52,7 +52,8 @@ class TransientAgent(gpenv.Agent):
     def _design(self) -> tuple[Array, Array]:
         """The targets' inputs, and their rates in units a sample."""
         sequence = qmc.Sobol(2 * len(self.plant.inputs), rng=self.seed)
-        unit = sequence.random_base2((self.budget - 1).bit_length())[: self.budget]
+        exponent = (self.budget - 1).bit_length()  # a Sobol sequence is drawn in powers of two
+        unit = sequence.random_base2(exponent)[: self.budget]
         inputs, rates = np.hsplit(unit, 2)
         fall, rise = self.plant.max_changes
         return self.plant.from_unit(inputs), rates * (fall + rise) - fall
@@ -111,7 +112,7 @@ class TransientAgent(gpenv.Agent):
         return self.history.start.samples_at_rest >= min(tour.outlook.settling / 2, len(self.history))
 
     def _rest_again(self) -> None:
-        """Nothing moves until the plant reads as healthy."""
+        """Rests at the safe start until the plant reads as healthy, and ends the run if it never does."""
         rests = self.playback.memory.pop("vain_rests", 0) + 1
         if rests > _PATIENCE:
             self.stop(

@@ -49,7 +49,7 @@ class CautiousLearner(TransientAgent):
         )
 
     def _present_outlook(self) -> Outlook:
-        """While a plan is played it is that plan's, moved on by what has been played since."""
+        """The outlook from now on. While a plan is played it is that plan's, moved on by what has been played."""
         if self._outlook is None or not len(self.playback.pending) or self._plant_was_reset():
             return self._new_outlook()
         if self._outlook_rows == len(self.history):
@@ -90,18 +90,7 @@ class CautiousLearner(TransientAgent):
         targets_left = self.budget - self.spent
         while len(tour) <= _GROWTH * len(self.history):
             random.shuffle(in_reach)
-            is_last = targets_left == 1  # the run ends with that target, so the holds come before it
-            if is_last and (tour.legs or start is not self.shape.home):
-                break
-            leg = self._hold(tour) if is_last else None
-            leg = leg or self._straight_on(tour, in_reach)
-            if leg is None and not tour.legs and start is not self.shape.home:
-                break  # the plan that is being played goes home
-            leg = leg or legs.from_home(tour, map(self._gentle_leg_to, in_reach[:_CANDIDATES]))
-            leg = leg or self._probe(tour, open_targets, random)
-            leg = leg or legs.after_waiting(tour, (self._leg_to(self.shape.home, target) for target in in_reach))
-            if leg is None and not tour.legs and ("holds" in self.playback.memory or self._has_rested(tour)):
-                leg = self._hold(tour)
+            leg = self.__next_leg(tour, in_reach, open_targets, random, is_last=targets_left == 1)
             if leg is None:
                 break
             tour.add(leg)
@@ -112,6 +101,31 @@ class CautiousLearner(TransientAgent):
             self.playback.memory["vain_probes"] = 0
         return tour
 
+    def __next_leg(
+        self, tour: Tour, in_reach: list[int], open_targets: list[int], random: np.random.Generator, is_last: bool
+    ) -> Leg | None:
+        """The first kind of leg that is safe, from the quickest way to a target down to a hold. None ends the tour."""
+        home = self.shape.home
+        is_first = not tour.legs
+        takes_over = is_first and tour.end is not home  # from a plan that is being played, and itself goes home
+        if is_last:  # the run ends with that target, so the holds come before it, each in a tour of its own
+            if takes_over or not is_first:
+                return None
+            hold = self._hold(tour)
+            if hold is not None:
+                return hold
+        leg = self._straight_on(tour, in_reach)
+        if leg is not None or takes_over:
+            return leg
+        leg = legs.from_home(tour, map(self._gentle_leg_to, in_reach[:_CANDIDATES]))
+        if leg is None:
+            leg = self._probe(tour, open_targets, random)
+        if leg is None:
+            leg = legs.after_waiting(tour, (self._leg_to(home, target) for target in in_reach))
+        if leg is None and is_first and ("holds" in self.playback.memory or self._has_rested(tour)):
+            leg = self._hold(tour)
+        return leg
+
     def _gentle_leg_to(self, target: int) -> Leg:
         return Leg(self.shape.gentle_visit(self.points[target]), self.shape.home, target)
 
@@ -119,7 +133,7 @@ class CautiousLearner(TransientAgent):
         return holds.next_hold(self.plant, tour, self.budget, self.playback.memory, len(self.history))
 
     def _straight_on(self, tour: Tour, targets: list[int]) -> Leg | None:
-        """The farthest from the start goes first: the near ones are kept for when the plant needs to recover."""
+        """A safe leg to a target, the farthest from the start first: near ones are kept for when it must recover."""
         away = abs(self.plant.to_unit(self.targets.inputs) - self.plant.to_unit(self.shape.home.inputs)).sum(axis=1)
         candidates = sorted(targets[:_CANDIDATES], key=lambda target: -away[target])
         return next(filter(tour.admits, (self._leg_to(tour.end, target) for target in candidates)), None)
@@ -143,7 +157,8 @@ class CautiousLearner(TransientAgent):
 
     def _way_home(self, position: Array) -> Array:
         is_home = np.array_equal(position, self.shape.home.inputs)
-        if is_home or (self.playback.at_start and not len(self.playback.pending)) or not self._knows_start():
+        is_resting = self.playback.at_start and not len(self.playback.pending)
+        if is_home or is_resting or not self._knows_start():
             return self.shape.retreat(position)
         moving = retreats.last_point(self.plant, np.vstack([self.shape.home.inputs, self.history.inputs[-2:]]))
         return retreats.way_home(self.shape, self._present_outlook(), moving, self._checked_way_home())

@@ -18,6 +18,9 @@ _DEPTH = 4  # of the binary tree of legs
 _HEALTH_NOISE = 0.01
 _LOWEST_HEALTH = -5  # that counts: below it the exponential would swamp all other data
 _RELEARNING = 2.0  # growth of the data, between two searches for hyperparameters
+_BRANCHES = 2  # of each node of the tree
+_FORECAST_STDS = 3  # over which the std of h is carried back to one of the margins
+_LEAST_EXPONENTIAL = 1e-3  # of exp(-health), so that a predicted h of 1 or more gives a finite margin
 
 
 class HealthOutlook:
@@ -56,13 +59,14 @@ class HealthOutlook:
         return orthant.risk(mean, std, lambda rows: self._narx.model.joint_covariance(X[rows]), self._accepted)
 
     def entropy(self, actions: Array) -> float:
-        """Of the path's measurements: ½ log det(2πe Σ), where Σ is their covariance with the noise (4.32, 4.33)."""
+        """The entropy of the path's measurements: ½ log det(2πe Σ), for their noisy covariance Σ (4.32, 4.33)."""
         try:
             X, model = self._predict(actions)[0], self._narx.model
         except gpenv.DivergenceError:
             return -np.inf
         latent = np.maximum(np.linalg.eigvalsh(model.joint_covariance(X)), 0.0)
-        return float(np.log(2 * np.pi * np.e * (latent + getattr(model, "noise_variance", _HEALTH_NOISE**2))).sum() / 2)
+        variances = latent + getattr(model, "noise_variance", _HEALTH_NOISE**2)
+        return float(np.log(2 * np.pi * np.e * variances).sum() / 2)
 
     def admits(self, actions: Array) -> bool:
         return self.risk(actions) < self._accepted
@@ -70,12 +74,19 @@ class HealthOutlook:
     def forecasts(self, actions: Array) -> Array:
         """Every margin is at least the health, so the health's forecast stands for each."""
         _, mean, std = self._predict(actions)
-        centre, low = (-np.log(np.maximum(1 - h, 1e-3)) for h in (mean, mean - 3 * np.hypot(std, _HEALTH_NOISE)))
-        return np.column_stack([centre, (centre - low) / 3])[:, :, None].repeat(self._limits, axis=2)
+        centre = _health_of(mean)
+        low = _health_of(mean - _FORECAST_STDS * np.hypot(std, _HEALTH_NOISE))
+        forecast = np.column_stack([centre, (centre - low) / _FORECAST_STDS])
+        return forecast[:, :, None].repeat(self._limits, axis=2)
+
+
+def _health_of(h: Array) -> Array:
+    """The inverse of h = 1 - exp(-health)."""
+    return np.asarray(-np.log(np.maximum(1 - h, _LEAST_EXPONENTIAL)))
 
 
 def _hyperparameters(model: Any) -> dict[str, Any]:
-    """Those that the model shows, as JSON values."""
+    """The hyperparameters that the model shows, as JSON values."""
     found: dict[str, Any] = {}
     if isinstance(getattr(model, "kernel", None), Kernel):
         found["kernel"] = repr(model.kernel)
@@ -126,7 +137,7 @@ class ClassicLearner(TransientAgent):
 
     @property
     def _tried_last(self) -> list[int]:
-        """The targets that have had that try."""
+        """The targets that have had their last try from the safe start."""
         tried: list[int] = self.playback.memory.setdefault("tried_last", [])
         return tried
 
@@ -169,32 +180,49 @@ class ClassicLearner(TransientAgent):
         closed = {*self._without_way_back, *self._skipped, *self._tried_last}
         targets = [target for target in self._open_targets() if target not in closed]
         if not self.spent:
-            distances = np.linalg.norm(
-                (self.targets.inputs - start.inputs) / (self.plant.high - self.plant.low), axis=1
-            )
-            for target in sorted(targets, key=distances.__getitem__)[: self.n0]:
-                tour.add(self._leg_to(tour.end, target))
+            self.__add_nearest(tour, targets)
             return tour
         random = self.random()
+        self.__add_from_tree(tour, outlook, targets, random)
+        if start is self.shape.home:
+            self.__add_skipped(tour, random)
+        return tour
+
+    def __add_nearest(self, tour: Tour, targets: list[int]) -> None:
+        """Adds the `n0` targets nearest to the tour's start, unchecked."""
+        offsets = (self.targets.inputs - tour.end.inputs) / (self.plant.high - self.plant.low)
+        distances = np.linalg.norm(offsets, axis=1)
+        for target in sorted(targets, key=lambda target: distances[target])[: self.n0]:
+            tour.add(self._leg_to(tour.end, target))
+
+    def __add_from_tree(
+        self, tour: Tour, outlook: HealthOutlook, targets: list[int], random: np.random.Generator
+    ) -> None:
+        """Adds the first leg of a tree's best path, or as much of it as is safe. A refused target is skipped."""
         while not tour.legs:
-            paths = self._tree(start, targets, _DEPTH, random)
-            leg = min(paths, key=lambda path: self._cost(outlook, np.vstack([leg.actions for leg in path])))[0]
+            paths = self._tree(tour.end, targets, _DEPTH, random)
+            best_path = min(paths, key=lambda path: self._cost(outlook, np.vstack([leg.actions for leg in path])))
+            leg = best_path[0]
             if leg.target is None:
-                break
+                return
             if tour.admits(leg):
                 tour.add(leg)
             else:
                 self._skipped.append(leg.target)
                 targets.remove(leg.target)
                 self._shorten(tour, leg)
-        while not tour.legs and start is self.shape.home and self._skipped:
+
+    def __add_skipped(self, tour: Tour, random: np.random.Generator) -> None:
+        """If the tour is still empty, gives the skipped targets their last try until one is safe."""
+        while not tour.legs and self._skipped:
             target = self._skipped.pop(random.integers(len(self._skipped)))
             self._tried_last.append(target)
-            direct = self.shape.direct(start, self.points[target]) is not None
-            if direct and tour.admits(leg := self._leg_to(start, target)):
+            if self.shape.direct(tour.end, self.points[target]) is None:
+                continue
+            leg = self._leg_to(tour.end, target)
+            if tour.admits(leg):
                 tour.add(leg)
                 tour.go_home()
-        return tour
 
     def _cost(self, outlook: HealthOutlook, actions: Array) -> float:
         return -outlook.entropy(actions) if self._choice == "entropy" else outlook.risk(actions)
@@ -206,11 +234,16 @@ class ClassicLearner(TransientAgent):
             return
         branches = 0
         for target in random.permutation(targets).tolist():
-            if (actions := self.shape.direct(start, end := self.points[target])) is not None:
-                others = [other for other in targets if other != target]
-                yield from ([Leg(actions, end, target), *path] for path in self._tree(end, others, depth - 1, random))
-                if (branches := branches + 1) == 2:
-                    return
+            end = self.points[target]
+            actions = self.shape.direct(start, end)
+            if actions is None:
+                continue
+            others = [other for other in targets if other != target]
+            for path in self._tree(end, others, depth - 1, random):
+                yield [Leg(actions, end, target), *path]
+            branches += 1
+            if branches == _BRANCHES:
+                return
         if not branches:
             yield [Leg(self.shape.way_back(start), self.shape.home)]
 
@@ -218,7 +251,8 @@ class ClassicLearner(TransientAgent):
         """Plays as much of the leg as is safe, and goes home."""
         rates = np.diff(leg.actions, axis=0, prepend=[tour.end.inputs])
         for last in range(len(leg.actions) - 2, -1, -1):
-            if tour.admits(part := Leg(leg.actions[: last + 1], Point(leg.actions[last], rates[last]))):
+            part = Leg(leg.actions[: last + 1], Point(leg.actions[last], rates[last]))
+            if tour.admits(part):
                 tour.add(part)
                 tour.go_home()
                 return

@@ -11,7 +11,7 @@ from gpenv_agents.transient.tour import Leg, Tour
 _LEVELS = (0.45, 0.75, 1.0, 1.0, 1.0)  # of the farthest safe hold, which each one moves nearer to the limit
 _SETTLING_TIMES = 5  # of a hold, since a plant is often slower near its limit than near the start
 _MOST_SAMPLES = 1.5  # of all holds together, times those of the run before them
-_TARGETS_FOR_EACH = 4  # hold, so that a small budget stays a short run
+_TARGETS_FOR_EACH = 4  # targets of the budget that pay for one hold, so that a small budget stays a short run
 _LEAST_ROOM = 0.1  # of the range: a direction with less has nothing to teach
 _BISECTIONS = 9  # of a hold's distance from the safe start
 
@@ -42,7 +42,8 @@ def next_hold(plant: gpenv.Plant, tour: Tour, budget: int, memory: dict[str, Any
 def _hold(tour: Tour, offset: Array, length: int) -> Array:
     shape, home = tour.shape, tour.shape.home.inputs
     level = home + offset
-    rest, stay = tour.rest(min(tour.outlook.settling, length) // 2).actions, np.tile(level, (length, 1))
+    rest = tour.rest(min(tour.outlook.settling, length) // 2).actions
+    stay = np.tile(level, (length, 1))
     return np.vstack([rest, shape.gentle_ramp(home, level), stay, shape.gentle_ramp(level, home)])
 
 

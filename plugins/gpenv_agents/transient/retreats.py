@@ -38,4 +38,7 @@ def way_home(shape: Shape, outlook: Outlook, start: Point, checked: Array | None
     for way in slower:
         if outlook.admits(way):
             return way
-    return max([fastest, *slower] if checked is None else [checked, fastest, *slower], key=worst_margin)
+    ways = [fastest, *slower]
+    if checked is not None:
+        ways.insert(0, checked)
+    return max(ways, key=worst_margin)

@@ -17,6 +17,7 @@ from gpenv.numerics import Array
 _BRAKING = 0.1  # the share of its range that an input takes to stop from its fastest, if there is room
 _SLOWEST_RAMP = 0.05  # of the bound: a target's rate may be near 0, and its ramp would never end
 _GENTLE = 1 / 8  # of the bound, where a response follows the rate as much as the input
+_MOST_CROSSINGS = 20  # the longest single cubic, in the times that the slowest input takes to cross its range
 _ROUNDING = 1e-9
 
 
@@ -36,7 +37,8 @@ def shortest_duration(distance: float, start_rate: float, end_rate: float, fall:
 
     Its rate is a parabola, and the duration is shortest when the peak touches the bound.
     """
-    if (distance, start_rate + end_rate) < (0, 0):
+    is_falling = distance < 0 or (distance == 0 and start_rate + end_rate < 0)
+    if is_falling:
         return shortest_duration(-distance, -start_rate, -end_rate, rise, fall)
     slack = math.sqrt(max((rise - start_rate) * (rise - end_rate), 0.0))
     pace = rise + start_rate + end_rate + slack
@@ -61,7 +63,8 @@ class Shape(ABC):
     """A way to join two points within the plant's box and rate bounds."""
 
     def __init__(self, plant: gpenv.Plant) -> None:
-        self._low, self._high, (self._fall, self._rise) = plant.low, plant.high, plant.max_changes
+        self._low, self._high = plant.low, plant.high
+        self._fall, self._rise = plant.max_changes
         self.home = Point.at_rest(np.array(plant.safe_start))
 
     @abstractmethod
@@ -91,7 +94,7 @@ class Shape(ABC):
         return np.vstack([self.gentle_ramp(home, before), point.inputs, self.gentle_ramp(point.inputs, home)])
 
     def _ramps(self, start: Array, end: Array, speeds: Array, together: bool) -> Array:
-        """Each input at its speed, within the bounds. They start at once, or else they arrive together."""
+        """Straight lines at these speeds, within the bounds. With `together`, the quicker inputs start later."""
         bounds = np.where(end < start, self._fall, self._rise)
         own = np.maximum(np.ceil(abs(end - start) / np.clip(speeds, _SLOWEST_RAMP * bounds, bounds)), 1.0)
         left = (own.max() if together else own) - np.arange(1, own.max() + 1)[:, None]
@@ -125,6 +128,7 @@ class _Move(NamedTuple):
         return shortest_duration(self.end - self.start, self.start_rate, self.end_rate, self.fall, self.rise)
 
     def in_one(self, samples: int) -> Array | None:
+        """The values of a single cubic over so many samples, or None if it leaves the bounds."""
         values = cubic(*self[:4], samples)
         changes = values - np.concatenate([[self.start], values[:-1]])
         inside = self.low <= values.min() and values.max() <= self.high
@@ -147,7 +151,7 @@ class _Move(NamedTuple):
         return sum(_samples(part.duration) for part in self._parts())
 
     def by_rest(self, samples: int) -> Array:
-        """The middle part takes up the spare time."""
+        """The values of braking, moving from rest to rest, and running up. The middle part takes up the spare time."""
         lengths = [_samples(part.duration) for part in self._parts()]
         lengths[1] += samples - sum(lengths)
         parts = [cubic(*part[:4], length) for part, length in zip(self._parts(), lengths, strict=True)]
@@ -159,7 +163,7 @@ class Bezier(Shape):
 
     @cached_property
     def _longest(self) -> float:
-        return float(20 * np.max((self._high - self._low) / np.minimum(self._fall, self._rise)) + 1)
+        return float(_MOST_CROSSINGS * np.max((self._high - self._low) / np.minimum(self._fall, self._rise)) + 1)
 
     def _moves(self, start: Point, end: Point) -> list[_Move]:
         columns = np.array([*start, *end, self._low, self._high, self._fall, self._rise]).T
@@ -168,17 +172,26 @@ class Bezier(Shape):
     def direct(self, start: Point, end: Point) -> Array | None:
         moves = self._moves(start, end)
         # With unequal bounds, an input that moves away from its target may need any time, or have no cubic.
-        if (duration := max(move.duration for move in moves)) > self._longest:
+        duration = max(move.duration for move in moves)
+        if duration > self._longest:
             return None
-        columns = [values for move in moves if (values := move.in_one(_samples(duration))) is not None]
-        return np.column_stack(columns) if len(columns) == len(moves) else None
+        columns = []
+        for move in moves:
+            values = move.in_one(_samples(duration))
+            if values is None:
+                return None
+            columns.append(values)
+        return np.column_stack(columns)
 
     def join(self, start: Point, end: Point) -> Array:
-        """An input that one cubic would take out of the bounds stops on the way."""
-        if (trajectory := self.direct(start, end)) is not None:
+        """The `direct` trajectory, or else one in which each input that one cubic cannot serve stops on the way."""
+        trajectory = self.direct(start, end)
+        if trajectory is not None:
             return trajectory
         moves = self._moves(start, end)
         samples = max(move.samples_by_rest for move in moves)
-        return np.column_stack(
-            [move.by_rest(samples) if (one := move.in_one(samples)) is None else one for move in moves]
-        )
+        columns = []
+        for move in moves:
+            values = move.in_one(samples)
+            columns.append(move.by_rest(samples) if values is None else values)
+        return np.column_stack(columns)
