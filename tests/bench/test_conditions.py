@@ -116,6 +116,26 @@ def test_a_batch_keeps_away_from_what_is_still_pending(plant, play):
     assert len(more) == 2 and pdist(np.vstack([first, more])).min() > 0.01
 
 
+@pytest.mark.parametrize("name", ["safe-al", "sobol"])
+def test_the_rows_of_a_batch_are_within_max_step_of_each_other(name, play):
+    inputs = [Input(name, 0, 1, max_step=0.02) for name in "ab"]
+    described = gpenv.Plant(inputs, [gpenv.Response("loss"), gpenv.Response("heat", high=1)], [0.2, 0.2])
+    agent = gpenv.make_agent(name, described)
+    for _ in range(5):
+        play(agent, 4)
+        X = agent.batch(6)
+        assert len(X) and pdist(X, "chebyshev").max(initial=0) <= 0.02 + 1e-9
+
+
+def test_a_batch_keeps_off_the_faces_of_the_box(truth, random):
+    inputs = [Input(name, 0, 1) for name in "abc"]
+    described = gpenv.Plant(inputs, [gpenv.Response("loss"), gpenv.Response("heat", high=1)], [0.05, 0.3, 0.5])
+    agent = gpenv.make_agent("safe-al", described, budget=80)
+    while len(X := agent.batch(8)):
+        agent.update(X, random.normal(truth(X), 0.005))
+    assert agent.history.inputs.min() > 0.01
+
+
 def test_a_violation_within_a_batch_stops_the_run(plant, play):
     agent = gpenv.make_agent("safe-al", plant(), stop_on_violation=True)
     play(agent, 8)

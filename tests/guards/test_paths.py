@@ -188,3 +188,33 @@ def test_course_alone_calls_when_the_measured_state_leads_to_a_runaway():
     assert kicked(0)[0] == []
     names, reading = kicked(0.03)
     assert names == ["course"] and reading < 0.85
+
+
+class Kick:
+    """A model whose index is the input, and whose margin drops by `size` in the sample where that begins to fall."""
+
+    def __init__(self, size):
+        self.size, self.filters = size, self
+
+    def run(self, path, memory):
+        is_falling = np.diff(path[:, 0], prepend=0) < 0
+        return np.column_stack([path, np.diff(is_falling, prepend=False) & is_falling]), memory
+
+    def mean(self, features):
+        return -self.size * features[:, 1]
+
+    def std(self, features):
+        return np.zeros(len(features))
+
+    def spread(self, std):
+        return std
+
+
+@pytest.mark.parametrize("hold", range(1, 9))
+def test_the_shield_sees_a_peak_of_one_sample_where_the_way_home_begins(hold):
+    agent, outlook = outlook_of("envelope")
+    lookahead = outlook.lookahead(agent.history)
+    path = np.concatenate([np.full(hold, 0.04), np.linspace(0.04, 0, 100)[1:]])[:, None]
+    for size, is_safe in ((0.0, True), (1.0, False)):
+        lookahead.models = {"y": Kick(size)}
+        assert lookahead.passes(lookahead.evidence(path, lookahead.limits)) == is_safe

@@ -295,3 +295,23 @@ def test_the_buffer_holds_what_the_bench_s_missing_a_point_could_cost():
     reached = agent.step() - 0.04
     agent.update(reached, falling(reached))
     assert agent.evidence_on(point).buffer.item() > before + 0.04 * 2
+
+
+@pytest.mark.parametrize(
+    ("x", "weather", "is_within"),
+    [(0.505, 0.51, True), (0.505, 0.6, False), (0.515, 0.51, False)],
+    ids=["within both", "over a step from all measurements", "beyond the frontier of the settable input"],
+)
+def test_new_conditions_may_leave_the_frontier_only_near_a_measurement(x, weather, is_within, random):
+    inputs = [gpenv.Input("x", 0, 1), gpenv.Input("weather", 0, 1, settable=False)]
+    agent = Rightwards(gpenv.Plant(inputs, [gpenv.Response("margin", low=0)], [0.5, 0.5]))
+    agent.update([[0.5, 0.5]] * 4 + [[0.502, 0.5], [0.504, 0.5]], random.normal(1, 0.002, 6))
+    agent.fix({"weather": weather})
+    assert ("frontier" not in agent.why_not([x, weather])) == is_within
+
+
+def test_the_verdict_on_a_point_is_not_remembered_past_a_measurement():
+    agent = informed(flat, 0.3)
+    assert agent.why_not([0.305]) == []
+    agent.update([0.306], [-1.0])
+    assert "neighbour" in agent.why_not([0.305])
