@@ -2,7 +2,9 @@
 
 import dataclasses
 import json
+import re
 import shutil
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -11,37 +13,164 @@ from numpy.testing import assert_allclose
 
 import gpenv
 from gpenv.registry import loader
+from gpenv.runs import journal
 
 FOLDERS = sorted(Path(__file__).parent.glob("v*"))
+FIXTURES = [path for folder in FOLDERS for path in sorted(folder.iterdir()) if path.suffix != ".json"]
+ROOT = Path(__file__).parents[2]
 POINTS = np.linspace([0.5, 2.0], [2.5, 1.0], 5)
 
 
-def of_model(model):
+# The files name the code from here to `lagging_env`, or hold values that it gave. It must stay as it is.
+
+
+def physics(X):
+    return X[:, 0] * X[:, 1]
+
+
+def cauchy(X, Z, length):
+    return 1 / (1 + np.sum((X[:, None] - Z[None]) ** 2, axis=2) / length**2)
+
+
+class SelfMarking(gpenv.Agent):
+    """A plugin that marks its targets itself. Its option is a dict whose keys are not text."""
+
+    plant_kinds = ("dynamic",)
+
+    def __init__(self, plant, levels, **options):
+        super().__init__(plant, **options)
+        self.targets = gpenv.Targets(np.reshape(list(levels.values()), (-1, 1)), np.zeros((len(levels), 1)))
+        self.aim = None
+
+    def plan(self):
+        self.aim = self.targets.reached.argmin()
+        return np.vstack([self.targets.inputs[self.aim].round(2), [0.0]])
+
+    def update(self, *arguments, **named):
+        super().update(*arguments, **named)
+        if self.aim is not None:
+            self.targets.reached[self.aim] = True
+
+
+def disc_env():
+    inputs = [gpenv.Input("a", -2, 2), gpenv.Input("b", -2, 2)]
+    plant = gpenv.Plant(inputs, [gpenv.Response("h", low=0)], [0, 0])
+    env = gpenv.FunctionEnv(plant, lambda x: env.np_random.normal(1 - x @ x, 0.003))
+    return env
+
+
+def lagging_env():
+    """A lag of 4 samples, which reaches its limit at a steady input of 0.5."""
+    plant = gpenv.Plant([gpenv.Input("u", 0, 1, max_rate=0.1)], [gpenv.Response("y", high=1)], [0], dt=1)
+    level = np.zeros(1)
+
+    def measure(u):
+        level[:] += (2 * u - level) / 4
+        return env.np_random.normal(level, 0.003)
+
+    env = gpenv.FunctionEnv(plant, measure, reset=lambda _: level.fill(0))
+    return env
+
+
+def header_of(path):
+    with zipfile.ZipFile(path) as archive:
+        return json.loads(archive.read("model.json"))
+
+
+def of_dynamic_model(model):
+    from_rest = model.simulate(POINTS, return_std=True)
+    if isinstance(model, gpenv.StateSpace):
+        return {"from rest": from_rest}
+    initial = np.full((model.lags.output_order, *from_rest[0].shape[1:]), 0.1)
+    return {"from rest": from_rest, "free run": model.simulate(POINTS, initial, return_std=True)}
+
+
+def of_static_model(model):
     """Before an update, and after one."""
-    if isinstance(model, gpenv.Narx):
-        return {"free run": model.simulate(POINTS, [0.1] * model.lags.output_order, return_std=True)}
-    before = model.predict(POINTS, return_std=True)
-    model.update(POINTS[:1], np.ones(np.shape(before[0][:1])))
-    return {"predicted": before, "updated": model.predict(POINTS), "inputs": model.input_names}
+    points = POINTS
+    if isinstance(model, gpenv.WithChoices):
+        points = [[*point, oil] for point, oil in zip(POINTS, ["thin", "thick", "none", "thick", "thin"], strict=True)]
+    before = model.predict(points, return_std=True)
+    model.update(points[:1], np.ones(np.shape(before[0][:1])))
+    return {"predicted": before, "updated": model.predict(points), "inputs": model.input_names}
 
 
-def of_directory(path):
-    if path.name == "study":
-        return {key: gpenv.load_study(path).summary()[key] for key in ("runs", "risk", "env", "options", "per_run")}
-    run, campaign = gpenv.load_run(path), gpenv.Campaign(path)
+def of_shield(path):
+    """What it writes when it is saved again, and whether it changes an action that it has learned and an unsafe one."""
+    if "dynamic" in path.name:
+        env, learned, unsafe = lagging_env(), [0.04], [1.0]
+    else:
+        env, learned, unsafe = disc_env(), [0.4, 0.2], [2.0, 2.0]
+    shield = gpenv.Shield.load(path, env)
+    shield.save(path)
+    record = header_of(path)["model"]
+    with np.load(path) as arrays:
+        sums = {name: np.nansum(arrays[column["value"]]) for name, column in record["rows"].items()}
+    shield.reset(seed=0)
+    shielded = [shield.step(action)[4]["shielded"] for action in (learned, unsafe)]
+    return {"sums of the rows": sums, "delta": record["options"]["delta"], "shielded": shielded}
+
+
+def of_study(study):
+    return {key: study.summary()[key] for key in ("runs", "risk", "env", "options", "per_run")}
+
+
+def of_study_table(path):
+    """The same call finds its folders, and repeats no run: the seconds in `per_run` are the stored ones."""
+    table = gpenv.study_table(["parabola", "band"], ["sobol"], runs=2, jobs=1, out=path, budget=4)
+    return {"studies": list(map(of_study, table.studies.values())), "folders": len(list(path.iterdir()))}
+
+
+def of_run(run):
     facts = {name: getattr(run, name) for name in ("inputs", "responses", "costs", "stop_reason")}
+    return facts | {"plant": run.plant.to_dict(), "reached": None if run.targets is None else run.targets.reached}
+
+
+def of_run_with_code(path):
+    """Its option `prior` was a function, which must be given again."""
+    run = gpenv.load_run(path)
+    with pytest.raises(gpenv.GpenvError, match="Pass that option again"):
+        run.rebuild_agent()
+    return of_run(run) | {"known": run.rebuild_agent(prior={"h": physics}).history.responses}
+
+
+def of_campaign(path):
+    run, campaign = gpenv.load_run(path), gpenv.Campaign(path)
+    agent = campaign.agent()
+    priors = agent.given_options.get("prior") or {}
     return {
-        **facts,
+        **of_run(run),
         "status": campaign.status(),
-        "known": campaign.agent().history.responses,
+        "known": agent.history.responses,
+        "goal": agent.goal.arguments() if agent.takes_goal else None,
+        "priors": {name: model.predict(POINTS) for name, model in priors.items()},
         "done": campaign.ask()["done"],
     }
 
 
+def of_fixture(path):
+    if path.name == "study":
+        return of_study(gpenv.load_study(path))
+    if path.name == "study-table":
+        return of_study_table(path)
+    if path.name == "run-with-code":
+        return of_run_with_code(path)
+    if path.is_dir():
+        return of_campaign(path)
+    if header_of(path)["format"] == "gpenv shield":
+        return of_shield(path)
+    model = gpenv.load(path, prior=physics, kernel=cauchy)
+    return of_dynamic_model(model) if isinstance(model, gpenv.Narx | gpenv.StateSpace) else of_static_model(model)
+
+
+def copied(path, folder):
+    """Fixtures are opened only as copies, since even reading a journal may write beside it."""
+    copy = shutil.copytree if path.is_dir() else shutil.copyfile
+    return copy(path, folder / path.name)
+
+
 def results(path):
-    return json.loads(
-        json.dumps(of_directory(path) if path.is_dir() else of_model(gpenv.load(path)), default=np.ndarray.tolist)
-    )
+    return json.loads(json.dumps(of_fixture(path), default=np.ndarray.tolist))
 
 
 def assert_holds(found, expected):
@@ -58,14 +187,49 @@ def assert_holds(found, expected):
         assert found == expected
 
 
-@pytest.mark.parametrize(
-    "path",
-    [path for folder in FOLDERS for path in sorted(folder.iterdir()) if path.suffix != ".json"],
-    ids=lambda path: f"{path.parent.name}/{path.name}",
-)
+@pytest.mark.parametrize("path", FIXTURES, ids=lambda path: f"{path.parent.name}/{path.name}")
 def test_it_gives_its_results(path, tmp_path):
-    copy = shutil.copytree(path, tmp_path / path.name) if path.is_dir() else path
-    assert_holds(results(copy), json.loads((path.parent / "results.json").read_text(encoding="utf-8"))[path.name])
+    expected = json.loads((path.parent / "results.json").read_text(encoding="utf-8"))[path.name]
+    assert_holds(results(copied(path, tmp_path)), expected)
+
+
+@pytest.fixture(scope="module")
+def stored(tmp_path_factory):
+    """The events of all journals, and the headers of all archives."""
+    events, headers = [], []
+    for path in FIXTURES:
+        if path.is_dir():
+            for file in copied(path, tmp_path_factory.mktemp("formats")).rglob(journal.FILE_NAME):
+                events += journal.read(file.parent)
+        else:
+            headers.append(header_of(path))
+    return events, headers
+
+
+def documented(title):
+    """The names in the first column of those tables of docs/files.md whose first column has that title."""
+    manual = (ROOT / "docs" / "files.md").read_text(encoding="utf-8")
+    tables = re.findall(rf"^\| {title} \|.*\n((?:\|.*\n)+)", manual, re.MULTILINE)
+    cells = [line.split("|")[1] for table in tables for line in table.splitlines()]
+    return set(re.findall("`(.+?)`", " ".join(cells)))
+
+
+def in_source(pattern):
+    """What the pattern's group matches anywhere in gpenv's source."""
+    sources = [path.read_text(encoding="utf-8") for path in (ROOT / "gpenv").rglob("*.py")]
+    return set(re.findall(pattern, "\n".join(sources)))
+
+
+def test_each_tag_has_a_file_and_is_in_the_manual(stored):
+    tags = set(re.findall(r'"\$": "(.+?)"', json.dumps(stored)))
+    assert tags == documented("tag")
+    assert in_source(r'(?:file_tag=|_tagged\(\s*)"(.+?)"') <= tags
+
+
+def test_each_kind_of_event_has_a_file_and_is_in_the_manual(stored):
+    kinds = {event.kind for event in stored[0]}
+    assert kinds == documented("kind")
+    assert in_source(r'\bEvent\(\s*"(.+?)"') - {journal.LOST.kind} <= kinds
 
 
 def test_each_model_has_a_file():
