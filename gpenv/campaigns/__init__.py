@@ -23,24 +23,35 @@ def _as_plant(plant: Plant | str | Path) -> Plant:
     return plant if isinstance(plant, Plant) else Plant.from_toml(plant)
 
 
+def _as_list(codes: Any) -> list[Any]:
+    if isinstance(codes, Iterable) and not isinstance(codes, str):
+        return list(codes)
+    return [] if codes is None else [codes]
+
+
 class Campaign:
-    """The campaign, or the run, in a directory. Each call reads it afresh, and returns once its change is on disk."""
+    """Explores a real plant by `ask` and `tell`, with all state in a directory.
+
+    `Campaign.init` starts one. `Campaign(directory)` opens a campaign, or a run that is to go on as one. Each call
+    reads the directory afresh and returns once its change is on disk, so several processes may share a campaign.
+    """
 
     def __init__(self, directory: str | Path) -> None:
         self.directory = Path(directory)
         try:
             self._replay()
         except journal.Damaged:
-            journal.salvage(self.directory)  # with anything whole in it `dump` can work, and the other calls refuse
+            # This raises only if nothing is whole. Otherwise `dump` can still work, and the other calls refuse.
+            journal.salvage(self.directory)
 
     @classmethod
     def init(
         cls, directory: str | Path, plant: Plant | str | Path, agent: str | type[Agent] | None = None, *,
         like: str | Path | None = None, **options: Any,
     ) -> Self:  # fmt: skip
-        """Starts one in a new directory. `plant` may be a TOML file, and the options go to the agent.
+        """Starts a campaign in a new directory. `plant` may be a TOML file, and the options go to the agent.
 
-        `like` is the campaign of a sister machine, whose models are copied in as the prior.
+        `like` is the directory of a campaign on a similar machine, whose models are copied in as the prior.
         """
         plant = _as_plant(plant)
         if like is not None:
@@ -72,11 +83,14 @@ class Campaign:
         return self._replay().agent()
 
     def ask(self, *, at: Mapping[str, float | str] | None = None, count: int | None = None) -> dict[str, Any]:
-        """The next measurement, the same one until something is told or amended. `at` fixes inputs for it.
+        """Proposes the next measurement, and repeats that proposal until something is told or amended.
 
-        It has `id`, `inputs`, `predicted`, `margins`, `done`, `stop_reason` and `waiting`. On a dynamic plant each
-        input is a list, and `file` names the same as a table. With `count`, the first four are in each of so many
-        `proposals`, which may be told in any order. At the end and after a violation, `way_back` leads to the start.
+        The answer has the proposal's `id`, `inputs`, `predicted` responses and `margins`, and also `done`,
+        `stop_reason` and `waiting`. On a dynamic plant each input is a list, and `file` names a table of the same
+        values. At the end and after a violation, `way_back` lists the inputs that lead back to the safe start.
+
+        `at` fixes inputs by name. With `count`, the answer has a list of that many `proposals`, each with its own
+        `id`, `inputs`, `predicted` and `margins`. They may be told in any order.
         """
         if count is not None:
             count = checks.whole("count", count)
@@ -89,20 +103,21 @@ class Campaign:
         self, values: Mapping[str, float | str | None] | None = None, id: int | None = None, *, failed: bool = False,
         file: str | Path | None = None, encoding: str | None = None, missing: Any = None,
     ) -> dict[str, Any]:  # fmt: skip
-        """The responses, and any input that was not reached exactly, by name. None or NaN is a missing response.
+        """Stores a measurement. `values` has the responses by name, and any input that was not reached exactly.
 
-        `file` is a table of older measurements or, on a dynamic plant, a recording. `missing` is a value that
-        means none, or a list of such. The answer has the `id`, the number of `rows`, whether they are `new`, and how
-        many of them are `violations`.
+        `id` is that of the proposal which it answers, and `failed` marks its inputs as unsafe. None or NaN is a
+        missing response, and `missing` is a further code for one, or a list of such codes. In place of `values`,
+        `file` is a table of older measurements or, on a dynamic plant, a recording.
+
+        The answer has the `id`, the number of `rows`, whether they are `new`, and how many of them are `violations`.
         """
-        plant, id = self.plant, None if id is None else checks.whole("id", id)
+        plant = self.plant
+        id = None if id is None else checks.whole("id", id)
         values = {} if values is None else dict(values)
         if file is not None and values:
             raise GpenvError("Give either values or a file, not both.")
         checks.flag("failed", failed)
-        codes = [] if missing is None else [missing]
-        if isinstance(missing, Iterable) and not isinstance(missing, str):
-            codes = list(missing)
+        codes = _as_list(missing)
         if file is None:
             given = telling.by_name(plant, values, codes)
             answer = self._commit(lambda replay: telling.measurement(replay, given, id, failed))
@@ -128,10 +143,11 @@ class Campaign:
         self._commit(lambda replay: (amending.amend(replay, given, options, discard), {}))
 
     def status(self) -> dict[str, Any]:
-        """Its progress. `violations` counts against the limits as they are now, and `spent` against `budget`.
+        """How far the campaign has come, and whether it is worth going on.
 
-        `wild` has the ids with a reading that is neither confirmed nor discarded. `progress` has the safe region, the
-        models' error and the optimum at three stages, and `advice` says in a sentence whether to go on.
+        `violations` counts the measurements that failed or break the limits as they are now, and `spent` counts
+        against `budget`. `wild` has the ids of outliers that are neither confirmed nor discarded. `progress` has the
+        safe region, the models' error and the optimum at three stages, and `advice` sums those up in a sentence.
         """
         replay = self._replay()
         return progress.counts(replay) | progress.summary(replay)
@@ -140,8 +156,9 @@ class Campaign:
         self, minimize: str | None = None, maximize: str | None = None, at: Mapping[str, Any] | None = None,
         where: Mapping[str, Any] | None = None,
     ) -> dict[str, Any]:  # fmt: skip
-        """The `inputs` of `Agent.best`, with the `predicted` responses there and their `std`.
+        """The best operating point that is held safe: its `inputs`, the `predicted` responses there and their `std`.
 
+        The arguments are those of `Agent.best`.
         `measured` says whether the campaign has measured that very point, and `miscalibrated` is as in `status`.
         """
         conditions = {"where": where} if where else {}  # an agent's own `best` may not know of it
@@ -151,7 +168,10 @@ class Campaign:
         self, minimize: Names = None, maximize: Names = None, at: Mapping[str, Any] | None = None,
         where: Mapping[str, Any] | None = None, *, plot: str | Path | None = None,
     ) -> "pandas.DataFrame":  # fmt: skip
-        """The inputs of `Agent.front`, with the predicted responses. `plot` is a file for its picture."""
+        """The safe trade-offs between objectives, as a table of inputs and predicted responses.
+
+        `plot` is a file for a picture of it. The other arguments are those of `Agent.front`.
+        """
         agent = self.agent()
         return answers.table(agent, answers.goal_of(agent, "front", minimize, maximize, at=at, where=where), plot)
 
@@ -160,7 +180,10 @@ class Campaign:
         where: Mapping[str, Any] | None = None, over: Mapping[str, Iterable[float]] | None = None, *,
         plot: str | Path | None = None,
     ) -> "pandas.DataFrame":  # fmt: skip
-        """`Agent.map`. `plot` is a file for its picture."""
+        """The best safe setting for each operating point of the grid `over`, as a table.
+
+        `plot` is a file for a picture of it. The other arguments are those of `Agent.map`.
+        """
         agent = self.agent()
         goal = answers.goal_of(agent, "map", minimize, maximize, at=at, where=where, over=over)
         return answers.table(agent, goal, plot)

@@ -34,7 +34,7 @@ def amend(replay: Replay, plant: Plant | None, options: dict[str, Any], discard:
 
 
 def _require_same_signals(old: Plant, new: Plant) -> None:
-    """Responses may be added, and choices after those that an input has."""
+    """Refuses a plant with other signals. Responses may be added, and so may choices at the end of an input's list."""
     kept = [name for name in new.response_names if name in old.response_names]
     if (old.input_names, old.response_names, old.dt) != (new.input_names, kept, new.dt):
         raise GpenvError(

@@ -4,7 +4,7 @@ import itertools
 import time
 import warnings
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +13,10 @@ import numpy as np
 from gpenv.agents import readings
 from gpenv.agents.state import rows_followed
 from gpenv.campaigns import clock, outputs, telling
-from gpenv.campaigns.asking import pending
+from gpenv.campaigns.pending import pending
 from gpenv.campaigns.telling import Decision, decision, fingerprint
 from gpenv.errors import GpenvError, GpenvWarning
-from gpenv.numerics import Array
+from gpenv.numerics import Array, Indices
 from gpenv.plants import history
 from gpenv.plants.plant import Plant
 from gpenv.runs import events
@@ -34,7 +34,7 @@ def read(plant: Plant, file: str | Path, encoding: str | None, missing: Collecti
     table.assume(names)
     table.choices = {choice.name: choice.choices for choice in plant.choices.values()}
     if not any(map(table.has, plant.response_names)):
-        table.name(plant.response_names[0])
+        table.name(plant.response_names[0])  # raises, with the names that the table has
     absent = [name for name in plant.response_names if not table.has(name)]
     if absent:
         warnings.warn(f"{file} has no column {absent}, which counts as missing.", GpenvWarning, stacklevel=2)
@@ -63,7 +63,7 @@ def _marks(plant: Plant) -> list[str]:
 
 
 def _labels(plant: Plant, table: Table) -> Array:
-    """-1 where a column `failed` marks a failure."""
+    """The label of each row: -1 where a column `failed` marks a failure, and else 0."""
     _, failed = _marks(plant)
     if not table.has(failed):
         return np.zeros(len(table))
@@ -71,18 +71,21 @@ def _labels(plant: Plant, table: Table) -> Array:
 
 
 def _unless_stored(replay: Replay, told: list[events.Event]) -> tuple[list[bool], int]:
-    """For each event whether it is new, as often as it comes; and the id to answer with.
+    """For each event whether it is new, and the id to answer with.
 
-    A discarded one counts as stored, so that a table which is told again does not bring it back.
+    Of three equal events, one is new if the journal has two. A discarded event counts as stored, so that a table
+    which is told again does not bring it back.
     """
     earlier = {place: fingerprint(event) for place, event in enumerate(replay.events) if event.kind in TOLD}
-    stored, fresh = Counter(earlier.values()), []
+    stored = Counter(earlier.values())
+    fresh = []
     for values in map(fingerprint, told):
         fresh.append(stored[values] <= 0)
         stored[values] -= 1
     if any(fresh):
         return fresh, len(replay.events)
-    place = list(earlier)[list(earlier.values()).index(fingerprint(told[0]))]
+    first = fingerprint(told[0])
+    place = next(place for place, values in earlier.items() if values == first)
     return fresh, id_of(place, replay.events[place])
 
 
@@ -91,19 +94,35 @@ def older(replay: Replay, table: Table, id: int | None, failed: bool) -> Decisio
     if id is not None or failed:
         raise GpenvError("A table of older measurements takes no --id or --failed. Mark failures in a column 'failed'.")
     plant = replay.plant
-    inputs, responses = _inputs(plant, table, "They lack an input, and are left out."), _responses(plant, table)
+    inputs = _inputs(plant, table, "They lack an input, and are left out.")
+    responses = _responses(plant, table)
     readings.require_usable(plant, inputs, responses, table.line)
     known = ~np.isnan(inputs).any(axis=1)
     table.report_missing(known & np.isnan(responses).any(axis=1), _KEPT)
     inputs, responses, labels = inputs[known], responses[known], _labels(plant, table)[known]
     violated = history.violated(plant, responses, labels)
-    rows = zip(inputs, responses, labels, violated, strict=True)
-    told = [events.measurement(u, y, {"label": label, "cost": cost}, 0, None, True) for u, y, label, cost in rows]
+    told = [
+        events.measurement(u, y, {"label": label, "cost": cost}, recording=0, proposal=None, imported=True)
+        for u, y, label, cost in zip(inputs, responses, labels, violated, strict=True)
+    ]
     fresh, id = _unless_stored(replay, told)
     if not any(fresh):
         return decision([], id, violated)
-    telling.warn_of_strays(plant, inputs[fresh])
+    telling.warn_if_outside_box(plant, inputs[fresh])
     return decision(list(itertools.compress(told, fresh)), id, violated[fresh])
+
+
+def _joined(parts: Iterable[Indices], labels: Array) -> list[list[int]]:
+    """The rows of each recording. Parts of one row each are a run's samples, which belong together until one fails."""
+    recordings: list[list[int]] = []
+    follows_a_sample = False
+    for rows in parts:
+        if len(rows) == 1 and follows_a_sample:
+            recordings[-1].append(rows[0])
+        else:
+            recordings.append(list(rows))
+        follows_a_sample = len(rows) == 1 and labels[rows[0]] == 0
+    return recordings
 
 
 def _dumped(replay: Replay, table: Table) -> Decision:
@@ -112,19 +131,15 @@ def _dumped(replay: Replay, table: Table) -> Decision:
     inputs, responses = table.columns(plant.input_names), _responses(plant, table)
     readings.require_usable(plant, inputs, responses, table.line)
     ids, labels = table.columns(_marks(plant)[:1])[:, 0], _labels(plant, table)
+
+    def event(rows: Any) -> events.Event:
+        label = labels[rows[-1]]
+        return events.recording(inputs[rows], responses[rows], label, proposal=None, followed=0, time=time.time())
+
     # A run has an id for each sample, and a campaign for each recording.
     parts = np.split(np.arange(len(table)), np.flatnonzero(np.diff(ids)) + 1)
-    as_told = [events.recording(inputs[rows], responses[rows], labels[rows[-1]], None, 0, 0.0) for rows in parts]
-    fresh, id = _unless_stored(replay, as_told)
-    recordings: list[Any] = []
-    follows_a_sample = False
-    for rows in itertools.compress(parts, fresh):
-        if len(rows) == 1 and follows_a_sample:
-            recordings[-1].append(rows[0])
-        else:
-            recordings.append(list(rows))
-        follows_a_sample = len(rows) == 1 and labels[rows[0]] == 0
-    told = [events.recording(inputs[r], responses[r], labels[r[-1]], None, 0, time.time()) for r in recordings]
+    fresh, id = _unless_stored(replay, list(map(event, parts)))
+    told = list(map(event, _joined(itertools.compress(parts, fresh), labels)))
     if told:
         fresh, id = _unless_stored(replay, told)
     new = list(itertools.compress(told, fresh))
@@ -134,9 +149,10 @@ def _dumped(replay: Replay, table: Table) -> Decision:
 def recording(replay: Replay, table: Table, id: int | None, failed: bool) -> Decision:
     """A recording of a dynamic plant: the answer to that id or to the pending plan, or else an older one.
 
-    With no inputs, and a row for each of the plan's, it has the plan's inputs.
+    A table that has no column of inputs and as many rows as the plan is taken to have the plan's inputs.
     """
-    plant, answered = replay.plant, id or next(iter(pending(replay)), None)
+    plant = replay.plant
+    answered = id or next(iter(pending(replay)), None)
     if id is None and not failed and table.names[-2:] == _marks(plant):
         return _dumped(replay, table)
     gaps = clock.gaps(plant, table, plant.dt or 0.0)
@@ -160,9 +176,10 @@ def recording(replay: Replay, table: Table, id: int | None, failed: bool) -> Dec
 
     if id is not None and telling.is_repeat(replay, id, new):
         return decision([], id, violated)
-    same = [] if answered else [id_of(place, told) for place, told in replay.told.items() if telling.same(told, new)]
-    if same:
-        return decision([], same[0], violated)
+    if not answered:
+        for place, told in replay.told.items():
+            if telling.same(told, new):
+                return decision([], id_of(place, told), violated)
     if answered and followed < len(planned):
         message = f"{table.path} follows the plan for {followed} of {len(planned)} samples. It is learned from,"
         warnings.warn(f"{message} but the targets from there on are still open.", GpenvWarning, stacklevel=2)

@@ -55,12 +55,13 @@ def _rows_of(id: int, told: Event) -> Array:
 
 
 def _save(replay: Replay, models: dict[str, Any], out: Path) -> dict[str, Any]:
-    """The table has every reading as it was told. A sample that lacks an input stays, since it marks a gap."""
+    """Writes the models, and every reading as it was told. A sample that lacks an input stays, since it marks a gap."""
     names = replay.plant.input_names + replay.plant.response_names
     with replay.fitting_together():
         parts = [_rows_of(id_of(place, told), told) for place, told in replay.told.items()]
         table = np.vstack([np.empty((0, len(names) + 2)), *parts])
-        table = table.astype(object) if replay.plant.choices else table
+        if replay.plant.choices:
+            table = table.astype(object)
         for column, choice in replay.plant.choices.items():
             table[:, column] = list(map(choice.value, table[:, column]))
     stems: dict[str, str] = {}

@@ -9,7 +9,7 @@ from gpenv import metrics
 from gpenv.agents.agent import Agent
 from gpenv.agents.making import recall
 from gpenv.agents.response_models import fit_response
-from gpenv.campaigns import asking
+from gpenv.campaigns.pending import pending
 from gpenv.errors import GpenvError, GpenvWarning
 from gpenv.numerics import Array
 from gpenv.optima.goal import Goal
@@ -18,19 +18,23 @@ from gpenv.runs import answers
 from gpenv.runs.replay import Replay
 
 SHARES = (0.5, 0.75, 1.0)  # of the measurements: the stages that the advice compares
-_FEWEST, _MOST_MAPPED = 16, 2000  # measurements
-_FIRST_STEPS = 0.1  # of the box
-_POINTS = 2000
-_TESTED, _MOST_FITTED, _MOST_RESPONSES = 5, 100, 4  # every fifth measurement is kept back, for the models' error
-_SETTLED = {"safe_region": 0.03, "model_error": 0.2, "optimum": 0.01}  # changes over the last stage that count as none
+_FEWEST = 16  # measurements, before there are any stages
+_MOST_MAPPED = 2000  # measurements, beyond which the safe region takes too long to estimate
+_POINTS = 2000  # random ones, on which the safe region is estimated
+_FIRST_STEPS = 0.1  # of the box: measurements that span less are still the first, short steps
+_TESTED = 5  # every fifth measurement is held out, for the models' error
+_MOST_FITTED = 100  # measurements in each of those models
+_MOST_RESPONSES = 4  # that get such models
+_SETTLED = {"safe_region": 0.03, "model_error": 0.2, "optimum": 0.01}  # relative changes that count as none
 _EXACT = 0.005  # a model error that is not worth lowering
 
 Stage = dict[str, Any]
 
 
 def counts(replay: Replay) -> dict[str, Any]:
-    """What can be said with no model."""
+    """The part of a campaign's status that needs no model."""
     history, options = replay.history, replay.options
+    ids = pending(replay)
     return {
         "agent": replay.events[0].data["agent"],
         "measurements": len(history),
@@ -41,14 +45,14 @@ def counts(replay: Replay) -> dict[str, Any]:
         "spent": replay.state.spent,
         "budget": options["budget"],
         "delta": options["delta"],
-        "pending": next(iter(asking.pending(replay)), None),
-        "all_pending": asking.pending(replay),
+        "pending": ids[0] if ids else None,
+        "all_pending": ids,
         "miscalibrated": history.miscalibrated,
     }
 
 
 def _safe_region(agent: Agent) -> float | None:
-    """The share of the box that it holds safe, in the usual conditions."""
+    """The share of the box that the agent holds safe, with inputs that are not settable at their usual values."""
     if not (agent.maps_safety and agent.plant.limits) or len(agent.history) > _MOST_MAPPED:
         return None
     U = np.random.default_rng(agent.seed).random((_POINTS, len(agent.plant.inputs)))
@@ -56,17 +60,22 @@ def _safe_region(agent: Agent) -> float | None:
 
 
 def _model_errors(agent: Agent, counts: list[int]) -> list[float | None]:
-    """Of models of the first so many measurements, at some from the whole campaign that none has seen.
+    """For each count, the mean NRMSE of models that are fitted to that many of the first measurements.
 
-    Each is a mean NRMSE. The search for each model starts from the hyperparameters of the next larger one.
+    All are tested on the same held-out measurements, from the whole campaign. The search for each model starts from
+    the hyperparameters of the next larger one.
     """
-    history, rows = agent.history, np.arange(len(agent.history))
-    is_tested, errors = rows % _TESTED == _TESTED - 1, {count: list[float]() for count in counts}
+    history = agent.history
+    rows = np.arange(len(history))
+    is_tested = rows % _TESTED == _TESTED - 1
+    errors: dict[int, list[float]] = {count: [] for count in counts}
     for name, values in zip(agent.plant.response_names[:_MOST_RESPONSES], history.present_responses.T, strict=False):
-        tested, model = is_tested & ~np.isnan(values), None
+        tested = is_tested & ~np.isnan(values)
+        model = None
         for count in reversed(counts):
             fitted = rows[~is_tested & (rows < count)]
-            is_fitted = np.isin(rows, fitted[np.linspace(0, len(fitted) - 1, _MOST_FITTED).round().astype(int)])
+            evenly_spaced = np.linspace(0, len(fitted) - 1, _MOST_FITTED).round().astype(int)
+            is_fitted = np.isin(rows, fitted[evenly_spaced])
             if np.any(is_fitted & ~np.isnan(values)) and len(np.unique(values[tested])) > 1:
                 model = fit_response(agent, name, np.where(is_fitted, values, np.nan), like=model, optimize=True)
                 errors[count].append(metrics.nrmse(values[tested], model.predict(history.inputs[tested])))
@@ -74,7 +83,7 @@ def _model_errors(agent: Agent, counts: list[int]) -> list[float | None]:
 
 
 def _objective(agent: Agent, goal: Goal) -> tuple[Array, float]:
-    """Its measurements, with NaN for those that do not count, and its sign."""
+    """The objective's measurements, with NaN where the goal's conditions are not met, and its sign."""
     ((name, sign),) = goal.signs.items()
     values = agent.history.present_responses[:, agent.plant.response_names.index(name)]
     return np.where(goal.counts(agent.history), values, np.nan), sign
@@ -107,7 +116,7 @@ def stages(replay: Replay, agent: Agent, shares: tuple[float, ...] = SHARES) -> 
 
 
 def as_texts(found: list[Stage]) -> dict[str, list[str]]:
-    """Each figure that some stage has, by its title."""
+    """The rows of a table of the stages, by their titles. A figure that no stage has is left out."""
     forms = {
         "measurements": ("after measurements", ","), "safe_region": ("safe share of the box", ".1%"),
         "model_error": ("models' error", ".1%"), "optimum": ("best measured value", ".5g"),
@@ -127,10 +136,10 @@ def _changes(agent: Agent, found: list[Stage]) -> list[str]:
         values, _ = _objective(agent, goal)
         if before["optimum"] is None:
             return ["the first measurement has met the goal's conditions"]
-        has_moved = abs(now["optimum"] - before["optimum"]) > _SETTLED["optimum"] * (
-            np.nanmax(values) - np.nanmin(values)
-        )
-        return [f"the optimum has gone from {before['optimum']:.4g} to {now['optimum']:.4g}"] if has_moved else []
+        span = np.nanmax(values) - np.nanmin(values)
+        if abs(now["optimum"] - before["optimum"]) > _SETTLED["optimum"] * span:
+            return [f"the optimum has gone from {before['optimum']:.4g} to {now['optimum']:.4g}"]
+        return []
     changes = []
     old, new = before["safe_region"], now["safe_region"]
     if None not in (old, new) and new > (1 + _SETTLED["safe_region"]) * old:
@@ -142,7 +151,7 @@ def _changes(agent: Agent, found: list[Stage]) -> list[str]:
 
 
 def _is_under_way(agent: Agent, found: list[Stage]) -> bool:
-    """The first steps are so short that nothing seems to change."""
+    """Whether the campaign is past its first steps, which are so short that nothing seems to change."""
     if len(found) < 2:
         return False
     plant, goal = agent.plant, answers.own_goal(agent)
@@ -154,7 +163,7 @@ def _is_under_way(agent: Agent, found: list[Stage]) -> bool:
 
 
 def advice(replay: Replay, agent: Agent | None, found: list[Stage]) -> str:
-    """One sentence."""
+    """A sentence on whether to go on, from the stages that were `found`."""
     history, left = replay.history, replay.options["budget"] - replay.state.spent
     go_on = "Go on" if left > 0 else "Raise the budget and go on"
     if agent is None or replay.plant.dt is not None:
@@ -174,12 +183,13 @@ def advice(replay: Replay, agent: Agent | None, found: list[Stage]) -> str:
 
 
 def summary(replay: Replay) -> dict[str, Any]:
-    """For `status`, which must work without the agent's plugin too."""
+    """The part of a campaign's status that takes models. It has no stages if the agent's plugin is missing."""
     agent, found = None, list[Stage]()
     try:
         with warnings.catch_warnings(action="ignore", category=GpenvWarning):
-            agent = replay.agent() if replay.plant.dt is None else None
-            found = [] if agent is None else stages(replay, agent)
+            if replay.plant.dt is None:
+                agent = replay.agent()
+                found = stages(replay, agent)
     except GpenvError:
         agent = None
     return {"drifting": bool(replay.history.drift.shown), "progress": found, "advice": advice(replay, agent, found)}

@@ -1,10 +1,10 @@
-"""What the campaign of a sister machine hands on."""
+"""The priors that a new campaign takes from that of a sister machine, which is one of the same kind."""
 
 from typing import Any
 
 from gpenv.agents.agent import Agent
 from gpenv.errors import GpenvError
-from gpenv.plants.plant import Plant
+from gpenv.plants.plant import Plant, units_by_name
 from gpenv.runs.answers import measured
 
 
@@ -13,14 +13,14 @@ def priors(sister: Agent, plant: Plant) -> dict[str, Any]:
     names = [name for name in measured(sister) if name in plant.response_names]
     if not names:
         raise GpenvError(f"The other campaign has measured none of {plant.response_names}, so it gives no prior.")
-    units = {signal.name: signal.unit for signals in (plant.inputs, plant.responses) for signal in signals}
-    for signals in (sister.plant.inputs, [response for response in sister.plant.responses if response.name in names]):
-        for signal in signals:
-            if signal.name not in units:
-                raise GpenvError(f"The other campaign has the input {signal.name!r}, and this plant does not.")
-            if signal.unit and units[signal.name] not in ("", signal.unit):
-                raise GpenvError(
-                    f"{signal.name!r} is in {signal.unit} in the other campaign, and in {units[signal.name]} here. "
-                    "Use the same unit."
-                )
+    units = units_by_name(plant)
+    for name, unit in units_by_name(sister.plant).items():
+        if name not in sister.plant.input_names + names:
+            continue
+        if name not in units:
+            raise GpenvError(f"The other campaign has the input {name!r}, and this plant does not.")
+        if unit and units[name] not in ("", unit):
+            raise GpenvError(
+                f"{name!r} is in {unit} in the other campaign, and in {units[name]} here. Use the same unit."
+            )
     return {name: sister.models[name] for name in names}

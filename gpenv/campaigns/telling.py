@@ -11,12 +11,12 @@ import numpy as np
 from gpenv import checks
 from gpenv.agents import readings
 from gpenv.agents.state import rows_followed
-from gpenv.campaigns.asking import is_waiting_for_tell, pending, proposal_kind
+from gpenv.campaigns.pending import is_waiting_for_tell, pending, proposal_kind
 from gpenv.errors import GpenvError, GpenvWarning, unknown
 from gpenv.numerics import Array, Mask
 from gpenv.plants import history
 from gpenv.plants.parts import Choice
-from gpenv.plants.plant import Plant
+from gpenv.plants.plant import Plant, units_by_name
 from gpenv.plants.start import NEAR
 from gpenv.runs import events
 from gpenv.runs.events import Event, id_of
@@ -40,7 +40,7 @@ def _standing(replay: Replay) -> str:
 
 
 def _answered(replay: Replay, given: Mapping[str, float]) -> int | None:
-    """The proposal that a measurement with no id is of: the only one, or the one of a batch that has its inputs."""
+    """The proposal that a measurement with no id answers: the only one, or the one of a batch that has its inputs."""
     plant, ids = replay.plant, pending(replay)
     if len(ids) == 1 and is_waiting_for_tell(replay):
         return ids[0]
@@ -66,7 +66,7 @@ def proposed(replay: Replay, id: int) -> Array:
 
 
 def is_repeat(replay: Replay, id: int, event: Event) -> bool:
-    """Whether that id has been told. If it has, with other values, that is an error."""
+    """Whether this id has been told before. It raises if that was with other values."""
     earlier = [told for place, told in replay.told.items() if id_of(place, told) == id]
     if earlier and not same(earlier[0], event):
         raise GpenvError(f"The id {id} was told with other values. To replace them, first use amend --discard {id}.")
@@ -74,7 +74,7 @@ def is_repeat(replay: Replay, id: int, event: Event) -> bool:
 
 
 def fingerprint(told: Event) -> str:
-    """Its values as text, to the digits that outlast a table and a spreadsheet."""
+    """The event's values as text, to the 11 digits that survive a table and a spreadsheet. Adding 0.0 turns -0 to 0."""
     parts = (np.array(told.data[key], dtype=float).ravel() for key in ("inputs", "responses", "label"))
     return " ".join(f"{value + 0.0:.11g}" for part in parts for value in part.tolist())
 
@@ -85,23 +85,23 @@ def same(first: Event, second: Event) -> bool:
 
 
 def last_id(replay: Replay) -> int | None:
-    """The id of the last event, if that was told. With no id and nothing pending, a bench may be telling it again."""
+    """The id of the last event if that is a measurement or a recording, which a bench may be telling again."""
     last = len(replay.events) - 1
     return id_of(last, replay.told[last]) if last in replay.told else None
 
 
 def by_name(plant: Plant, values: Mapping[str, Any], missing: Collection[Any]) -> dict[str, float]:
     """The values by the plant's own names and in its units, with NaN for a missing response."""
-    plant_units = {signal.name: signal.unit for signals in (plant.inputs, plant.responses) for signal in signals}
+    plant_units = units_by_name(plant)
     codes = [cells.typed_number(str(code)) for code in missing]
     names, given = plant.input_names + plant.response_names, dict[str, float]()
     for key, value in values.items():
         found = [key] if key in names else matching(str(key), names)
         if len(found) != 1:
             raise unknown("input or response", key, names)
-        if found[0] in given:
-            raise GpenvError(f"{found[0]!r} is given twice. Give it once.")
         name = found[0]
+        if name in given:
+            raise GpenvError(f"{name!r} is given twice. Give it once.")
         if name in plant.input_names and isinstance(plant.input(name), Choice):
             given[name] = plant.input(name).number(value)
             continue
@@ -123,14 +123,16 @@ def measurement(replay: Replay, given: Mapping[str, float], id: int | None, fail
             f"No response is given. Give NAME=VALUE for {plant.response_names}, nan for none, or --failed."
         )
     responses = np.array([given.get(name, math.nan) for name in plant.response_names])
-    violated = history.violated(plant, responses, -failed)
+    label = -1.0 if failed else 0.0
+    violated = history.violated(plant, responses, label)
 
     def event(defaults: Any, proposal: int | None) -> Event:
         inputs = [given.get(name, default) for name, default in zip(plant.input_names, defaults, strict=True)]
-        info = {"label": -failed, "cost": violated, "time": time.time()}
+        info = {"label": label, "cost": violated, "time": time.time()}
         return events.measurement(inputs, responses, info, 0, proposal)
 
-    id, last = id or _answered(replay, given), last_id(replay)
+    id = id or _answered(replay, given)
+    last = last_id(replay)
     if id is not None:
         new = event(proposed(replay, id), id)
         if is_repeat(replay, id, new):
@@ -147,7 +149,7 @@ def measurement(replay: Replay, given: Mapping[str, float], id: int | None, fail
     absent = [name for name in plant.response_names if name not in given]
     if absent and not failed:
         warnings.warn(f"No value is given for {absent}, which counts as missing.", GpenvWarning, stacklevel=2)
-    warn_of_strays(plant, inputs)
+    warn_if_outside_box(plant, inputs)
     if id is None or not rows_followed(plant, proposed(replay, id)[None], inputs):
         new = events.with_forecast(new, _forecast(replay, inputs[0]))
     return decision([new], id or len(replay.events), violated)
@@ -161,16 +163,16 @@ def _forecast(replay: Replay, inputs: Array) -> Array | None:
         return None
 
 
-def warn_of_strays(plant: Plant, inputs: Array) -> None:
-    """Warns of inputs outside the box."""
-    strays = np.any(abs(plant.to_unit(inputs) - 0.5) > 0.5 + NEAR, axis=1)
-    if strays.any():
-        message = f"The inputs {inputs[strays][0].tolist()} are outside the box. They are kept: discard them if wrong."
+def warn_if_outside_box(plant: Plant, inputs: Array) -> None:
+    """Warns of the first row of inputs that is farther outside the box than a bench may miss a setting by."""
+    outside = np.any(abs(plant.to_unit(inputs) - 0.5) > 0.5 + NEAR, axis=1)
+    if outside.any():
+        message = f"The inputs {inputs[outside][0].tolist()} are outside the box. They are kept: discard them if wrong."
         warnings.warn(message, GpenvWarning, stacklevel=2)
 
 
 def warn_of_wild(replay: Replay, told_id: int) -> None:
-    """Names the readings that have turned out wild since that id was told: its own, or earlier ones that it exposes."""
+    """Warns of the outliers that came to light as this id was told: its own, or earlier readings that it exposes."""
     wild, ids = replay.history.wild_since(), replay.notes.ids
     if not wild.any():
         return

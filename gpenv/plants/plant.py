@@ -280,8 +280,13 @@ class Plant:
         return np.asarray(np.clip(np.exp(X, out=X, where=logarithmic), self.low, self.high))
 
 
+def units_by_name(plant: Plant) -> dict[str, str]:
+    """The unit of each input and each response, which is empty where none is stated."""
+    return {signal.name: signal.unit for signals in (plant.inputs, plant.responses) for signal in signals}
+
+
 def _described(signal: Input) -> dict[str, Any]:
-    """A field that the first release lacks is left out while it has its default, so that stored plants stay equal."""
+    """An input's fields. `step` and `settable` are left out at their defaults, since a stored study may lack them."""
     fields = asdict(signal)
     if isinstance(signal, Choice):
         fields = {name: fields[name] for name in ("name", "choices", "settable")}

@@ -1,0 +1,106 @@
+"""What a proposal holds: in the journal, and in the answer to `ask`."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from gpenv.agents import bench
+from gpenv.agents.agent import Agent
+from gpenv.agents.state import State
+from gpenv.agents.targets import Targets
+from gpenv.campaigns.pending import proposal_kind
+from gpenv.models.making import make_model
+from gpenv.numerics import Array
+from gpenv.plants.plant import Plant
+from gpenv.runs import events
+from gpenv.runs.events import Event
+
+_NEIGHBOURS = 60  # measurements that predict a response for which the agent has no forecast
+
+
+def new_proposals(agent: Agent, standing: Array, count: int | None) -> list[Event]:
+    """New proposals, so that there are `count` with those that stand at the inputs `standing`. With no count, one."""
+    if count is not None:
+        found = [_proposal(agent, *offer) for offer in bench.batch(agent, count, standing)]
+    elif len(standing) or agent.done:
+        found = []
+    elif agent.plant.dt is None:
+        inputs = agent.plant.input_rows("The action", agent.step())[0]
+        found = [_proposal(agent, inputs, agent.forecast(inputs))]
+    else:
+        found = [_plan(agent)]
+    return [Event(proposal_kind(agent.plant), {**data, "memory": agent.playback.memory}) for data in found]
+
+
+def _proposal(agent: Agent, inputs: Array, forecast: Array | None) -> dict[str, Any]:
+    plant = agent.plant
+    if forecast is None:
+        forecast = np.full((2, len(plant.limits)), np.nan)
+    predicted = _implied(plant, forecast[0])
+    for column in np.flatnonzero(np.isnan(predicted)):
+        predicted[column] = _by_neighbours(agent, inputs, agent.history.present_responses[:, column])
+    return {**events.proposal(inputs, forecast).data, "predicted": events.numbers(predicted)}
+
+
+def _implied(plant: Plant, margins: Array) -> Array:
+    """The responses that these margins stand for. A response with two limits takes its value from the nearer one."""
+    responses = np.full(len(plant.responses), np.nan)
+    for k in np.argsort(-margins):
+        limit = plant.limits[k]
+        responses[limit.column] = limit.bound + limit.scale * margins[k]
+    return responses
+
+
+def _by_neighbours(agent: Agent, inputs: Array, values: Array) -> float:
+    """The value at those inputs by a model of the nearest measurements, since one of all would take seconds."""
+    known = ~np.isnan(values)
+    if not known.any():
+        return math.nan
+    offsets = agent.plant.embedded(agent.history.inputs[known]) - agent.plant.embedded(inputs[None])
+    rows = np.argsort(np.linalg.norm(offsets, axis=1))[:_NEIGHBOURS]
+    model = make_model("exact", starts=1, seed=agent.seed).fit(offsets[rows], values[known][rows])
+    return float(model.predict(np.zeros_like(offsets[:1]))[0])
+
+
+def _plan(agent: Agent) -> dict[str, Any]:
+    plant, state = agent.plant, agent.playback
+    forecasts = state.forecasts
+    if forecasts is None:
+        forecasts = np.full((len(state.pending), 2, len(plant.limits)), np.nan)
+    return {
+        "inputs": events.numbers(state.pending),
+        "forecasts": events.numbers(forecasts),
+        "predicted": events.numbers(_implied(plant, forecasts[:, 0].min(axis=0))),
+        "targets": None if agent.targets is None else _aims(agent.targets, state),
+        "marks_its_targets": agent.targets is not state.targets,
+    }
+
+
+def _aims(targets: Targets, state: State) -> dict[str, Any]:
+    """The targets that the pending plan reaches, each with the rows that are then left to play."""
+    arrivals = state.arrivals
+    chosen = list(arrivals.values())
+    return {
+        "inputs": targets.inputs[chosen].tolist(),
+        "rates": targets.rates[chosen].tolist(),
+        "rows_left": [*arrivals],
+    }
+
+
+def as_answer(plant: Plant, id: int, proposal: Event) -> dict[str, Any]:
+    """A proposal as `ask` gives it. `margins` are in their responses' units, and of a plan the smallest along it."""
+    data = proposal.data
+    predicted = np.array(data.get("predicted") or _implied(plant, np.array(data["forecast"][0], float)), float)
+    margins = plant.margins(predicted)
+    if "forecasts" in data:
+        margins = np.array(data["forecasts"], float)[:, 0].min(axis=0)
+    margins = margins * [abs(limit.scale) for limit in plant.limits]
+    inputs = dict(zip(plant.input_names, np.transpose(data["inputs"]).tolist(), strict=True))
+    inputs |= {choice.name: choice.value(inputs[choice.name]) for choice in plant.choices.values()}
+    return {
+        "id": id,
+        "inputs": inputs,
+        "predicted": dict(zip(plant.response_names, events.numbers(predicted), strict=True)),
+        "margins": dict(zip(map(str, plant.limits), events.numbers(margins), strict=True)),
+    }
