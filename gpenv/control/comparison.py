@@ -43,28 +43,33 @@ def linear_feedforward(X: ArrayLike, Y: ArrayLike) -> Callable[[Array, Array, Ar
 
 
 def _error(result: Tracking) -> str:
-    """In thousandths: the tool's, or else that of the worst joint."""
+    """The RMSE of the tool in mm, or with no tool that of the worst joint in mrad."""
     if not result.completed:
         return "-"
-    return f"{1000 * (result.joint_rmse.max() if result.tool_rmse is None else result.tool_rmse):.2f}"
+    rmse = result.joint_rmse.max() if result.tool_rmse is None else result.tool_rmse
+    return f"{1000 * rmse:.2f}"
 
 
 def _cells(row: dict[str, Tracking]) -> dict[str, str]:
     """One controller's line of the table."""
     errors = {shape: _error(result) for shape, result in row.items()}
-    share, counts = min(r.feedforward_share.min() for r in row.values()), [r.violations for r in row.values()]
+    share = min(result.feedforward_share.min() for result in row.values())
+    counts = [result.violations for result in row.values()]
     violations = "-" if None in counts else str(sum(filter(None, counts)))
     return {**errors, "least share": f"{share:.0%}", "violations": violations}
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """`results[controller][shape]`. As text it is a table of the tool's RMSE, or else of the worst joint's."""
+    """The result of `compare`: `results[controller][shape]` is a `Tracking`.
+
+    It prints as a table of the tool's RMSE, or with no tool of the worst joint's.
+    """
 
     results: dict[str, dict[str, Tracking]]
 
     def measure(self, name: str) -> dict[str, dict[str, Any]]:
-        """One of `Tracking`'s, such as "tool_rmse", by controller and shape, in plain numbers and lists."""
+        """An attribute of each `Tracking`, such as "tool_rmse", by controller and shape, as numbers and lists."""
         return {
             controller: {shape: np.asarray(getattr(result, name)).tolist() for shape, result in row.items()}
             for controller, row in self.results.items()
@@ -103,10 +108,12 @@ def compare(
     references: Mapping[str, Reference] | None = None, tool: Tool | None = None,
     controller: Controller | None = None, gains: tuple[ArrayLike, ArrayLike] | None = None,
 ) -> Comparison:  # fmt: skip
-    """The named feed-forwards under the env's gains, on the three shapes or on your own `references`.
+    """Tracks a circle, an eight and a star, or your own `references`, with each of the named feed-forwards.
 
-    Beside them stand "pd-low", "pd-high" with four times the gains, and "perfect" if the env has `inverse_dynamics`.
-    `gains` is (kp, kd), in place of the env's. With a `controller` all run under that, and "feedback" is it alone.
+    They run under PD feedback with the env's gains, or with `gains` as (kp, kd). The baselines are "pd-low", which is
+    that feedback alone, "pd-high" with four times the gains, and "perfect" if the env has `inverse_dynamics`.
+
+    A `controller` takes the place of the PD feedback, and the baseline "feedback" that of "pd-low" and "pd-high".
     `tool` and `controller` are as for `track`.
     """
     runs = _baselines(env, controller, gains)
@@ -117,9 +124,7 @@ def compare(
         feedforwards = {**feedforwards, "perfect": env.unwrapped.inverse_dynamics}
     feedback = next(iter(runs.values()))
     runs |= {name: feedback | {"feedforward": feedforward} for name, feedforward in feedforwards.items()}
-    return Comparison(
-        {
-            name: {shape: track(env, each, seed=seed, tool=tool, **options) for shape, each in references.items()}
-            for name, options in runs.items()
-        }
-    )
+    results = {}
+    for name, options in runs.items():
+        results[name] = {shape: track(env, each, seed=seed, tool=tool, **options) for shape, each in references.items()}
+    return Comparison(results)

@@ -19,7 +19,7 @@ from gpenv.plants import wrappers
 from gpenv.plants.plant import Plant
 
 _START_TOLERANCE = 0.02  # of each position, in its units
-_LESSON = 0.1  # s between two updates of a model that learns
+_UPDATE_INTERVAL = 0.1  # s between two updates of a model that learns
 
 
 Controller = Callable[[int, Array, Array, Reference], ArrayLike]
@@ -44,14 +44,17 @@ def track(
     teach = _teacher(feedforward, dt) if checks.flag("learn", learn) else None
     motion = np.hstack([reference.q, reference.qd, reference.qdd])
     motion[:-1] = (motion[:-1] + motion[1:]) / 2  # a torque is held over its sample
-    (q, torques, forward, back), latencies = np.zeros((4, len(reference), joints)), np.zeros(len(reference))
-    obs, costs = _start(env, reference, seed), []
+    q, torques, forward, back = np.zeros((4, len(reference), joints))
+    latencies = np.zeros(len(reference))
+    costs = []
+    obs = _start(env, reference, seed)
     for k in range(len(reference)):
         q[k], speeds = _state(obs, joints, k * dt)
         back[k] = _checked("controller", feedback(k, q[k].copy(), speeds, reference), joints, k * dt)
         if predict is not None:
             started = time.perf_counter()
-            offered, latencies[k] = predict(motion[k]), time.perf_counter() - started
+            offered = predict(motion[k])
+            latencies[k] = time.perf_counter() - started
             forward[k] = _checked("feed-forward", offered, joints, k * dt)
         torques[k] = np.minimum(np.maximum(forward[k] + back[k], low), high)
         obs, _, terminated, _, info = env.step(torques[k].astype(env.action_space.dtype))
@@ -63,15 +66,17 @@ def track(
             break
         if teach is not None:
             teach(q[: k + 1], torques[: k + 1])
-    done, violations = len(costs), None if None in costs else sum(map(bool, costs))
-    logs, tool = (q[:done], torques[:done], forward[:done], back[:done]), tool or getattr(env.unwrapped, "tool", None)
+    done = len(costs)
+    logs = q[:done], torques[:done], forward[:done], back[:done]
+    violations = None if None in costs else sum(map(bool, costs))
+    tool = tool or getattr(env.unwrapped, "tool", None)
     return Tracking(
         reference, *logs, None if predict is None else latencies[:done], violations, tool if callable(tool) else None
     )
 
 
 def _torque_bounds(env: gymnasium.Env[Any, Any], reference: Reference) -> tuple[Array, Array]:
-    """Of an env that the reference fits."""
+    """The lowest and the highest torques of the env. It refuses an env that the reference does not fit."""
     if not isinstance(reference, Reference):
         raise GpenvError(f"The reference must be a gpenv.control.Reference, not {type(reference).__name__}.")
     space, joints, plant = env.action_space, reference.q.shape[1], getattr(env.unwrapped, "plant", None)
@@ -89,7 +94,7 @@ def _torque_bounds(env: gymnasium.Env[Any, Any], reference: Reference) -> tuple[
 
 
 class _PD:
-    """It needs no measured speeds."""
+    """PD feedback on the error and its backward difference, so that it needs no measured speeds."""
 
     def __init__(self, kp: Array, kd: Array) -> None:
         self._kp, self._kd = kp, kd
@@ -163,15 +168,15 @@ def _checked(source: str, offered: Any, joints: int, seconds: float) -> Array:
 
 
 def _teacher(model: Any, dt: float) -> Callable[[Array, Array], None]:
-    """It hands the model the rows of a growing recording, as soon as the filter has settled on them."""
+    """A function that updates the model with the rows of a growing recording, once the filter has settled on them."""
     learn = getattr(model, "adapt", None) or getattr(model, "update", None)
     if learn is None:
         raise GpenvError("learn=True needs a feed-forward that is a model, such as a gpenv.MultiOutput.")
-    lesson = max(round(_LESSON / dt), 1)
-    window = lesson + 2 * signals.edge(dt)
+    interval = max(round(_UPDATE_INTERVAL / dt), 1)
+    window = interval + 2 * signals.edge(dt)
 
     def teach(q: Array, torques: Array) -> None:
-        if len(q) >= window and (len(q) - window) % lesson == 0:
+        if len(q) >= window and (len(q) - window) % interval == 0:
             learn(*signals.dataset(q[-window:], torques[-window:], dt))
 
     return teach

@@ -13,17 +13,18 @@ if TYPE_CHECKING:
 
 
 def measured(agent: Agent) -> list[str]:
-    """The responses that have a value."""
+    """The names of the responses that have been measured at least once."""
     columns = zip(agent.plant.response_names, agent.history.responses.T, strict=True)
     return [name for name, values in columns if np.isfinite(values).any()]
 
 
 def own_goal(agent: Agent) -> Goal | None:
+    """The goal that the agent was made with, or None if it only explores."""
     return getattr(agent, "goal", None) if agent.takes_goal else None
 
 
 def goal_of(agent: Agent, kind: str, minimize: Names, maximize: Names, **conditions: Any) -> Goal:
-    """What is asked of an agent. One that has a goal of its own fills in what is left out."""
+    """The goal of that kind which these arguments state. The agent's own goal fills in what they leave out."""
     own = own_goal(agent)
     if own is None:
         return Goal(agent.plant, minimize, maximize, **conditions).require(kind)
@@ -31,14 +32,15 @@ def goal_of(agent: Agent, kind: str, minimize: Names, maximize: Names, **conditi
 
 
 def best(agent: Agent, *question: Any, **conditions: Any) -> dict[str, Any]:
-    """`agent.best` by name, with what is known of that point."""
-    point, names = agent.best(*question, **conditions), measured(agent)
-    mean, std = np.reshape([agent.models[name].predict(point[None], return_std=True) for name in names], (-1, 2)).T
-    parts = {"predicted": (names, mean), "std": (names, std)}
-    named = {key: dict(zip(keys, values.tolist(), strict=True)) for key, (keys, values) in parts.items()}
+    """The inputs of `agent.best` by name, with the mean and the std of each response there."""
+    point = agent.best(*question, **conditions)
+    names = measured(agent)
+    predictions = [agent.models[name].predict(point[None], return_std=True) for name in names]
+    mean, std = np.reshape(predictions, (-1, 2)).T
     return {
         "inputs": agent.plant.named(point),
-        **named,
+        "predicted": dict(zip(names, mean.tolist(), strict=True)),
+        "std": dict(zip(names, std.tolist(), strict=True)),
         "measured": agent.was_measured(point),
         "miscalibrated": agent.miscalibrated,
     }

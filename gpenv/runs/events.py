@@ -26,7 +26,7 @@ class Event(NamedTuple):
 
 
 def id_of(place: int, told: Event) -> int:
-    """What a user calls a measurement or a recording: the id of its proposal, or else its own."""
+    """The id by which a user knows a measurement or a recording: that of its proposal, or else its own place."""
     return int(place if told.data["proposal"] is None else told.data["proposal"])
 
 
@@ -61,7 +61,7 @@ def proposal(inputs: ArrayLike, forecast: Any) -> Event:
 
 
 def pending(ids: list[int]) -> Event:
-    """The proposals that are out, until each is told."""
+    """The proposals of a batch, each of which is pending until it is told."""
     return Event("pending", {"ids": ids})
 
 
@@ -96,7 +96,8 @@ def recording(
 
 def given(state: State) -> list[Event]:
     """The measurements that an agent has before its run."""
-    history, given = state.history, []
+    history = state.history
+    given = []
     for row, (inputs, responses) in enumerate(zip(history.inputs, history.readings, strict=True)):
         info = {"label": history.told_labels[row], "time": history.times[row]}
         event = measurement(inputs, responses, info, int(history.recordings[row]), None, imported=True)
@@ -122,7 +123,7 @@ def reached(places: list[int]) -> Event:
 
 
 def visited(plan: int, design: Targets, chosen: Mask) -> Event:
-    """The targets that an agent, which keeps its own account of them, has marked after the plan with that id."""
+    """The `chosen` targets, which a plugin has itself marked as reached after the plan with that id."""
     points = {"inputs": design.inputs[chosen].tolist(), "rates": design.rates[chosen].tolist()}
     return Event("visited", {"plan": plan, "targets": points})
 

@@ -85,7 +85,7 @@ def _reset(env: gymnasium.Env[Any, Any], plant: Plant, seed: int) -> Any:
 
 
 def _with_cost(plant: Plant, responses: Array, info: dict[str, Any]) -> dict[str, Any]:
-    """Where the env does not say whether the true plant broke a limit, the measurement decides."""
+    """`info` with a cost. Where the env does not say whether the true plant broke a limit, the measurement decides."""
     if info.get("cost") is not None:
         return info
     beyond_all_bounds = any(np.isinf(responses[0, limit.column]) for limit in plant.limits)
@@ -93,7 +93,7 @@ def _with_cost(plant: Plant, responses: Array, info: dict[str, Any]) -> dict[str
 
 
 def _for_agent(info: dict[str, Any]) -> dict[str, Any]:
-    """An agent never sees the cost, which a real plant would not tell it."""
+    """The part of `info` that an agent may see. It has no cost, which a real plant would not tell."""
     seen = {"label": info.get("label", 0.0)}
     if "time" in info:
         seen["time"] = info["time"]

@@ -38,7 +38,10 @@ def _points(design: Mapping[str, Any]) -> list[tuple[float, ...]]:
 
 
 class Player:
-    """`told` has the measurements and recordings that count, and `plants` the plant from each place on."""
+    """Plays the events once, in order.
+
+    `told` has the measurements and recordings that are not discarded, and `plants` the plant from each place on.
+    """
 
     def __init__(self, events: Sequence[Event], told: Mapping[int, Event], plants: Mapping[int, Plant]) -> None:
         self._events, self._told, self._plants = events, told, plants
@@ -126,17 +129,21 @@ class Player:
             self._state.was_at(np.array(data["inputs"], dtype=float))
 
     def _record_waiting(self) -> None:
-        def likeness(place: int) -> tuple[Any, ...]:
+        def block_key(place: int) -> tuple[Any, ...]:
             event = self._events[place]
             return self._plant_at(id_of(place, event)), event.data["imported"], place < self._run_ended_at
 
-        for (plant, imported, in_run), places in itertools.groupby(self._waiting, likeness):
+        for (plant, imported, in_run), places in itertools.groupby(self._waiting, block_key):
             self._record_block(list(places), plant, imported, in_run)
         self._waiting = []
 
     def _record_block(self, places: list[int], plant: Plant, imported: bool, in_run: bool) -> None:
-        """Measurements that were proposed for that plant. Those that an agent had before its run spent its budget."""
-        rows, first = [self._events[place].data for place in places], len(self._state.history)
+        """Records measurements that were proposed for that plant.
+
+        Imported ones cost a campaign nothing. In a run they are those that the agent had before, and count as spent.
+        """
+        rows = [self._events[place].data for place in places]
+        first = len(self._state.history)
 
         def column(name: str) -> Array:
             return np.array([row[name] for row in rows], dtype=float)
@@ -164,8 +171,9 @@ class Player:
         return list(self._events[row["proposal"]].data["inputs"])
 
     def _forecasts(self, rows: list[dict[str, Any]], plant: Plant) -> Array:
-        """A proposal's forecast holds for a measurement that was made where it asked."""
-        forecasts, near = np.full((len(rows), 2, len(plant.limits)), np.nan), NEAR * (plant.high - plant.low)
+        """The forecast of each measurement: its own, or its proposal's if it was made where that asked, or NaN."""
+        forecasts = np.full((len(rows), 2, len(plant.limits)), np.nan)
+        near = NEAR * (plant.high - plant.low)
         for number, row in enumerate(rows):
             if "forecast" in row:
                 forecasts[number] = np.array(row["forecast"], dtype=float)
@@ -176,7 +184,7 @@ class Player:
         return forecasts
 
     def _recording(self, place: int, data: Mapping[str, Any]) -> None:
-        """A recording is split where an input is missing."""
+        """Records the samples of a dynamic plant, as a new recording after each row that lacks an input."""
         self._record_waiting()
         if place not in self._told:
             if not data["imported"]:
@@ -202,9 +210,9 @@ class Player:
         )
         self._state.record(told)
         self._state.end_plan()
-        then = self._plant_at(id)
-        known_then = np.isin(self._plant.response_names, then.response_names)
-        costs = violated(then, told.responses[:, known_then], labels).astype(float)
+        plant_then = self._plant_at(id)
+        known_then = np.isin(self._plant.response_names, plant_then.response_names)
+        costs = violated(plant_then, told.responses[:, known_then], labels).astype(float)
         self._notes.append(Notes(np.full(len(labels), id), costs, np.full(len(labels), data["imported"])))
 
     def _expect_plan(self, place: int, followed: int) -> None:
@@ -215,7 +223,10 @@ class Player:
         self._state.expect(actions, _converted(forecasts, plant, self._plant), arrivals)
 
     def _arrivals(self, aims: Mapping[str, Any], is_whole: bool) -> dict[int, int]:
-        """A plan that does not say when it reaches its targets has done so only if it was followed to its end."""
+        """The targets that a plan reaches, each by the number of rows that are then left.
+
+        A plan without `rows_left` has reached its targets only if it was followed to its end.
+        """
         places = [self._target_places[point] for point in _points(aims)]
         if "rows_left" in aims:
             return dict(zip(aims["rows_left"], places, strict=True))

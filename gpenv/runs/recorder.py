@@ -27,7 +27,8 @@ class Recorder:
 
     def propose(self, action: Array) -> None:
         """Notes what the agent expects of an action, before it is applied."""
-        forecast, self._proposal = self._agent.forecast(action), None
+        forecast = self._agent.forecast(action)
+        self._proposal = None
         if forecast is not None:
             self._proposal = len(self.log)
             self.log.append(events.proposal(action, forecast))

@@ -20,21 +20,29 @@ from gpenv.runs.player import Notes, Player
 
 
 def _with_all_responses(events: Sequence[Event], plants: dict[int, Plant]) -> Sequence[Event]:
-    """A response that an amendment has added is missing in what was told before."""
-    names, own = plants[max(plants)].response_names, plants[0].response_names
-    if own == names:
+    """The events with a value for each response of the last plant. One that was added later is missing until then."""
+    last_names = plants[max(plants)].response_names
+    names = plants[0].response_names
+    if names == last_names:
         return events
-
-    def widened(values: list[Any]) -> list[Any]:
-        if values and isinstance(values[0], list):
-            return list(map(widened, values))
-        return values if len(values) == len(names) else list(map(dict(zip(own, values, strict=True)).get, names))
-
     result = []
     for place, (kind, data) in enumerate(events):
-        own = plants[place].response_names if place in plants else own
-        result.append(Event(kind, {**data, "responses": widened(data["responses"])} if kind in TOLD else data))
+        if place in plants:
+            names = plants[place].response_names
+        if kind == "measurement":
+            data = {**data, "responses": _widened(data["responses"], names, last_names)}
+        elif kind == "recording":
+            data = {**data, "responses": [_widened(row, names, last_names) for row in data["responses"]]}
+        result.append(Event(kind, data))
     return result
+
+
+def _widened(values: list[Any], names: list[str], all_names: list[str]) -> list[Any]:
+    """The values of the responses `names` as a row of `all_names`, with None for the others."""
+    if len(values) == len(all_names):
+        return values
+    by_name = dict(zip(names, values, strict=True))
+    return [by_name.get(name) for name in all_names]
 
 
 class Replay:
@@ -60,7 +68,7 @@ class Replay:
     @staticmethod
     @contextlib.contextmanager
     def fitting_together() -> Iterator[None]:
-        """Names the damage within an event of format 1, which has no checksum, and shows only as it is used."""
+        """Reports an error in using the events as damage. Format 1 has no checksums, so its damage shows only then."""
         try:
             yield
         except GpenvError:
@@ -97,7 +105,7 @@ class Replay:
         return agent
 
     def new_agent(self, **changes: Any) -> Agent:
-        """One with the same plant and options, which has measured nothing."""
+        """An agent with the same plant and options, which has measured nothing."""
         options = encoding.decode({name: value for name, value in self.options.items() if name not in changes})
         if isinstance(options.get("model"), str):
             options["model"] = registry.stored_class("model", options["model"], Model)

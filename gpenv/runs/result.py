@@ -20,9 +20,9 @@ if TYPE_CHECKING:
 
 
 class Run:
-    """What was measured, as arrays with a row for each step.
+    """The record of a run: `inputs`, `responses`, `labels`, `costs` and `health` have a row for each step.
 
-    `costs` is 1 where the true plant broke a limit; or the measurement, if the env does not say.
+    A cost is 1 where the true plant broke a limit. If the env does not say that, the measurement decides.
     """
 
     def __init__(self, events: Sequence[Event], with_imported: bool = False) -> None:
@@ -71,7 +71,7 @@ class Run:
         return self._replay.history.miscalibrated
 
     def plot_goal(self, path: str | Path | None = None) -> "Figure":
-        """Of an agent with a goal: the best value so far, or else its front or its map. With `path`, it is saved."""
+        """Plots the agent's goal: the best value after each step, its front or its map. `path` is a file to save to."""
         from gpenv import figures
         from gpenv.optima import plots
 
@@ -81,9 +81,8 @@ class Run:
             raise GpenvError(f"The agent {agent.name} has no goal to plot. Run safe-opt, with minimize= or maximize=.")
         if goal.kind == "best":
             return figures.make(lambda figure: plots.draw_progress(figure, agent.history, goal), path)
-        return figures.make(
-            lambda figure: plots.draw_table(figure, agent.history, goal, answers.table(agent, goal)), path
-        )
+        rows = answers.table(agent, goal)
+        return figures.make(lambda figure: plots.draw_table(figure, agent.history, goal, rows), path)
 
     def rebuild_agent(self, **changes: Any) -> Agent:
         """The agent as it was after the last measurement. `changes` replace its options: a larger budget, say."""

@@ -15,6 +15,7 @@ from gpenv.plants.plant import Plant
 from gpenv.runs.result import Run
 
 _POINTS = 4000
+_REGRET_POINTS = 20_000  # among which the true optimum is sought
 
 
 class SafeSetScore(NamedTuple):
@@ -33,7 +34,8 @@ def _sample(
     if truth is None:
         raise GpenvError("Scoring needs env.unwrapped.truth(X), the noise-free responses of a simulated plant.")
     U = np.random.default_rng(seed).random((checks.whole("points", points), len(plant.inputs)))
-    if (box := getattr(env.unwrapped, "scoring_box", None)) is not None:
+    box = getattr(env.unwrapped, "scoring_box", None)
+    if box is not None:
         low, high = plant.to_unit(np.transpose(box))
         U = low + U * (high - low)
     X = feasible.usual(plant, U)
@@ -42,25 +44,36 @@ def _sample(
 
 
 def score_safe_set(env: gymnasium.Env[Any, Any], agent: Agent, points: int = _POINTS, seed: int = 0) -> SafeSetScore:
-    """Compares `agent.is_safe` with the env's `truth`."""
+    """Compares `agent.is_safe` with the env's `truth` at random points.
+
+    In the result, `accepted` is the share of the safe region that the agent holds safe, and `wrongly_accepted` is the
+    share of what it holds safe that is not.
+    """
     X, _, safe = _sample(env, agent.plant, points, seed)
     accepted = agent.is_safe(X)
-    return SafeSetScore(metrics.sensitivity(safe, accepted), float(np.mean(~safe[accepted])) if accepted.any() else 0.0)
+    wrongly_accepted = float(np.mean(~safe[accepted])) if accepted.any() else 0.0
+    return SafeSetScore(metrics.sensitivity(safe, accepted), wrongly_accepted)
 
 
 def model_error(env: gymnasium.Env[Any, Any], agent: Agent) -> float | None:
     """The NRMSE of `agent.models` over the safe region, as a mean over the responses that vary there."""
     X, responses, safe = _sample(env, agent.plant)
     columns = zip(agent.plant.response_names, responses[safe].T, agent.history.responses.T, strict=True)
-    usable = [(name, true) for name, true, measured in columns if len(set(true)) > 1 and np.isfinite(measured).any()]
-    errors = [metrics.nrmse(true, agent.models[name].predict(X[safe])) for name, true in usable]
+    errors = []
+    for name, true, measured in columns:
+        if len(set(true)) > 1 and np.isfinite(measured).any():
+            errors.append(metrics.nrmse(true, agent.models[name].predict(X[safe])))
     return float(np.mean(errors)) if errors else None
 
 
 def regret(env: Any, plant: Plant, x: Array, name: str, sign: float) -> float:
-    """How far a point falls short of the best safe one of 20,000, as a share of the response's range over those."""
-    _, responses, safe = _sample(env, plant, 20_000)
-    values = sign * np.vstack([responses[safe], env.unwrapped.truth(x[None])])[:, plant.response_names.index(name)]
+    """How far x falls short of the best of many random safe points, as a share of the response's range over those.
+
+    `sign` is 1 for a response to minimise, and -1 for one to maximise.
+    """
+    _, responses, safe = _sample(env, plant, _REGRET_POINTS)
+    with_x = np.vstack([responses[safe], env.unwrapped.truth(x[None])])
+    values = sign * with_x[:, plant.response_names.index(name)]
     return float((values[-1] - values.min()) / (np.ptp(values) or 1.0))
 
 
@@ -79,7 +92,7 @@ def score_best(env: Any, agent: Agent, minimize: str | None = None, maximize: st
 
 
 def summary(env: gymnasium.Env[Any, Any], agent: Agent, result: Run) -> dict[str, Any]:
-    """Of one run, as JSON values."""
+    """The figures of one run that `gpenv run` prints, as JSON values."""
     facts: dict[str, Any] = {
         "steps": result.steps,
         "violations": result.violations,

@@ -14,6 +14,7 @@ from gpenv.agents.agent import Agent
 from gpenv.agents.making import DEFAULT_AGENTS, agent_class
 from gpenv.errors import GpenvError
 from gpenv.plants import making
+from gpenv.plants.plant import Plant
 from gpenv.studies import study
 from gpenv.studies.table import StudyTable
 from gpenv.studies.trial import Trial
@@ -27,13 +28,20 @@ def _folder(env: str, agent: str) -> str:
     return f"{readable}-{hashlib.sha256(repr((env, agent)).encode()).hexdigest()[:6]}"
 
 
+def _agents_for(plant: Plant, kinds: list[type[Agent]]) -> list[type[Agent]]:
+    """Those of the agents that serve this kind of plant. If none does it is all of them, whose check then says why."""
+    if not kinds:
+        return [agent_class(DEFAULT_AGENTS[plant.kind])]
+    return [kind for kind in kinds if plant.kind in kind.plant_kinds] or kinds
+
+
 def study_table(
     envs: Sequence[str] | Mapping[str, EnvMaker], agents: Sequence[str | type[Agent]] = (), runs: int = 100,
     jobs: int | None = None, *, own_budget: bool = False, seed: int = 0, scheduler: str | None = None,
     out: str | Path | None = None, minimize: str | None = None, maximize: str | None = None, progress: bool = False,
     **options: Any,
 ) -> StudyTable:  # fmt: skip
-    """A `study` of each agent on each env that it serves, with the same seeds and options.
+    """Runs a `study` of each agent on each env whose kind of plant it serves, with the same seeds and options.
 
     `envs` are names, or a dict from a name to what makes the env. With no `agents`, each env gets its default one. With
     `own_budget`, an env that has a `budget` gets that. `out` gets a folder for each study.
@@ -43,15 +51,18 @@ def study_table(
     makers = envs if isinstance(envs, Mapping) else {name: name for name in envs}
     if not all(isinstance(name, str) for name in makers):
         raise GpenvError("A table needs a name for each env. Give a dict from each name to what makes that env.")
-    kinds, pairs = [agent_class(agent) for agent in agents], {}
+    kinds = [agent_class(agent) for agent in agents]
+    pairs = {}
     for name, maker in makers.items():
         with making.make_env(maker) if isinstance(maker, str) else maker() as env:
-            plant, budget = making.plant_of(env), getattr(env.unwrapped, "budget", None)
-        own = {"budget": budget} if checks.flag("own_budget", own_budget) and budget is not None else {}
-        serving = [kind for kind in kinds if plant.kind in kind.plant_kinds]
-        for kind in serving or kinds or [agent_class(DEFAULT_AGENTS[plant.kind])]:
-            Trial.checked(maker, kind, options | own, minimize, maximize)  # so that no mistake shows only after hours
-            pairs[name, registry.name_of("agent", kind)] = maker, kind, options | own
+            plant = making.plant_of(env)
+            budget = getattr(env.unwrapped, "budget", None)
+        settings = dict(options)
+        if checks.flag("own_budget", own_budget) and budget is not None:
+            settings["budget"] = budget
+        for kind in _agents_for(plant, kinds):
+            Trial.checked(maker, kind, settings, minimize, maximize)  # so that no mistake shows only after hours
+            pairs[name, registry.name_of("agent", kind)] = maker, kind, settings
 
     each = partial(study, seed=seed, scheduler=scheduler, minimize=minimize, maximize=maximize, progress=progress)
     studies = {}

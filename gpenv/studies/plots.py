@@ -16,7 +16,9 @@ def draw(figure: Figure, study: Any, titles: Mapping[str, str]) -> None:
     figure.suptitle(f"{study.settings['agent']} on {study.settings['env'] or 'your env'}: {study.runs} runs")
     layout: Any = [["risk"] * max(len(measures), 1), measures or ["."]]
     panels = figure.subplot_mosaic(layout, height_ratios=[1, 3])
-    (low, high), delta, top = study.risk_interval, study.settings["options"]["delta"], panels["risk"]
+    low, high = study.risk_interval
+    delta = study.settings["options"]["delta"]
+    top = panels["risk"]
     top.plot([low, high], [0, 0], color=DATA, linewidth=3, clip_on=False, label="95% interval")
     top.plot(study.risk, 0, "o", color=DATA, clip_on=False)
     top.axvline(delta, color=LIMIT, linestyle="--", label="delta")

@@ -41,17 +41,21 @@ def _spread(values: Any, spec: str) -> str:
 
 
 class StudyTable:
-    """`studies` has a `Study` for each pair of an env's name and an agent's. As text it is a Markdown table."""
+    """The result of `study_table`, which prints as a Markdown table.
+
+    `studies` has a `Study` for each pair of an env's name and an agent's.
+    """
 
     def __init__(self, studies: Mapping[tuple[str, str], Study]) -> None:
         self.studies = dict(studies)
 
     def rows(self) -> list[dict[str, str]]:
-        """One for each study: the risk with its 95% interval, and the median of each measure with its quartiles."""
+        """A row of texts for each study: the risk with its 95% interval, and each measure's median and quartiles."""
         measures = [each for each in MEDIANS if any(len(study.values(each)) for study in self.studies.values())]
         rows = []
         for (env, agent), study in self.studies.items():
-            options, (low, high) = study.settings["options"], study.risk_interval
+            options = study.settings["options"]
+            low, high = study.risk_interval
             row = {"env": env, "agent": agent, "budget": str(options["budget"]), "delta": f"{options['delta']:g}"}
             row["runs with a violation"] = f"{study.runs_with_violation} of {study.runs}"
             row["failed"] = str(study.failed)
@@ -63,7 +67,7 @@ class StudyTable:
         return rows
 
     def summary(self) -> dict[str, Any]:
-        """All of it as JSON values: under "studies", the summary of each."""
+        """The table as JSON values: "studies" has each study's summary, with the `env_name` that it was given."""
         return {"studies": [study.summary() | {"env_name": env} for (env, _), study in self.studies.items()]}
 
     def _cells(self) -> list[list[str]]:
@@ -89,14 +93,15 @@ class StudyTable:
         return text.getvalue().rstrip()
 
     def save(self, path: str | Path) -> None:
-        """As Markdown, CSV or LaTeX, by the suffix: .md, .csv or .tex."""
+        """Writes the table as Markdown, CSV or LaTeX, by the path's suffix: .md, .csv or .tex."""
         suffix = checks.choice("suffix of a table", Path(path).suffix.lower(), SUFFIXES)
-        text = {".md": self.__str__, ".csv": self._csv, ".tex": self._latex}[suffix]()
+        writers = {".md": self.__str__, ".csv": self._csv, ".tex": self._latex}
+        text = writers[suffix]()
         with disk.whole_file(path) as file:
             file.write(f"{text}\n".encode())
 
     def plot(self, path: str | Path | None = None) -> "Figure":
-        """The risk of each study with its interval, beside delta."""
+        """Plots the risk of each study with its 95% interval, beside delta. `path` is a file to save to."""
         from gpenv import figures
         from gpenv.studies import plots
 

@@ -36,7 +36,7 @@ def failure(seed: int, error: str) -> dict[str, Any]:
 
 
 class _Witness:
-    """It sees the record even of a run that raises."""
+    """An observer that keeps the record of a run, even of one that raises."""
 
     result: "Run | None" = None
 
@@ -57,7 +57,7 @@ class Trial:
     def checked(
         cls, make_env: Any, agent: Any, options: dict[str, Any], minimize: str | None, maximize: str | None
     ) -> Self:
-        """Names are looked up here, since a worker does not know what a script has registered."""
+        """A trial whose arguments work. Names are looked up here: a worker does not know what a script registered."""
         name = make_env if isinstance(make_env, str) else None
         if name is not None:
             spec = making.make_env(name).spec if not registry.is_file(name) else None
@@ -73,18 +73,20 @@ class Trial:
         for response in goal.values():
             checks.choice("response", response, plant.response_names)
         kind = agent_class(agent or DEFAULT_AGENTS[plant.kind])
-        options = options | goal if kind.takes_goal else options
+        if kind.takes_goal:
+            options = options | goal
         made = make_agent(kind, plant, **options)
         own = {key: encoding.encode_or_describe(value) for key, value in made.given_options.items() if key != "plant"}
         own |= {"budget": made.budget, "delta": made.delta, "model": registry.name_of("model", made.model_class)}
         settings = {"env": env.spec.id if env.spec else name, "plant": plant.to_dict(), "agent": made.name}
         settings = json.loads(json.dumps({**settings, "options": own, "goal": goal}))
         env.close()
-        options = {**options, "model": made.model_class} if "model" in options else options
+        if "model" in options:
+            options = {**options, "model": made.model_class}
         return cls(make_env, type(made), options, goal, settings)
 
     def __call__(self, seed: int) -> dict[str, Any]:
-        """On one thread, so that the result is the same wherever it runs."""
+        """The measures of the run with that seed. It takes one thread, so that they are the same wherever it runs."""
         from gpenv.numerics import threads
 
         witness, record = _Witness(), failure(seed, "")
@@ -109,6 +111,8 @@ class Trial:
             scores["reached"] = float(result.targets.reached.mean())
         if truth is not None and agent.maps_safety:
             scores |= scoring.score_safe_set(env, agent)._asdict() | {"model_error": scoring.model_error(env, agent)}
-            is_plain = not self.options.get("where") and not self.options.get("over")  # the truth's optimum keeps none
-            scores |= scoring.score_best(env, agent, **self.goal) if self.goal and is_plain else {}
+            # The regret is against the optimum of the whole safe region, which a goal with conditions does not seek.
+            has_conditions = self.options.get("where") or self.options.get("over")
+            if self.goal and not has_conditions:
+                scores |= scoring.score_best(env, agent, **self.goal)
         return {name: None if value is None or np.isnan(value) else value for name, value in scores.items()}

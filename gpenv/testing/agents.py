@@ -112,7 +112,10 @@ RULES = (plans, ends, repeats, only_watches, takes_what_was_applied, survives_ga
 
 
 def check_agent(agent: str | type[Agent], **options: Any) -> None:
-    """An agent by its name or class, made with these options. How safe it is takes `gpenv.study`."""
+    """Raises `AssertionError` if an agent breaks the contract. Give its name or class, and options to make it with.
+
+    It does not judge how safe the agent is: `gpenv.study` measures that.
+    """
     made = agent_class(agent)
     if not made.plant_kinds or not set(made.plant_kinds) <= _BUDGETS.keys():
         raise AssertionError(f"plant_kinds must list some of {list(_BUDGETS)}, and is {made.plant_kinds!r}.")

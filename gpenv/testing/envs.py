@@ -100,6 +100,11 @@ RULES = (gymnasium_rules, spaces, info, starts_safe, repeats, goes_on, saturates
 
 
 def check_env(env: str | Env | Callable[[], Env]) -> None:
-    """An env, its name, or what makes one. It plays actions from the whole box: never give it a real plant."""
-    made = make_env(env) if isinstance(env, str) else env if isinstance(env, gymnasium.Env) else env()
+    """Raises `AssertionError` if an env breaks the contract. Give the env, its name, or a function that makes one.
+
+    It plays actions from the whole box, so never give it a real plant.
+    """
+    if isinstance(env, str):
+        env = make_env(env)
+    made = env if isinstance(env, gymnasium.Env) else env()
     enforce(f"The env {type(made.unwrapped).__name__}", RULES, made)

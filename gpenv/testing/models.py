@@ -88,7 +88,8 @@ def small_data(make: Make) -> bool:
 def steps(make: Make) -> bool:
     """step gives the mean at one point, as a float; and with return_std, the std that predict gives."""
     model, X = _fitted(make)
-    value, (mean, std) = model.step(X[0]), model.predict(X[:1], return_std=True)
+    value = model.step(X[0])
+    mean, std = model.predict(X[:1], return_std=True)
     has_mean = isinstance(value, float) and same(value, mean[0], 1e-6)
     return has_mean and same(model.step(X[0], return_std=True)[1], std[0], 1e-4)
 
@@ -160,7 +161,7 @@ ABILITY_RULES = (safe_std, covariance, gradients, expansion, priors)
 
 
 def check_model(model: str | type[Model], **options: Any) -> None:
-    """A model by its name or class, made with these options."""
+    """Raises `AssertionError` if a model breaks the contract. Give its name or class, and options to make it with."""
     kind = model_class(model)
     rules = [*RULES, *(rule for rule in ABILITY_RULES if rule.__name__ in kind.abilities)]
     enforce(f"The model {kind.__name__}", rules, partial(make_model, kind, **{"seed": 1, **options}))

@@ -21,7 +21,7 @@ _RESCUE_FOLDER = "rescued"
 
 
 class Journal:
-    """Follows a growing list of events into a new or empty directory, in batches. Until it closes, it alone writes."""
+    """Writes a growing list of events into a new or empty directory, in batches. Until it closes, no other may."""
 
     def __init__(self, directory: str | Path, events: Sequence[Event]) -> None:
         self._directory, self._path, self._events = Path(directory), Path(directory, FILE_NAME), events
@@ -88,7 +88,7 @@ class Journal:
 def append(directory: str | Path, events: Sequence[Event], first: int | None = None) -> bool:
     """Adds events to a journal as one transaction, and brings one of an older format up to the present one.
 
-    With `first` it does so only if that id is still free, and else gives False.
+    With `first`, it adds them only if the first of them would get that id. It returns whether it has added them.
     """
     path = Path(directory, FILE_NAME)
     if not path.is_file():

@@ -63,7 +63,7 @@ def all_events(connection: sqlite3.Connection) -> list[Event]:
 
 
 def _whole_events(connection: sqlite3.Connection) -> list[Event]:
-    """Each row is looked up by itself, since a scan would end at the first damaged page."""
+    """The events, with LOST for damaged ones. Each is looked up by itself, since a scan ends at a damaged page."""
     connection.execute("PRAGMA writable_schema = ON")  # SQLite then reads a file that is shorter than it says
     events, gap = [], 0
     for id in itertools.count():
@@ -78,6 +78,7 @@ def _whole_events(connection: sqlite3.Connection) -> list[Event]:
 
 
 def _in_snapshot(path: Path, use: Callable[[sqlite3.Connection], list[Event]]) -> list[Event]:
+    """What `use` reads within one transaction, so that a writer cannot change the journal meanwhile."""
     try:
         with contextlib.closing(database.connect(path)) as connection:
             connection.execute("BEGIN")
@@ -86,7 +87,8 @@ def _in_snapshot(path: Path, use: Callable[[sqlite3.Connection], list[Event]]) -
         log = Path(f"{path}-wal")
         if not database.is_out_of_reach(error) or (log.exists() and log.stat().st_size):
             raise
-    # A reader shares a small file with the writers, which a full or read-only disk cannot take.
+    # A reader needs to make SQLite's shared-memory file, which a full or read-only disk cannot take. With nothing in
+    # the write-ahead log, the main file is complete and can be read without it.
     with contextlib.closing(database.connect_to_read(path, "immutable=1")) as connection:
         return use(connection)
 
