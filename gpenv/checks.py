@@ -45,6 +45,13 @@ def flag(name: str, value: Any) -> bool:
     return bool(value)
 
 
+def optional_functions(**functions: Any) -> None:
+    """Refuses any of these arguments that is neither a function nor None."""
+    for name, function in functions.items():
+        if function is not None and not callable(function):
+            raise GpenvError(f"{name} must be a function, not {function!r}.")
+
+
 def choice(name: str, value: Any, known: Collection[str]) -> str:
     if not isinstance(value, str) or value not in known:
         raise unknown(name, value, known)
@@ -81,10 +88,12 @@ def names_of(table: Any) -> list[str] | None:
         is_series = hasattr(table[0], "index") and hasattr(table[0], "keys") and np.ndim(table[0]) == 1
         return _if_text(table[0].keys()) if is_series else names_of(table[0])
     if isinstance(table, np.ndarray | np.void):
-        labels = table.dtype.names or ()
-    else:
-        labels = table if isinstance(table, Mapping) else getattr(table, "column_names", getattr(table, "columns", ()))
-    return _if_text(labels)
+        return _if_text(table.dtype.names or ())
+    if isinstance(table, Mapping):
+        return _if_text(table)
+    if hasattr(table, "column_names"):  # of Arrow, whose `columns` are the values
+        return _if_text(table.column_names)
+    return _if_text(getattr(table, "columns", ()))
 
 
 def _if_text(labels: Any) -> list[str] | None:
@@ -93,14 +102,18 @@ def _if_text(labels: Any) -> list[str] | None:
 
 
 def _names_in_row(row: Any, wanted: Sequence[str]) -> list[str] | None:
-    """Those of a named tuple or a Series. With one signal a Series may as well be a column, whose index names rows."""
+    """The names in a named tuple or a Series that is one row.
+
+    If one signal is wanted, a Series may instead be its column. Its index then names rows, and the result is None.
+    """
     if isinstance(row, tuple):
         fields = getattr(row, "_fields", ())
         return list(fields) if set(wanted) & set(fields) else None
     names = _if_text(row.keys()) if hasattr(row, "keys") else None
-    if names and len(wanted) == 1 and wanted[0] not in names and (len(names) > 1 or row.name == wanted[0]):
-        return None
-    return names
+    if not names or len(wanted) != 1 or wanted[0] in names:
+        return names
+    is_column = len(names) > 1 or row.name == wanted[0]
+    return None if is_column else names
 
 
 def in_order(name: str, values: Any, wanted: Sequence[str] | None) -> Any:
@@ -136,7 +149,7 @@ def finite(name: str, values: ArrayLike) -> Array:
 
 
 def shaped(name: str, array: Array, columns: int | None) -> Array:
-    """As a matrix. A vector is one row if it fits several `columns`, and else one column."""
+    """The array as a matrix. A vector is one row if several `columns` are wanted, and else one column."""
     shape = array.shape
     if array.ndim < 2:
         array = array.reshape(-1, 1) if columns in (None, 1) else array.reshape(1, -1)
@@ -169,7 +182,7 @@ def data(X: ArrayLike, y: ArrayLike, columns: int | None = None) -> tuple[Array,
 
 
 def distinct(X: Array, y: Array) -> Indices:
-    """The first of each set of equal rows. Copies would show a search that there is no noise."""
+    """The index of the first of each set of equal rows. Exact copies would make a fit believe in zero noise."""
     return np.sort(np.unique(np.column_stack([X, y]), axis=0, return_index=True)[1])
 
 
@@ -195,10 +208,11 @@ def options(
     for name in given:
         if name not in known:
             raise unknown(f"option of {what}:", name, known)
+    if isinstance(function, type):
+        function = function.__init__  # type: ignore[misc]
+        arguments = (None, *arguments)  # None stands for self
     try:
-        inspect.signature(function.__init__ if isinstance(function, type) else function).bind(  # type: ignore[misc]
-            *([None] if isinstance(function, type) else []), *arguments, **given
-        )
+        inspect.signature(function).bind(*arguments, **given)
     except TypeError as error:
         raise GpenvError(f"Cannot make {what}: {error}.") from None
 

@@ -27,7 +27,8 @@ TRIAL = {
     "truss": "Truss", "welded-beam": "WeldedBeam", "vessel": "Vessel", "cantilever": "Cantilever",
     "williams-otto": "WilliamsOtto",
 }  # fmt: skip
-LATER_NAMES = (*DYNAMIC_TUNING, *DYNAMIC_TRIAL, *PUBLISHED, *TRIAL)  # than the first release, which yield to a plugin's
+# These names are not in gpenv 0.1, so a plugin may already use one. The plugin's env then keeps it.
+LATER_NAMES = (*DYNAMIC_TUNING, *DYNAMIC_TRIAL, *PUBLISHED, *TRIAL)
 
 
 @gpenv.hookimpl

@@ -23,7 +23,9 @@ def wrap(
     reset: Callable[[Env], Any] | None = None, *, action: Callable[[Array, Any], Any] | None = None,
     terminate_on_violation: bool = False,
 ) -> "WrappedEnv":  # fmt: skip
-    """A gpenv env of that plant, which keeps the env's reward, its ends and its `info`, and adds `health` and `cost`.
+    """Makes a gpenv env from any Gymnasium env and a description of its `plant`.
+
+    The result keeps the env's reward, `terminated`, `truncated` and `info`, and adds `health` and `cost` to the last.
 
     `responses(obs, info)` gives the plant's responses, which are the new observation; by default they are `obs`.
     `reset(env)` runs after the env's own reset, and puts it at rest at the safe start. It may return the observation.
@@ -31,14 +33,12 @@ def wrap(
     """
     if not isinstance(env, gymnasium.Env):
         raise GpenvError(f"wrap needs a Gymnasium env, not {env!r}. For a function, use gpenv.FunctionEnv.")
-    for name, function in {"responses": responses, "reset": reset, "action": action}.items():
-        if function is not None and not callable(function):
-            raise GpenvError(f"{name} must be a function, not {function!r}.")
+    checks.optional_functions(responses=responses, reset=reset, action=action)
     return WrappedEnv(env, plant, responses or (lambda obs, _: obs), reset, action, terminate_on_violation)
 
 
 class WrappedEnv(PlantEnv):
-    """What `wrap` gives. `env` is the one that it was given."""
+    """The env that `wrap` makes. Its attribute `env` is the original."""
 
     def __init__(
         self, env: Env, plant: Plant, responses: Callable[[Any, dict[str, Any]], ArrayLike],
@@ -80,7 +80,7 @@ class WrappedEnv(PlantEnv):
         return obs, reward, terminated or has_violated, truncated, {**self._info, **info}
 
     def apply(self, inputs: Array) -> PlantEnv.Reading:
-        """A reset needs a step too, unless the plant is dynamic and its observation is known."""
+        """Steps the original env. A reset takes a step too, unless the plant is dynamic and its observation known."""
         reward = 0.0
         if not self._is_resetting:
             reward = self._play(self.env, inputs)
@@ -95,7 +95,8 @@ class WrappedEnv(PlantEnv):
         if isinstance(space, gymnasium.spaces.Box):
             action = checks.finite("The env's action", action).astype(space.dtype).reshape(space.shape)
         elif self._action is None:
-            action = np.round(inputs).astype(space.dtype).reshape(space.shape or ())[()]
+            whole_numbers = np.round(inputs).astype(space.dtype).reshape(space.shape or ())
+            action = whole_numbers[()]  # a scalar, if the space is Discrete
         self._obs, reward, terminated, truncated, self._info = env.step(action)
         self._ends = bool(terminated), bool(truncated)
         return float(reward)
@@ -108,7 +109,7 @@ class WrappedEnv(PlantEnv):
 
 
 def _require_same_inputs(space: gymnasium.Space[Any], plant: Plant) -> None:
-    """An env clips an action that is out of its range, and the plant would then be learned wrongly."""
+    """Refuses inputs that are not the env's actions. It would clip them, and the plant would be learned wrongly."""
     remedy = "Describe the env's own inputs, or give action= to translate."
     if space.shape is None or np.prod(space.shape) != len(plant.inputs):
         raise GpenvError(f"The plant has the inputs {plant.input_names}, and the env takes {space}. {remedy}")

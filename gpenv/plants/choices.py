@@ -21,18 +21,27 @@ def _numbers(choice: Choice, values: Any) -> Any:
 
 
 def indexed(values: Any, choices: Mapping[int, Choice], width: int) -> Any:
-    """One point or several, of so many inputs, with an index for each text. `choices` are by their columns."""
+    """One point or several, with each text of a choice replaced by its index.
+
+    A point has `width` inputs, and `choices` has those that are choices, by their columns.
+    """
     if not choices:
         return values
     if _has_names(values):
         named = {name: values[name] for name in values.keys()}  # noqa: SIM118
-        return named | {each.name: _numbers(each, named[each.name]) for each in choices.values() if each.name in named}
+        for choice in choices.values():
+            if choice.name in named:
+                named[choice.name] = _numbers(choice, named[choice.name])
+        return named
     if hasattr(values, "_asdict"):
         return indexed(values._asdict(), choices, width)
     if not _is_sequence(values):
         return values
     cells = []
     for place, value in enumerate(values):
-        is_text_of_choice = isinstance(value, str) and place % width in choices
-        cells.append(choices[place % width].number(value) if is_text_of_choice else indexed(value, choices, width))
+        column = place % width
+        if isinstance(value, str) and column in choices:
+            cells.append(choices[column].number(value))
+        else:
+            cells.append(indexed(value, choices, width))
     return cells

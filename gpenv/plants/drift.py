@@ -17,23 +17,24 @@ LEAST_AGE = 6  # measurements: repeats that span fewer show noise, and no drift
 _SAME_SETTING, _SAME_CONDITIONS = 1e-5, 0.01  # of the box, for inputs that are settable and that are not
 _BREAK = 4  # usual gaps between measurements: a shorter one counts as usual, so that the clock's jitter changes nothing
 _LONGEST_BREAK = 10  # and a break counts for no more than these, since a plant at rest does not go on as it did
-_MOST_REPEATS = 60
+_MOST_REPEATS = 60  # of more, so many are judged, evenly spaced
 _SIZES = (2.0, 5.0, 12.0, 30.0, 80.0)  # of the drift over all repeats, in std of the noise
 _LEAST_NOISE = 0.004  # of a response's scale: a change of that order is harmless, however exact the sensor
-_SUSPECTED, _SHOWN = 3.0, 100.0  # odds
+_SUSPECTED, _SHOWN = 3.0, 100.0  # the odds from which a drift is suspected, and from which it counts as shown
 _WITHOUT_ANY_ONE = 10.0  # the odds that must remain if any one reading is left out, since it may be an outlier
 _UNEVEN = 0.3  # of a drift that is shown: the std by which it may differ from one place to another
 _UNPROVEN = 0.5  # of a drift that is only suspected: it corrects nothing, and counts as a std
 
 
 def places_of(plant: Plant, X: Array) -> Array:
-    """Rows that are equal where the rows of X count as one place."""
+    """X rounded to a grid, so that rows which count as repeats of one place become equal."""
     return np.asarray(np.round(plant.to_unit(X) / np.where(plant.settable, _SAME_SETTING, _SAME_CONDITIONS)))
 
 
 def _clock(times: Array) -> Array:
     """The times from the first, in usual gaps between measurements."""
-    order, ticks = np.argsort(times, kind="stable"), np.zeros(len(times))
+    order = np.argsort(times, kind="stable")
+    ticks = np.zeros(len(times))
     gaps = np.diff(times[order])
     if gaps.any():
         gaps = gaps / np.quantile(gaps[gaps > 0], 0.5, method="lower")
@@ -51,11 +52,11 @@ class _Course(NamedTuple):
         return np.expm1(-self.settling * times) / np.expm1(-self.settling) if self.settling else times
 
     def covariance(self, first: Array, second: Array) -> Array:
-        """Of the drift at two sets of times."""
+        """The covariance of the drift between two sets of times."""
         return np.outer(self._trend(first), self._trend(second)) + self.walk * np.minimum.outer(first, second)
 
     def variance_until(self, times: Array, now: Array) -> Array:
-        """Of the drift from each of the times until now."""
+        """The variance of the drift from each of the times until now."""
         return np.asarray((self._trend(now) - self._trend(times)) ** 2 + self.walk * (now - times))
 
 
@@ -67,7 +68,7 @@ class _Hypothesis(NamedTuple):
 
     log_odds: float
     course: _Course
-    variance: float  # in that of the noise
+    variance: float  # of the drift, as a multiple of the noise variance
     basis: Array
     precisions: Array
     readings: Array
@@ -75,11 +76,16 @@ class _Hypothesis(NamedTuple):
 
 
 def _hypotheses(places: Indices, times: Array, values: Array) -> list[_Hypothesis]:
-    """From differences within each place alone, which do not depend on its level."""
+    """Each course and size of drift, with its odds against none.
+
+    They rest on the differences within each place alone, which do not depend on its level.
+    """
     is_same = np.equal.outer(places, places)
     shares, vectors = np.linalg.eigh(is_same / is_same.sum(axis=1))
+    # Averaging within places is a projection. Its eigenvalues are 1 for the levels, and 0 for the differences.
     differences = vectors[:, shares < 0.5]
-    count, found = differences.shape[1], list[_Hypothesis]()
+    count = differences.shape[1]
+    found: list[_Hypothesis] = []
     if not count:
         return found
     floor = count * _LEAST_NOISE**2
@@ -97,12 +103,16 @@ def _hypotheses(places: Indices, times: Array, values: Array) -> list[_Hypothesi
 
 
 def _odds(hypotheses: list[_Hypothesis]) -> float:
-    return float(np.mean([np.exp(each.log_odds) for each in hypotheses] or [1.0]))
+    """The odds for any of these drifts against none."""
+    if not hypotheses:
+        return 1.0
+    return float(np.mean([np.exp(each.log_odds) for each in hypotheses]))
 
 
 def _changes(hypotheses: list[_Hypothesis], repeated: Array, times: Array, now: float) -> tuple[Array, Array]:
     """The mean and the std of g(now) - g(t) at each of the times, given the repeats at the times `repeated`."""
-    means, variances, present = [], [], np.array([now])
+    present = np.array([now])
+    means, variances = [], []
     for _, course, variance, basis, precisions, readings, noise_variance in hypotheses:
         cross = variance * (course.covariance(present, repeated) - course.covariance(times, repeated)) @ basis
         means.append(cross @ (precisions * readings))
@@ -114,9 +124,10 @@ def _changes(hypotheses: list[_Hypothesis], repeated: Array, times: Array, now: 
 
 
 class Drift:
-    """Of measurements at these inputs and times. NaN in `responses` leaves a reading out.
+    """The drift that the repeats among these measurements show. NaN in `responses` leaves a reading out.
 
-    `shifts` has what brings each reading up to date, and `stds` how unsure that is. Both are 0 on a steady plant.
+    `shifts` has what to add to each reading to bring it up to date, and `stds` the uncertainty of that. Both are 0 on
+    a steady plant.
     """
 
     def __init__(self, plant: Plant, inputs: Array, responses: Array, times: Array) -> None:
@@ -144,23 +155,30 @@ class Drift:
                 self._judge(column, rows, values)
 
     def _scale(self, column: int, rows: Indices, values: Array) -> float:
-        """The room that the repeats have to a limit, or with no limit the range of all readings."""
-        level, limits = np.median(values[rows]), self.plant.limits
-        rooms = [abs(level - limit.bound) for limit in limits if limit.column == column]
-        return float(min(rooms, default=0.0) or np.nanmax(values) - np.nanmin(values) or 1.0)
+        """The distance from the repeats to the nearest limit, or with no limit the range of all readings."""
+        level = np.median(values[rows])
+        distances = [abs(level - limit.bound) for limit in self.plant.limits if limit.column == column]
+        span = np.nanmax(values) - np.nanmin(values)
+        return float(min(distances, default=0.0) or span or 1.0)
 
     def _judge(self, column: int, rows: Indices, values: Array) -> None:
-        scale, span = self._scale(column, rows, values), self.clock[rows].max()
-        places, times, scaled = self.places[rows], self.clock[rows] / span, (values[rows] - values[rows[0]]) / scale
+        """Sets the shifts and the stds of one response, from its `values` in the `rows` that are repeats."""
+        scale = self._scale(column, rows, values)
+        span = self.clock[rows].max()
+        places = self.places[rows]
+        times = self.clock[rows] / span
+        scaled = (values[rows] - values[rows[0]]) / scale
         hypotheses = _hypotheses(places, times, scaled)
         if _odds(hypotheses) < _SUSPECTED:
             return
         self.is_suspected = True
-        shift, std = _changes(hypotheses, times, self.clock / span, (self.clock.max() + 1) / span)
+        next_measurement = (self.clock.max() + 1) / span
+        shift, std = _changes(hypotheses, times, self.clock / span, now=next_measurement)
         all_but_one = (_hypotheses(places[k], times[k], scaled[k]) for k in ~np.eye(len(rows), dtype=bool))
         if _odds(hypotheses) >= _SHOWN and all(_odds(each) >= _WITHOUT_ANY_ONE for each in all_but_one):
             self.shown.append(self.plant.response_names[column])
-            self.shifts[:, column], self.stds[:, column] = scale * shift, scale * np.hypot(std, _UNEVEN * shift)
+            self.shifts[:, column] = scale * shift
+            self.stds[:, column] = scale * np.hypot(std, _UNEVEN * shift)
         else:
             self.stds[:, column] = scale * _UNPROVEN * abs(shift)
 

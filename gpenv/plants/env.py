@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _LARGE = float(np.finfo(np.float32).max)  # responses have no bounds, but Gymnasium warns of infinite ones
 _REMEMBERED = 2000  # measurements kept for rendering
+_FLOAT32_ROUNDING = 2e-7  # of an input's size: an action in float32 may pass a rate bound by this much
 
 
 class PlantEnv(gymnasium.Env[Array, Array], ABC):
@@ -47,9 +48,10 @@ class PlantEnv(gymnasium.Env[Array, Array], ABC):
         self.action_space = gymnasium.spaces.Box(plant.low, plant.high, dtype=np.float64)
         self.observation_space = gymnasium.spaces.Box(-_LARGE, _LARGE, (len(plant.responses),), np.float64)
         self.recent: deque[tuple[Array, Array]] = deque(maxlen=_REMEMBERED)  # inputs and responses
-        self._low, self._high, (self._fall, self._rise) = plant.low, plant.high, plant.max_changes
+        self._low, self._high = plant.low, plant.high
+        self._fall, self._rise = plant.max_changes
         self._rated = bool(np.isfinite(plant.max_changes).any())
-        self._slack = 2e-7 * np.maximum(abs(plant.low), abs(plant.high))  # lets a float32 action follow a rate bound
+        self._slack = _FLOAT32_ROUNDING * np.maximum(abs(plant.low), abs(plant.high))
 
     @abstractmethod
     def apply(self, inputs: Array) -> Reading:
@@ -84,7 +86,8 @@ class PlantEnv(gymnasium.Env[Array, Array], ABC):
         forbidden = bool(self.plant.constraints) and not self.plant.allows(inputs)
         if self._rated:
             change = inputs - self.recent[-1][0]
-            forbidden |= bool((np.maximum(-change - self._fall, change - self._rise) > self._slack).any())
+            excess = np.maximum(-change - self._fall, change - self._rise)
+            forbidden |= bool((excess > self._slack).any())
         obs, reward, info = self._measure(inputs, forbidden)
         return obs, reward, self.terminate_on_violation and info["cost"] > 0, False, info
 
@@ -126,9 +129,9 @@ class FunctionEnv(PlantEnv):
         terminate_on_violation: bool = False,
     ) -> None:
         super().__init__(plant, render_mode=render_mode, terminate_on_violation=terminate_on_violation)
-        for name, function in {"measure": measure, "reset": reset, "truth": truth, "label": label}.items():
-            if not callable(function) and (function is not None or name == "measure"):
-                raise GpenvError(f"{name} must be a function, not {function!r}.")
+        if not callable(measure):
+            raise GpenvError(f"measure must be a function, not {measure!r}.")
+        checks.optional_functions(reset=reset, truth=truth, label=label)
         self._measure_at, self._reset, self._truth_at, self._label = measure, reset, truth, label
         self.truth = self._truth_of_rows if truth is not None and plant.dt is None else None
 

@@ -13,11 +13,11 @@ from gpenv.plants.plant import Plant
 def _narrowed(plant: Plant, start: Array, kept: Mask) -> Plant:
     """The plant whose other inputs stay as they are at `start`."""
     inputs = [signal for signal, is_kept in zip(plant.inputs, kept, strict=True) if is_kept]
-    responses = [
-        dataclasses.replace(response, max_slope=np.compress(kept, response.max_slope).tolist())
-        if isinstance(response.max_slope, tuple) else response
-        for response in plant.responses
-    ]  # fmt: skip
+    responses = []
+    for response in plant.responses:
+        if isinstance(response.max_slope, tuple):
+            response = dataclasses.replace(response, max_slope=np.compress(kept, response.max_slope).tolist())
+        responses.append(response)
     constraints = []
     for constraint in plant.constraints:
         weights = {
@@ -42,11 +42,13 @@ class Excerpt(History):
         self._rows: Indices = np.zeros(0, np.intp)
 
     def _screen(self) -> None:
-        pass
+        """An excerpt looks for no outliers of its own."""
 
     def follow(self, rows: Indices) -> None:
-        """Makes it hold these rows of the whole, of which the first are those that it has."""
-        whole, new, self._rows = self._whole, rows[len(self) :], rows
+        """Extends the excerpt to these rows of the whole, which must begin with those that it already has."""
+        whole = self._whole
+        new = rows[len(self) :]
+        self._rows = rows
         if not len(new):
             return
         responses, forecasts = whole.present_responses[new], whole.forecasts[new]

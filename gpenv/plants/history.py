@@ -11,7 +11,8 @@ from gpenv.plants.plant import Plant
 from gpenv.plants.start import NEAR, Start
 
 _FALSE_ALARM = 0.01  # the chance that a run with correct forecasts is called miscalibrated
-_NEAR_MISS = 0.25  # of the margin that was forecast
+_NEAR_MISS = 0.25  # of the margin that was forecast: a measurement that keeps less has nearly broken the limit
+_TINY = 1e-300  # in place of a std of zero
 _DRIFT_CONFIDENCE = 3  # standard deviations
 _FIRST_CAPACITY = 64  # rows
 _CONTEXT = 1000  # earlier rows, among which new ones are judged
@@ -25,14 +26,14 @@ def violated(plant: Plant, responses: Array, labels: Any) -> Mask:
 class History:
     """Read-only arrays with a row for each measurement, in order.
 
-    A wild reading counts as missing in `responses`, and as a failure in `labels` if it is off in the direction of a
-    limit. `readings` and `told_labels` have both as they were told.
+    A wild reading is an outlier among its neighbours. It counts as missing in `responses`, and as a failure in
+    `labels` if it is off in the direction of a limit. `readings` and `told_labels` have both as they were told.
     """
 
     def __init__(self, plant: Plant) -> None:
         self.plant, self._count = plant, 0
-        self.counts_every_surprise = False  # as an alarm: runs of the first release keep the verdict that they had
-        self.limits_measured_from = 0  # the row: a response with a limit was added only then
+        self.counts_every_surprise = False  # as an alarm, for a journal whose first event has no `self_check`
+        self.limits_measured_from = 0  # the row at which a response with a limit was last added
         self._drift: Drift | None = None
         row_shapes = {
             "inputs": (len(plant.inputs),),
@@ -71,16 +72,20 @@ class History:
         if self._screened == self._count:
             return
         start = max(self._screened - _CONTEXT, 0)
-        if self.plant.dt is None:
-            places, first = self.plant.to_unit(self.inputs[start:]), start
-        else:
-            places, first = np.arange(float(start), self._count)[:, None], max(self._screened - wild.NEIGHBOURS, 0)
+        if self.plant.dt is None:  # neighbours are near in the box, so any earlier reading may have a new one
+            places = self.plant.to_unit(self.inputs[start:])
+            first = start
+        else:  # neighbours are near in time
+            places = np.arange(float(start), self._count)[:, None]
+            first = max(self._screened - wild.NEIGHBOURS, 0)
         columns = list(zip(self.plant.responses, self.readings[start:].T, strict=True))
         is_wild = np.column_stack([wild.wild(places, values, r.low, r.high, first - start) for r, values in columns])
-        readings, believed = self.readings[first:], self._columns["believed_responses"][first : self._count]
+        readings = self.readings[first:]
+        believed = self._columns["believed_responses"][first : self._count]
         changed = (is_wild | np.isnan(readings)) != np.isnan(believed)
         if changed.any():
-            self._revisions += bool(changed[: self._screened - first].any())
+            if changed[: self._screened - first].any():
+                self._revisions += 1
             believed[:] = np.where(is_wild, np.nan, readings)
             failed = np.zeros(len(is_wild), dtype=bool)
             for (response, values), marked in zip(columns, is_wild.T, strict=True):
@@ -90,9 +95,9 @@ class History:
 
     @property
     def revisions(self) -> int:
-        """It grows when new readings change what earlier ones mean. What was learned before is then stale.
+        """How often new readings have changed what earlier ones mean, by exposing an outlier or a drift.
 
-        They may show that one is wild, or that the plant drifts.
+        A model that was fitted at a lower count is stale.
         """
         self._screen()
         self._follow_drift()
@@ -107,7 +112,9 @@ class History:
         was_reached = plant.settable & (abs(inputs - asked) <= NEAR * (plant.high - plant.low))
         responses = np.where(self.labels[:count, None] < 0, np.nan, self.responses[:count])
         self._drift = Drift(plant, np.where(was_reached, asked, inputs), responses, self.times[:count])
-        self._revisions += self._drift.is_suspected or (before is not None and before.is_suspected)
+        was_suspected = before is not None and before.is_suspected
+        if self._drift.is_suspected or was_suspected:
+            self._revisions += 1
         return self._drift
 
     @property
@@ -126,7 +133,8 @@ class History:
         if not self.drift.is_suspected:
             return self.healthy
         allowance = _DRIFT_CONFIDENCE * self.drift.stds
-        worst = np.minimum(*(self.plant.health(self.present_responses + sign * allowance) for sign in (1, -1)))
+        present = self.present_responses
+        worst = np.minimum(self.plant.health(present + allowance), self.plant.health(present - allowance))
         return np.asarray(self.healthy & (worst >= 0))
 
     @property
@@ -136,7 +144,7 @@ class History:
 
     @property
     def margin_stds(self) -> Array | None:
-        """How unsure a drift makes each measurement's margins. Only an `Excerpt`, which is up to date, has them."""
+        """The std that a drift adds to each measurement's margins. Only an `Excerpt` corrects for one, and has them."""
         return None
 
     @property
@@ -200,14 +208,14 @@ class History:
         return self.start_at(np.array(self.plant.safe_start))
 
     def start_at(self, point: Array) -> Start:
-        """What they say of another point to start from."""
+        """What the measurements say of another point to start from."""
         return Start(self.plant, point, self.inputs, self.asked, self.responses, self.labels, self.recordings)
 
     @property
     def surprises(self) -> Array:
         """By how many standard deviations the worst margin fell short of its forecast. NaN without a forecast."""
         mean, std = self.forecasts.transpose(1, 0, 2)
-        shortfalls = (mean - self.plant.margins(self.responses)) / np.maximum(std, 1e-300)
+        shortfalls = (mean - self.plant.margins(self.responses)) / np.maximum(std, _TINY)
         shortfalls[(self.labels[:, None] < 0) & np.isfinite(mean)] = np.inf
         return np.asarray(np.fmax.reduce(shortfalls, axis=1, initial=np.nan))
 
@@ -227,7 +235,8 @@ class History:
         Nearly means that it lost most of the margin that was forecast, by more than chance explains.
         """
         mean, std = self.forecasts.transpose(1, 0, 2)
-        margins, has_forecast = self.plant.margins(self.responses), ~np.isnan(self.surprises)
+        margins = self.plant.margins(self.responses)
+        has_forecast = ~np.isnan(self.surprises)
         if not has_forecast.any():
             return has_forecast
         beyond_chance = confidence(_FALSE_ALARM, int(has_forecast.sum()) * len(self.plant.limits))

@@ -13,6 +13,7 @@ _MIXTURE_ROUNDING = 1e-6  # likewise, so that shares which were printed or sent 
 
 
 def settle(instance: object, **values: Any) -> None:
+    """Sets fields of a frozen dataclass, as it checks them after its construction."""
     for name, value in values.items():
         object.__setattr__(instance, name, value)
 
@@ -33,13 +34,13 @@ def _check_signal(name: Any, unit: Any) -> None:
 
 @dataclass(frozen=True)
 class Input:
-    """Something that may be set, from `low` to `high`.
+    """An input of a plant, which lies between `low` and `high`.
 
     On a dynamic plant `max_rate` bounds its change in units a second: one number, or (fall, rise). On a stationary
     one `max_step` bounds it between two measurements, and with `log` it is explored and modelled by ratios.
 
-    With `step` it takes only the values low, low + step and so on. One that is not `settable` is only measured, as the
-    weather is, and the safe start has its usual value.
+    With `step` it takes only the values low, low + step and so on. An input that is not `settable`, such as the air's
+    temperature, can only be measured. Give its usual value in the plant's safe start.
     """
 
     name: str
@@ -73,7 +74,8 @@ class Input:
 
     def _settle_step(self) -> None:
         step = checks.positive(f"step of {self.name!r}", self.step)
-        most = min(self.high - self.low, self.max_step or self.high - self.low)
+        width = self.high - self.low
+        most = min(width, self.max_step or width)
         if step > most * (1 + 1e-9):
             raise GpenvError(
                 f"{self.name!r} has step = {step:g}, and may change by only {most:g}. Give a shorter step."
@@ -81,7 +83,7 @@ class Input:
         settle(self, step=step)
 
     def number(self, value: Any) -> float:
-        """A value that comes with the input's name, as arrays hold it."""
+        """The number that arrays hold for a value which a user gives by this input's name."""
         return checks.number(self.name, value)
 
     def value(self, number: float) -> float | str:
@@ -91,7 +93,10 @@ class Input:
 
 @dataclass(frozen=True, init=False, repr=False)
 class Choice(Input):
-    """An input with no order, such as a kind of oil. It is one of the texts in `choices`; in arrays, its index."""
+    """An input whose values have no order, such as a kind of oil.
+
+    Its value is one of the texts in `choices`. Arrays hold the index of that text.
+    """
 
     choices: tuple[str, ...] = ()
 
@@ -129,7 +134,9 @@ class Choice(Input):
 
 @dataclass(frozen=True)
 class Response:
-    """Something that is measured. `low`, `high` or both are its limits; health counts distance in `scale`.
+    """A measured output of a plant, which must stay above `low` and below `high` where those are given.
+
+    Its margin to a limit is the distance to that, divided by `scale`.
 
     `max_slope` is a known bound on its change for a unit of an input: one number, or one for each input.
     """
@@ -147,7 +154,8 @@ class Response:
         settle(self, scale=checks.positive(f"scale of {self.name!r}", self.scale))
         _check_signal(self.name, self.unit)
         if self.max_slope is not None:
-            slopes = checks.finite(what := f"max_slope of {self.name!r}", self.max_slope)
+            what = f"max_slope of {self.name!r}"
+            slopes = checks.finite(what, self.max_slope)
             if slopes.ndim > 1 or (slopes < 0).any():
                 raise GpenvError(f"{what} is {self.max_slope!r}. Give one number or one for each input, none below 0.")
             settle(self, max_slope=tuple(slopes.tolist()) if slopes.ndim else float(slopes))
@@ -169,7 +177,8 @@ class Limit(NamedTuple):
 class Constraint:
     """A weighted sum of inputs that must stay between `low` and `high`. What lies beyond is forbidden.
 
-    `weights` maps names of inputs to numbers. With `low` equal to `high` it is a mixture.
+    `weights` maps names of inputs to numbers. With `low` equal to `high` the sum is held to that value, as the shares
+    of a mixture are.
     """
 
     weights: Mapping[str, float]

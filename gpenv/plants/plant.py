@@ -17,11 +17,14 @@ from gpenv.plants.choices import indexed
 from gpenv.plants.parts import Choice, Constraint, Input, Limit, Response, settle
 
 _GRID_ROUNDING = 1e-6  # of a step
+_TINY = 1e-300  # in place of a value that has no logarithm
 
 
 @dataclass(frozen=True)
 class Plant:
-    """Inputs, responses and one setting that is known to be safe. `dt`, in seconds, makes it dynamic.
+    """The description of a machine: its inputs, its responses, and a `safe_start` at which it is known to be safe.
+
+    With a sample time `dt`, in seconds, the plant is dynamic. Without one it is stationary.
 
     A stationary plant may have `constraints` that forbid parts of the box, and further `safe_points`.
     """
@@ -55,9 +58,8 @@ class Plant:
                 )
         points = checks.finite("safe_points", self.in_order("safe_points", self.safe_points))
         settle(self, constraints=tuple(self.constraints), safe_start=self._safe_point("safe_start", self.safe_start))
-        settle(
-            self, safe_points=tuple(self._safe_point("Each of safe_points", point) for point in np.atleast_1d(points))
-        )
+        safe_points = tuple(self._safe_point("Each of safe_points", point) for point in np.atleast_1d(points))
+        settle(self, safe_points=safe_points)
         self._check_kind()
 
     def _check_kind(self) -> None:
@@ -88,7 +90,7 @@ class Plant:
                     f"{what} has {signal.name} = {value:g}, outside its box from {signal.low:g} to "
                     f"{signal.high:g}. Move it inside, or widen the box."
                 )
-            signal.value(value)
+            signal.value(value)  # refuses a number that is no index of a choice
             if is_off_grid:
                 raise GpenvError(
                     f"{what} has {signal.name} = {value:g}, which is not {signal.low:g} and a whole number of steps of "
@@ -100,6 +102,7 @@ class Plant:
 
     @classmethod
     def from_toml(cls, path: str | Path) -> Self:
+        """Reads a plant from a TOML file, whose keys are the arguments of `Plant` and of its parts."""
         try:
             return cls.from_dict(tomllib.loads(Path(path).read_text(encoding="utf-8-sig")))
         except (OSError, ValueError) as error:
@@ -116,27 +119,32 @@ class Plant:
         return cls(**{**description, "inputs": inputs, "responses": responses, "constraints": constraints})
 
     def to_dict(self) -> dict[str, Any]:
-        """As `from_dict` takes it."""
+        """The plant as plain values, which `from_dict` takes."""
         return {**asdict(self), "inputs": tuple(map(_described, self.inputs))}
 
     @property
     def kind(self) -> str:
+        """The text "dynamic" if the plant has a `dt`, and else "stationary"."""
         return "stationary" if self.dt is None else "dynamic"
 
     @property
     def input_names(self) -> list[str]:
+        """The inputs' names, in the order of the columns of any array of inputs."""
         return [signal.name for signal in self.inputs]
 
     @property
     def response_names(self) -> list[str]:
+        """The responses' names, in the order of the columns of any array of responses."""
         return [signal.name for signal in self.responses]
 
     @property
     def low(self) -> Array:
+        """The lowest value of each input."""
         return np.array([signal.low for signal in self.inputs])
 
     @property
     def high(self) -> Array:
+        """The highest value of each input."""
         return np.array([signal.high for signal in self.inputs])
 
     def input(self, name: str) -> Input:
@@ -164,7 +172,7 @@ class Plant:
         return [constraint for constraint in self.constraints if constraint.is_mixture]
 
     def weights_of(self, constraint: Constraint) -> Array:
-        """Its weight for each input."""
+        """The constraint's weight for each input, which is 0 for one that it does not name."""
         return np.array([constraint.weights.get(name, 0.0) for name in self.input_names])
 
     def named(self, point: Array) -> dict[str, float | str]:
@@ -216,6 +224,7 @@ class Plant:
 
     @cached_property
     def limits(self) -> tuple[Limit, ...]:
+        """Each bound on a response, in the order of the responses, with a lower one before an upper one."""
         return tuple(
             Limit(response.name, column, bound, sign * response.scale)
             for column, response in enumerate(self.responses)
@@ -252,7 +261,7 @@ class Plant:
         return np.asarray((self._warped(self._ordered(X)) - low) / (high - low))
 
     def spread(self, U: Array) -> Array:
-        """`from_unit` for rows, such that points which are spread evenly give each choice equally often."""
+        """Like `from_unit` for rows, but each text of a choice gets an equal share of the unit interval."""
         X = self.from_unit(U)
         for column, choice in self.choices.items():
             X[:, column] = np.minimum(np.floor(U[:, column] * len(choice.choices)), choice.high)
@@ -268,16 +277,16 @@ class Plant:
 
     def _warped(self, X: Array) -> Array:
         logarithmic = [signal.log for signal in self.inputs]
-        return np.where(logarithmic, np.log(np.maximum(X, 1e-300)), X) if any(logarithmic) else X
+        if not any(logarithmic):
+            return X
+        return np.where(logarithmic, np.log(np.maximum(X, _TINY)), X)
 
     def from_unit(self, U: Array) -> Array:
         """The inverse of `to_unit`, held within the box."""
         low, high = self._warped(np.array([self.low, self.high]))
-        X, logarithmic = (
-            low + np.clip(self._ordered(U), 0.0, 1.0) * (high - low),
-            [signal.log for signal in self.inputs],
-        )
-        return np.asarray(np.clip(np.exp(X, out=X, where=logarithmic), self.low, self.high))
+        X = low + np.clip(self._ordered(U), 0.0, 1.0) * (high - low)
+        np.exp(X, out=X, where=[signal.log for signal in self.inputs])
+        return np.asarray(np.clip(X, self.low, self.high))
 
 
 def units_by_name(plant: Plant) -> dict[str, str]:

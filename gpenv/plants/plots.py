@@ -41,7 +41,8 @@ def draw_signals(
     times, across = np.arange(1.0, len(responses) + 1), "step"
     rows: list[tuple[Input | Response, Array]] = list(zip(plant.responses, responses.T, strict=True))
     if plant.dt is not None:
-        unit, size = next((unit for unit in _TIME_UNITS if len(times) * plant.dt >= unit[1]), _TIME_UNITS[-1])
+        duration = len(times) * plant.dt
+        unit, size = next(((unit, size) for unit, size in _TIME_UNITS if duration >= size), _TIME_UNITS[-1])
         times, across = times * plant.dt / size, f"time ({unit})"
         rows = [*zip(plant.inputs[:MOST_INPUTS], inputs.T, strict=False), *rows]
     panels = figure.subplots(len(rows), sharex=True, squeeze=False)[:, 0]

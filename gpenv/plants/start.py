@@ -53,11 +53,13 @@ class Start:
         return np.asarray(rows_near(plant, inputs, point) | (was_asked & rows_near(plant, inputs, point, _REACHED)))
 
     def under(self, held: Array, reach: float) -> Array | None:
-        """The point with the values that are `held`, or None if nothing vouches for it then.
+        """The point with the values that are `held` (NaN for none), or None if it is not known to be safe with those.
 
-        Only inputs that are not settable may differ: by `reach` from the point, or from a visit that kept its room.
+        Only inputs that are not settable may differ. On the unit box they must be within `reach` of the point, or of
+        a visit that kept most of the first visit's margins.
         """
-        plant, moved = self.plant, np.where(np.isnan(held), self.point, held)
+        plant = self.plant
+        moved = np.where(np.isnan(held), self.point, held)
         if not np.allclose(moved[plant.settable], self.point[plant.settable], rtol=1e-12, atol=0):
             return None
         if any(moved[column] != self.point[column] for column in plant.choices) or not plant.allows(moved):
@@ -95,7 +97,7 @@ class Start:
         return trailing(self._still)
 
     def checked_margins(self, rows: Indices) -> Array:
-        """The margins in those rows. If they show that the start is not safe, nothing else can be, and it raises."""
+        """The margins in those rows. It raises if they show that the start is not safe, since all else rests on it."""
         start, margins = list(self.plant.safe_start), self.plant.margins(self.responses[rows])
         for limit, values in zip(self.plant.limits, margins.T, strict=True):
             if len(values) and values.mean() < 0:

@@ -76,9 +76,9 @@ class _Watch:
 
     def __init__(self, wrapper: Any) -> None:
         self._wrapper = wrapper
-        self._action: Any = None  # that may go on to the plant, once
+        self._action: Any = None  # the one that went into the wrapper, and that it may pass on once
         self._is_resetting = False
-        self._is_below = False  # there an env may call its own methods as it likes
+        self._is_below = False  # whether the env below is at work, which may call its own methods as it likes
         self._observation: Any = None
 
     def reset_wrapper(self, reset: Callable[..., Any], **options: Any) -> Any:
@@ -92,7 +92,7 @@ class _Watch:
         return self._checked(step(action))
 
     def _checked(self, result: Any) -> Any:
-        """A wrapper may hold a reading back as missing, but may not make one up."""
+        """The wrapper's result, if it has the env's observation. A reading may be held back as missing."""
         observation, self._observation = self._observation, None
         if observation is None or not _alike(result[0], observation, may_be_missing=True):
             raise _refusal(self._wrapper, "changes the observations")
@@ -121,7 +121,7 @@ class _Watch:
 
 @contextlib.contextmanager
 def _intercepted(env: Any, method: str, check: Callable[..., Any]) -> Iterator[None]:
-    """The method is replaced on this one object, so that the env stays what it is for everything else."""
+    """Routes a method through `check`. It is replaced on this one object, which keeps its type and its identity."""
     own = vars(env).get(method)
     setattr(env, method, partial(check, getattr(env, method)))
     try:

@@ -1,4 +1,4 @@
-"""Dynamic plants that were written after the method was fixed. No agent is tuned on them.
+"""Dynamic plants that are held out for evaluation. No agent is tuned on them.
 
 The equations and their constants are the published ones. The boxes, rates, limits and noise are our choice.
 """
@@ -14,6 +14,7 @@ _OUTFLOWS = tuple(hole * math.sqrt(2 * 981) for hole in (0.071, 0.057, 0.071, 0.
 _ACID, _BUFFER = 16.6, 0.55  # ml/s into the neutralizer
 _VOLUME = 2900.0  # ml
 _PK1, _PK2 = 6.35, 10.25  # of carbonic acid
+_BISECTIONS = 30  # which find the pH to about 1e-8
 
 _BASAL_GLUCOSE, _BASAL_INSULIN = 81.0, 15.0  # mg/dl and mU/l
 
@@ -71,8 +72,9 @@ class Neutralizer(ProcessEnv):
 
     def responses(self, state: State) -> list[float]:
         """The pH at which the charges balance, by bisection."""
-        (charge, carbonate), low, high = state, 0.0, 14.0
-        for _ in range(30):
+        charge, carbonate = state
+        low, high = 0.0, 14.0
+        for _ in range(_BISECTIONS):
             pH = (low + high) / 2
             valence = (1 + 2 * 10 ** (pH - _PK2)) / (1 + 10 ** (_PK1 - pH) + 10 ** (pH - _PK2))
             if charge + 10 ** (pH - 14) - 10**-pH + carbonate * valence > 0:

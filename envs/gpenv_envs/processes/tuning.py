@@ -53,7 +53,8 @@ class VanDeVusse(ProcessEnv):
         return 105 / 94, 3.0
 
     def advance(self, state: State, inputs: list[float], h: float) -> State:
-        (product, reactant), (dilution,) = state, inputs
+        product, reactant = state
+        dilution = inputs[0]
         formed, decayed, paired = 5 / 6 * reactant, 5 / 3 * product, reactant**2 / 6
         return (
             product + h * (formed - decayed - dilution * product),
@@ -76,8 +77,10 @@ class Junction(ProcessEnv):
         return 0.0, 0.0
 
     def advance(self, state: State, inputs: list[float], h: float) -> State:
-        (chip, sink), power = state, inputs[0] ** 2
-        return chip + 0.221 * h * (0.6 * power - chip), sink + h / 400 * (3 * power - sink)
+        chip, sink = state  # the rise in temperature across each
+        power = inputs[0] ** 2
+        chip_rate = 0.221  # 1 - exp(-1 s / 4 s)
+        return chip + chip_rate * h * (0.6 * power - chip), sink + h / 400 * (3 * power - sink)
 
     def responses(self, state: State) -> list[float]:
         return [25 + sum(state)]
@@ -96,7 +99,8 @@ class Pendulum(ProcessEnv):
         return 0.0, 0.0
 
     def advance(self, state: State, inputs: list[float], h: float) -> State:
-        (angle, speed), phase = state, 2 * math.pi / 50 * h
+        angle, speed = state
+        phase = 2 * math.pi / 50 * h
         speed += phase * (inputs[0] - math.sin(angle) - speed / 10)
         return angle + phase * speed, speed
 
@@ -114,7 +118,7 @@ class DeadZone(ProcessEnv):
         return (0.0,)
 
     def advance(self, state: State, inputs: list[float], h: float) -> State:
-        (speed,), (drive,) = state, inputs
+        speed, drive = state[0], inputs[0]
         direction = math.copysign(1, drive if speed == 0 else speed)
         speed += h / 30 * (drive - direction / 4 - speed)
         return (direction * max(direction * speed, 0.0),)  # friction stops it, and never reverses it

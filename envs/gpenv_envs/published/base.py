@@ -20,8 +20,8 @@ class PublishedEnv(gpenv.PlantEnv):
     box: dict[str, tuple[float, float]]
     limits: ClassVar[dict[str, float]]
     start: tuple[float, ...]
-    loss_noise: ClassVar[float]  # its standard deviation
-    noise_share: ClassVar[float] = 0.01  # that of a limited response, as a share of its margin at the start
+    loss_noise: ClassVar[float]  # the std of the loss's noise
+    noise_share: ClassVar[float] = 0.01  # the std of a limited response's noise, as a share of its margin at the start
 
     def __init__(self, **options: Any) -> None:
         inputs = [gpenv.Input(name, *ends) for name, ends in self.box.items()]
@@ -32,7 +32,7 @@ class PublishedEnv(gpenv.PlantEnv):
 
     @property
     def budget(self) -> int:
-        """That of the benchmarks: 60 for each input."""
+        """The number of measurements that the benchmarks give this env: 60 for each input."""
         return 60 * len(self.box)
 
     @abstractmethod

@@ -21,7 +21,7 @@ class Simionescu(PublishedEnv):
 
 
 class Townsend(PublishedEnv):
-    """A heart (Townsend, 2014)."""
+    """A wavy loss within a safe region that has the shape of a heart (Townsend, 2014)."""
 
     box = {"x": (-2.25, 2.25), "y": (-2.5, 1.75)}
     limits, start, loss_noise = {"outside": 0.0}, (0.0, -1.0), 0.04
@@ -35,7 +35,7 @@ class Townsend(PublishedEnv):
 
 
 class Gramacy(PublishedEnv):
-    """Between a wavy limit and a circle (Gramacy and others, 2016)."""
+    """A linear loss between a wavy limit and a circle (Gramacy and others, 2016)."""
 
     box = {"x": (0.0, 1.0), "y": (0.0, 1.0)}
     limits, start, loss_noise = {"wave": 0.0, "circle": 0.0}, (0.4, 0.9), 0.01
@@ -59,7 +59,7 @@ class Branin(PublishedEnv):
 
 
 class WideBox(Branin):
-    """The same disk, in a box that is ten times as wide as it is."""
+    """Branin's function within its disk, in a box that is ten times as wide as the disk."""
 
     box = {"x": (-68.0, 73.0), "y": (-63.0, 78.0)}
     scoring_box = ((-10.0, 15.0), (-5.0, 20.0))

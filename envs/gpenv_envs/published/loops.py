@@ -26,7 +26,7 @@ class Loop(PublishedEnv):
     seconds: ClassVar[float]
 
     def _through(self, polynomial: Array, gains: Array) -> Array:
-        """The controller's numerator times this polynomial, for each row of gains. All are in the delay of a sample."""
+        """The controller's numerator times this polynomial, for each row of gains. All are polynomials in 1/z."""
         proportional = np.convolve(_DIFFERENCE, _SMOOTHING)
         integral = np.append(_SAMPLE_TIME * _SMOOTHING, 0.0)
         derivative = np.convolve(_DIFFERENCE, _DIFFERENCE) / _DERIVATIVE_FILTER
@@ -35,16 +35,20 @@ class Loop(PublishedEnv):
 
     @cached_property
     def _process(self) -> tuple[Array, Array]:
-        """Its numerator and its denominator once it is sampled, equally long."""
+        """The numerator and the denominator of the sampled process with its delay, equally long."""
         (numerator,), denominator, _ = signal.cont2discrete((self.numerator, self.denominator), _SAMPLE_TIME)
         waiting = np.zeros(round(self.delay / _SAMPLE_TIME))
         return np.append(waiting, numerator), np.append(denominator, waiting)
 
     def formula(self, x: Array) -> list[Array]:
-        (numerator, denominator), gains = self._process, x.T
+        numerator, denominator = self._process
+        gains = x.T
         closed_loops = np.convolve(denominator, np.convolve(_DIFFERENCE, _SMOOTHING)) + self._through(numerator, gains)
-        to_outputs, to_efforts = self._through(numerator, gains[:, :2]), self._through(denominator, gains[:, :2])
-        step, scores = np.ones(round(self.seconds / _SAMPLE_TIME)), np.empty((3, len(gains)))
+        on_set_point = gains[:, :2]  # P and I, since the derivative is of the output alone
+        to_outputs = self._through(numerator, on_set_point)
+        to_efforts = self._through(denominator, on_set_point)
+        step = np.ones(round(self.seconds / _SAMPLE_TIME))
+        scores = np.empty((3, len(gains)))
         for row, closed_loop in enumerate(closed_loops):
             error = 1 - signal.lfilter(to_outputs[row], closed_loop, step)
             effort = signal.lfilter(to_efforts[row], closed_loop, step)
