@@ -1,21 +1,23 @@
 """Tables of numbers, as people and programs save them. What is ambiguous is refused, not guessed."""
 
-import csv
-import io
 import re
 import warnings
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 import numpy as np
 
 from gpenv.errors import GpenvError, GpenvWarning, unknown
 from gpenv.numerics import Array
 from gpenv.tables import cells, files, remarks, units
-from gpenv.tables.layout import FORMULA, matching, unit_in
+from gpenv.tables.layout import matching, unit_in
+from gpenv.tables.writing import as_text, write
+
+__all__ = ["Table", "as_text", "write"]
 
 _LONGEST_QUOTE = 80  # characters of a file in a message
+_DATES_TESTED = 20  # cells at the top of a column, which show whether it holds dates
 
 
 class Table:
@@ -40,7 +42,8 @@ class Table:
     def _drop_footer(self) -> None:
         count = remarks.footer(self._cells)
         if count:
-            footer, self._cells = self._cells.iloc[-count:].dropna(how="all"), self._cells.iloc[:-count]
+            footer = self._cells.iloc[-count:].dropna(how="all")
+            self._cells = self._cells.iloc[:-count]
             shown = ", ".join(map(str, footer.iloc[0].dropna()))
             message = f"{self.path} ends with a summary or a remark, which is left out from line {footer.index[0]} on"
             warnings.warn(f"{message}: {shown[:_LONGEST_QUOTE]}", GpenvWarning, stacklevel=3)
@@ -53,7 +56,7 @@ class Table:
 
     @property
     def names(self) -> list[str]:
-        """A column without a name, such as a saved row index, is left out. With no header they are 1, 2 and so on."""
+        """The columns' names, or 1, 2 and so on with no header. A column without one, such as an index, is left out."""
         return [name for name in self._names if name]
 
     def line(self, row: int) -> str:
@@ -62,16 +65,19 @@ class Table:
 
     def assume(self, names: Sequence[str]) -> None:
         """Gives these names, in order, to a table that has no header and as many columns."""
-        if not self.has_header and len(names) == len(self._names) and not set(names) <= set(self._names):
+        are_its_numbers = set(names) <= set(self._names)
+        if not self.has_header and len(names) == len(self._names) and not are_its_numbers:
             warnings.warn(f"{self.path} has no header. Its columns are taken as {list(names)}.", GpenvWarning, 2)
             self._names = list(names)
 
     def has(self, wanted: str) -> bool:
+        """Whether some column has that name, in any spelling that `name` accepts."""
         return bool(matching(wanted, self.names))
 
     def name(self, wanted: str) -> str:
         """The column's name as the file spells it: the letter case may differ, and a unit may follow."""
-        if not (matches := matching(wanted, self.names)):
+        matches = matching(wanted, self.names)
+        if not matches:
             remark = "" if self.has_header else " It has no header, so its columns go by their numbers."
             raise GpenvError(f"{unknown(f'column of {self.path}:', wanted, self.names)}{remark}")
         if len(matches) > 1:
@@ -84,14 +90,15 @@ class Table:
     def unit(self, name: str) -> str:
         """The column's unit, from its name or a row of units. If those two differ, it is both."""
         column = self._names.index(self.name(name))
-        in_name, in_row = unit_in(self._names[column]), "".join(self._units[column : column + 1])
+        in_name = unit_in(self._names[column])
+        in_row = self._units[column] if column < len(self._units) else ""
         if in_name and in_row not in ("", "-", in_name):
             return f"{in_name} or {in_row}"
         return in_name or in_row
 
     def holds_dates(self, name: str) -> bool:
         """Whether the column holds dates or times of day."""
-        first = self._column(name).dropna().head(20)
+        first = self._column(name).dropna().head(_DATES_TESTED)
         return len(first) > 0 and all(cells.is_date(str(cell)) for cell in first)
 
     def holds_words(self, name: str) -> bool:
@@ -144,7 +151,7 @@ class Table:
                 problem = unknown(f"choice of {name}:", text[:_LONGEST_QUOTE], choices)
                 raise GpenvError(f"{self.line(int(np.argmax(codes == code)))}: {problem}")
             indices.append(np.nan if index is None else index)
-        return np.asarray(np.array([*indices, np.nan])[codes])
+        return np.asarray(np.array([*indices, np.nan])[codes])  # an empty cell has the code -1
 
     def _numbers(self, name: str) -> Array:
         column = self._column(name)
@@ -170,29 +177,8 @@ class Table:
         return values
 
     def report_missing(self, missing: Any, outcome: str) -> None:
-        """A warning, if any of its rows is marked."""
+        """Warns if any row is marked as `missing`. `outcome` is a sentence on what becomes of those rows."""
         if np.any(missing):
             line, count = self._cells.index[np.argmax(missing)], np.count_nonzero(missing)
             message = f"{count} of {len(self)} rows of {self.path} have a missing value, the first in line {line}."
             warnings.warn(f"{message} {outcome}", GpenvWarning, stacklevel=2)
-
-
-def as_text(names: Sequence[str], rows: Array) -> str:
-    """The table as `write` gives it."""
-    text = io.StringIO()
-    write(text, names, rows)
-    return text.getvalue()
-
-
-def _cell(value: float | str) -> float | str:
-    """Text that a spreadsheet would run as a formula is marked as text."""
-    if isinstance(value, str):
-        return f"'{value}" if re.match(FORMULA, value) else value
-    return int(value) if value.is_integer() and abs(value) < 1e15 else value
-
-
-def write(file: TextIO, names: Sequence[str], rows: Array) -> None:
-    """As CSV, with every digit. A cell may be a text."""
-    writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(map(_cell, names))
-    writer.writerows(map(_cell, row) for row in rows.tolist())

@@ -11,7 +11,7 @@ from gpenv.numerics import Array, Mask
 
 _MISSING = {"", "nan", "-nan", "na", "n/a", "n.a.", "#n/a", "#nv", "<na>", "null", "none", "-", "--", "–", "—", "?"}
 _NUMBER = re.compile(r"[-+−]?((\d{1,3}([ \xa0\u202f'’.,]\d{3})+|\d+)([.,]\d*)?|[.,]\d+)([eE][-+−]?\d+)?")
-_SINGLE_PRECISION = 1e-7
+_SINGLE_PRECISION = 1e-7  # a code for a missing value may have been stored as float32
 _SPACED_GROUP = re.compile(r"(?<=\d)[ \xa0\u202f'’](?=\d{3})")
 
 
@@ -24,7 +24,7 @@ def is_number(cell: str) -> bool:
 
 
 def is_date(cell: str) -> bool:
-    """Or a time of day."""
+    """Whether the cell begins with a date or a time of day."""
     return re.match(r"\s*(\d{4}[-/]\d\d?|\d\d?[-./]\d\d?[-./]\d\d|\d\d?:\d\d)", cell) is not None
 
 
@@ -33,34 +33,40 @@ def is_text(cell: str) -> bool:
 
 
 def as_text(cell: Any) -> str:
-    """Of a cell that names a choice, which a reader may have taken for a number."""
+    """The text of a cell that names a choice, which a reader may have taken for a number."""
     return f"{cell:.15g}" if isinstance(cell, float) else str(cell).strip()
 
 
 def is_no_choice(text: str) -> bool:
-    """Among words, "none" is a choice like any other."""
+    """Whether a cell in a column of choices is missing. There "none" is a choice like any other."""
     return is_missing(text) and text.lower() != "none"
 
 
 def index_among(text: str, choices: Sequence[str]) -> int | None:
-    """Of the choice that a cell spells: exactly; or in other letter case, marked as text, or as the same number."""
+    """The index of the choice that a cell spells, or None.
+
+    If none is spelled exactly, one alone may match in another letter case, after an apostrophe, or as a number.
+    """
     if text in choices:
         return choices.index(text)
-    plain, number = text.removeprefix("'").casefold(), typed_number(text)
-    same = [
-        k for k, choice in enumerate(choices) if choice.casefold() == plain or typed_number(choice) == number < np.inf
-    ]
+    plain = text.removeprefix("'").casefold()
+    number = typed_number(text)
+    same = []
+    for k, choice in enumerate(choices):
+        if choice.casefold() == plain or (np.isfinite(number) and typed_number(choice) == number):
+            same.append(k)
     return same[0] if len(same) == 1 else None
 
 
 def _could_be_groups(text: str, mark: str) -> bool:
+    """Whether the mark could part thousands in this number, as the comma could in 1,250 but not in 1,25."""
     return re.fullmatch(rf"[-+−]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+([^{mark}\deE]\d*)?", text) is not None
 
 
 def undecided_columns(rows: Sequence[Sequence[Any]], separator: str = "") -> set[int]:
-    """Where no cell shows the decimal mark, the columns in which 1.250 will be read as 1.25 all the same.
+    """The columns in which 1.250 is read as 1.25, although no cell shows that its mark is a decimal one.
 
-    Between commas that is the custom, which only a whole number beside it puts in doubt.
+    In a file that commas separate, that reading is the custom. A column then counts only if it has plain numbers too.
     """
     if Marks.shown_by(cell for row in rows for cell in row if isinstance(cell, str)).decimal:
         return set()
@@ -83,21 +89,25 @@ class Marks(NamedTuple):
 
     @classmethod
     def shown_by(cls, texts: Iterable[str], separator: str = "") -> "Marks":
-        """What these cells show. 1,234 and 1.234 alone show nothing."""
+        """The marks that these cells show. 1,234 or 1.234 alone shows nothing, since it can be read in two ways."""
         numbers = [text.strip() for text in texts if is_number(text)]
         semicolons = separator == ";"
         both = next((text for text in numbers if "," in text and "." in text), None)
         if both:
-            return cls(max(",.", key=both.rfind), True, semicolons)
+            last_mark = max(",.", key=both.rfind)
+            return cls(last_mark, grouped=True, semicolons=semicolons)
         for mark in ",.":
             if any(text.count(mark) == 1 and not _could_be_groups(text, mark) for text in numbers):
-                return cls(mark, mark == "." and not semicolons, semicolons)
+                return cls(mark, grouped=mark == "." and not semicolons, semicolons=semicolons)
         if separator == "," and any("." in text for text in numbers):
             return cls(".")
-        return cls(None, False, semicolons)
+        return cls(None, semicolons=semicolons)
 
     def for_column(self, cells: Collection[Any]) -> "Marks":
-        """Where the file shows no decimal mark, a column may. Else 1.750 counts as 1.75 only beside its like."""
+        """The marks for one column, which may show a decimal mark where the file's first rows do not.
+
+        If it shows none either, 1.750 counts as 1.75 unless the column has whole numbers too.
+        """
         if self.decimal:
             return self
         texts = [cell for cell in cells if isinstance(cell, str)]
@@ -108,12 +118,17 @@ class Marks(NamedTuple):
         return shown._replace(decimal="," if self.semicolons else ".")
 
     def number(self, cell: Any) -> float:
-        """NaN if it is missing, and infinity if it is no number or is ambiguous."""
+        """The cell's value: NaN if it is missing, and infinity if it is no number or is ambiguous."""
+        if cell is None:
+            return np.nan
+        if isinstance(cell, int | float | Decimal):
+            return float(cell)
         if not isinstance(cell, str):
-            return float(cell) if isinstance(cell, int | float | Decimal) else np.nan if cell is None else np.inf
+            return np.inf
         if not is_number(cell):
             return np.nan if is_missing(cell) else np.inf
-        text, other = _SPACED_GROUP.sub("", cell.strip()).replace("−", "-"), ".,"[self.decimal != ","]
+        text = _SPACED_GROUP.sub("", cell.strip()).replace("−", "-")
+        other = "." if self.decimal == "," else ","
         if self.decimal is None and _could_be_groups(text, "."):
             return np.inf
         if other in text and not (self.grouped and _could_be_groups(text, other)):
@@ -123,14 +138,14 @@ class Marks(NamedTuple):
 
 
 def numbers(column: Any, marks: Marks, missing: Collection[str] = ()) -> tuple[Array, Mask]:
-    """Its values, and where it holds something else. A cell that is one of `missing`, as text or number, is NaN."""
+    """A column's values, and where it holds no number. A cell that is one of `missing`, as text or number, is NaN."""
     if column.dtype.kind in "biuf":
         values = column.to_numpy(np.float64, na_value=np.nan)
     else:
         codes, distinct = column.factorize()
         cells = [None if str(cell).strip() in missing else cell for cell in distinct.tolist()]
         marks = marks.for_column([cell for cell in cells if cell is not None])
-        values = np.array([*map(marks.number, cells), np.nan])[codes]
+        values = np.array([*map(marks.number, cells), np.nan])[codes]  # an empty cell has the code -1
     for code in map(typed_number, missing):
         values = np.where(np.isclose(values, code, rtol=_SINGLE_PRECISION, atol=0) & np.isfinite(code), np.nan, values)
     return values, np.isinf(values)

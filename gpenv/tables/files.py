@@ -15,6 +15,7 @@ from gpenv.tables.cells import undecided_columns
 from gpenv.tables.sheet import HEAD, Sheet, best_of, under, within_limits, without_empty_ends
 
 _CLOCK = "time"
+_BYTES_OF_NUMBER = 8
 
 
 def read(path: Path, expected: Sequence[str], encoding: str | None) -> Sheet:
@@ -38,7 +39,7 @@ def read(path: Path, expected: Sequence[str], encoding: str | None) -> Sheet:
 
 
 def _workbook(path: Path, expected: Sequence[str]) -> Sheet:
-    """Hidden sheets are passed over."""
+    """The visible sheet of a workbook that has the most of the expected names."""
     import pandas
     from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
@@ -75,7 +76,7 @@ def _parquet(path: Path, expected: Sequence[str]) -> Sheet:
     from pyarrow import parquet
 
     facts = parquet.read_metadata(path)
-    within_limits(facts.num_rows, facts.num_columns, 8 * facts.num_rows * facts.num_columns)
+    within_limits(facts.num_rows, facts.num_columns, _BYTES_OF_NUMBER * facts.num_rows * facts.num_columns)
     cells = pandas.read_parquet(path)
     if cells.index.nlevels > 1 or cells.index.name is not None:
         repeated = [name for name in cells.index.names if name in cells.columns]
@@ -88,7 +89,9 @@ def _of_arrays(arrays: Mapping[str, Any]) -> Sheet:
     arrays = {name: array for name, array in arrays.items() if array.ndim in (1, 2) and array.size}
     columns: dict[str, Any] = {}
     for name, stored in arrays.items():
-        array = stored.ravel() if 1 in stored.shape[1:] or (len(stored) == 1 and name) else stored
+        is_one_column = 1 in stored.shape[1:]
+        is_named_row = len(stored) == 1 and name != ""  # as MATLAB stores a vector
+        array = stored.ravel() if is_one_column or is_named_row else stored
         within_limits(len(array), len(columns) + array[:1].size)
         array = array.astype(array.dtype.newbyteorder("="), copy=False)
         if array.dtype.names:
@@ -110,16 +113,16 @@ def _npz(path: Path, expected: Sequence[str]) -> Sheet:
 
 
 def _npy(path: Path, expected: Sequence[str]) -> Sheet:
-    """It is mapped, so that what its header claims is checked before any room is made."""
+    """One array. The file is memory-mapped, so that the size in its header is checked before any room is made."""
     return _of_arrays({"": np.load(path, mmap_mode="r", allow_pickle=False)})
 
 
 def _matlab(path: Path, expected: Sequence[str]) -> Sheet:
-    """The fields of a struct count as variables."""
+    """The numeric variables of a MATLAB file. The fields of a struct count as variables."""
     from scipy import io
 
     try:
-        within_limits(size=8 * sum(int(np.prod(shape)) for _, shape, _ in io.whosmat(path)))
+        within_limits(size=_BYTES_OF_NUMBER * sum(int(np.prod(shape)) for _, shape, _ in io.whosmat(path)))
         variables = io.loadmat(path, simplify_cells=True)
     except NotImplementedError:
         raise GpenvError("it has MATLAB's format 7.3. Save it with -v7") from None
@@ -128,7 +131,8 @@ def _matlab(path: Path, expected: Sequence[str]) -> Sheet:
         fields = value if isinstance(value, dict) else {name: value}
         for field, array in fields.items():
             if isinstance(array, np.ndarray) and array.dtype.kind in "biuf":
-                arrays[f"{name}.{field}" if field in arrays or field in variables.keys() - {name} else field] = array
+                is_taken = field in arrays or (field != name and field in variables)
+                arrays[f"{name}.{field}" if is_taken else field] = array
     return _of_arrays(arrays)
 
 
@@ -140,9 +144,11 @@ def _from_extra(module: str) -> Any:
 
 
 def _of_channels(channels: Sequence[tuple[str, str, Any]], times: Any) -> Sheet:
-    """From each channel's name, unit and samples, and their times in seconds if the file has them."""
+    """A sheet from each channel's name, unit and samples, and their times in seconds if the file has them."""
     has_clock = times is not None and not layout.matching(_CLOCK, [name for name, _, _ in channels])
-    names, units, columns = zip(*channels, *[(_CLOCK, "s", times)] * has_clock, strict=True)
+    if has_clock:
+        channels = [*channels, (_CLOCK, "s", times)]
+    names, units, columns = zip(*channels, strict=True)
     within_limits(len(columns[0]), len(columns))
     return _by_columns(names, columns, units=units, clock=_CLOCK if has_clock else None)
 
@@ -153,7 +159,7 @@ def _mdf(path: Path, expected: Sequence[str]) -> Sheet:
     with _from_extra("asammdf").MDF(path) as file:
         for group in file.groups:
             rows = group.channel_group.cycles_nr
-            within_limits(rows, size=8 * rows * len(group.channels))
+            within_limits(rows, size=_BYTES_OF_NUMBER * rows * len(group.channels))
         for signal in file.iter_channels():
             if signal.samples.ndim == 1 and signal.samples.dtype.kind in "biuf" and len(signal.samples):
                 samples = signal.samples.astype(float)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 from gpenv.errors import GpenvError
@@ -40,19 +40,22 @@ def _in_units(*names: str) -> bool:
 
 
 def matching(wanted: str, names: Sequence[str]) -> list[str]:
-    """The names that spell it; or else in another letter case; or else with a unit after one or both."""
-    folded = wanted.strip().casefold()
-    return (
-        [name for name in names if name == wanted.strip()]
-        or [name for name in names if name.casefold() == folded]
-        or [name for name in names if _bare(name).casefold() == folded]
-        or [name for name in names if name and name.casefold() == _bare(folded)]
-        or [
-            name
-            for name in names
-            if _bare(name) and _bare(name).casefold() == _bare(folded) and _in_units(name, wanted)
-        ]
-    )
+    """The names that spell the `wanted` one, by the first of ever looser comparisons that finds any."""
+    exact = wanted.strip()
+    folded = exact.casefold()
+    bare = _bare(folded)
+    comparisons: list[Callable[[str], bool]] = [
+        lambda name: name == exact,
+        lambda name: name.casefold() == folded,
+        lambda name: _bare(name).casefold() == folded,  # a unit follows the name
+        lambda name: name != "" and name.casefold() == bare,  # a unit follows the wanted one
+        lambda name: bare != "" and _bare(name).casefold() == bare and _in_units(name, wanted),  # or follows both
+    ]
+    for comparison in comparisons:
+        found = list(filter(comparison, names))
+        if found:
+            return found
+    return []
 
 
 def trimmed(row: Sequence[str]) -> Row:
@@ -81,7 +84,8 @@ class _Body:
         for row in later:
             votes.update({k: is_number(cell) - is_text(cell) for k, cell in enumerate(row)})
         self.numeric = [k for k, count in votes.items() if count > 0]
-        self.width, self.widest = Counter(map(len, later)).most_common(1)[0][0], max(map(len, later))
+        self.width = Counter(map(len, later)).most_common(1)[0][0]
+        self.widest = max(map(len, later))
         self._is_labelled = 2 * sum(_is_word(row[0]) for row in later) >= len(later)
 
     def numbers_in(self, row: Row) -> int:
@@ -97,7 +101,7 @@ class _Body:
         return self.numbers_in(row) >= min(len(self.numeric), 2) and not has_text
 
     def as_names(self, row: Row) -> Row:
-        """Without the sign by which NumPy, Octave and others write a header as a comment."""
+        """The row as names, without the # or % by which NumPy, Octave and others write a header as a comment."""
         if row[0] in ("#", "%") and len(row) not in (1, self.width):
             row = row[1:]
         elif row[0] != "#":
@@ -109,7 +113,8 @@ def _header(above: dict[int, Row], body: _Body, expected: Sequence[str]) -> int 
     """The row with the most expected names; or else the last one as wide as the data that is not their units."""
     hits = {k: sum(bool(matching(name, row)) for name in expected if not name.isdigit()) for k, row in above.items()}
     wide = [k for k, row in above.items() if len(row) >= body.width]
-    wide = [k for k in wide if 2 * sum(map(is_number, above[k])) <= len(above[k])] or wide
+    mostly_text = [k for k in wide if 2 * sum(map(is_number, above[k])) <= len(above[k])]
+    wide = mostly_text or wide
     if any(hits.values()):
         return max(hits, key=lambda k: (hits[k], k in wide, k))
     if wide:
@@ -120,14 +125,14 @@ def _header(above: dict[int, Row], body: _Body, expected: Sequence[str]) -> int 
 
 
 def _units_above(rows: list[Row], width: int) -> list[Row]:
-    """The rows above the data that call themselves units, or plainly are: T1 and V2 are the names of channels."""
+    """The rows above the data that are headed "units", or else hold only units. T1 or V2 is a channel, and no unit."""
     called_so = [["", *row[1:]] for row in rows if re.search("(?i)^(y_)?units?(_label|:)?$", row[0])]
     wide = [row for row in rows if len(row) == width and _all_units(row)]
     return called_so or [row for row in wide if not any(re.fullmatch(r"[A-Z]?\d", cell) for cell in row)]
 
 
 def _units(rows: list[Row], width: int, spaced: bool) -> Row:
-    """From the rows that label the columns: the one that looks like units, or else the last."""
+    """The columns' units, from the last of these rows that looks like units, or else from the last of all."""
     rows = [row for row in rows if not all(re.fullmatch(r"|[-=_:]{2,}", cell) for cell in row)]  # a ruled line
     if not rows:
         return []
@@ -140,7 +145,10 @@ def _units(rows: list[Row], width: int, spaced: bool) -> Row:
 def find(
     cells: Sequence[Sequence[str]], expected: Sequence[str], comments: Collection[int] = (), spaced: bool = False
 ) -> Layout:
-    """The layout of these first rows. `comments` are rows that hold no data, and `spaced` ones have no empty cells."""
+    """The layout of a table with these first rows.
+
+    `comments` are the rows that hold no data. In a `spaced` table spaces part the cells, so that none can be empty.
+    """
     rows = {k: row for k, row in enumerate(map(trimmed, cells)) if row}
     uncommented = {k: row for k, row in rows.items() if k not in comments}
     body = _Body(list(uncommented.values()))
@@ -159,7 +167,9 @@ def find(
         has_words = any(map(is_text, row)) or set(row) <= {"-", ""}
         return has_words and (_all_units(row) or not body.numbers_in(row))
 
-    first = next((k for k in uncommented if k > header and not (k in above and is_label(rows[k]))), data)
+    label_rows = {k for k in above if is_label(rows[k])}
+    first = next((k for k in uncommented if k > header and k not in label_rows), data)
+    # Below the names a lone % is a unit, and not the sign of a comment.
     between = {k: rows[k] if rows[k][0] == "%" else row for k, row in above.items() if header < k < first}
     labels = [row for k, row in between.items() if k not in comments or _all_units(row)]
     labels = labels or _units_above([row for k, row in above.items() if k != header], len(names))

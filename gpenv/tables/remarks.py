@@ -14,10 +14,12 @@ _SUMMARY = re.compile(
     re.IGNORECASE,
 )
 _LONGEST_FOOTER = 12  # rows
-_FEWEST_TO_ADD = 4  # rows
+_FEWEST_TO_ADD = 4  # rows, above one that may be their sum or their mean
+_SUM_ROUNDING = 1e-4  # of a sum, as it was printed
 _NEAR_MEAN = 0.05  # standard deviations
 _NINES = re.compile(r"-?9{3,}(\.9*)?|-99(\.9*)?|-32768|32767|65535")
 _FEWEST_LEVELS = 5  # of the other values: an input that takes a few levels has no code among them
+_LEVELS_TESTED = 1000  # values, among which those levels are counted
 _FARTHEST_GAP = 10  # times the range of the others
 
 
@@ -31,7 +33,7 @@ def _is_remark(row: Any, width: int) -> bool:
 def _is_sum(cells: Any) -> bool:
     """Whether in two columns or more the last row is the sum of those above."""
     columns = [column.to_numpy(float) for _, column in cells.items() if column.dtype.kind in "iuf"]
-    sums = [np.isclose(np.nansum(each[:-1]), each[-1], rtol=1e-4, atol=0) for each in columns if each[-1]]
+    sums = [np.isclose(np.nansum(each[:-1]), each[-1], rtol=_SUM_ROUNDING, atol=0) for each in columns if each[-1]]
     return len(cells) > _FEWEST_TO_ADD and sum(sums) >= 2
 
 
@@ -39,7 +41,7 @@ def _is_mean(values: Array) -> bool:
     """Whether the last value is the mean of the others, to the digits that it has."""
     last, others = values[-1], values[:-1][np.isfinite(values[:-1])]
     digits = len(f"{last:.9f}".rstrip("0").partition(".")[2])
-    rounding = 0.501 * 10.0**-digits
+    rounding = 0.501 * 10.0**-digits  # a little over half of the last digit
     return len(others) >= _FEWEST_TO_ADD and abs(last - others.mean()) <= min(rounding, _NEAR_MEAN * others.std())
 
 
@@ -79,7 +81,7 @@ def missing_code(values: Array) -> float | None:
         if not (is_customary or (code and code.is_integer())):
             continue
         others = values[(values != code) & ~np.isnan(values)]
-        if len(np.unique(others[:1000])) < _FEWEST_LEVELS:
+        if len(np.unique(others[:_LEVELS_TESTED])) < _FEWEST_LEVELS:
             continue
         gap, span = np.min(abs(others - code)), np.ptp(others)
         repeats = np.count_nonzero(values == code) > 1

@@ -14,7 +14,10 @@ HEAD = 300  # rows that show the layout
 
 
 class Sheet(NamedTuple):
-    """`cells` is a pandas frame with the columns 0, 1, ..., indexed by line, with NaN for an empty cell."""
+    """A table as a reader found it, before its cells are taken as numbers.
+
+    `cells` is a pandas frame with the columns 0, 1, ..., indexed by line, with NaN for an empty cell.
+    """
 
     names: list[str]
     cells: Any
@@ -51,7 +54,7 @@ def without_empty_ends(cells: Any) -> Any:
 
 
 def best_of(sheets: Mapping[str, Sheet], expected: Sequence[str], path: Path, kind: str) -> Sheet:
-    """The first that has the most of the expected names. `kind` is what the file calls them, such as "sheets"."""
+    """The first sheet with the most of the expected names. `kind` is what the file calls them, such as "sheets"."""
     if not sheets:
         raise GpenvError("it is empty, or has no rows of numbers")
     title = max(sheets, key=lambda each: sum(bool(matching(name, sheets[each].names)) for name in expected))

@@ -20,12 +20,12 @@ from gpenv.tables.sheet import HEAD, MOST_COLUMNS, Sheet, under, within_limits, 
 _SEPARATORS = "\t;|, "  # in order of precedence: a comma may also be a decimal mark, or part of a name
 _LONGEST_LINE = 60 * MOST_COLUMNS
 _BLOCK = 2**22  # bytes
-# Not a spreadsheet's #N/A or #DIV/0!, nor a row with a label such as #3 or #A1.
+# A line that begins with #, // or %. A spreadsheet's #N/A or #DIV/0! is no comment, nor a label such as #3 or #A1.
 _COMMENT = re.compile(r"^[ \t]*(#(?![Nn]/?[AaVv]\b|[A-Z/]+[!?0]|\d|\w+[,;\t|] ?-?\d)|//|% +\w).*", re.MULTILINE)
 
 
 def _newlines(block: bytes) -> int:
-    """Several times faster than `block.count`."""
+    """The number of line ends, which NumPy counts several times faster than `block.count`."""
     return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
 
 
@@ -74,7 +74,7 @@ class _Source(NamedTuple):
             lines = list(itertools.islice(iter(lambda: file.readline(_LONGEST_LINE), ""), HEAD))
         if any(len(line) == _LONGEST_LINE for line in lines):
             raise GpenvError(f"a line passes the limit of {_LONGEST_LINE:,} characters, or {MOST_COLUMNS:,} columns")
-        if any("\0" in line for line in lines[:1]):
+        if lines and "\0" in lines[0]:  # as in UTF-16
             raise UnicodeError
         return [line.lstrip("\ufeff").strip(" \n") for line in lines]
 
@@ -102,15 +102,17 @@ def _separator(lines: list[str]) -> str:
 
     def merit(mark: str) -> tuple[bool, bool, int, int]:
         rows = [layout.trimmed(_split(line, mark)) for line in body]
-        cells, width = list(itertools.chain(*rows)), Counter(map(len, rows)).most_common(1)[0][0]
+        cells = list(itertools.chain(*rows))
+        width = Counter(map(len, rows)).most_common(1)[0][0]
         names = (_split(line, mark) for line in wordy)
         fits_names = any(len(row) >= max(width, 2) and not any(map(is_number, row)) for row in names)
         numbers = sum(map(is_number, cells))
         return numbers > 0, fits_names, numbers, -sum(map(is_text, cells))
 
-    parting = [mark for mark in _SEPARATORS if 2 * sum(len(_split(line, mark)) > 1 for line in body) > len(body)]
+    rows_parted = {mark: sum(len(_split(line, mark)) > 1 for line in body) for mark in _SEPARATORS}
+    parting = [mark for mark, count in rows_parted.items() if count > len(body) / 2]
     if not parting:
-        parting = [mark for mark in _SEPARATORS if any(len(_split(line, mark)) > 1 for line in body)]
+        parting = [mark for mark, count in rows_parted.items() if count]
     parts_numbers = any(merit(mark)[0] for mark in parting if mark not in ", ")
     follows_commas = "," in parting and any(", " in line for line in body)
     if " " in parting and (parts_numbers or follows_commas):  # spaces then only pad
@@ -119,7 +121,7 @@ def _separator(lines: list[str]) -> str:
 
 
 def _spaced_names(line: str, width: int) -> list[str]:
-    """Between spaces a name may have spaces itself: before its unit, or where wider gaps part the columns."""
+    """The cells of a line that spaces part. A name may hold spaces: before its unit, or if wider gaps part names."""
     words = _split(line, " ")
     if any(map(is_number, words)) or '"' in line:
         return words
@@ -194,7 +196,7 @@ def _line_numbers(cells: Any, first: int, lines: int, separator: str, width: int
 
 
 def _without_blank_lines(source: _Source, cells: Any, separator: str, width: int) -> Any:
-    """A line of separators is a row of empty cells. One without is no row, unless there is only one column."""
+    """The cells without comments and blank lines. In a table of one column, a blank line is a missing value."""
     suspects = cells.index[cells.iloc[:, 1:].isna().all(axis=1) if width > 1 else cells[0].isna()]
     blank = []
     for number, line in source.lines(suspects).items():
@@ -205,7 +207,7 @@ def _without_blank_lines(source: _Source, cells: Any, separator: str, width: int
 
 
 def _require_full_rows(cells: Any, found: layout.Layout) -> None:
-    """Between spaces nothing marks an empty cell, so those after it would move left."""
+    """Refuses a short row in a table that spaces part. Nothing marks its empty cell, so the next would move left."""
     last = cells[max(found.numeric, default=0)]
     short = last.isna() & cells.notna().any(axis=1)
     if last.dtype.kind not in "biuf":  # a note may have moved into its place
@@ -231,7 +233,8 @@ def read(path: Path, expected: Sequence[str], encoding: str) -> Sheet:
     source = _Source(path, encoding)
     source.require_within_limits()
     lines = source.head()
-    within_limits(columns=max((max(map(line.count, _SEPARATORS[:-1])) for line in lines), default=0) - 1)
+    most_separators = max((line.count(mark) for line in lines for mark in _SEPARATORS if mark != " "), default=0)
+    within_limits(columns=most_separators - 1)
     separator = _separator(lines)
     head = _rows(lines, separator)
     within_limits(columns=max(map(len, head), default=0) - 1)

@@ -5,6 +5,8 @@ import re
 import unicodedata
 from typing import Any
 
+import numpy as np
+
 from gpenv.errors import GpenvError
 from gpenv.numerics import Array
 
@@ -44,12 +46,12 @@ def _parsed(text: str) -> Any:
 
 
 def _kind(unit: Any) -> str:
-    """Its base units. pint counts an angle as a plain number, and here it is a kind of its own."""
+    """The unit's base units. Unlike pint's dimensions, they tell an angle from a plain number."""
     return str(_registry().get_root_units(unit)[1])
 
 
 def _counting_turns(unit: Any, other: Any) -> Any:
-    """Beside Hz or 1/min, rpm counts turns, and not radians."""
+    """The unit, with 1/min in place of rpm if the `other` is a frequency. pint would count radians, and not turns."""
     registry = _registry()
     return registry.parse_units("1/min") if unit == registry.rpm and _kind(other) == "1 / second" else unit
 
@@ -57,17 +59,22 @@ def _counting_turns(unit: Any, other: Any) -> Any:
 def converted(values: Array, unit: str, wanted: str, what: str) -> Array:
     """The values in the `wanted` unit. If either unit is not stated they stay. `what` names them in an error."""
     unit, wanted = unit.strip(), wanted.strip()
-    if unit == wanted or "" in (unit, wanted) or ("-" in (unit, wanted) and "%" not in (unit, wanted)):
+    both = (unit, wanted)
+    is_unstated = "" in both or ("-" in both and "%" not in both)  # beside %, a dash means a plain share
+    if unit == wanted or is_unstated:
         return values
     source, target = _parsed(unit), _parsed(wanted)
     if source is None or target is None:
-        if unit.casefold() == wanted.casefold() and {unit[0], wanted[0]} != {"m", "M"}:
+        is_milli_and_mega = {unit[0], wanted[0]} == {"m", "M"}
+        if unit.casefold() == wanted.casefold() and not is_milli_and_mega:
             return values
     else:
         source, target = _counting_turns(source, target), _counting_turns(target, source)
+        if source == target:
+            return values
         is_level = "decibel" in f"{source} {target}"  # which does not say what it is a level of
-        if source == target or (_kind(source) == _kind(target) and not is_level):
-            return values if source == target else _registry().convert(values, source, target)
+        if _kind(source) == _kind(target) and not is_level:
+            return np.asarray(_registry().convert(values, source, target))
     raise GpenvError(
         f"{what} is in {unit!r}, and is needed in {wanted!r}. gpenv cannot convert the one to the other: convert the "
         "values, or correct the unit."
