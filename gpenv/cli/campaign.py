@@ -7,14 +7,18 @@ import click
 
 import gpenv
 from gpenv.campaigns import progress
-from gpenv.cli import common, goals
-from gpenv.cli.common import directory_argument, shown
+from gpenv.cli import common, goals, printing
+from gpenv.cli.common import directory_argument
+from gpenv.cli.printing import shown
 
 
 @click.command()
 @directory_argument
 @click.option("--plant", type=common.INPUT_FILE, metavar="TOML", help="The plant's description.")
-@click.option("--like", type=click.Path(path_type=Path), metavar="DIR", help="A sister's campaign, as the prior.")
+@click.option(
+    "--like", type=click.Path(path_type=Path), metavar="DIR",
+    help="The campaign of a similar machine, whose models become the prior.",
+)  # fmt: skip
 @common.agent_flags
 @goals.goal_flags
 @goals.over_flag
@@ -45,11 +49,14 @@ def init(
 @common.class_flags
 @common.json_flag
 def ask(directory: Path, at: dict[str, str] | None, count: int | None, as_json: bool) -> None:
-    """Give the next measurement; the same one until it is told."""
+    """Propose the next measurement.
+
+    The proposal stays the same until it is told, or the campaign is amended.
+    """
     campaign = gpenv.Campaign(directory)
     answer = campaign.ask(at=common.parsed(campaign.plant, at) if at else None, count=count)
     if as_json:
-        return common.print_json(answer)
+        return printing.print_json(answer)
     if answer["done"]:
         click.echo(f"done: {answer['stop_reason']}")
     elif answer["waiting"]:
@@ -63,7 +70,7 @@ def ask(directory: Path, at: dict[str, str] | None, count: int | None, as_json: 
 
 def _print_proposal(proposal: dict[str, Any]) -> None:
     inputs = {"play": proposal["file"]} if "file" in proposal else shown(proposal["inputs"])
-    common.print_sections(
+    printing.print_sections(
         {
             f"measurement {proposal['id']}": inputs,
             "predicted": shown(proposal["predicted"]),
@@ -76,13 +83,13 @@ def _print_way_back(way: list[dict[str, Any]] | None) -> None:
     if way is None:
         return click.echo("No healthy measurements lead back to the safe start within max_step.")
     steps = [" ".join(f"{name}={value}" for name, value in shown(inputs).items()) for inputs in way]
-    common.print_sections({"the way back to the safe start": {f"{k}.": step for k, step in enumerate(steps, 1)}})
+    printing.print_sections({"the way back to the safe start": {f"{k}.": step for k, step in enumerate(steps, 1)}})
 
 
 @click.command()
 @directory_argument
 @click.argument("values", nargs=-1, metavar="NAME=VALUE...", callback=common.pairs)
-@click.option("--id", type=int, help="The id that ask gave. The same id twice counts once.")
+@click.option("--id", type=int, help="The id that ask gave. Telling an id again stores nothing new.")
 @click.option("--failed", is_flag=True, help="The measurement failed, so its place is unsafe.")
 @click.option("--file", type=common.INPUT_FILE, help="A table of older measurements, or a dynamic plant's recording.")
 @common.encoding_flag
@@ -93,7 +100,7 @@ def tell(directory: Path, values: dict[str, str] | None, as_json: bool, **told: 
     campaign = gpenv.Campaign(directory)
     answer = campaign.tell(common.parsed(campaign.plant, values), **told)
     if as_json:
-        return common.print_json(answer)
+        return printing.print_json(answer)
     what = f"measurement {answer['id']}" if answer["rows"] == 1 else f"{answer['rows']:,} rows, id {answer['id']}"
     remark = f" Failed or over a limit: {answer['violations']}." if answer["violations"] else ""
     click.echo(f"{'Stored' if answer['new'] else 'Already stored, and counted once'}: {what}.{remark}")
@@ -102,8 +109,8 @@ def tell(directory: Path, values: dict[str, str] | None, as_json: bool, **told: 
 @click.command()
 @directory_argument
 @click.option("--plant", type=common.INPUT_FILE, metavar="TOML", help="The plant with other limits, box or responses.")
-@click.option("--budget", type=int, help="The new total.")
-@click.option("--delta", type=float, help="For the measurements to come.")
+@click.option("--budget", type=int, help="The new budget, which includes what is already spent.")
+@click.option("--delta", type=float, help="The accepted chance of any violation, for the measurements to come.")
 @click.option("--discard", type=int, metavar="ID", help="Forget this measurement.")
 @common.class_flags
 def amend(directory: Path, **changes: Any) -> None:
@@ -119,12 +126,14 @@ def status(directory: Path, as_json: bool) -> None:
     """Show a campaign's progress."""
     status = gpenv.Campaign(directory).status()
     if as_json:
-        return common.print_json(status)
-    stages, advice, pending = status.pop("progress"), status.pop("advice"), status.pop("all_pending")
+        return printing.print_json(status)
+    stages = status.pop("progress")
+    advice = status.pop("advice")
+    pending = status.pop("all_pending")
     rows = status | {"pending": ", ".join(map(str, pending)) or None}
     for title, texts in progress.as_texts(stages).items():
         rows[title] = "  ".join(f"{text:>9}" for text in texts)
-    common.print_rows(rows | {"advice": advice})
+    printing.print_rows(rows | {"advice": advice})
 
 
 @click.command()
@@ -136,13 +145,15 @@ def dump(directory: Path, out: Path, as_json: bool) -> None:
     """Write measurements.csv, and a model file for each response."""
     files = gpenv.Campaign(directory).dump(out)
     if as_json:
-        return common.print_json(files)
+        return printing.print_json(files)
     click.echo("\n".join([files["measurements"], *files["models"].values()]))
 
 
 @click.command()
 @directory_argument
-@click.option("--out", type=common.OUTPUT_FILE, callback=common.writable, help="[default: DIR/report.html]")
+@click.option(
+    "--out", type=common.OUTPUT_FILE, callback=common.writable, help="The page to write.  [default: DIR/report.html]"
+)
 @common.class_flags
 def report(directory: Path, out: Path | None) -> None:
     """Write one self-contained HTML page on a run, a campaign or a study."""

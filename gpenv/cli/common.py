@@ -1,8 +1,7 @@
-"""The flags and the output that commands share."""
+"""The flags that commands share, and the parsing of their values."""
 
 import ast
 import csv
-import json
 import math
 import os
 from collections.abc import Callable, Sequence
@@ -23,8 +22,11 @@ _WORDS = {"true": True, "false": False, "none": None, "null": None}
 
 
 def _value(text: str) -> Any:
+    """The value of an --option: a word such as true or none, a Python literal, or else the text itself."""
+    if text.lower() in _WORDS:
+        return _WORDS[text.lower()]
     try:
-        return _WORDS[text.lower()] if text.lower() in _WORDS else ast.literal_eval(text)
+        return ast.literal_eval(text)
     except (SyntaxError, ValueError):
         return text
 
@@ -38,7 +40,8 @@ def _parse_options(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]
         *parents, name = key.split(".")
         level = options
         for parent in parents:
-            level = level.setdefault(parent, {}) if isinstance(level, dict) else level
+            if isinstance(level, dict):
+                level = level.setdefault(parent, {})
         if not isinstance(level, dict) or name in level:
             raise click.BadParameter(f"{key} is given twice.")
         level[name] = _value(text)
@@ -53,7 +56,7 @@ def number(text: str) -> float:
 
 
 def pairs(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str] | None:
-    """The texts of NAME=VALUE pairs, or None of none."""
+    """The texts of NAME=VALUE pairs by their names, or None if none is given."""
     texts: dict[str, str] = {}
     for pair in given:
         name, _equals, text = pair.rpartition("=")
@@ -67,8 +70,9 @@ def parsed(
     plant: Plant, texts: dict[str, str] | None, parse: Callable[[str], Any] = number,
     parse_choice: Callable[[str], Any] = str,
 ) -> dict[str, Any] | None:  # fmt: skip
-    """The values of such pairs. Only the plant knows which of them are choices."""
-    values, choices = {}, [choice.name for choice in plant.choices.values()]
+    """The values in the texts that `pairs` gave: by `parse_choice` for the plant's choices, and else by `parse`."""
+    choices = [choice.name for choice in plant.choices.values()]
+    values = {}
     for name, text in (texts or {}).items():
         try:
             values[name] = parse_choice(text) if matching(name, choices) else parse(text)
@@ -93,13 +97,18 @@ def writable(_: click.Context, __: click.Parameter, path: Path | None) -> Path |
     return path
 
 
-def spare(out: Path | None, *tables: Path | None) -> None:
+def refuse_overwriting(out: Path | None, *tables: Path | None) -> None:
+    """Refuses an output file that is one of the tables which are read."""
     if out is not None and out.exists() and any(out.samefile(table) for table in tables if table):
         raise click.BadParameter(f"{out} holds your data. Name another file.", param_hint="--out")
 
 
 def listed(_: click.Context, __: click.Parameter, text: str | None) -> list[str] | None:
-    return [name.strip() for name in next(csv.reader([text], skipinitialspace=True)) if name] if text else None
+    """The names in a list such as A,B. A name that holds a comma may be quoted."""
+    if not text:
+        return None
+    names = next(csv.reader([text], skipinitialspace=True))
+    return [name.strip() for name in names if name]
 
 
 def ending_in(suffixes: Sequence[str]) -> Callable[[click.Context, click.Parameter, Path | None], Path | None]:
@@ -128,10 +137,12 @@ class_flag = click.option(
     "--model", metavar="file.py:Class", expose_value=False, callback=lambda _, __, name: name and model_class(name),
     help="The model's class, if it is not an installed plugin.",
 )  # fmt: skip
-encoding_flag = click.option("--encoding", help="Of a text table, such as cp1252 or utf-16.  [default: UTF-8]")
+encoding_flag = click.option("--encoding", help="A text table's encoding, such as cp1252 or utf-16.  [default: UTF-8]")
+model_out_flag = click.option("--out", type=OUTPUT_FILE, callback=writable, help="Where to save the model.")
 missing_flag = click.option(
-    "--missing", multiple=True, metavar="VALUE", help="A value that means none, as in --missing=-999. May be repeated."
-)
+    "--missing", multiple=True, metavar="VALUE",
+    help="A code for a missing value, as in --missing=-999. May be repeated.",
+)  # fmt: skip
 plot_flag = click.option(
     "--plot", type=OUTPUT_FILE, callback=ending_in(_PLOT_FORMATS), help="A .png, .svg or .pdf file for a plot."
 )
@@ -143,7 +154,7 @@ option_flag = click.option(
 
 
 def class_flags(command: Any) -> Any:
-    """A journal names its agent and model, but never causes an import."""
+    """Adds --agent and --model, which import classes that a journal names. A journal itself never causes an import."""
     agent_flag = click.option(
         "--agent", metavar="file.py:Class", expose_value=False, callback=lambda _, __, name: name and agent_class(name),
         help="The agent's class, if it is not an installed plugin.",
@@ -152,28 +163,31 @@ def class_flags(command: Any) -> Any:
 
 
 def column_flags(command: Any) -> Any:
-    """What picks the data from a table."""
-    inputs = click.option("--inputs", metavar="A,B", callback=listed, help="To learn it from.  [default: all others]")
+    """Adds the flags that pick the data from a table."""
+    text = "The columns to learn it from.  [default: all others]"
+    inputs = click.option("--inputs", metavar="A,B", callback=listed, help=text)
     target = click.option("--target", required=True, metavar="COL", help="The column to learn.")
     return target(inputs(encoding_flag(missing_flag(command))))
 
 
 def table_flags(command: Any) -> Any:
-    """One table, and what picks the data from it."""
+    """Adds the argument DATA, and the flags that pick the data from that table."""
     return click.argument("data", type=INPUT_FILE)(column_flags(command))
 
 
 def agent_flags(command: Any) -> Any:
-    """What sets up an agent."""
+    """Adds --agent, and the flags that set an agent up."""
     text = "A name, or file.py:Class.  [default: safe-al; safe-opt with a goal; bezier-al on a dynamic plant]"
     return click.option("--agent", "agent_name", help=text)(setting_flags(command))
 
 
 def setting_flags(command: Any) -> Any:
-    """The options that most agents take."""
+    """Adds the flags for the options that most agents take."""
     flags = [
         click.option("--model", help="The agent's model: a name, or file.py:Class.  [default: the agent's]"),
-        click.option("--budget", type=int, help="Measurements, or targets on a dynamic plant.  [default: 100]"),
+        click.option(
+            "--budget", type=int, help="The number of measurements, or of targets on a dynamic plant.  [default: 100]"
+        ),
         click.option("--delta", type=float, help="The accepted chance of any violation in a run.  [default: 0.1]"),
         click.option(
             "--warning", type=float,
@@ -184,34 +198,3 @@ def setting_flags(command: Any) -> Any:
     for flag in reversed(flags):
         command = flag(command)
     return command
-
-
-def _without_nan(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _without_nan(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return list(map(_without_nan, value))
-    return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def print_json(result: dict[str, Any]) -> None:
-    click.echo(json.dumps(_without_nan(result), indent=2))
-
-
-def shown(values: dict[str, float | str | None]) -> dict[str, str]:
-    known = {name: value for name, value in values.items() if value is not None}
-    return {name: value if isinstance(value, str) else f"{value:.6g}" for name, value in known.items()}
-
-
-def print_rows(rows: dict[str, Any], indent: str = "") -> None:
-    width = max(map(len, rows), default=0)
-    for name, value in rows.items():
-        click.echo(f"{indent}{name:<{width}}  {'-' if value is None else value}".rstrip())
-
-
-def print_sections(sections: dict[str, dict[str, Any]]) -> None:
-    """Those that have rows."""
-    for title, rows in sections.items():
-        if rows:
-            click.echo(title)
-            print_rows(rows, "  ")

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import gpenv
-from gpenv.cli import common
+from gpenv.cli import common, printing
 from gpenv.control.learning import learn_and_compare
 
 
@@ -14,7 +14,7 @@ from gpenv.control.learning import learn_and_compare
 @click.argument("env_name", metavar="ENV")
 @click.option("--model", default="dtc-me", show_default=True, help="A name, or file.py:Class.")
 @click.option("--size", type=int, help="The most active points for each joint.  [default: 500]")
-@click.option("--seconds", type=float, default=600, show_default=True, help="Of random motion, to learn from.")
+@click.option("--seconds", type=float, default=600, show_default=True, help="The length of the motion to learn from.")
 @common.seed_flag
 @click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="A new directory for the model and a plot.")
 @common.option_flag
@@ -33,7 +33,7 @@ def track(
     )
     if as_json:
         measures = "tool_rmse", "joint_rmse", "feedforward_share", "latency", "violations"
-        common.print_json({name: comparison.measure(name) for name in measures})
+        printing.print_json({name: comparison.measure(name) for name in measures})
     else:
         click.echo(comparison)
 
@@ -41,17 +41,21 @@ def track(
 @click.command()
 @click.argument("file", type=click.Path(exists=True, path_type=Path))
 @click.option(
-    "--out", required=True, type=click.Path(path_type=Path), metavar="DIR", help="For the C files; or a NAME.fmu."
-)
-@click.option("--name", default="model", show_default=True, help="Of the files, and the start of each name in C.")
-@click.option("--precision", type=click.Choice(["double", "float"]), default="double", show_default=True)
-@click.option("--std", is_flag=True, help="Also the standard deviation of each output of a static model.")
-@click.option("--dt", type=float, metavar="SECONDS", help="Of one sample in an FMU.  [default: the plant's, or 1]")
+    "--out", required=True, type=click.Path(path_type=Path), metavar="DIR",
+    help="A directory for the C files, or a file NAME.fmu.",
+)  # fmt: skip
+@click.option("--name", default="model", show_default=True, help="The files' name, and the prefix of each name in C.")
+@click.option(
+    "--precision", type=click.Choice(["double", "float"]), default="double", show_default=True,
+    help="The type of the numbers in C.",
+)  # fmt: skip
+@click.option("--std", is_flag=True, help="Also export the standard deviation of each output of a static model.")
+@click.option("--dt", type=float, metavar="SECONDS", help="The sample time of an FMU.  [default: the plant's, or 1]")
 @common.class_flag
 def export(file: Path, out: Path, name: str, precision: str, std: bool, dt: float | None) -> None:
     """Write a model as C99 or as an FMU.
 
-    FILE is a saved model; or a campaign's directory, which gives all its responses and its safe region.
+    FILE is a saved model, or a campaign's directory. Of a campaign, all responses and the safe region are exported.
     """
     is_fmu = out.suffix.lower() == ".fmu" and not out.is_dir()
     if is_fmu and (name, precision) != ("model", "double"):
@@ -61,5 +65,8 @@ def export(file: Path, out: Path, name: str, precision: str, std: bool, dt: floa
     if not is_fmu and out.is_file():
         raise click.UsageError(f"--out {out} is a file. Give a directory, or a NAME.fmu.")
     model = gpenv.Campaign(file) if file.is_dir() else gpenv.load(file)
-    paths = [gpenv.export_fmu(model, out, dt, std=std)] if is_fmu else gpenv.export_c(model, out, name, precision, std)
-    click.echo("\n".join(map(str, paths)))
+    if is_fmu:
+        click.echo(gpenv.export_fmu(model, out, dt, std=std))
+    else:
+        paths = gpenv.export_c(model, out, name, precision, std)
+        click.echo("\n".join(map(str, paths)))

@@ -8,7 +8,7 @@ import click
 
 import gpenv
 from gpenv.agents.making import agent_class, default_agent
-from gpenv.cli import common, goals
+from gpenv.cli import common, goals, printing
 from gpenv.cli.progress import ProgressBar
 from gpenv.plants.making import plant_of
 from gpenv.runs import answers, scoring
@@ -41,7 +41,7 @@ def run(
     kind = agent_class(agent_name or default_agent(plant, options))
     stated = {word: flags[word] for word in _GOAL if flags[word] is not None}
     goal = gpenv.Goal(plant, **stated) if stated else None
-    if not kind.takes_goal:  # it measures as it always does, and is then asked
+    if not kind.takes_goal:  # such an agent explores as usual, and the goal is answered from its models afterwards
         options = {name: value for name, value in options.items() if name not in stated}
     agent = gpenv.make_agent(kind, plant, **options)
     progress, started = ProgressBar(quiet), time.perf_counter()
@@ -56,7 +56,9 @@ def run(
         result.plot(plot)
     goal = goal or answers.own_goal(agent)
     if as_json:
-        return common.print_json(summary if goal is None else summary | {goal.kind: _as_json(agent, goal)})
+        if goal is not None:
+            summary[goal.kind] = _as_json(agent, goal)
+        return printing.print_json(summary)
     _print(summary, {"journal": out, "plot": plot})
     if goal is not None and goal.kind == "best":
         goals.print_best(answers.best(agent, **goal.arguments()), "best inputs")
@@ -87,4 +89,4 @@ def _print(summary: dict[str, Any], files: dict[str, Path | None]) -> None:
         rows["targets"] = "{reached} of {targets} reached; {coverage:.0%} of the phase space covered".format(**summary)
     if summary["miscalibrated"]:
         rows["miscalibrated"] = "a measurement was far worse than predicted, so do not rely on delta for this plant"
-    common.print_rows({**rows, **{name: path for name, path in files.items() if path is not None}})
+    printing.print_rows({**rows, **{name: path for name, path in files.items() if path is not None}})

@@ -9,7 +9,7 @@ import numpy as np
 
 import gpenv
 from gpenv import disk, tables
-from gpenv.cli import common
+from gpenv.cli import common, printing
 from gpenv.optima.goal import MOST_CELLS
 
 
@@ -21,12 +21,14 @@ def _finite(text: str) -> float:
 
 
 def _held(text: str) -> float | list[float | None]:
+    """The condition of a --where: one value, or the ends of LOW:HIGH with None for one that is left out."""
     if ":" not in text:
         return _finite(text)
     return [_finite(end) if end.strip() else None for end in text.split(":")]
 
 
 def _levels(text: str) -> list[float]:
+    """The evenly spaced values of an --over, rounded so that 0.3 is not 0.30000000000000004."""
     if text.count(":") != 2:
         raise click.BadParameter(f"{text!r} is not LOW:HIGH:COUNT.")
     low, high, count = map(_finite, text.split(":"))
@@ -36,7 +38,9 @@ def _levels(text: str) -> list[float]:
 
 
 def _names(_: click.Context, __: click.Parameter, names: tuple[str, ...]) -> str | list[str] | None:
-    return names[0] if len(names) == 1 else list(names) or None
+    if not names:
+        return None
+    return names[0] if len(names) == 1 else list(names)
 
 
 at_flag = click.option(
@@ -50,12 +54,12 @@ over_flag = click.option(
 
 
 def goal_flags(command: Any) -> Any:
-    """The objectives, and `--where`."""
+    """Adds --minimize, --maximize and --where."""
     text = "Hold a signal to a value, or to LOW:HIGH with either end left out. May be repeated."
     where = click.option("--where", multiple=True, metavar="NAME=VALUE", callback=common.pairs, help=text)
     command = where(command)
     for flag, size in (("--maximize", "large"), ("--minimize", "small")):
-        text = f"A response to make {size}. A front has two or three in all."
+        text = f"A response to make {size}. For a front, name two or three responses in all."
         command = click.option(flag, multiple=True, metavar="NAME", callback=_names, help=text)(command)
     return command
 
@@ -68,7 +72,7 @@ def stated(plant: gpenv.Plant, flags: dict[str, Any]) -> dict[str, Any]:
 
 def print_best(answer: dict[str, Any], title: str = "inputs") -> None:
     predicted = {name: f"{value:.6g} ± {answer['std'][name]:.2g}" for name, value in answer["predicted"].items()}
-    common.print_sections({title: common.shown(answer["inputs"]), "predicted": predicted})
+    printing.print_sections({title: printing.shown(answer["inputs"]), "predicted": predicted})
     click.echo("This point has been measured." if answer["measured"] else "This point has not been measured.")
 
 
@@ -81,9 +85,8 @@ def print_table(rows: Any, out: Path | None = None) -> None:
 
 
 def _table_flags(command: Any) -> Any:
-    out = click.option(
-        "--out", type=common.OUTPUT_FILE, callback=common.ending_in([".csv"]), help="A .csv file for it."
-    )
+    text = "A .csv file to write the table to, in place of printing it."
+    out = click.option("--out", type=common.OUTPUT_FILE, callback=common.ending_in([".csv"]), help=text)
     return at_flag(out(common.plot_flag(common.class_flags(command))))
 
 
@@ -96,10 +99,14 @@ def _table_flags(command: Any) -> Any:
 def best(directory: Path, as_json: bool, **goal: Any) -> None:
     """Give the best operating point that is held safe.
 
-    With no objective, it is that of the campaign's own goal.
+    Without --minimize or --maximize, the objective is that of the campaign's own goal.
     """
     campaign = gpenv.Campaign(directory)
-    (common.print_json if as_json else print_best)(campaign.best(**stated(campaign.plant, goal)))
+    answer = campaign.best(**stated(campaign.plant, goal))
+    if as_json:
+        printing.print_json(answer)
+    else:
+        print_best(answer)
 
 
 @click.command()

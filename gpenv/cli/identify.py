@@ -6,7 +6,7 @@ from typing import Any
 import click
 import numpy as np
 
-from gpenv.cli import common
+from gpenv.cli import common, printing
 from gpenv.dynamics.identification import described
 from gpenv.fitting.recorded import identify_tables
 
@@ -26,15 +26,23 @@ def _errors(found: dict[str, Any]) -> str:
 
 @click.command()
 @click.argument("data", type=common.INPUT_FILE, nargs=-1, required=True)
-@click.option("--target", "targets", required=True, metavar="Y[,Y2]", callback=common.listed, help="The outputs.")
-@click.option("--inputs", metavar="A,B", callback=common.listed, help="[default: all others but the time]")
+@click.option(
+    "--target", "targets", required=True, metavar="Y[,Y2]", callback=common.listed, help="The columns of the outputs."
+)
+@click.option(
+    "--inputs", metavar="A,B", callback=common.listed,
+    help="The columns of the inputs.  [default: all others but the time]",
+)  # fmt: skip
 @common.encoding_flag
 @common.missing_flag
 @click.option("--test", type=common.INPUT_FILE, metavar="DATA", help="A second recording, to measure the error on.")
-@click.option("--initial", type=int, default=50, show_default=True, metavar="N", help="Rows that set a run's state.")
-@click.option("--seconds", type=float, default=120, show_default=True, help="The most time to take.")
+@click.option(
+    "--initial", type=int, default=50, show_default=True, metavar="N",
+    help="The number of first rows that set the state of a free run.",
+)  # fmt: skip
+@click.option("--seconds", type=float, default=120, show_default=True, help="The search's time budget.")
 @common.seed_flag
-@click.option("--out", type=common.OUTPUT_FILE, callback=common.writable, help="Where to save the model.")
+@common.model_out_flag
 @common.plot_flag
 @common.quiet_flag
 @common.json_flag
@@ -48,19 +56,19 @@ def identify(
     """
     if not targets:
         raise click.BadParameter("Name at least one column.", param_hint="--target")
-    common.spare(out, *data, test)
+    common.refuse_overwriting(out, *data, test)
     model, report = identify_tables(data, targets, test=test, progress=not quiet, **options)
     if out is not None:
         model.save(out)
     if as_json:
-        return common.print_json(report)
+        return printing.print_json(report)
     drivers = ", ".join(report["inputs"]) or "its own past"
     rows = {
         "model": f"{described(report['chosen'])}, found in {report['seconds']:.0f} s",
         "data": f"{report['rows']:,} rows: {', '.join(report['targets'])} from {drivers}",
         **{f"{role}, free run": _errors(report[role]) for role in ("train", "test") if role in report},
     }
-    common.print_rows(rows if out is None else {**rows, "saved": out})
+    printing.print_rows(rows if out is None else {**rows, "saved": out})
     click.echo(f"\nheld-out rmse of the best of {len(report['candidates'])} candidates")
     for candidate in report["candidates"][:_SHOWN]:
         click.echo(f"  {_numbers(candidate['error'], '<9.4g')}  {described(candidate)}")

@@ -2,7 +2,7 @@
 
 import click
 
-from gpenv.cli import common
+from gpenv.cli import common, printing
 from gpenv.report.catalogue import catalogue
 
 
@@ -12,11 +12,11 @@ def list_(as_json: bool) -> None:
     """Show the envs, agents, models and plugins."""
     found = catalogue()
     if as_json:
-        return common.print_json(found)
+        return printing.print_json(found)
     sections, ids = dict(found["summaries"]), found["env_ids"]
     sections["envs"] = {
         f"{name} ({ids[name]})" if name in ids else name: summary
         for name, summary in sections["envs"].items()
         if name not in ids.values()
     }
-    common.print_sections({**sections, "plugins": dict.fromkeys(found["plugins"], ""), "failed": found["failed"]})
+    printing.print_sections({**sections, "plugins": dict.fromkeys(found["plugins"], ""), "failed": found["failed"]})

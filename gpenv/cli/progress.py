@@ -26,6 +26,7 @@ class _Notice(logging.Handler):
 
 @contextlib.contextmanager
 def telling_of_compilation(context: click.Context) -> Iterator[None]:
+    """Shows a notice while Numba compiles, unless the command is quiet."""
     logger, notice = logging.getLogger("gpenv.compiling"), _Notice(context)
     logger.setLevel(logging.INFO)
     logger.addHandler(notice)

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import gpenv
-from gpenv.cli import common
+from gpenv.cli import common, printing
 from gpenv.studies.table import SUFFIXES
 
 
@@ -18,12 +18,15 @@ from gpenv.studies.table import SUFFIXES
 )  # fmt: skip
 @common.setting_flags
 @click.option("--own-budget", is_flag=True, help="In a table, give each env its own budget, where it has one.")
-@click.option("--runs", type=int, default=100, show_default=True, help="They have the seeds from --seed on.")
-@click.option("--jobs", type=int, help="Local processes.  [default: one for each core]")
-@click.option("--scheduler", metavar="ADDRESS", help="A Dask scheduler, in their place.")
+@click.option("--runs", type=int, default=100, show_default=True, help="The number of runs, seeded from --seed on.")
+@click.option("--jobs", type=int, help="The number of local processes.  [default: one for each core]")
+@click.option("--scheduler", metavar="ADDRESS", help="A Dask scheduler to run on, in place of local processes.")
 @click.option("--minimize", metavar="NAME", help="Score the best safe point for this response. safe-opt seeks it.")
-@click.option("--maximize", metavar="NAME", help="The same, for its largest value.")
-@click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="Keeps each result, so that it can resume.")
+@click.option("--maximize", metavar="NAME", help="Like --minimize, for the response's largest value.")
+@click.option(
+    "--out", type=click.Path(path_type=Path), metavar="DIR",
+    help="A directory that keeps each run's result, so that the study can resume.",
+)  # fmt: skip
 @click.option(
     "--table",
     type=common.OUTPUT_FILE,
@@ -56,6 +59,6 @@ def study(
     if plot is not None:
         result.plot(plot)
     if as_json:
-        common.print_json(result.summary())
+        printing.print_json(result.summary())
     else:
         click.echo(result)
