@@ -1,6 +1,7 @@
 """What an agent has learned: its safe region, and its models with their uncertainty."""
 
 import itertools
+import math
 from typing import Any
 
 import numpy as np
@@ -21,17 +22,23 @@ _GRID = np.linspace(0, 1, 50)
 
 def _through(agent: Agent, point: Array, columns: list[int], values: Array) -> Array:
     """The point, with those inputs at each row of values on the unit box. The others make up any mixture."""
-    U = np.tile(agent.plant.to_unit(point), (len(values), 1))
+    plant = agent.plant
+    U = np.tile(plant.to_unit(point), (len(values), 1))
     U[:, columns] = values
-    plant, X = agent.plant, agent.plant.spread(U)
+    X = plant.spread(U)
     for column in plant.choices.keys() - columns:
         X[:, column] = point[column]
     return feasible.into_mixtures(plant, X, plant.settable & ~np.isin(np.arange(len(point)), columns))
 
 
 def _positions(signal: Input, values: Array, shares: Array) -> Array:
-    """Along an axis, on which each choice has a band around its index."""
+    """Where an input's values stand on its axis. Each text of a choice has a band of width 1 around its index."""
     return shares * (signal.high + 1) - 0.5 if isinstance(signal, Choice) else values
+
+
+def _panels(count: int, most_columns: int) -> tuple[int, int]:
+    """The rows and the columns of a grid that holds so many panels."""
+    return math.ceil(count / most_columns), min(count, most_columns)
 
 
 def along_history(agent: Agent, model: Any) -> Array:
@@ -44,13 +51,15 @@ def along_history(agent: Agent, model: Any) -> Array:
 def draw_safe_region(figure: Figure, agent: Agent, point: Array) -> None:
     signals = agent.plant.inputs[:MOST_INPUTS]
     pairs = list(itertools.combinations(range(len(signals)), 2))
-    rows, columns = (len(pairs) + 4) // 5, min(len(pairs), 5)
+    rows, columns = _panels(len(pairs), most_columns=5)
     figure.set_size_inches(max(2.3 * columns, 4.5), max(2.2 * rows, 3.8))
     for place, (a, b) in enumerate(pairs, 1):
         U = np.array(list(itertools.product(_GRID, _GRID)))
         X = _through(agent, point, [a, b], U)
-        axes, (across, up, safe) = figure.add_subplot(rows, columns, place), (X[:, a], X[:, b], agent.is_safe(X))
-        across, up = _positions(signals[a], across, U[:, 0]), _positions(signals[b], up, U[:, 1])
+        across = _positions(signals[a], X[:, a], U[:, 0])
+        up = _positions(signals[b], X[:, b], U[:, 1])
+        safe = agent.is_safe(X)
+        axes = figure.add_subplot(rows, columns, place)
         axes.contourf(*np.reshape([across, up, safe], (3, len(_GRID), -1)), levels=[0.5, 1.5], colors=[_SAFE])
         axes.plot(*agent.history.inputs[:, [a, b]].T, ".", color=DATA, markersize=2)
         axes.plot(*point[[a, b]], "*", color="white", mec="black", ms=10)
@@ -79,7 +88,8 @@ def draw_slices(figure: Figure, agent: Agent, names: list[str], point: Array) ->
         safe = agent.is_safe(X) if agent.maps_safety else np.zeros(len(X), dtype=bool)
         for axes, name in zip(panels[:, k], names, strict=True):
             axes.fill_between(across, 0, 1, safe, color=_SAFE, linewidth=0, transform=axes.get_xaxis_transform())
-            _draw_band(axes, agent, name, across, *np.reshape(agent.models[name].predict(X, return_std=True), (2, -1)))
+            mean, std = np.reshape(agent.models[name].predict(X, return_std=True), (2, -1))
+            _draw_band(axes, agent, name, across, mean, std)
             axes.axvline(point[k], color="black", linestyle=":", linewidth=1)
             axes.set(xlabel=label(signal), xscale="log" if signal.log else "linear")
             name_choices(axes.xaxis, signal)
@@ -88,7 +98,7 @@ def draw_slices(figure: Figure, agent: Agent, names: list[str], point: Array) ->
 
 def draw_agreement(figure: Figure, plant: Plant, pairs: dict[str, tuple[Array, Array]]) -> None:
     """For each response, its predicted values against the measured ones."""
-    rows, columns = (len(pairs) + 3) // 4, min(len(pairs), 4)
+    rows, columns = _panels(len(pairs), most_columns=4)
     figure.set_size_inches(0.4 + 2.8 * columns, 2.9 * rows)
     for place, (name, (measured, predicted)) in enumerate(pairs.items(), 1):
         title = label(plant.responses[plant.response_names.index(name)])
