@@ -47,6 +47,12 @@ def test_a_unit_that_does_not_fit_is_refused_and_one_that_is_typed_is_converted(
     assert_allclose(made.agent().history.responses, [[np.nan, 726.85]])
 
 
+def test_failed_may_be_the_result_of_a_numpy_comparison(campaign):
+    made = campaign()
+    assert made.tell({"fuel": 1, "exhaust": 700}, made.ask()["id"], failed=np.False_)["violations"] == 0
+    assert made.tell({}, made.ask()["id"], failed=np.True_)["violations"] == 1
+
+
 @pytest.mark.parametrize(("name", "factor"), [("fuel", 1e37 * 99), ("fuel", 1e3), ("exhaust", 1e-3), ("exhaust", -14)])
 def test_a_wild_value_is_named_kept_and_as_good_as_missing(campaign, engine, tmp_path, name, factor):
     made = campaign(20)
