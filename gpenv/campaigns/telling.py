@@ -90,10 +90,18 @@ def last_id(replay: Replay) -> int | None:
     return id_of(last, replay.told[last]) if last in replay.told else None
 
 
+def _is_missing(value: Any, codes: Collection[Any]) -> bool:
+    """Whether a value is None, masked or NaN, or is one of the codes as a text or as a number."""
+    if value is None or value is np.ma.masked or value != value:
+        return True
+    texts = [str(code).strip() for code in codes]
+    numbers = filter(math.isfinite, map(cells.typed_number, texts))
+    return str(value).strip() in texts or value in numbers
+
+
 def by_name(plant: Plant, values: Mapping[str, Any], missing: Collection[Any]) -> dict[str, float]:
     """The values by the plant's own names and in its units, with NaN for a missing response."""
     plant_units = units_by_name(plant)
-    codes = [cells.typed_number(str(code)) for code in missing]
     names, given = plant.input_names + plant.response_names, dict[str, float]()
     for key, value in values.items():
         found = [key] if key in names else matching(str(key), names)
@@ -105,8 +113,10 @@ def by_name(plant: Plant, values: Mapping[str, Any], missing: Collection[Any]) -
         if name in plant.input_names and isinstance(plant.input(name), Choice):
             given[name] = plant.input(name).number(value)
             continue
-        is_missing = value is None or value is np.ma.masked or value != value or value in codes
-        given[name] = math.nan if is_missing and name in plant.response_names else checks.number(name, value)
+        if name in plant.response_names and _is_missing(value, missing):
+            given[name] = math.nan
+        else:
+            given[name] = checks.number(name, value)
         if key != name:
             wanted = plant_units[name] or unit_in(name)
             given[name] = units.converted(np.array([given[name]]), unit_in(str(key)), wanted, repr(key)).item()

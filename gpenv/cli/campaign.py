@@ -10,6 +10,7 @@ from gpenv.campaigns import progress
 from gpenv.cli import common, goals, printing
 from gpenv.cli.common import directory_argument
 from gpenv.cli.printing import shown
+from gpenv.tables.cells import is_number
 
 
 @click.command()
@@ -97,8 +98,13 @@ def _print_way_back(way: list[dict[str, Any]] | None) -> None:
 @common.json_flag
 def tell(directory: Path, values: dict[str, str] | None, as_json: bool, **told: Any) -> None:
     """Report the responses, and any input that was not reached exactly."""
+
+    def number_or_code(text: str) -> float | str:
+        is_code = text in told["missing"] and not is_number(text)
+        return text if is_code else common.number(text)
+
     campaign = gpenv.Campaign(directory)
-    answer = campaign.tell(common.parsed(campaign.plant, values), **told)
+    answer = campaign.tell(common.parsed(campaign.plant, values, number_or_code), **told)
     if as_json:
         return printing.print_json(answer)
     what = f"measurement {answer['id']}" if answer["rows"] == 1 else f"{answer['rows']:,} rows, id {answer['id']}"

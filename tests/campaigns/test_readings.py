@@ -5,9 +5,11 @@ import warnings
 import numpy as np
 import pandas
 import pytest
+from click.testing import CliRunner
 from numpy.testing import assert_allclose
 
 import gpenv
+from gpenv.cli import main
 from gpenv.numerics import wild
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*missing value:gpenv.GpenvWarning")
@@ -45,6 +47,17 @@ def test_a_unit_that_does_not_fit_is_refused_and_one_that_is_typed_is_converted(
         made.tell(file=csv("speed,load,fuel,exhaust [bar]\n2000,20,1,700\n"))
     made.tell({"fuel": -1, "exhaust [K]": 1000}, made.ask()["id"], missing=-1)
     assert_allclose(made.agent().history.responses, [[np.nan, 726.85]])
+
+
+def test_a_text_may_be_the_code_for_a_missing_reading_and_does_not_hide_an_infinite_one(campaign):
+    made = campaign()
+    with pytest.raises(gpenv.GpenvError, match="exhaust must be a finite number"):
+        made.tell({"fuel": 1, "exhaust": np.inf}, made.ask()["id"], missing="ERR")
+    made.tell({"fuel": "ERR", "exhaust": 700}, missing="ERR")
+    made.ask()
+    told = CliRunner().invoke(main, ["tell", str(made.directory), "fuel=ERR", "exhaust=701", "--missing", "ERR"])
+    assert told.exit_code == 0, told.output
+    assert_allclose(made.agent().history.readings, [[np.nan, 700], [np.nan, 701]])
 
 
 def test_failed_may_be_the_result_of_a_numpy_comparison(campaign):
