@@ -73,7 +73,7 @@ class Generator(generator.Generator):  # type: ignore[misc]
         count = 1 if num_points is None else checks.whole("num_points", num_points)
         X = agent.batch(count) if count > 1 and not agent.done else agent.step()[None]
         if len(X) < count:
-            raise GpenvError(f"The budget leaves room for {len(X)} points, and not for {count}. Ask for fewer.")
+            raise GpenvError(f"The budget and the guards allow {len(X)} points, and not {count}. Ask for fewer.")
         constants = {name: constant.value for name, constant in self.vocs.constants.items()}
         return [agent.plant.named(x) | constants for x in X]
 

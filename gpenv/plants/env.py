@@ -19,7 +19,12 @@ if TYPE_CHECKING:
 
 _LARGE = float(np.finfo(np.float32).max)  # responses have no bounds, but Gymnasium warns of infinite ones
 _REMEMBERED = 2000  # measurements kept for rendering
-_FLOAT32_ROUNDING = 2e-7  # of an input's size: an action in float32 may pass a rate bound by this much
+_FLOAT32_ROUNDING = 2e-7  # of an input's size
+
+
+def float32_slack(plant: Plant) -> Array:
+    """How far each input of an action may miss a bound because the policy computes in float32."""
+    return np.asarray(_FLOAT32_ROUNDING * np.maximum(abs(plant.low), abs(plant.high)))
 
 
 class PlantEnv(gymnasium.Env[Array, Array], ABC):
@@ -51,7 +56,7 @@ class PlantEnv(gymnasium.Env[Array, Array], ABC):
         self._low, self._high = plant.low, plant.high
         self._fall, self._rise = plant.max_changes
         self._rated = bool(np.isfinite(plant.max_changes).any())
-        self._slack = _FLOAT32_ROUNDING * np.maximum(abs(plant.low), abs(plant.high))
+        self._slack = float32_slack(plant)
 
     @abstractmethod
     def apply(self, inputs: Array) -> Reading:

@@ -104,3 +104,14 @@ def test_a_violation_closes_its_place_however_many_readings_were_missing_there()
         env.step([0.3, 0])
     there[0] = -1.0
     assert sum(env.step([0.3, 0])[4]["cost"] for _ in range(12)) == 1
+
+
+def test_saving_warns_that_an_agents_own_guards_are_not_kept(tmp_path):
+    class Strict(gpenv.safety.SafeSet):
+        settings = gpenv.safety.Settings(kept=0.5)
+
+    plant, measure = disc()
+    agent = gpenv.make_agent("safe-al", plant)
+    agent.safe_set_class = Strict
+    with pytest.warns(gpenv.GpenvWarning, match="default guards"):
+        shielded(plant, measure, agent=agent).save(tmp_path / "disc.gpenv")

@@ -12,6 +12,7 @@ from gpenv.agents.agent import Agent
 from gpenv.errors import GpenvError, WaitingError
 from gpenv.numerics import Array
 from gpenv.plants import wrappers
+from gpenv.plants.env import float32_slack
 from gpenv.plants.making import plant_of
 from gpenv.safety.shield import start
 from gpenv.safety.shield.dynamic import DynamicGovernor
@@ -20,7 +21,6 @@ from gpenv.safety.shield.knowledge import Knowledge
 from gpenv.safety.shield.stationary import StationaryGovernor
 
 _GOVERNORS: dict[str, type[Governor]] = {"stationary": StationaryGovernor, "dynamic": DynamicGovernor}
-_ROUNDING = 2e-7  # of an input's size: an action in float32 may miss a bound by that, and does not count as changed
 
 
 class Shield(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstructorArgs):
@@ -40,7 +40,7 @@ class Shield(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstr
         options = {"agent": agent, "delta": delta, "seed": seed, "warning": warning}
         gymnasium.utils.RecordConstructorArgs.__init__(self, _disable_deepcopy=True, **options)
         super().__init__(env)
-        self._slack = _ROUNDING * np.maximum(abs(self._plant.low), abs(self._plant.high))
+        self._slack = float32_slack(self._plant)
         self._governor = _GOVERNORS[self._plant.kind](Knowledge.of(self._plant, agent, delta, seed, warning))
         self._is_running = False
 

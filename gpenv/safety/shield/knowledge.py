@@ -1,12 +1,13 @@
 """What a shield has learned. Its models follow from the measurements, so only those are kept."""
 
+import warnings
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 from gpenv import checks
 from gpenv.agents.agent import Agent
-from gpenv.errors import GpenvError
+from gpenv.errors import GpenvError, GpenvWarning
 from gpenv.guards.outlook import Outlook
 from gpenv.guards.safe_set import SafeSet
 from gpenv.guards.settings import DEFAULT_WARNING
@@ -18,6 +19,7 @@ from gpenv.plants.history import History
 from gpenv.plants.plant import Plant
 
 _DEFAULT_MODELS = {"stationary": "exact", "dynamic": "dtc-me"}
+_DEFAULT_GUARDS = {"outlook": Outlook, "safe_set": SafeSet}
 
 
 def columns_of(history: History) -> dict[str, Array]:
@@ -43,7 +45,7 @@ class Knowledge:
     seed: int
     warning: float
     structure: dict[str, Any] | None = None  # the delays and resonances that were found
-    guarded_by: dict[str, Any] = field(default_factory=lambda: {"outlook": Outlook, "safe_set": SafeSet})
+    guarded_by: dict[str, Any] = field(default_factory=_DEFAULT_GUARDS.copy)
 
     @classmethod
     def of(cls, plant: Plant, agent: Agent | None, delta: float, seed: int, warning: float | None) -> Self:
@@ -95,6 +97,9 @@ class Knowledge:
             "options": options | {"structure": self.structure},
         }
         model_file.save(record, path, "shield")
+        if self.guarded_by != _DEFAULT_GUARDS:
+            message = "A file holds no code, so the loaded shield will have the default guards, and not its agent's."
+            warnings.warn(message, GpenvWarning, stacklevel=3)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
