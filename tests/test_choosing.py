@@ -29,6 +29,7 @@ def command(line):
     return json.loads(result.stdout)
 
 
+@pytest.mark.slow
 def test_discover_finds_a_cycle_and_a_trend_and_saves_the_model(table, tmp_path):
     found = command("discover t.csv --out m --plot p.png")
     parts = {part["kind"]: part for part in found["components"]}
@@ -44,6 +45,7 @@ def test_in_noise_it_finds_noise(random):
     assert found.components[0].std == pytest.approx(2, rel=0.2)
 
 
+@pytest.mark.slow
 def test_it_finds_a_changepoint_and_its_components_add_up(random):
     x = np.linspace(0, 100, 60)
     found = gpenv.discover(x, 4.0 * (x > 62) + random.normal(0, 0.3, 60))

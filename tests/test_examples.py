@@ -36,12 +36,14 @@ def test_the_fit_finds_the_torque_and_the_noise(example):
     assert number_after("at rest:", printed) == pytest.approx(4.12, abs=0.05)
 
 
+@pytest.mark.slow
 def test_a_wrapped_simulator_is_explored_past_its_stationary_limit(example):
     printed = example("own_simulator.py")
     assert "with 0 violations" in printed and number_after("peak power", printed) > 800
     assert number_after("RMSE", printed) < 0.3
 
 
+@pytest.mark.slow
 def test_a_learned_feedforward_beats_a_rule_of_thumb_and_high_gains(example):
     rows = {name: cells for name, *cells in map(str.split, example("own_controller.py").splitlines())}
     low, high, mine, learned = (np.array(rows[name][:3], float) for name in ("pd-low", "pd-high", "mine", "learned"))
@@ -49,12 +51,14 @@ def test_a_learned_feedforward_beats_a_rule_of_thumb_and_high_gains(example):
     assert int(rows["learned"][3].rstrip("%")) > 70 and rows["learned"][4] == "0"
 
 
+@pytest.mark.slow
 def test_the_steerings_power_is_predicted_from_a_tenth_of_the_data(example):
     shortcuts = ("4000, 1400, 500", "400, 100, 100"), ("size=SIZE", "size=SIZE, sample=300, starts=1")
     dry, wet = example("steering_power.py", *shortcuts).splitlines()
     assert number_after("NRMSE", dry) < 1.5 and number_after("NRMSE", wet) < 2.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "words", "least", "limit"),
     [
@@ -68,11 +72,13 @@ def test_a_wrapped_env_gets_near_its_limit(example, name, words, least, limit):
     assert "with 0 violations" in printed and least < number_after(words, printed) < limit
 
 
+@pytest.mark.slow
 def test_a_mujoco_robots_feedforward_is_learned(example):
     rows = {name: cells for name, *cells in map(str.split, example("mujoco_feedforward.py").splitlines())}
     assert np.all(np.array(rows["learned"][:2], float) < np.array(rows["feedback"][:2], float) / 50)
 
 
+@pytest.mark.slow
 def test_an_mpc_on_the_learned_valve_tracks_under_its_limit(example):
     printed = example("valve_mpc.py")
     assert "with 0 violations" in printed and 4.7 < number_after("6 N:", printed) < 5

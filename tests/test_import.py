@@ -1,5 +1,7 @@
 from pathlib import Path
 
+import pytest
+
 import gpenv
 
 
@@ -21,6 +23,7 @@ def test_few_modules_lie_loose():
     assert len(list(Path(gpenv.__file__).parent.glob("*.py"))) <= 7
 
 
+@pytest.mark.slow
 def test_a_first_run_says_that_it_compiles_and_loads_only_what_it_needs(python, tmp_path):
     code = """
 import sys, gpenv.cli

@@ -17,6 +17,7 @@ from gpenv_envs.suite.tuning import Parabola
 from gpenv_models.exact import Exact
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", loader.plugins().offers("model"))
 def test_a_built_in_model_passes(name):
     check_model(
@@ -24,6 +25,7 @@ def test_a_built_in_model_passes(name):
     )  # they share the search
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", loader.plugins().offers("agent"))
 def test_a_built_in_agent_passes(name):
     check_agent(name)

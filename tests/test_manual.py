@@ -63,6 +63,7 @@ def blocks(page):
     return re.findall(r"```(python|sh)\n(.*?)```", text, re.DOTALL)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
 def test_its_code_runs(page, files, fresh_registry, monkeypatch):
     monkeypatch.setitem(sys.modules, "page", module := types.ModuleType("page"))

@@ -32,6 +32,7 @@ def run_or_refuse(agent, model, name):
     assert not agent.maps_safety or agent.is_safe(inputs).shape == (len(inputs),)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", MODELS)
 @pytest.mark.parametrize("agent", AGENTS)
 def test_each_agent_with_each_model(agent, model):
@@ -39,6 +40,7 @@ def test_each_agent_with_each_model(agent, model):
         run_or_refuse(agent, model, env)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("env", ENVS)
 @pytest.mark.filterwarnings("ignore:Wild")  # `sobol` goes where a loop is unstable
 def test_each_env_with_each_agent(env):

@@ -42,6 +42,7 @@ def command(*arguments, stdout=subprocess.PIPE, **environment):
     return subprocess.run(line, stdout=stdout, stderr=subprocess.PIPE, env={**os.environ, **environment})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("job", ["init", "dump", "export", "report", "plot"])
 def test_a_full_disk_gives_a_message_leaves_nothing_and_allows_a_retry(campaign, tmp_path, job):
     out, model = tmp_path / "out", campaign.agent().models["AUX"]

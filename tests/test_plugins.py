@@ -53,6 +53,7 @@ def install(folder, name, entry_points):
     (info / "entry_points.txt").write_text(entry_points)
 
 
+@pytest.mark.slow
 def test_broken_plugins_are_named_and_the_others_work(tmp_path, python):
     for name, code in {"good": GOOD, **{name: code for name, (code, _) in BROKEN.items()}}.items():
         (tmp_path / f"{name}.py").write_text(code)

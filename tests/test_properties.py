@@ -29,6 +29,7 @@ def test_updates_in_any_batches_equal_one_fit(name, rows, cuts):
     assert_allclose(model.predict(rows[:, 1:], True), whole.predict(rows[:, 1:], True), atol=1e-7)
 
 
+@pytest.mark.slow
 @given(st.lists(st.sampled_from(["ask", "tell", "again", "discard", "amend"]), max_size=10))
 def test_a_campaign_holds_what_was_told_and_not_discarded(calls):
     plant, told = gpenv.Plant([gpenv.Input("x", 0, 1)], [gpenv.Response("y")], [0.5]), {}

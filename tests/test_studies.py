@@ -45,12 +45,14 @@ def serial():
     return results(gpenv.study(bench(), runs=4, jobs=1, budget=12, maximize="h"))
 
 
+@pytest.mark.slow
 def test_two_jobs_give_what_one_does_although_a_worker_is_killed(serial, tmp_path):
     study = gpenv.study(bench(dying_once(tmp_path / "died")), runs=4, jobs=2, budget=12, maximize="h")
     assert (tmp_path / "died").exists() and results(study) == serial and study.risk == 0
     assert len({run["model_error"] for run in serial}) == 4
 
 
+@pytest.mark.slow
 def test_so_does_dask(serial, tmp_path):
     import distributed
 
@@ -77,6 +79,7 @@ def test_the_interval_and_the_excess_are_right():
     assert 4 < careless.summary()["worst_excess"] <= 8
 
 
+@pytest.mark.slow
 def test_a_killed_command_goes_on_where_it_was(tmp_path):
     arguments = ["study", "parabola", "--budget", "12", "--runs", "12", "--jobs", "1", "--out", str(tmp_path / "s")]
     with subprocess.Popen([sys.executable, "-m", "gpenv", *arguments, "--quiet"]) as process:
@@ -96,6 +99,7 @@ def stored(folder):
         return []
 
 
+@pytest.mark.slow
 def test_a_dynamic_plant_has_targets_and_no_map():
     (run,) = gpenv.study("valve", runs=1, jobs=1, budget=3).per_run
     assert run["reached"] > 0 and run["accepted"] is None and np.isfinite(run["worst_excess"])

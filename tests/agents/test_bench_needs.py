@@ -20,6 +20,7 @@ def ring(x):
     return ((np.hypot(*x) - 0.7) / 0.2) ** 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("limit", [1.0, None])
 def test_max_step_holds_and_the_way_round_a_bend_is_safe(limit):
     inputs = [Input("a", 0, 1, max_step=0.06), Input("b", 0, 1, max_step=0.1)]
@@ -55,6 +56,7 @@ def test_max_slope_keeps_it_off_a_wall_that_gives_no_warning():
     assert violations()[0] > 0 and violations(max_slope=400) == (0, False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "limit"), [("safe-al", 1), ("safe-al", None), ("sobol", 1)])
 def test_a_forbidden_region_is_neither_entered_nor_held_safe(name, limit):
     constraints = [Constraint({"a": 1, "b": 2}, high=1.5)]
@@ -109,6 +111,7 @@ def test_the_classic_agent_refuses_what_it_cannot_keep():
         gpenv.make_agent("safe-al-classic", plant)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["edge", "stairs", "spikes", "band"])
 def test_maps_the_awkward_plants_of_the_suite(name):
     summary = gpenv.study(name, runs=3, jobs=1, budget=120, minimize="loss").summary()

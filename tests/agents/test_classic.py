@@ -69,6 +69,7 @@ def test_a_wrong_length_scale_shows_as_violations_and_miscalibration(parabola):
     assert result.violations > 0 and result.miscalibrated
 
 
+@pytest.mark.slow
 def test_seldom_fails_if_health_is_drawn_from_its_prior():
     plant = gpenv.Plant([gpenv.Input("x", -6, 6)], [gpenv.Response("h", low=0)], [0])
     grid, kernel, random = np.linspace(-6, 6, 241), SE(1.0, 1.0), np.random.default_rng(0)
@@ -90,6 +91,7 @@ def test_a_health_counts_as_measured_unless_the_prior_cannot_reach_it(health, lo
     assert low < agent.forecast(np.zeros(1))[0, 0] < high
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options", [{}, {"model": "prior-mixture", "kernels": [SE(scale, 4.0) for scale in (1, 3, 9)]}]
 )

@@ -118,6 +118,7 @@ def test_a_subclass_may_mend_the_plan_and_the_step_of_its_base():
     assert_array_equal([Tamed(LINE).plan()[0], Tamed(LINE).step()], [[2], [2.5]])
 
 
+@pytest.mark.slow
 def test_a_dynamic_plan_passes_twice_unharmed_and_a_changed_one_keeps_its_targets():
     env = gpenv.make_env("valve")
     plain = gpenv.make_agent("bezier-al", env.unwrapped.plant, budget=4)

@@ -63,6 +63,7 @@ def ids(answer):
     return [proposal["id"] for proposal in answer["proposals"]]
 
 
+@pytest.mark.slow
 def test_a_bench_with_a_grid_gears_and_weather_runs_from_the_command_line(tell):
     command("init c --plant plant.toml --budget 32 --minimize loss --where gear=2")
     while not (asked := command("ask c --count 4 --at room=0.1 --json"))["done"]:
@@ -124,6 +125,7 @@ def test_a_batch_stays_pending_until_each_is_told_and_is_topped_up(started, tell
     assert len(ids(campaign.ask(count=4))) == 2 and tell(campaign, single)["new"]
 
 
+@pytest.mark.slow
 def test_a_proposal_that_is_never_told_does_not_hold_up_the_end(started, tell):
     campaign = started(0, budget=40)
     forgotten = ids(campaign.ask(count=3))[0]
@@ -144,6 +146,7 @@ def test_a_violation_withdraws_the_proposals_near_it_and_offers_the_way_back(sta
     assert first["id"] not in ids(asked) and asked["way_back"] == [{"a": 0.2, "b": 0.2}]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning", "ignore::gpenv.GpenvWarning")
 @pytest.mark.parametrize("kills", [12, pytest.param(100, marks=pytest.mark.slow)])
 def test_four_processes_that_ask_and_tell_at_once_lose_and_double_nothing_under_kills(started, random, truth, kills):
@@ -175,6 +178,7 @@ def test_four_processes_that_ask_and_tell_at_once_lose_and_double_nothing_under_
     assert campaign.status()["spent"] == 5 + len(told)
 
 
+@pytest.mark.slow
 def test_status_tells_of_a_drift_and_best_predicts_the_plant_as_it_is(started, tell):
     campaign = started(0, budget=45)
     with pytest.warns(GpenvWarning, match="drifting"):
@@ -186,6 +190,7 @@ def test_status_tells_of_a_drift_and_best_predicts_the_plant_as_it_is(started, t
     assert "The plant is drifting" in gpenv.write_report("c").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("options", "settled"), [({}, 110), ({"minimize": "loss"}, 45)])
 def test_the_advice_is_to_go_on_while_it_learns_and_then_to_stop(plant, truth, random, options, settled):
     advice = []
@@ -206,6 +211,7 @@ def test_the_advice_is_to_go_on_while_it_learns_and_then_to_stop(plant, truth, r
     assert "safe share of the box" in command("status run20")
 
 
+@pytest.mark.slow
 def test_a_sisters_models_are_copied_in(started, tell, truth):
     started(40, name="sister")
     command("init c --like sister --budget 10")
@@ -246,6 +252,7 @@ def test_an_added_response_is_missing_in_what_was_told_before(started):
     assert asked["inputs"] != {"a": 0.2, "b": 0.2} and set(campaign.dump("d")["models"]) == {"noise", "loss", "heat"}
 
 
+@pytest.mark.slow
 def test_an_added_limit_is_explored_anew_from_the_start(started, truth):
     campaign = started(25)
     with pytest.warns(GpenvWarning, match="begins again at the safe start"):

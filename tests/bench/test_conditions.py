@@ -10,6 +10,7 @@ from gpenv import GpenvError, Input, WaitingError
 ROOM = Input("room", -3, 3, settable=False)
 
 
+@pytest.mark.slow
 def test_it_follows_the_weather_and_maps_the_usual_conditions(guarded, plant, play, truth):
     agent, heats = guarded(plant(ROOM, start=[0]), budget=60), []
     for tick in range(60):
@@ -29,6 +30,7 @@ def test_an_input_that_is_not_settable_keeps_its_last_measured_value(plant, trut
     assert agent.step().tolist() == [0.2, 0.2, 0.1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("measured", [0, 25])
 @pytest.mark.parametrize("values", [{"room": 2.9}, {"room": 7}, {"a": 1.0}])
 def test_where_nothing_is_safe_it_waits_and_later_goes_on(guarded, plant, play, measured, values):
@@ -64,6 +66,7 @@ def test_a_point_that_is_known_in_other_conditions_serves_as_the_start(plant, pl
     assert agent.spent == 20 and set(agent.history.inputs[:, 2]) == {2.5} and np.ptp(agent.history.inputs[:, :2]) > 0.32
 
 
+@pytest.mark.slow
 def test_a_fixed_input_holds_in_proposals_and_answers_until_it_is_freed(guarded, plant, play):
     agent = guarded(plant(), budget=50)
     play(agent, 20)
@@ -94,6 +97,7 @@ def test_a_dynamic_plant_has_no_batches_and_no_fixed_inputs():
             call()
 
 
+@pytest.mark.slow
 def test_batches_lie_apart_are_safe_without_each_other_and_may_be_told_in_any_order(guarded, plant, truth, random):
     agent = guarded(plant(), budget=67)
     while len(X := agent.batch(8)):

@@ -19,6 +19,7 @@ def repeats(plant, heats, times=None):
     return Drift(plant, X, Y, np.arange(len(X), dtype=float) if times is None else times)
 
 
+@pytest.mark.slow
 def test_a_drift_is_told_modelled_and_kept_from_the_limit(guarded, plant, play, truth):
     agent = guarded(plant(), budget=60)
     with pytest.warns(GpenvWarning, match=r"drifting.*heat by \+0.\d"):
@@ -30,6 +31,7 @@ def test_a_drift_is_told_modelled_and_kept_from_the_limit(guarded, plant, play, 
     assert np.mean(truth(X[agent.is_safe(X)])[:, 1] + 0.2 > 1) < 0.01
 
 
+@pytest.mark.slow
 def test_a_steady_plant_gets_a_few_repeats_and_no_flag(guarded, plant, play):
     agent = guarded(plant(), budget=60)
     play(agent)
@@ -57,12 +59,14 @@ def test_one_moved_repeat_raises_no_flag_but_makes_it_careful_and_is_repeated(pl
     assert agent.step().tolist() == [0.2, 0.2]
 
 
+@pytest.mark.slow
 def test_it_stops_before_a_drift_takes_the_start_over_its_limit(plant, play):
     agent = gpenv.make_agent("safe-al", plant(), budget=200)
     heats = play(agent, change=warming(1.0))
     assert agent.stop_reason.startswith("start not safe: a drift") and heats.max() <= 1
 
 
+@pytest.mark.slow
 def test_noise_alone_is_seldom_taken_for_a_drift_however_often_it_is_looked_at(plant, random):
     runs = [random.normal(0.3, 0.02, 12) for _ in range(200)]
     flagged = [any(repeats(plant(), heats[:count]).shown for count in range(5, 13)) for heats in runs]
@@ -99,6 +103,7 @@ def test_a_rebuilt_agent_knows_the_same_drift(plant, truth, random):
     assert rebuilt.drifting and rebuilt.step() == pytest.approx(agent.step())
 
 
+@pytest.mark.slow
 def test_the_steps_of_a_coarse_sensor_still_count_as_noise_after_a_drift(plant, truth):
     agent = gpenv.make_agent("safe-al", plant(), budget=80)
     while not agent.done:

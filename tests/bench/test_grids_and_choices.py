@@ -56,6 +56,7 @@ def test_a_plant_of_the_first_release_is_stored_as_it_was(plant):
     assert set(plant().to_dict()["inputs"][0]) == {"name", "low", "high", "unit", "max_rate", "max_step", "log"}
 
 
+@pytest.mark.slow
 def test_it_moves_by_whole_steps_to_the_limit_and_answers_on_the_grid(guarded, plant, play, truth):
     agent = guarded(plant(step=0.05), budget=45)
     heats = play(agent)
@@ -89,6 +90,7 @@ def test_a_step_is_forced_only_while_all_else_stays(plant):
     )
 
 
+@pytest.mark.slow
 def test_a_step_that_is_too_long_is_taken_only_to_a_safe_point(guarded, plant, play):
     agent = guarded(plant(Input("c", 0, 4, step=1), start=[0], safe_points=[[0.2, 0.2, 2]]), budget=30)
     with pytest.warns(GpenvWarning, match=r"c = 1.0, 3.0, 4.0 to be safe. Add a safe_points entry.*warning of 0.5"):
@@ -104,6 +106,7 @@ def test_with_no_step_at_all_it_stops_and_asks_for_safe_points(plant, play):
     assert agent.stop_reason.startswith("no safe step") and "safe_points" in agent.stop_reason
 
 
+@pytest.mark.slow
 def test_each_choice_with_a_safe_point_is_explored_and_the_best_is_found(guarded, plant, play):
     agent = guarded(plant(OIL, start=["thick"], safe_points=[[0.2, 0.2, "thin"], [0.1, 0.1, "medium"]]), budget=75)
     assert play(agent).max() <= 1 and np.bincount(agent.history.inputs[:, 2].astype(int)).min() >= 12
@@ -130,6 +133,7 @@ def test_a_safe_point_that_proves_unsafe_closes_only_its_choice(plant, play):
     assert np.count_nonzero(play(agent) > 1) == 1 and agent.spent == 20
 
 
+@pytest.mark.slow
 def test_it_explores_and_optimises_within_a_mixture(guarded, random):
     parts = [Input(name, 0, 1) for name in "abc"]
     mixture = Constraint(dict.fromkeys("abc", 1), low=1, high=1)
@@ -159,6 +163,7 @@ def test_the_gate_refuses_a_plan_off_its_grid_or_against_a_held_value(plant, act
         agent.step()
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::gpenv.GpenvWarning")
 @settings(max_examples=30)
 @given(

@@ -33,6 +33,7 @@ def test_a_model_takes_texts_or_indices_and_keeps_them_in_its_file(table):
         model.predict([[0.5, 0.5]])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("save", [{}, {"sep": ";", "decimal": ","}, {"sep": "\t"}, {"quoting": 1}])
 def test_fit_takes_a_column_of_words_as_a_choice(table, save):
     table.to_csv("t.csv", index=False, **save)

@@ -64,6 +64,7 @@ def test_a_prior_that_cannot_answer_is_refused(plant, prior, message):
         gpenv.make_agent("safe-al", plant(), prior=prior)
 
 
+@pytest.mark.slow
 def test_a_prior_that_promises_room_makes_nothing_safe(guarded, plant, play):
     agent = guarded(plant(), budget=40, prior={"heat": lambda X: 0.32 + 0 * X[:, 0]})
     assert 0.7 < play(agent).max() <= 1 and not agent.is_safe([0.9, 0.9]).any()

@@ -75,6 +75,7 @@ def test_older_measurements_spend_no_budget_move_nothing_and_count_once(campaign
     assert made.ask()["inputs"] == {"speed": 2000, "load": 20}
 
 
+@pytest.mark.slow
 def test_an_amended_limit_holds_and_raises_no_false_alarm(campaign, toml, engine):
     made = campaign(30)
     withdrawn = made.ask()
@@ -154,6 +155,7 @@ def test_from_the_command_line_to_c_with_names_that_stay_text(tmp_path):
     assert copy.tell(file=files["measurements"])["rows"] == 12
 
 
+@pytest.mark.slow
 def test_a_dynamic_plant_is_asked_for_tables_and_told_recordings(tmp_path):
     env = gpenv.make_env("valve")
     made, costs = gpenv.Campaign.init(tmp_path / "c", env.unwrapped.plant, budget=8), 0

@@ -15,6 +15,7 @@ import gpenv
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kills", [25, pytest.param(200, marks=pytest.mark.slow)])
 def test_kills_at_random_moments_lose_and_double_nothing(campaign, random, kills):
     made, fork = campaign(agent="sobol", budget=10**6), multiprocessing.get_context("fork")
@@ -45,6 +46,7 @@ gpenv.run(env, gpenv.make_agent("sobol", plant, budget=200), out=sys.argv[1])
 """
 
 
+@pytest.mark.slow
 def test_a_run_in_another_process_loses_nothing_to_a_reader_and_a_second_writer(tmp_path):
     path, told, seen, refused = tmp_path / "journal.sqlite", [], [], 0
     with subprocess.Popen([sys.executable, "-c", SLOW_RUN, tmp_path]) as run:

@@ -54,6 +54,7 @@ def assert_same_plans(first, second):
         assert_array_equal(*pair)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "budget", "habits"),
     [

@@ -66,6 +66,7 @@ def test_failed_may_be_the_result_of_a_numpy_comparison(campaign):
     assert made.tell({}, made.ask()["id"], failed=np.True_)["violations"] == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "factor"), [("fuel", 1e37 * 99), ("fuel", 1e3), ("exhaust", 1e-3), ("exhaust", -14)])
 def test_a_wild_value_is_named_kept_and_as_good_as_missing(campaign, engine, tmp_path, name, factor):
     made = campaign(20)

@@ -30,6 +30,7 @@ def test_an_empty_campaign_and_a_study_have_pages(campaign, tmp_path):
         gpenv.write_report(tmp_path / "study", tmp_path / "study" / "journal.sqlite")
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
 def test_in_a_browser_a_hostile_name_is_text(tmp_path):
     plant = gpenv.Plant([gpenv.Input(HOSTILE, 0, 1, unit="<b>")], [gpenv.Response("y", high=2)], [0])

@@ -99,6 +99,7 @@ def test_rows_with_missing_values_are_counted_and_a_recording_is_split(files):
     assert len(narx.model.expansion().centres) == 98 - 3 * 2
 
 
+@pytest.mark.slow
 def test_run_chooses_a_transient_agent_for_a_dynamic_plant():
     report = json.loads(output("run valve --budget 5 --plot run.svg --json"))
     assert (report["targets"], report["reached"], report["violations"]) == (5, 5, 0)
@@ -133,6 +134,7 @@ def test_a_free_run_that_diverges_is_reported_and_the_model_is_kept(random):
     assert gpenv.load("lag.gp").order == 1
 
 
+@pytest.mark.slow
 def test_track_compares_controllers_and_its_model_predicts_and_exports():
     report = json.loads(
         output("track arm --seconds 20 --size 30 --option sample=100 --option starts=1 --out arm --json")

@@ -94,6 +94,7 @@ def test_a_wrong_state_or_input_is_refused(dynamic):
             mistake()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", [gpenv.Narx(size=30, starts=1, rounds=0), gpenv.StateSpace(2, 1)])
 def test_columns_are_found_by_name(model, record):
     u, y = (pandas.DataFrame(part, columns=list(names)) for part, names in zip(record(), ["ab", "pq"], strict=True))

@@ -17,6 +17,7 @@ from gpenv.fitting.recorded import identify_tables
 LONG = 1000  # seconds: no test waits for the clock
 
 
+@pytest.mark.slow
 def test_it_finds_a_plant_to_its_noise_and_a_seed_repeats_it(record):
     (u, y), (u_new, y_new) = record(), record(1500, seed=1)
     model, again = (gpenv.identify(u, y, LONG, seed=3) for _ in range(2))
@@ -28,6 +29,7 @@ def test_it_finds_a_plant_to_its_noise_and_a_seed_repeats_it(record):
     assert_array_equal(again.simulate(u_new, y_new[:50]), run)
 
 
+@pytest.mark.slow
 def test_a_series_with_no_input_gets_lags(random):
     y = np.sin(np.arange(4200) / 3) + 0.3 * np.sin(np.arange(4200) / 1.1) + random.normal(0, 1e-4, 4200)
     model = gpenv.identify(None, pandas.Series(y[:4000], name="level"), LONG)
@@ -144,6 +146,7 @@ def test_a_time_column_is_no_input_even_if_it_is_coarse(name, is_input, tmp_path
     assert identify_tables(tmp_path / "r.csv", ["y"], seconds=1e-9)[1]["inputs"] == [name] * is_input + ["u"]
 
 
+@pytest.mark.slow
 def test_the_command_reports_plots_and_saves(record, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name, seed in (("train.csv", 0), ("test.csv", 1)):

@@ -107,6 +107,7 @@ def test_the_band_widens_past_the_data(fitted, record):
     assert far[:, 0].mean() > 5 * near[:, 0].mean()
 
 
+@pytest.mark.slow
 def test_recordings_and_gaps_give_the_same_plant(record):
     (u, y), (u_new, y_new) = record(), record(500, seed=1, noise=0)
     u[500:520], y[900:1000, 0], y[::7, 1] = np.nan, np.nan, np.nan
@@ -116,6 +117,7 @@ def test_recordings_and_gaps_give_the_same_plant(record):
     assert np.all((model.simulate(u_new, y_new[:20]) - y_new).std(axis=0) < 0.01 * y_new.std(axis=0))
 
 
+@pytest.mark.slow
 def test_a_second_fit_owes_nothing_to_the_first(fitted, record):
     (u, y), model = record(), gpenv.StateSpace(2, 1).fit(*record(noise=0.5))
     assert_array_equal(model.fit(u, y).simulate(u[:50], return_std=True), fitted.simulate(u[:50], return_std=True))

@@ -36,6 +36,7 @@ def pushed(env, name):
     return [env.step(UNSAFE[name]) for _ in range(STEPS.get(name, 1))][-1]
 
 
+@pytest.mark.slow
 @every_env
 def test_passes_check_env_with_no_warning_but_that_of_physical_units(name):
     with warnings.catch_warnings(record=True) as caught:
@@ -55,6 +56,7 @@ def test_a_seed_repeats_whatever_came_before(name):
     assert not np.array_equal(env.reset(seed=8)[0], runs[0][0])
 
 
+@pytest.mark.slow
 @every_machine
 def test_sync_and_spawned_vector_envs_agree_and_hide_no_violation(name):
     actions, results = np.array([gymnasium.make(name).unwrapped.plant.safe_start, UNSAFE[name]]), []

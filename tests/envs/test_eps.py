@@ -18,6 +18,7 @@ def at_speed(speed, angles):
     return np.column_stack([np.append(np.zeros(1200), angles), speeds])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", drives.DRIVES)
 @pytest.mark.parametrize("road", ["dry", "wet"])
 def test_a_drive_follows_its_seed_and_keeps_the_limits(kind, road):

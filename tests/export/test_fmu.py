@@ -34,6 +34,7 @@ def test_a_static_model_matches_and_any_name_is_valid(data, tmp_path):
     assert_allclose(outputs[1:], np.hstack(model.predict(X, return_std=True)), atol=1e-7)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", [gpenv.Narx(size=20), gpenv.StateSpace(2, 1, delays=0, increments=False)])
 @pytest.mark.filterwarnings("ignore::gpenv.GpenvWarning")
 def test_a_dynamic_model_matches_at_any_step_size(model, random, tmp_path):

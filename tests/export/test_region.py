@@ -40,6 +40,7 @@ def agrees(compiled, random):
     return check
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [np.float64, np.float32])
 @pytest.mark.filterwarnings("ignore:In float")
 def test_a_motor(agrees, kind):
@@ -67,6 +68,7 @@ def test_choices_logarithms_constraints_and_slopes(agrees):
     assert agrees(agent) > 0.01
 
 
+@pytest.mark.slow
 def test_a_plant_that_drifts(agrees):
     clock = iter(np.arange(1000) / 250)
     agent = explored(Plant(SQUARE, [Response("h", low=0)], [0, 0]), lambda x: [dome(x)[0] - next(clock)], 80)

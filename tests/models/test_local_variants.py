@@ -33,6 +33,7 @@ def test_learned_assignment_moves_the_border_between_experts_to_where_the_functi
     assert_allclose(gpenv.load(tmp_path / "moe.gpenv").predict(new, True), learned.predict(new, True))
 
 
+@pytest.mark.slow
 def test_more_levels_bridge_a_hole_in_a_function_of_several_scales(random, tmp_path):
     x = np.linspace(0, 1, 3000)
     y = 3 * np.sin(14 * x) + 0.3 * np.sin(700 * x) + random.normal(0, 0.01, len(x))
@@ -46,6 +47,7 @@ def test_more_levels_bridge_a_hole_in_a_function_of_several_scales(random, tmp_p
     assert gpenv.metrics.rmse(y, mean) < 0.03
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "options"), [("moe", {"assignment": "learned"}), ("hierarchical", {"levels": 4})])
 def test_they_pass_the_kit(name, options):
     gpenv.testing.check_model(name, size=15, **options)

@@ -11,6 +11,7 @@ CALLER = "from gpenv.numerics.jit import jit\n{}\n\n@jit\ndef caller():\n    ret
 REPORT = "from caller import caller\nprint(caller(), sum(caller.stats.cache_hits.values()))"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("imported", [("from helper import helper", "helper"), ("import helper", "helper.helper")])
 def test_a_second_start_uses_the_cache_until_a_helper_in_another_file_changes(tmp_path, python, imported):
     (tmp_path / "caller.py").write_text(CALLER.format(*imported))
@@ -37,6 +38,7 @@ def test_the_profiles_vectorise_and_call_no_scalar_function():
     assert not re.search(r"call .*@(llvm\.)?(exp|log1p|log|asin|sin|pow)[.(]", code)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("suffix", "kept"), [("nbi", 0), ("nbi", 40), ("nbc", 0), ("nbc", 500)])
 def test_a_damaged_cache_is_compiled_again_and_mended(tmp_path, python, suffix, kept):
     (tmp_path / "helper.py").write_text(HELPER.format(7))

@@ -61,6 +61,7 @@ def test_a_front_keeps_its_conditions_and_each_objective_its_sense(survey):
     assert_allclose(X[[0, -1]], [[0.3, 0.3], [0.5, 0.5]], atol=0.02)
 
 
+@pytest.mark.slow
 def test_no_row_of_a_front_of_three_dominates_another(survey):
     names = ["loss", "heat", "flow"]
     X = survey.front(minimize=names)

@@ -65,6 +65,7 @@ def test_a_wrong_goal_is_refused_before_the_run(line, message):
     assert message in command(f"{line} --out run", 2) and not Path("run").exists()
 
 
+@pytest.mark.slow
 def test_best_takes_conditions_and_says_whether_it_was_measured(bench):
     answer = json.loads(command("best bench --minimize loss --where heat=:0.9 --where a=0.3 --json"))
     assert answer["inputs"] == pytest.approx({"a": 0.3, "b": 0.6}, abs=0.005) and answer["measured"] is False
@@ -86,6 +87,7 @@ def test_front_prints_a_table(bench):
     assert list(rows) == ["a", "b", "loss", "heat", "flow"] and rows["flow"].is_monotonic_increasing
 
 
+@pytest.mark.slow
 def test_a_campaign_keeps_its_goal_and_plays_what_a_run_does(bowl):
     env, goal = bowl(noise=0), {"minimize": "loss", "where": {"flow": (None, 0.3)}, "budget": 12}
     run = gpenv.run(env, gpenv.make_agent("safe-opt", env.plant, **goal))
@@ -103,6 +105,7 @@ def test_a_study_gives_the_goal_to_the_agent_that_takes_one():
     assert seeking < mapping
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("goal", "words", "label"),
     [

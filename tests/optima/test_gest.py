@@ -26,6 +26,7 @@ def driven(generator, count):
     return generator
 
 
+@pytest.mark.slow
 def test_it_optimises_within_the_constraints():
     generator = driven(Generator(vocs(), START, budget=35), 35)
     assert isinstance(generator, Standard) and generator.agent.history.healthy.all()
@@ -67,7 +68,7 @@ def test_an_evaluation_that_raised_is_a_failure():
         (lambda: Generator(vocs(), {"a": 0.1}), "safe_start needs"),
         (lambda: Generator({"variables": {}}, START), "needs a gest_api.vocs.VOCS"),
         (lambda: Generator(vocs(variables={"a": {1, 2}, "b": [0, 1]}), START), "'a' is a Discrete"),
-        (lambda: Generator(vocs(), START, budget=3).suggest(4), "room for 3 points"),
+        (lambda: Generator(vocs(), START, budget=3).suggest(4), "allow 3 points"),
         (lambda: Generator(vocs(), START).ingest([START | {"loss": 1}]), "lacks 'heat'"),
     ],
 )

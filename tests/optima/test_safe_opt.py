@@ -27,6 +27,7 @@ def test_it_closes_in_on_an_optimum_at_the_limit_and_measures_it(bowl):
     assert env.truth(mapper.best(minimize="loss"))[0, 0] > 0.2
 
 
+@pytest.mark.slow
 def test_it_maximizes_an_objective_that_is_itself_limited(bowl):
     assert 1.17 < optimized(bowl(), maximize="heat").best().sum() < 1.2
 
@@ -35,6 +36,7 @@ def test_with_no_limit_it_goes_to_the_free_optimum(bowl):
     assert_allclose(optimized(bowl(heat=None), 20, minimize="loss").best(), [0.9, 0.9], atol=0.05)
 
 
+@pytest.mark.slow
 def test_an_objective_may_be_missing_in_some_rows(bowl):
     env, gaps = bowl(), itertools.cycle([np.nan, 0, 0])
     patchy = gpenv.FunctionEnv(env.plant, lambda x: env.step(x)[0] + [next(gaps), 0, 0])
@@ -55,6 +57,7 @@ def test_a_constant_objective_makes_it_explore(bowl):
     assert np.ptp(agent.history.inputs, axis=0).min() > 0.1 and agent.is_safe(agent.best())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("plant", "least"),
     [
@@ -71,6 +74,7 @@ def test_it_keeps_all_that_a_plant_states(bowl, plant, least):
     assert abs(np.diff(agent.history.inputs[:, 0])).max() <= (env.plant.inputs[0].max_step or 1) + 1e-9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("goal", "expected"),
     [
@@ -86,18 +90,21 @@ def test_it_measures_for_its_conditions(bowl, goal, expected):
     assert_allclose(agent.history.inputs[-1], agent.best(), atol=0.03)
 
 
+@pytest.mark.slow
 def test_conditions_that_nothing_safe_meets_end_in_a_message_and_no_violation(bowl):
     agent = optimized(bowl(), 25, minimize="loss", where={"flow": 0.8})
     with pytest.raises(gpenv.GpenvError, match=r"meets where: flow = 0\.8"):
         agent.best()
 
 
+@pytest.mark.slow
 def test_it_answers_other_questions_too(bowl):
     agent = optimized(bowl(), minimize="loss", where={"heat": (None, 0.9)})
     assert_allclose(agent.best(at={"a": 0.4}), [0.4, 0.5], atol=0.01)
     assert agent.best(minimize="heat").sum() <= 0.4
 
 
+@pytest.mark.slow
 def test_with_budget_to_spare_it_finds_a_deeper_valley():
     def loss(x):
         return -np.exp(-(((x - 0.2) / 0.08) ** 2)) - 2 * np.exp(-(((x - 0.7) / 0.08) ** 2))
@@ -107,17 +114,20 @@ def test_with_budget_to_spare_it_finds_a_deeper_valley():
     assert_allclose(optimized(env, 50, minimize="loss").best(), 0.7, atol=0.01)
 
 
+@pytest.mark.slow
 def test_it_measures_for_a_front(bowl):
     X = optimized(bowl(), 50, minimize=["heat", "loss"]).front()
     assert X[0].sum() < 0.05 and 1.15 < X[-1].sum() < 1.2 and abs(X[:, 0] - X[:, 1]).max() < 0.12
 
 
+@pytest.mark.slow
 def test_it_measures_for_a_map(bowl):
     rows = optimized(bowl(), 50, minimize="loss", over={"a": [0.1, 0.5, 0.9]}).map()
     assert_allclose(rows["b"], [0.9, 0.68, 0.28], atol=0.05)
     assert (rows["a"] + rows["b"]).max() < 1.2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("goal", [{"minimize": ["heat", "loss"]}, {"minimize": "loss", "over": {"flow": [0.1, 0.2]}}])
 def test_a_rebuilt_agent_keeps_its_goal_and_its_choices(bowl, goal, tmp_path):
     env = bowl()

@@ -57,6 +57,7 @@ def test_a_discrete_action_and_the_envs_own_end_pass():
     assert any(env.step([1])[2] for _ in range(12))
 
 
+@pytest.mark.slow
 def test_it_passes_check_env_and_works_in_a_vector_env_behind_a_shield():
     check_env(pendulum(), skip_render_check=True)
     check_env(gpenv.Shield(pendulum()), skip_render_check=True)

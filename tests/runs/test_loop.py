@@ -93,6 +93,7 @@ def test_an_env_without_a_plant_or_with_another_is_refused(parabola):
         gpenv.run(gpenv.make_env("sinc"), agent)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("inputs", [1, 2, 8])
 def test_plots_any_plant_and_keeps_names_as_text(tmp_path, inputs):
     signals = [gpenv.Input(f"$\\oops{k}$", 0, 1) for k in range(inputs)]

@@ -13,6 +13,7 @@ def explored(env, seed=0, **options):
     return agent, gpenv.run(env, agent, seed)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "budget"), [("pid-resonant", 90), ("spring", 40), ("wide-box", 60), ("hinge", 80)])
 def test_steep_and_clipped_plants_keep_their_limits(name, budget):
     assert [explored(gpenv.make_env(name), seed, budget=budget)[1].violations for seed in range(2)] == [0, 0]
@@ -59,6 +60,7 @@ def test_an_agent_that_hardly_left_its_start_accepts_only_what_it_has_shown(seed
     assert np.all(accepted[:, 0] < 0.5075) and np.all(abs(accepted - 0.5) <= 2 * width + 0.01)
 
 
+@pytest.mark.slow
 def test_a_line_is_mapped_to_its_limit_and_more_budget_gives_no_less():
     env = gpenv.make_env("line")
     scores = [gpenv.score_safe_set(env, explored(env, budget=budget)[0]) for budget in (60, 100, 250)]

@@ -72,6 +72,7 @@ def test_random_levels_break_nothing(name, random):
     assert not costs.any() and np.ptp(u) > 0.2 * (plant.high - plant.low)
 
 
+@pytest.mark.slow
 def test_a_plant_that_feeds_itself_is_held_steady_and_not_driven_in_pulses():
     u, _, costs, _ = play(started(gpenv.make_env("cstr")), [1000.0] * 3000)
     assert not costs.any() and np.median(u[800:]) > 302 and np.percentile(u[800:], 95) < 304.5
@@ -87,6 +88,7 @@ def test_a_safe_action_passes_unchanged_and_what_was_learned_lasts_over_resets_a
     assert y[-1] > 0.8 and not costs.any()
 
 
+@pytest.mark.slow
 def test_it_goes_on_from_an_agent_and_leaves_that_alone():
     env = Heater()
     agent = gpenv.make_agent("bezier-al", env.plant, budget=15)
@@ -162,6 +164,7 @@ def test_a_move_unlike_all_before_it_must_keep_more_margin():
     assert added([0.01, 0.01]) == pytest.approx(0, abs=1e-9) and added([0.01, -0.01]) > 0.2
 
 
+@pytest.mark.slow
 def test_old_samples_are_forgotten_and_it_stays_safe(monkeypatch, tmp_path):
     monkeypatch.setattr(records, "MOST_ROWS", 800)
     env = started(Heater())
@@ -215,6 +218,7 @@ def test_it_passes_check_env(name):
             env.step(env.action_space.high)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("vector", [gymnasium.vector.SyncVectorEnv, gymnasium.vector.AsyncVectorEnv])
 def test_it_works_in_vector_envs(vector):
     options = {"context": "spawn"} if vector is gymnasium.vector.AsyncVectorEnv else {}

@@ -24,6 +24,7 @@ def disc(*inputs, **options):
     return Plant(inputs, [Response("h", low=0)], [0] * len(inputs), **options), lambda x: [1 - x[:2] @ x[:2]]
 
 
+@pytest.mark.slow
 def test_it_gives_nearly_the_nearest_safe_point_but_keeps_a_floor_and_few_measurements():
     env = shielded(*disc())
     played = play(env, [[2.0, 1.0]] * 300)

@@ -45,6 +45,7 @@ def rising(agent):
     return len(pending) > 9 and pending[8] > pending[0] + 1 > 5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", AGENTS[:2])
 def test_goes_far_past_the_valves_stationary_limit_and_learns_it(name):
     agent = gpenv.make_agent(name, VALVE, seed=1)
@@ -54,6 +55,7 @@ def test_goes_far_past_the_valves_stationary_limit_and_learns_it(name):
     assert agent.models["force"].simulate(np.append(1, np.full(400, 10.0)))[-1] == pytest.approx(3.56, abs=0.15)
 
 
+@pytest.mark.slow
 def test_whole_plans_are_safe_without_the_monitor_and_end_at_rest():
     env = two_lags()
     agent = gpenv.make_agent("bezier-al", env.plant, budget=20)
@@ -67,6 +69,7 @@ def test_whole_plans_are_safe_without_the_monitor_and_end_at_rest():
     assert agent.spent >= 15 and abs(agent.history.inputs).max(axis=0).min() > 0.8
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["dtc-me", "exact"])
 @pytest.mark.parametrize("name", AGENTS)
 def test_every_agent_keeps_the_box_and_the_rates_and_repeats_by_its_seed(name, model):
@@ -78,6 +81,7 @@ def test_every_agent_keeps_the_box_and_the_rates_and_repeats_by_its_seed(name, m
     assert_array_equal(runs[0].inputs[-1], env.plant.safe_start)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "reading", "through"),
     [
@@ -106,6 +110,7 @@ def test_it_stays_home_while_the_sensor_is_dead_and_then_stops():
     assert agent.stop_reason.startswith("no healthy reading") and np.all(agent.history.inputs[known + 50 :] == 1)
 
 
+@pytest.mark.slow
 def test_a_rebuilt_agent_keeps_its_targets_and_goes_on_safely(tmp_path):
     env = gpenv.make_env("valve")
     gpenv.run(env, gpenv.make_agent("bezier-al", VALVE, budget=8), out=tmp_path / "run")

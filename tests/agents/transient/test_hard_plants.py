@@ -30,6 +30,7 @@ def rough(past):
     return 0.4 * np.sin(9 * past[-1]) + 8 * (past[-1] - past[-4]) * np.cos(7 * past[-1])
 
 
+@pytest.mark.slow
 def test_a_reactor_that_heats_itself_is_kept_from_igniting():
     env = gpenv.make_env("cstr")
     result = gpenv.run(env, gpenv.make_agent("bezier-al", env.unwrapped.plant, budget=60))
@@ -57,6 +58,7 @@ def test_a_feedback_model_that_is_unstable_at_rest_does_not_end_the_run():
     assert agent.targets.reached.mean() > 0.9
 
 
+@pytest.mark.slow
 def test_a_rough_plant_gets_a_direct_model_and_is_visited_gently(tmp_path):
     env = simulated(rough, high=1, noise=0.005)
     agent = gpenv.make_agent("bezier-al", env.plant, budget=7)
@@ -88,6 +90,7 @@ def test_a_sharp_peak_on_a_long_path_is_examined():
         assert agent.why_not(peaked) != []
 
 
+@pytest.mark.slow
 def test_the_valve_is_held_and_its_band_has_the_steady_force():
     env = gpenv.make_env("valve")
     agent = gpenv.make_agent("bezier-al", env.unwrapped.plant, budget=60, seed=8)
@@ -103,6 +106,7 @@ def test_the_valve_is_held_and_its_band_has_the_steady_force():
         assert abs(mean[-1] - force) < 2 * std[-1] < 0.08
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("jump", [0, 1])
 def test_the_self_check_tells_a_run_that_broke_a_limit_from_one_that_did_not(jump):
     env = simulated(lambda past: lagged(past) / 2 + jump * (lagged(past) > 0.2), high=1, noise=0.005)

@@ -18,6 +18,7 @@ def explored():
     return agent, u, np.array([env.apply(np.array([each]))[1][0] for each in u])
 
 
+@pytest.mark.slow
 def test_a_state_space_model_is_chosen_where_it_is_better(explored, tmp_path):
     agent, u, y = explored
     (model,) = agent.models.values()

@@ -1,6 +1,7 @@
 import copy
 
 import numpy as np
+import pytest
 
 import gpenv
 
@@ -16,6 +17,7 @@ class Lead:
         return [3 * (u[0] - self.lagged) + 0.1 * self.lagged]
 
 
+@pytest.mark.slow
 def test_the_way_home_after_an_alarm_is_one_that_was_checked():
     plant = gpenv.Plant([gpenv.Input("u", 0, 1, max_rate=0.1)], [gpenv.Response("y", low=-0.45)], [0], dt=1)
     agent, lead, random = gpenv.make_agent("bezier-al", plant, budget=30), Lead(), np.random.default_rng(0)

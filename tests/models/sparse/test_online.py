@@ -14,6 +14,7 @@ def drifting(random, rows):
     return X, np.sin(X).prod(axis=1) + 0.1 * random.normal(size=rows)
 
 
+@pytest.mark.slow
 def test_ten_thousand_updates_follow_the_data_and_equal_a_fresh_fit(base_gp, random, monkeypatch):
     X, y = drifting(random, 10_300)
     model, passes, with_active = base_gp("dtc-me", size=80).fit(X[:300], y[:300]), [], Projection.with_active
