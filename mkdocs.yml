@@ -3,7 +3,7 @@ use_directory_urls: false
 theme: {name: readthedocs, highlightjs: false}
 validation: {omitted_files: warn, absolute_links: warn, unrecognized_links: warn, anchors: warn}
 markdown_extensions:
-  - pymdownx.highlight: {noclasses: true}
+  - pymdownx.highlight: {noclasses: true, pygments_lang_class: true}
   - pymdownx.superfences
   - pymdownx.snippets: {check_paths: true}
 extra_css: [manual.css]

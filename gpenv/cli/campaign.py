@@ -97,7 +97,10 @@ def _print_way_back(way: list[dict[str, Any]] | None) -> None:
 @common.missing_flag
 @common.json_flag
 def tell(directory: Path, values: dict[str, str] | None, as_json: bool, **told: Any) -> None:
-    """Report the responses, and any input that was not reached exactly."""
+    """Report what was measured.
+
+    Give each response as NAME=VALUE, and any input that was not reached exactly.
+    """
 
     def number_or_code(text: str) -> float | str:
         is_code = text in told["missing"] and not is_number(text)
@@ -162,5 +165,5 @@ def dump(directory: Path, out: Path, as_json: bool) -> None:
 )
 @common.class_flags
 def report(directory: Path, out: Path | None) -> None:
-    """Write one self-contained HTML page on a run, a campaign or a study."""
+    """Write an HTML page on a run, a campaign or a study."""
     click.echo(gpenv.write_report(directory, out))

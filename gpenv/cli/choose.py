@@ -63,7 +63,7 @@ def compare(
     models: list[str] | None, seed: int, plot: Path | None, options: dict[str, Any], quiet: bool, as_json: bool,
     **table: Any,
 ) -> None:  # fmt: skip
-    """Measure the error, the calibration and the time of several models."""
+    """Measure the error, band and time of several models."""
     sets = tabular.frames(**table)
     options = {"progress": not quiet, **common.merged(options, seed=seed)}
     result = gpenv.compare(*sets["train"], models, test=sets.get("test"), **options)

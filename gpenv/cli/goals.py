@@ -114,7 +114,7 @@ def best(directory: Path, as_json: bool, **goal: Any) -> None:
 @goal_flags
 @_table_flags
 def front(directory: Path, out: Path | None, **goal: Any) -> None:
-    """Print the safe trade-offs between two or three responses, as CSV."""
+    """Print the safe trade-offs between responses, as CSV."""
     campaign = gpenv.Campaign(directory)
     print_table(campaign.front(**stated(campaign.plant, goal)), out)
 
