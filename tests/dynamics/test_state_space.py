@@ -168,3 +168,8 @@ def test_a_file_whose_arrays_do_not_fit_is_refused(fitted, tmp_path):
 def test_a_mistake_is_refused_with_its_cause(mistake, message):
     with pytest.raises(gpenv.GpenvError, match=message):
         mistake()
+
+
+def test_the_band_of_a_plant_at_rest_is_steady_from_the_first_sample(fitted):
+    _, std = fitted.simulate(np.full((300, 2), 0.3), return_std=True)
+    assert_allclose(std[0], std[-1], rtol=1e-4)
