@@ -177,3 +177,9 @@ def test_an_agents_own_rule_to_stop_counts():
 
     assert play(Early(LINE), np.zeros_like) == 2
     assert gpenv.run(gpenv.FunctionEnv(LINE, np.zeros_like), Late(LINE, budget=5)).steps == 8
+
+
+def test_a_fall_is_held_to_its_own_rate_bound():
+    plant = gpenv.Plant([gpenv.Input("u", 0, 10, max_rate=(1, 3))], [gpenv.Response("y", high=1)], [5], dt=1)
+    agent = gpenv.make_agent("ramp", plant)
+    assert [agent.may_play(np.array([[u]])) for u in (3.0, 4.0, 8.0, 9.0)] == [False, True, True, False]

@@ -77,3 +77,10 @@ def test_batches_reach_the_disk_during_the_run_and_names_stay_text(tmp_path, mon
     gpenv.run(env, gpenv.make_agent("sobol", plant, budget=3), out=tmp_path)
     assert [run.steps for run in seen] == [0, 0, 1, 2]
     assert seen[-1].plant == plant and seen[-1].stop_reason.startswith("unfinished")
+
+
+def test_a_writer_whose_place_another_has_taken_stores_nothing(tmp_path, parabola):
+    gpenv.Campaign.init(tmp_path, parabola().plant).ask()
+    events = journal.read(tmp_path)
+    assert not journal.append(tmp_path, events[-1:], first=len(events) - 1)
+    assert journal.read(tmp_path) == events

@@ -1,3 +1,4 @@
+import gymnasium
 import numpy as np
 import pytest
 
@@ -116,3 +117,14 @@ def test_saving_warns_that_an_agents_own_guards_are_not_kept(tmp_path):
     agent.safe_set_class = Strict
     with pytest.warns(gpenv.GpenvWarning, match="default guards"):
         shielded(plant, measure, agent=agent).save(tmp_path / "disc.gpenv")
+
+
+def test_a_label_that_is_nan_counts_as_a_failure():
+    class Unlabelled(gymnasium.Wrapper):
+        def step(self, action):
+            *outcome, info = self.env.step(action)
+            return *outcome, info | {"label": np.nan if action[0] > 0.2 else 0.0}
+
+    env = gpenv.Shield(Unlabelled(gpenv.FunctionEnv(*disc(Input("a", -2, 2)))))
+    env.reset(seed=0)
+    assert 0.1 < play(env, [[0.8]] * 50)[-1, 0] < 0.5
