@@ -204,15 +204,17 @@ class StateSpace(DynamicModel, file_tag="state-space"):
             return self._estimate.run(state, u)
 
     def _variances(self, u_past: Array, y_past: Array, u: Array) -> Array:
-        covariance = np.zeros((self._estimate.system.states,) * 2)
-        state, lead = self._state_after(u_past, y_past, u), u[:0]
+        covariance, lead = np.zeros((self._estimate.system.states,) * 2), u[:0]
         if len(y_past):
-            covariance = self._belief(u_past, y_past)[0].covariance
+            belief, state = self._belief(u_past, y_past)
+            covariance = belief.covariance
         elif self._estimate.observer.settling:
             # The state at rest depends on the parameters, so their uncertainty is carried through the settling too.
             first = np.vstack([u_past, u])[0]
             state = self._at_rest(first)
             lead = np.vstack([np.tile(first, (self._estimate.observer.settling, 1)), u_past])
+        else:
+            state = self._state_after(u_past, y_past, u)
         with np.errstate(over="ignore", invalid="ignore"):
             return self._estimate.variances(state, covariance, np.vstack([lead, u]))[len(lead) :]
 
