@@ -158,6 +158,9 @@ class Agent(Remembered, ABC):
         """Why the run has ended, as "name: explanation". None while it goes on."""
         if self._stop_reason is not None or self.playback.must_go_on:
             return self._stop_reason
+        must_stop = self.spent >= self.budget or (self._stops and self.playback.violation is not None)
+        if self.suspect and (must_stop or self.playback.has_come_home):
+            return gate.SENSOR_FAULT
         if self._stops and self.playback.violation is not None:
             return self.playback.violation
         if self.spent >= self.budget:
@@ -210,15 +213,33 @@ class Agent(Remembered, ABC):
         """The settings that lead from the present one to the safe start, via healthy measurements within `max_step`."""
         from gpenv.agents.routes import way_back
 
-        return way_back(self.playback)
+        return way_back(self.playback, self.permits)
+
+    def way_home(self) -> Array:
+        """The actions by which a run that has failed leaves the plant at the safe start."""
+        from gpenv.agents.routes import plain_way_back
+
+        return self.way_back() if self.plant.dt is None else plain_way_back(self.playback)
+
+    def permits(self, X: Array) -> Mask:
+        """For each row, whether it passes the user's own guards, which hold for every setting that is given out."""
+        return np.ones(len(X), dtype=bool)
+
+    def objections(self, x: Array) -> list[str]:
+        """The names of the user's own guards that refuse this point."""
+        return []
 
     def may_play(self, actions: Array) -> bool:
         """Whether the gate lets these rows pass from the present position."""
-        return not gate.faults(self.playback, actions)
+        return not gate.faults(self, actions)
+
+    def may_measure(self, x: Array) -> bool:
+        """Whether this point could be proposed now: the gate and any guards pass it, and no sensor has failed."""
+        return not self.suspect and self.may_play(x[None])
 
     def replace_plan(self, actions: Array, forecasts: Array | None = None) -> None:
         """Puts a plan through the gate, in place of what is pending. `forecasts` has a `forecast` for each row."""
-        actions = gate.checked(self.playback, f"The plan of {self.name}", actions)
+        actions = gate.checked(self, f"The plan of {self.name}", actions)
         arrivals = None if self.targets is None else self.targets.arrivals(actions)
         self.playback.expect(actions, forecasts, arrivals)
 
@@ -243,13 +264,24 @@ class Agent(Remembered, ABC):
                 told = told._replace(forecasts=np.broadcast_to(forecast, (1, 2, len(self.plant.limits))))
         is_replay = told.recordings is not None  # its warnings were given when it was measured
         was_drifting = not is_replay and bool(self.history.drift.shown)
+        was_suspect = not is_replay and bool(self.suspect)
         self.playback.record(told)
+        if self.suspect:
+            self.playback.clear()
         if terminated is not False and np.any(terminated):
             self.stop("terminated: the env ended the episode")
         if not is_replay:
-            readings.warn_of_wild(self.history, len(self.history) - len(told.inputs))
+            if not self.suspect:
+                readings.warn_of_wild(self.history, len(self.history) - len(told.inputs))
             if not was_drifting:
                 readings.warn_of_drift(self.history)
+            if not was_suspect:
+                readings.warn_of_fault(self.history)
+
+    @property
+    def suspect(self) -> list[str]:
+        """The responses whose sensors have failed their checks. With any, the agent goes the way back and stops."""
+        return self.history.suspect
 
     @yielding
     def drifting(self) -> bool:

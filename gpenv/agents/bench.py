@@ -21,6 +21,7 @@ class Proposer(gate.Gated, Protocol):
 
     def step(self) -> Array: ...
     def forecast(self, action: Array) -> Array | None: ...
+    def may_measure(self, x: Array) -> bool: ...
 
 
 def _require_stationary(plant: Plant, what: str) -> None:
@@ -56,6 +57,16 @@ def fix(state: State, values: Mapping[str, Any]) -> None:
     if not np.array_equal(fixed, state.fixed, equal_nan=True):
         state.fixed = fixed
         state.clear()
+
+
+def still_pass(agent: Proposer, X: Array, batch_size: int) -> list[bool]:
+    """For each pending row, whether it passes the gate and the guards now, as a row of a batch of that size."""
+    state = agent.playback
+    state.batch_size = batch_size
+    try:
+        return [agent.may_measure(x) for x in X]
+    finally:
+        state.batch_size = 1
 
 
 def _next_offer(agent: Proposer) -> Offer | None:

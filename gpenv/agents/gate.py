@@ -1,8 +1,8 @@
 """The gate that every action passes, whether it comes through `step`, `plan`, a campaign or a plugin.
 
 Nothing passes that is not finite, leaves the box or its grid, or breaks a constraint, a held value or a bound on its
-change; and nothing once the agent is done. The methods `plan` and `step` of every agent are wrapped in
-it as their class is made.
+change; nothing that a user's own guard refuses; only the way back after a sensor fault; and nothing once the agent is
+done. The methods `plan` and `step` of every agent are wrapped in it as their class is made.
 """
 
 import contextlib
@@ -18,6 +18,7 @@ from gpenv.errors import GpenvError, WaitingError
 from gpenv.numerics import Array
 
 _ROUNDING = 1e-7  # of an input's size, which lets an action in float32 follow a rate bound
+SENSOR_FAULT = "sensor fault"
 
 
 class Gated(Protocol):
@@ -35,11 +36,13 @@ class Gated(Protocol):
     @property
     def done(self) -> bool: ...
     def stop(self, reason: str) -> Array: ...
+    def objections(self, x: Array) -> list[str]: ...
+    def way_back(self) -> Array: ...
 
 
-def faults(state: State, actions: Array) -> dict[str, int]:
+def faults(agent: Gated, actions: Array) -> dict[str, int]:
     """What is wrong with playing these rows from the present position, each with the first row that shows it."""
-    plant = state.plant
+    state, plant = agent.playback, agent.playback.plant
     fall, rise = plant.max_changes
     changes = np.diff(actions, axis=0, prepend=[state.position])
     excess = np.maximum(-changes - fall, changes - rise)
@@ -51,13 +54,19 @@ def faults(state: State, actions: Array) -> dict[str, int]:
         "breaks a constraint": ~plant.allows(actions),
         f"breaks a {'max_step' if plant.dt is None else 'max_rate'}": np.any(excess > slack, axis=1),
     }
-    return {fault: int(rows.argmax()) for fault, rows in broken.items() if rows.any()}
+    found = {fault: int(rows.argmax()) for fault, rows in broken.items() if rows.any()}
+    if found or plant.dt is not None:
+        return found
+    for row, action in enumerate(actions):
+        if names := agent.objections(action):
+            return {f"is refused by the guard {' and '.join(names)}": row}
+    return {}
 
 
-def checked(state: State, title: str, plan: Any) -> Array:
+def checked(agent: Gated, title: str, plan: Any) -> Array:
     """The plan as rows, if they may be played from the present position. `title` is what an error calls it."""
-    actions = checks.finite(title, state.plant.input_rows(title, plan))
-    found = faults(state, actions)
+    actions = checks.finite(title, agent.playback.plant.input_rows(title, plan))
+    found = faults(agent, actions)
     if found:
         fault, row = next(iter(found.items()))
         raise GpenvError(f"{title} {fault}, so it is not played: row {row} is {actions[row].tolist()}.")
@@ -73,7 +82,7 @@ def admit(agent: Gated, plan: Any) -> None:
     elif not plan.size:
         agent.stop("no plan: the agent proposed nothing more")
     elif not np.array_equal(plan, state.pending):
-        actions = state.affordable(checked(state, title, plan), agent.budget - agent.spent)
+        actions = state.affordable(checked(agent, title, plan), agent.budget - agent.spent)
         # A subclass that changes the plan of its base still aims at the same targets.
         state.expect(actions, None, state.arrivals)
 
@@ -93,6 +102,17 @@ def next_action(agent: Gated) -> Array:
 def refusal(agent: Gated) -> GpenvError:
     """The error for a step of an agent that is done."""
     return GpenvError(f"The agent is done, and has no action ({agent.stop_reason}). Check agent.done first.")
+
+
+def _step_back(agent: Gated) -> Array:
+    """The next step of the way back after a sensor fault. The run ends where no such step may be played."""
+    if len(agent.playback.others):
+        raise WaitingError("After a sensor fault the way back is taken one step at a time.")
+    try:
+        step = agent.way_back()[:1]
+    except GpenvError:
+        return agent.stop(SENSOR_FAULT)
+    return step if len(step) and not faults(agent, step) else agent.stop(SENSOR_FAULT)
 
 
 @contextlib.contextmanager
@@ -128,7 +148,7 @@ def around_plan(plan: Callable[..., Any]) -> Callable[..., Any]:
         elif not len(state.pending):
             with _running(state, "plan"):
                 try:
-                    admit(agent, plan(agent, *arguments, **options))
+                    admit(agent, _step_back(agent) if state.history.suspect else plan(agent, *arguments, **options))
                 except BaseException:
                     state.clear()  # its base may have left a plan that it had not approved
                     raise
@@ -143,6 +163,8 @@ def around_step(step: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(step)
     def gated_step(agent: Gated, *arguments: Any, **options: Any) -> Any:
         state = agent.playback
+        if state.history.suspect and not agent.done:
+            return next_action(agent)
         if "step" in state.calls:
             return step(agent, *arguments, **options)
         with _running(state, "step"):
@@ -150,7 +172,7 @@ def around_step(step: Callable[..., Any]) -> Callable[..., Any]:
         is_done = agent.stop_reason is not None
         if not is_done and len(state.pending) and np.array_equal(action, next_action(agent)):
             return action
-        rows = checked(state, f"The action of {agent.name}", action)
+        rows = checked(agent, f"The action of {agent.name}", action)
         if is_done and np.any(rows != state.plant.safe_start):
             raise refusal(agent)
         return action

@@ -60,9 +60,25 @@ def describe_wild(history: History, wild: Mask, source: Callable[[int], str]) ->
     if len(marked) > _MOST_NAMED:
         named.append(f"{len(marked) - _MOST_NAMED} more")
     return (
-        f"Wild, and far from the readings around it: {', '.join(named)}. It is kept, and counts as a violation if it "
-        "is over a limit, but no model learns from it until another measurement there confirms it."
+        f"Wild, and far from what was expected: {', '.join(named)}. It is kept, and counts as a violation if it is "
+        "over a limit, but no model learns from it until another measurement there confirms it."
     )
+
+
+def describe_fault(history: History, since: str) -> str:
+    """Names the faulty sensors, and the measurements `since` the last good repeat."""
+    return (
+        f"Sensor fault: {' and '.join(history.suspect)} no longer reads as it did where measurements were repeated. "
+        f"The sensor has failed, or the plant has changed. {since} count for no answer."
+    )
+
+
+def warn_of_fault(history: History) -> None:
+    """Warns if a sensor has failed its checks."""
+    fault = history.screen.fault
+    if fault is not None:
+        message = describe_fault(history, f"The rows {fault.first} to {len(history) - 1} of the history")
+        warnings.warn(f"{message} Mend it, and give a new agent the rows before those.", GpenvWarning, 3)
 
 
 def warn_of_wild(history: History, first: int) -> None:

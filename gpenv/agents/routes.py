@@ -1,6 +1,7 @@
 """Getting from one setting to another when `max_step` bounds each change."""
 
 import copy
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from scipy.spatial import KDTree
 
 from gpenv.agents.state import State
 from gpenv.errors import GpenvError
-from gpenv.numerics import Array
+from gpenv.numerics import Array, Mask
 from gpenv.plants import feasible
 from gpenv.plants.history import History
 from gpenv.plants.plant import Plant
@@ -16,6 +17,8 @@ from gpenv.plants.plant import Plant
 _SLACK = 1.1  # a bench seldom hits a setting exactly, so two measurements may lie a little over a step apart
 _SAME_PLACE = 0.01  # of the box
 _ROUNDING = 1e-9
+
+Permits = Callable[[Array], Mask]
 
 
 class Routes(NamedTuple):
@@ -51,10 +54,15 @@ def _needs_exact_stops(plant: Plant, held: Array) -> bool:
     return bool(plant.grid.any() or plant.mixtures or has_held_input)
 
 
-def routes(history: History, position: Array, targets: Array, held: Array) -> Routes:
-    """The ways from the position that stop only at waypoints: the safe start and the healthy measurements."""
+def routes(history: History, position: Array, targets: Array, held: Array, permits: Permits) -> Routes:
+    """The ways from the position that stop only at waypoints: the safe start and the healthy measurements.
+
+    `permits` says which of those the user's own guards allow.
+    """
     plant = history.plant
     waypoints = _waypoints(history, held)
+    if np.isfinite(plant.max_changes).any():  # else every target is one step away
+        waypoints = waypoints[permits(waypoints)]
     first_stop = np.vstack([waypoints, targets])
     points = _in_steps(plant, first_stop)
     is_waypoint = np.arange(len(points)) < len(waypoints)
@@ -73,7 +81,19 @@ def routes(history: History, position: Array, targets: Array, held: Array) -> Ro
     return Routes(steps[~is_waypoint], first_stop[~is_waypoint])
 
 
-def way_back(state: State) -> Array:
+def plain_way_back(state: State) -> Array:
+    """The way to the safe start that asks no guard and no model. On a dynamic plant it is the fastest ramp."""
+    if state.plant.dt is None:
+        return way_back(state, lambda X: np.ones(len(X), dtype=bool))
+    walker, start = copy.copy(state), np.array(state.plant.safe_start)
+    way = []
+    while not np.array_equal(walker.position, start):
+        walker.position = walker.towards(start)
+        way.append(walker.position)
+    return np.reshape(way, (-1, len(start)))
+
+
+def way_back(state: State, permits: Permits) -> Array:
     """The settings from the position to the safe start, in the present conditions. Fixed inputs are let go."""
     plant, walker = state.plant, copy.copy(state)
     if plant.dt is not None:
@@ -83,10 +103,11 @@ def way_back(state: State) -> Array:
     most_steps = 2 * (len(state.history) + 1)  # two for each waypoint, which may lie a little over a step away
     way: list[Array] = []
     while not np.allclose(plant.to_unit(walker.position), plant.to_unit(start), rtol=0, atol=_ROUNDING):
-        (steps,), (stop,) = routes(state.history, walker.position, start[None], held)
-        if np.isinf(steps) or len(way) > most_steps:
+        (steps,), (stop,) = routes(state.history, walker.position, start[None], held, permits)
+        if np.isinf(steps) or len(way) > most_steps or not permits(walker.towards(stop)[None])[0]:
             raise GpenvError(
-                f"From {state.position.tolist()} no healthy measurements lead back to the safe start within max_step."
+                f"From {state.position.tolist()} no healthy measurements lead back to the safe start within max_step "
+                "and the guards."
             )
         walker.position = walker.towards(stop)
         way.append(walker.position)

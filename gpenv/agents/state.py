@@ -90,6 +90,12 @@ class State(ABC):
         return self._is_near(self._start)
 
     @property
+    def has_come_home(self) -> bool:
+        """Whether the settable inputs are at the safe start, or as near as the bench got when it was asked."""
+        places = np.vstack([self.position, self.history.asked[-1:]])
+        return bool(np.all((places == self._start)[:, self._settable], axis=1).any())
+
+    @property
     def held(self) -> Array:
         """The value that each input must have next, or NaN: its fixed one, or its last if it is not settable."""
         last = self.history.inputs[-1] if len(self.history) else self._start

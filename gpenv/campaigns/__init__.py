@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 from gpenv import checks
 from gpenv.agents.agent import Agent
 from gpenv.agents.making import default_agent, make_agent
-from gpenv.campaigns import amending, asking, importing, outputs, progress, sisters, telling
+from gpenv.campaigns import amending, asking, doubts, importing, outputs, progress, sisters, telling
 from gpenv.errors import GpenvError
 from gpenv.optima.goal import Names
 from gpenv.plants.plant import Plant
@@ -110,6 +110,7 @@ class Campaign:
         `file` is a table of older measurements or, on a dynamic plant, a recording.
 
         The answer has the `id`, the number of `rows`, whether they are `new`, and how many of them are `violations`.
+        `doubted` names the responses whose new readings wait for a repeat to confirm them.
         """
         plant = self.plant
         id = None if id is None else checks.whole("id", id)
@@ -125,11 +126,8 @@ class Campaign:
             table = importing.read(plant, file, encoding, codes)
             take = importing.older if plant.dt is None else importing.recording
             answer = self._commit(lambda replay: take(replay, table, id, failed))
-        if answer["new"]:
-            replay = self._replay()
-            telling.warn_of_wild(replay, answer["id"])
-            telling.warn_of_drift(replay)
-        return answer
+        doubted = doubts.after_telling(self._replay(), answer["id"]) if answer["new"] else []
+        return answer | {"doubted": doubted}
 
     def amend(
         self, *, plant: Plant | str | Path | None = None, budget: int | None = None, delta: float | None = None,
@@ -146,8 +144,9 @@ class Campaign:
         """How far the campaign has come, and whether it is worth going on.
 
         `violations` counts the measurements that failed or break the limits as they are now, and `spent` counts
-        against `budget`. `wild` has the ids of outliers that are neither confirmed nor discarded. `progress` has the
-        safe region, the models' error and the optimum at three stages, and `advice` sums those up in a sentence.
+        against `budget`. `wild` has the ids of doubted readings that are neither confirmed nor discarded, and
+        `suspect` the responses whose sensors have failed. `progress` has the safe region,
+        the models' error and the optimum at three stages, and `advice` sums those up in a sentence.
         """
         replay = self._replay()
         return progress.counts(replay) | progress.summary(replay)

@@ -1,5 +1,6 @@
 """The answer to `ask`: the proposals that still stand, topped up with new ones, or the reason why there are none."""
 
+import itertools
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,7 +8,8 @@ import numpy as np
 
 from gpenv.agents import bench
 from gpenv.agents.agent import Agent
-from gpenv.campaigns.pending import is_waiting_for_tell, pending
+from gpenv.campaigns import doubts
+from gpenv.campaigns.pending import is_waiting_for_tell, largest_batch, pending
 from gpenv.campaigns.proposals import as_answer, new_proposals
 from gpenv.errors import GpenvError, WaitingError
 from gpenv.numerics import Array
@@ -16,8 +18,6 @@ from gpenv.runs.events import Event
 from gpenv.runs.replay import Replay
 
 _GOING_ON: dict[str, Any] = {"done": False, "stop_reason": None, "waiting": False}
-# A refusal by one of these guards withdraws a pending proposal. The others only limit the pace of exploration.
-_WITHDRAWING = {"bound", "neighbour", "violation", "missing"}
 
 
 def _inputs_of(replay: Replay, ids: list[int]) -> Array:
@@ -33,13 +33,11 @@ def _keeping(replay: Replay, ids: list[int], fixed: Array) -> list[int]:
 
 
 def _still_safe(replay: Replay, agent: Agent, ids: list[int]) -> list[int]:
-    """Those of the proposals that are still safe, given what has been measured since they were made."""
-    from gpenv.safety import GuardedAgent
-
-    if is_waiting_for_tell(replay) or not ids or not isinstance(agent, GuardedAgent):
+    """Those of the proposals that pass the gate and the guards again, given what has been measured since."""
+    if is_waiting_for_tell(replay) or not ids:
         return ids
-    refusals = map(agent.current_branches().why_not, _inputs_of(replay, ids))
-    return [id for id, names in zip(ids, refusals, strict=True) if not _WITHDRAWING.intersection(names)]
+    passes = bench.still_pass(agent, _inputs_of(replay, ids), batch_size=largest_batch(replay))
+    return list(itertools.compress(ids, passes))
 
 
 def ask(replay: Replay, at: Mapping[str, Any], count: int | None) -> tuple[list[Event], dict[str, Any]]:
@@ -58,6 +56,8 @@ def ask(replay: Replay, at: Mapping[str, Any], count: int | None) -> tuple[list[
         answer = proposals[0]
     else:
         answer = {"id": None, "inputs": {}, "predicted": {}, "margins": {}}
+    if replay.history.suspect:
+        verdict = verdict | {"reason": doubts.describe_fault(replay)}
     return new, answer | verdict | _way_back(replay, verdict)
 
 
@@ -92,15 +92,13 @@ def _stop_reason(agent: Agent) -> str:
 
 
 def _way_back(replay: Replay, verdict: dict[str, Any]) -> dict[str, Any]:
-    """The answer's `way_back`, which a stationary plant gets at the end and after a violation. None is no way."""
+    """The answer's `way_back`, which a stationary plant gets at the end, or if all is not well. None is no way."""
     if replay.plant.dt is not None:
         return {}
-    if not verdict["done"] and not replay.history.violated_since()[-1:].any():
+    if not (verdict["done"] or replay.history.violated_since()[-1:].any() or replay.history.suspect):
         return {}
-    from gpenv.agents.routes import way_back
-
     try:
-        return {"way_back": list(map(replay.plant.named, way_back(replay.state)))}
+        return {"way_back": list(map(replay.plant.named, replay.agent().way_back()))}
     except GpenvError:
         return {"way_back": None}
 

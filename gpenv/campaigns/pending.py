@@ -30,6 +30,12 @@ def pending(replay: Replay) -> list[int]:
     return []
 
 
+def largest_batch(replay: Replay) -> int:
+    """The most proposals that have stood at once."""
+    sizes = [len(data["ids"]) for kind, data in replay.events if kind == "pending"]
+    return max([1, *sizes])
+
+
 def is_waiting_for_tell(replay: Replay) -> bool:
     """Whether nothing has been told since the last proposal was made."""
     return replay.events[-1].kind in (proposal_kind(replay.plant), "pending")

@@ -9,6 +9,7 @@ from gpenv import metrics
 from gpenv.agents.agent import Agent
 from gpenv.agents.making import recall
 from gpenv.agents.response_models import fit_response
+from gpenv.campaigns import doubts
 from gpenv.campaigns.pending import pending
 from gpenv.errors import GpenvError, GpenvWarning
 from gpenv.numerics import Array
@@ -41,7 +42,7 @@ def counts(replay: Replay) -> dict[str, Any]:
         "imported": int(replay.notes.imported.sum()),
         "discarded": sum(event.kind == "discard" for event in replay.events),
         "violations": int(history.violated_since().sum()),
-        "wild": np.unique(replay.notes.ids[history.wild_since().any(axis=1)]).tolist(),
+        **doubts.status(replay),
         "spent": replay.state.spent,
         "budget": options["budget"],
         "delta": options["delta"],
@@ -166,6 +167,8 @@ def advice(replay: Replay, agent: Agent | None, found: list[Stage]) -> str:
     """A sentence on whether to go on, from the stages that were `found`."""
     history, left = replay.history, replay.options["budget"] - replay.state.spent
     go_on = "Go on" if left > 0 else "Raise the budget and go on"
+    if history.suspect:
+        return doubts.describe_fault(replay)
     if agent is None or replay.plant.dt is not None:
         return f"Go on: {left} of the budget are left." if left > 0 else "The budget is spent."
     if not _is_under_way(agent, found):

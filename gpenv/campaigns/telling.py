@@ -179,23 +179,3 @@ def warn_if_outside_box(plant: Plant, inputs: Array) -> None:
     if outside.any():
         message = f"The inputs {inputs[outside][0].tolist()} are outside the box. They are kept: discard them if wrong."
         warnings.warn(message, GpenvWarning, stacklevel=2)
-
-
-def warn_of_wild(replay: Replay, told_id: int) -> None:
-    """Warns of the outliers that came to light as this id was told: its own, or earlier readings that it exposes."""
-    wild, ids = replay.history.wild_since(), replay.notes.ids
-    if not wild.any():
-        return
-    told_at = max((place for place, told in replay.told.items() if id_of(place, told) == told_id), default=None)
-    known = Replay(replay.events[:told_at]).history.wild_since()[: len(wild)]
-    wild[: len(known)] &= ~known
-    if wild.any():
-        message = readings.describe_wild(replay.history, wild, lambda row: f"the measurement with id {ids[row]}")
-        first = ids[wild.any(axis=1).argmax()]
-        warnings.warn(f"{message} If it is wrong, use amend --discard {first}.", GpenvWarning, stacklevel=3)
-
-
-def warn_of_drift(replay: Replay) -> None:
-    """Warns if the last measurement was a repeat, and the repeats show a drift."""
-    if replay.history.drift.is_check[-1:].any():
-        readings.warn_of_drift(replay.history)

@@ -65,6 +65,8 @@ def ask(directory: Path, at: dict[str, str] | None, count: int | None, as_json: 
     else:
         for proposal in answer.get("proposals", [answer]):
             _print_proposal(proposal)
+    if "reason" in answer and not answer["waiting"]:
+        click.echo(answer["reason"])
     if "way_back" in answer:
         _print_way_back(answer["way_back"])
 
@@ -112,6 +114,8 @@ def tell(directory: Path, values: dict[str, str] | None, as_json: bool, **told: 
         return printing.print_json(answer)
     what = f"measurement {answer['id']}" if answer["rows"] == 1 else f"{answer['rows']:,} rows, id {answer['id']}"
     remark = f" Failed or over a limit: {answer['violations']}." if answer["violations"] else ""
+    if answer["doubted"]:
+        remark += f" In doubt until a repeat confirms it: {', '.join(answer['doubted'])}."
     click.echo(f"{'Stored' if answer['new'] else 'Already stored, and counted once'}: {what}.{remark}")
 
 

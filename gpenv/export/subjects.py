@@ -9,6 +9,7 @@ from gpenv.agents.agent import Agent
 from gpenv.errors import GpenvError, GpenvWarning
 from gpenv.guards.map_terms import NoFormulaError, Region
 from gpenv.models.predictor import Feature, Formula, Predictor
+from gpenv.plants.history import History
 from gpenv.plants.parts import Choice
 from gpenv.runs.answers import measured
 
@@ -64,11 +65,25 @@ def subjects_of(source: Any) -> list[Subject]:
 
 
 def _region_of(agent: Agent) -> Region | None:
-    """The agent's safe region, or None with a warning if its rule is code, for which no other may stand in."""
+    """The agent's safe region. None, with a warning, if it is known to be wrong, or its rule is code."""
+    reason = _doubt_of(agent.history)
     has_own_rule = type(agent).holds_safe is not Agent.holds_safe or type(agent).is_safe is not Agent.is_safe
-    if agent.maps_safety and not has_own_rule:
+    if reason is None and agent.maps_safety and not has_own_rule:
         with contextlib.suppress(NoFormulaError):
             return agent.current_branches().region()
-    message = f"The safe region of {agent.name} is left out: it has a rule of its own, or a model with no formula."
-    warnings.warn(message, GpenvWarning, stacklevel=4)
+    reason = reason or "it has a rule or a guard of its own, or a model with no formula"
+    warnings.warn(f"The safe region of {agent.name} is left out: {reason}.", GpenvWarning, stacklevel=4)
+    return None
+
+
+def _doubt_of(history: History) -> str | None:
+    """Why a region that is fixed for good cannot rest on these measurements, or None."""
+    if history.suspect:
+        return f"the sensor of {' and '.join(history.suspect)} has failed"
+    if history.screen.in_doubt:
+        return "a sensor is in doubt, until the next repeat confirms it"
+    if history.drift.is_suspected:
+        return "the plant is drifting, so what is safe now will not stay so"
+    if history.miscalibrated:
+        return "the run is miscalibrated, since a measurement that was held safe broke a limit or nearly did"
     return None

@@ -9,7 +9,8 @@ from functools import cached_property
 
 import numpy as np
 
-from gpenv.guards.map_terms import Region, RegionPart
+from gpenv.guards.guard import passing, refusing
+from gpenv.guards.map_terms import NoFormulaError, Region, RegionPart
 from gpenv.guards.points import StepEvidence, step_refusals
 from gpenv.guards.safe_set import SafeSet
 from gpenv.numerics import Array, Indices, Mask
@@ -25,10 +26,15 @@ _MOST_NAMED = 6  # values in a message
 _MOST_REMEMBERED = 8  # points whose evidence is kept until the next measurement
 
 
+def _first_steps(plant: Plant) -> Array:
+    """One step of each grid from the safe start, on the unit box. On a logarithmic scale the one upwards is shorter."""
+    start = np.array(plant.safe_start)
+    return np.asarray(plant.to_unit(start + plant.grid) - plant.to_unit(start))
+
+
 def separate_inputs(plant: Plant, longest_step: float) -> Mask:
     """For each input, whether it is a choice, or is set in steps that are longer than this share of the box."""
-    first_steps = plant.to_unit(plant.low + plant.grid)  # the longest, on a logarithmic scale
-    separate = first_steps > longest_step * (1 + _ROUNDING)
+    separate = _first_steps(plant) > longest_step * (1 + _ROUNDING)
     separate[list(plant.choices)] = True
     return np.asarray(separate)
 
@@ -83,7 +89,9 @@ class Branch:
     @cached_property
     def safe_set(self) -> SafeSet:
         """The safe set of this branch, which takes rows of its `moving` inputs."""
-        return self._new_safe_set(self._history if self._excerpt is None else self._excerpt)
+        safe_set = self._new_safe_set(self._history if self._excerpt is None else self._excerpt)
+        safe_set.widened = self.widened
+        return safe_set
 
     @property
     def is_ready(self) -> bool:
@@ -104,6 +112,7 @@ class Branches:
         self.history, self.plant, self._new_safe_set = history, history.plant, new_safe_set
         any_set = new_safe_set(history)
         self.settings, self.step_guards = any_set.settings, any_set.step_guards
+        self.standing_guards = any_set.standing_guards
         self.reach = self.settings.forced_step * any_set.warning
         """The longest step that a grid or the conditions may force."""
         self.separate = separate_inputs(self.plant, self.reach)
@@ -167,10 +176,34 @@ class Branches:
         """The branch that a point lies in, or None if nothing is known to be safe there."""
         return next((branch for branch in self if branch.has(x[None])[0]), None)
 
+    def _standing_evidence(self, X: Array) -> StepEvidence:
+        """The evidence on each row. The start, a safe point, and a row that has none yet count as vouched for."""
+        vouched = StepEvidence.vouched(X, len(self.plant.limits))
+        evidence = self.step_evidence(X) if self.plant.limits else None
+        if evidence is None:
+            return vouched
+        points = np.array([self.plant.safe_start, *self.plant.safe_points])
+        rows = np.all((X[:, None] == points)[..., self.plant.settable], axis=2).any(axis=1)
+        rows |= ~np.any([branch.has(X) for branch in self if branch.is_ready], axis=0)
+        for column, values in zip(evidence[1:], vouched[1:], strict=True):
+            column[rows] = values[rows]
+        return evidence
+
+    def permits(self, X: Array) -> Mask:
+        """For each row, whether it passes the guards that hold for every setting, even one that is known to be safe."""
+        if not self.standing_guards or not len(X):
+            return np.ones(len(X), dtype=bool)
+        return passing(self.standing_guards, self._standing_evidence(X))
+
+    def objections(self, x: Array) -> list[str]:
+        """The names of those guards that refuse this point."""
+        return refusing(self.standing_guards, self._standing_evidence(x[None])) if self.standing_guards else []
+
     def contains(self, X: Array, surely: bool = False) -> Mask:
         """For each row, whether it is held safe."""
         allowed, safe = self.plant.allows(X), np.zeros(len(X), dtype=bool)
         if not self.plant.limits:
+            allowed[allowed] = self.permits(X[allowed])
             return allowed
         for branch in self:
             rows = allowed & branch.has(X)
@@ -181,6 +214,8 @@ class Branches:
     def region(self) -> Region:
         """What `contains` holds safe, for the export."""
         plant = self.plant
+        if self.standing_guards:
+            raise NoFormulaError
         if not plant.limits:
             return Region(plant, [])
         parts = []
@@ -227,13 +262,13 @@ class Branches:
         if self.plant.off_grid(x).any():
             return ["grid"]
         if not self.plant.limits:
-            return []
+            return self.objections(x)
         branch = self.of(x)
         if branch is None:
             return ["branch"]
         is_vouched_for = tuple(x) in self.plant.safe_points and not self.history.drift.shown
         if branch.safe_set.is_known_safe(x[branch.moving], is_vouched_for):
-            return []
+            return self.objections(x)
         return step_refusals(self.step_guards, self.evidence_at(x) if branch.is_ready else None)
 
     def forecast(self, x: Array) -> Array | None:
@@ -254,7 +289,7 @@ class Branches:
             name = self.plant.input_names[column]
             text = f"Nothing shows {name} = {named} to be safe. Add a safe_points entry for each that you want"
             if column not in self.plant.choices:
-                needed = self.plant.to_unit(self.plant.low + self.plant.grid)[column] / self.settings.forced_step
+                needed = _first_steps(self.plant)[column] / self.settings.forced_step
                 text += f": its step is too long to take unless the plant allows a warning of {needed:.3g}"
             sentences.append(f"{text}.")
         return " ".join(sentences) or None

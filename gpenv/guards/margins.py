@@ -78,12 +78,11 @@ class MarginModels:
     def scaled(self, responses: Array | None = None) -> Array:
         """The history's margins, a column for each limit, before they are bent. `responses` stand in for its own.
 
-        A failure counts as -1, a missing value is NaN, and an outlier gives way to its repeat.
+        A failure counts as -1, and a missing or a doubted value is NaN.
         """
         history = self._history
-        rows = np.arange(len(history)) + self._check.outliers()
         responses = history.responses if responses is None else responses
-        margins = np.maximum(history.plant.margins(responses[rows]) / self._scales, -1.0)
+        margins = np.maximum(history.plant.margins(responses) / self._scales, -1.0)
         return np.where(history.labels[:, None] < 0, -1.0, margins)
 
     def scaled_forecasts(self) -> Array:
@@ -107,8 +106,7 @@ class MarginModels:
         self._models, self._seen_rows = [], 0  # so that a failure leaves no half-updated model in use
         U, margins = history.plant.to_unit(history.inputs), self.measured().T
         search_is_due = self._advance_search()
-        last_was_outlier = self._check.outliers()[seen - 1]
-        if not models or search_is_due or last_was_outlier:
+        if not models or search_is_due:
             as_read = _bend(self.scaled(history.as_read)).T
             models = [self._learned(U, *each) for each in zip(margins, as_read, self._first_noise, strict=True)]
         else:

@@ -43,6 +43,13 @@ class StepEvidence(NamedTuple):
         columns |= {name: np.full((len(X), limits), value) for name, value in margins.items()}
         return cls(X=X, **columns)
 
+    @classmethod
+    def vouched(cls, X: Array, limits: int) -> "StepEvidence":
+        """Evidence like that at the start, for rows that are safe on the user's word."""
+        flags = dict.fromkeys(("within_frontier", "nearest_is_healthy", "proved"), np.ones(len(X), dtype=bool))
+        margins = dict.fromkeys(("mean", "bound", "left"), np.ones((len(X), limits)))
+        return cls.against(X, limits)._replace(**flags, **margins)
+
     def where(self, chosen: Mask) -> "StepEvidence":
         """The evidence on the chosen candidates."""
         return StepEvidence._make(column[chosen] for column in self)
@@ -51,6 +58,7 @@ class StepEvidence(NamedTuple):
 class MapEvidence(NamedTuple):
     """What is known of points that are to be called safe or not."""
 
+    X: Array
     distance: Array
     reach: float
     within_frontier: Mask
@@ -130,5 +138,6 @@ def boundary(evidence: MapEvidence) -> Mask:
     return _for_every_limit(evidence.map_bound >= 0)
 
 
-STEP_GUARDS = tuple(map(Guard, (frontier, step, neighbour, violation, missing, slope, bound, fall, buffer, approach)))
+_STEP_RULES = frontier, step, neighbour, violation, missing, slope, bound, fall, buffer, approach
+STEP_GUARDS = tuple(Guard(rule, steps_only=True) for rule in _STEP_RULES)
 MAP_GUARDS = tuple(map(Guard, (frontier, reach, neighbour, missing, slope, bound, boundary)))

@@ -7,7 +7,7 @@ import numpy as np
 from gpenv import checks
 from gpenv.guards import points
 from gpenv.guards.forced import forced_lengths
-from gpenv.guards.guard import Guard, passing
+from gpenv.guards.guard import Guard, passing, refusing
 from gpenv.guards.learners import Learners, predictions
 from gpenv.guards.map_models import MapModels
 from gpenv.guards.map_terms import Bound, MapTerms, NoFormulaError
@@ -34,7 +34,7 @@ class SafeSet:
     A point is safe if no guard refuses it. The `step_guards` judge the next measurement, whose risk adds up over
     the `budget`. The `map_guards` judge a point by itself, for `is_safe`. `new_model(**options)` makes the models.
     `warning` is the shortest change of the inputs, as a share of the box, over which a margin may be used up.
-    With `hurried`, steps reach their full length sooner.
+    With `hurried`, steps reach their full length sooner. `settings` take the place of the class's own.
     """
 
     step_guards: Sequence[Guard] = points.STEP_GUARDS
@@ -46,9 +46,10 @@ class SafeSet:
 
     def __init__(
         self, history: History, new_model: Callable[..., Model], *, delta: float, budget: int,
-        warning: float = DEFAULT_WARNING, hurried: bool = False,
+        warning: float = DEFAULT_WARNING, hurried: bool = False, settings: Settings | None = None,
     ) -> None:  # fmt: skip
         self.history, self.plant, self.delta, self.budget = history, history.plant, delta, budget
+        self.settings = settings or self.settings
         if hurried:
             self.settings = self.settings.hurried()
         settings, d = self.settings, len(self.plant.inputs)
@@ -57,6 +58,8 @@ class SafeSet:
         self.warning = checks.positive("warning", warning)
         self._spacing: float = max((_SPACED_POINTS * d) ** (-1 / d), settings.least_spacing)
         self.full_step = settings.step * min(self._spacing, _WIDEST_SPACING)
+        self.widened: Callable[[Array], Array] = np.asarray
+        """Gives the rows that a guard sees, which have all inputs even where this set knows of only some."""
         self._steps: Steps | None = None
         self._learners = Learners(new_model)
         self._map_models = MapModels(history, self._learners)
@@ -160,8 +163,8 @@ class SafeSet:
             noise=np.tile(noise, (len(X), 1)),
         )
         if self.plant.grid.any() or not self.plant.settable.all():
-            return self._with_forced_steps(evidence, margins, nearest.row, fall)
-        return evidence
+            evidence = self._with_forced_steps(evidence, margins, nearest.row, fall)
+        return evidence._replace(X=self.widened(X))
 
     def _with_forced_steps(
         self, evidence: StepEvidence, margins: MarginModels, rows: Indices, fall: Array
@@ -179,10 +182,28 @@ class SafeSet:
             left=np.maximum(evidence.left, by_warning),
         )
 
+    @property
+    def standing_guards(self) -> list[Guard]:
+        """The step guards that hold for every setting. Only a user's own do."""
+        return [guard for guard in self.step_guards if not guard.steps_only]
+
+    def _standing_evidence(self, X: Array) -> StepEvidence:
+        evidence = self.step_evidence(X) if self.plant.limits else None
+        return StepEvidence.vouched(self.widened(X), len(self.plant.limits)) if evidence is None else evidence
+
+    def permits(self, X: Array) -> Mask:
+        """For each row, whether the plant allows it and it passes the `standing_guards`."""
+        permitted = self.plant.allows(X)
+        if self.standing_guards and permitted.any():
+            permitted[permitted] = passing(self.standing_guards, self._standing_evidence(X[permitted]))
+        return permitted
+
     def admits(self, X: Array) -> Mask:
         """For each row of inputs, whether it passes the `step_guards`, so that it may be measured next."""
+        if not self.plant.limits:
+            return self.permits(X)
         admitted = self.plant.allows(X)
-        if self.plant.limits and admitted.any():
+        if admitted.any():
             evidence = self.step_evidence(X[admitted])
             admitted[admitted] = evidence is not None and passing(self.step_guards, evidence)
         return admitted
@@ -192,7 +213,7 @@ class SafeSet:
         if not self.plant.allows(x):
             return ["forbidden"]
         if not self.plant.limits or self.is_known_safe(x, tuple(x) in self.plant.safe_points):
-            return []
+            return refusing(self.standing_guards, self._standing_evidence(x[None]))
         return points.step_refusals(self.step_guards, self.step_evidence(x[None]))
 
     def is_known_safe(self, x: Array, is_vouched_for: bool) -> bool:
@@ -206,7 +227,7 @@ class SafeSet:
 
     def contains(self, X: Array, surely: bool = False) -> Mask:
         """For each row, whether it passes the `map_guards`. `surely` keeps more room, for a search for an optimum."""
-        safe = self.plant.allows(X)
+        safe = self.permits(X)
         if self.plant.limits and safe.any():
             evidence = self._map_evidence(X[safe], surely)
             safe[safe] = evidence is not None and passing(self.map_guards, evidence)
@@ -278,6 +299,7 @@ class SafeSet:
         nearest, steps = neighbours(self.history, U), self.steps(margins)
         frontier = steps.best_frontier if surely else steps.map_frontier
         return MapEvidence(
+            X=self.widened(X),
             distance=nearest.distance,
             within_frontier=frontier.contains(U),
             reach=self.settings.reach * self._spacing,

@@ -61,7 +61,6 @@ class Settings:
     # The self-check, in standard deviations of a forecast.
     least_forecast_std: float = 0.06  # an error below this endangers nothing, however sure the model was
     surprise: float = 2.5  # chance explains a reading this far off about once in eighty
-    agreement: float = 1.25  # a second reading within this sides with the forecast, and makes the first an outlier
     surprise_widening: float = 0.1  # what a bare surprise adds to the std: the model was wrong once
     largest_surprise: float = 5.0  # times that, so that one failure does not end all exploring
     surprise_memory: int = 15  # measurements for each input, over which a surprise fades

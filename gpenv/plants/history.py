@@ -4,18 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from gpenv.numerics import Array, Mask, wild
+from gpenv.numerics import Array, Mask
 from gpenv.numerics.normal import confidence
 from gpenv.plants.drift import Drift
 from gpenv.plants.plant import Plant
+from gpenv.plants.sensors.screens import Screen
 from gpenv.plants.start import NEAR, Start
 
 _FALSE_ALARM = 0.01  # the chance that a run with correct forecasts is called miscalibrated
 _NEAR_MISS = 0.25  # of the margin that was forecast: a measurement that keeps less has nearly broken the limit
+_NOISE_STDS = 2  # by which a reading may be worse than the plant
 _TINY = 1e-300  # in place of a std of zero
 _DRIFT_CONFIDENCE = 3  # standard deviations
 _FIRST_CAPACITY = 64  # rows
-_CONTEXT = 1000  # earlier rows, among which new ones are judged
 
 
 def violated(plant: Plant, responses: Array, labels: Any) -> Mask:
@@ -26,8 +27,8 @@ def violated(plant: Plant, responses: Array, labels: Any) -> Mask:
 class History:
     """Read-only arrays with a row for each measurement, in order.
 
-    A wild reading is an outlier among its neighbours. It counts as missing in `responses`, and as a failure in
-    `labels` if it is off in the direction of a limit. `readings` and `told_labels` have both as they were told.
+    A reading that is in doubt counts as missing in `responses`, and as a failure in `labels` if it is wildly off in the
+    direction of a limit. `readings` and `told_labels` have both as they were told.
     """
 
     def __init__(self, plant: Plant) -> None:
@@ -46,6 +47,7 @@ class History:
         }
         row_shapes |= {"believed_responses": row_shapes["responses"], "believed_labels": ()}
         self._columns = {name: np.empty((_FIRST_CAPACITY, *shape)) for name, shape in row_shapes.items()}
+        self._judge = Screen.of(plant)
         self._screened = self._revisions = 0
 
     def __len__(self) -> int:
@@ -71,27 +73,33 @@ class History:
         """Judges the new readings, and again the earlier ones that they may confirm or expose."""
         if self._screened == self._count:
             return
-        start = max(self._screened - _CONTEXT, 0)
-        if self.plant.dt is None:  # neighbours are near in the box, so any earlier reading may have a new one
-            places = self.plant.to_unit(self.inputs[start:])
-            first = start
-        else:  # neighbours are near in time
-            places = np.arange(float(start), self._count)[:, None]
-            first = max(self._screened - wild.NEIGHBOURS, 0)
-        columns = list(zip(self.plant.responses, self.readings[start:].T, strict=True))
-        is_wild = np.column_stack([wild.wild(places, values, r.low, r.high, first - start) for r, values in columns])
-        readings = self.readings[first:]
-        believed = self._columns["believed_responses"][first : self._count]
-        changed = (is_wild | np.isnan(readings)) != np.isnan(believed)
-        if changed.any():
-            if changed[: self._screened - first].any():
-                self._revisions += 1
-            believed[:] = np.where(is_wild, np.nan, readings)
-            failed = np.zeros(len(is_wild), dtype=bool)
-            for (response, values), marked in zip(columns, is_wild.T, strict=True):
-                failed |= wild.towards_limit(values, marked, response.low, response.high)
-            self._columns["believed_labels"][first : self._count] = np.where(failed, -1.0, self.told_labels[first:])
+        first, withheld, failed = self._judge.judge(self, self._screened)
+        responses = np.where(withheld, np.nan, self.readings[first:])
+        labels = np.where(failed, -1.0, self.told_labels[first:])
+        for name, new in (("believed_responses", responses), ("believed_labels", labels)):
+            believed, seen = self._columns[name][first : self._count], self._screened - first
+            self._revisions += not np.array_equal(believed[:seen], new[:seen], equal_nan=True)
+            believed[:] = new
         self._screened = self._count
+
+    @property
+    def screen(self) -> Screen:
+        """The trust in the sensors, after the last measurement."""
+        self._screen()
+        return self._judge
+
+    @property
+    def suspect(self) -> list[str]:
+        """The responses whose sensors have failed their checks."""
+        fault = self.screen.fault
+        return [] if fault is None else fault.names
+
+    @property
+    def settings(self) -> Array:
+        """The inputs, with what was asked in place of what the bench reached, where that was near."""
+        plant = self.plant
+        was_reached = plant.settable & (abs(self.inputs - self.asked) <= NEAR * (plant.high - plant.low))
+        return np.where(was_reached, self.asked, self.inputs)
 
     @property
     def revisions(self) -> int:
@@ -108,10 +116,10 @@ class History:
         count = self._count if self.plant.dt is None else 0  # a dynamic plant has no repeats
         if before is not None and len(before.clock) == count:
             return before
-        plant, inputs, asked = self.plant, self.inputs[:count], self.asked[:count]
-        was_reached = plant.settable & (abs(inputs - asked) <= NEAR * (plant.high - plant.low))
         responses = np.where(self.labels[:count, None] < 0, np.nan, self.responses[:count])
-        self._drift = Drift(plant, np.where(was_reached, asked, inputs), responses, self.times[:count])
+        for column, sensor in enumerate(self.screen.sensors):  # a step that is not yet explained is no drift
+            responses[list(sensor.doubted()), column] = np.nan
+        self._drift = Drift(self.plant, self.settings[:count], responses, self.times[:count])
         was_suspected = before is not None and before.is_suspected
         if self._drift.is_suspected or was_suspected:
             self._revisions += 1
@@ -149,7 +157,7 @@ class History:
 
     @property
     def readings(self) -> Array:
-        """The responses as they were told, wild ones too."""
+        """The responses as they were told, doubted ones too."""
         return self._column("responses")
 
     @property
@@ -157,9 +165,17 @@ class History:
         """The labels as they were told."""
         return self._column("labels")
 
-    def wild_since(self, row: int = 0) -> Mask:
-        """For each reading from that row on, whether it is too far from its neighbours to be believed."""
+    def withheld_since(self, row: int = 0) -> Mask:
+        """For each reading from that row on, whether it is in doubt, so that nothing learns from it."""
         return np.asarray(np.isnan(self.responses[row:]) & ~np.isnan(self.readings[row:]))
+
+    def wild_since(self, row: int = 0) -> Mask:
+        """For each reading from that row on, whether it is withheld, and so far off that it is most likely a slip."""
+        wild = self.withheld_since(row)
+        for column, sensor in enumerate(self.screen.sensors):
+            for later in np.flatnonzero(wild[:, column]).tolist():
+                wild[later, column] = sensor.is_wild(row + later) and self.told_labels[row + later] >= 0
+        return wild
 
     @property
     def inputs(self) -> Array:
@@ -173,7 +189,7 @@ class History:
 
     @property
     def responses(self) -> Array:
-        """The responses that were measured, with NaN for a missing or a wild one."""
+        """The responses that were measured, with NaN for a missing or a doubted one."""
         self._screen()
         return self._column("believed_responses")
 
@@ -232,22 +248,34 @@ class History:
     def alarms(self) -> Mask:
         """For each measurement, whether it was expected to be safe, and yet broke a limit or nearly did.
 
-        Nearly means that it lost most of the margin that was forecast, by more than chance explains.
+        Nearly means that it lost most of the margin that was forecast, by more than chance explains. A reading whose
+        own noise may have cost it that much is no alarm.
         """
         mean, std = self.forecasts.transpose(1, 0, 2)
-        margins = self.plant.margins(self.responses)
+        margins = self.plant.margins(self.readings)
         has_forecast = ~np.isnan(self.surprises)
         if not has_forecast.any():
             return has_forecast
         beyond_chance = confidence(_FALSE_ALARM, int(has_forecast.sum()) * len(self.plant.limits))
         if self.counts_every_surprise:
             return np.asarray(self.surprises > beyond_chance)
-        near_miss = np.any((mean - margins > beyond_chance * std) & (margins < _NEAR_MISS * mean), axis=1)
+        is_lost = margins < _NEAR_MISS * mean
+        is_noise = self._is_within_noise(np.where(is_lost, _NEAR_MISS * mean - margins, 0.0))
+        near_miss = np.any((mean - self.plant.margins(self.responses) > beyond_chance * std) & is_lost & ~is_noise, axis=1)
+        has_broken = (self.told_labels < 0) | np.any((margins < 0) & ~is_noise, axis=1)
         expected_safe = np.all(mean > 0, axis=1)
         if self.plant.dt is not None:  # a way home has no forecast, and follows samples that had one
             was_planned = np.concatenate([np.logical_or.accumulate(part) for part in self.by_recording(has_forecast)])
             expected_safe |= was_planned & np.isnan(mean).all(axis=1)
-        return np.asarray(near_miss | (expected_safe & self.violated_since()))
+        return np.asarray(near_miss | (expected_safe & has_broken))
+
+    def _is_within_noise(self, losses: Array) -> Mask:
+        """For each measurement and limit, whether there is a loss of margin, and the reading's noise explains it."""
+        is_noise, sensors = np.zeros(losses.shape, dtype=bool), self.screen.sensors
+        for row, k in np.argwhere(losses).tolist() if sensors else ():
+            limit = self.plant.limits[k]
+            is_noise[row, k] = losses[row, k] < _NOISE_STDS * sensors[limit.column].noise(row) / abs(limit.scale)
+        return is_noise
 
     @property
     def miscalibrated(self) -> bool:

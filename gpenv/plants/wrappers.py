@@ -15,9 +15,10 @@ from gpenv.errors import GpenvError
 Env = gymnasium.Env[Any, Any]
 
 RESCALING = (wrappers.NormalizeObservation, wrappers.RescaleAction, wrappers.RescaleObservation)
+SELF_ACTING = (wrappers.Autoreset, wrappers.StickyAction)  # they do something else than the action that was checked
 _ALTERING = (
-    *RESCALING, wrappers.Autoreset, wrappers.DelayObservation, wrappers.FrameStackObservation,
-    wrappers.MaxAndSkipObservation, wrappers.StickyAction, wrappers.TimeAwareObservation,
+    *RESCALING, *SELF_ACTING, wrappers.DelayObservation, wrappers.FrameStackObservation,
+    wrappers.MaxAndSkipObservation, wrappers.TimeAwareObservation,
 )  # fmt: skip
 _WATCHING = (wrappers.OrderEnforcing, wrappers.PassiveEnvChecker, wrappers.TimeLimit)  # `gymnasium.make` adds these
 _ROUNDING = 1e-6  # a wrapper may hand values on as float32

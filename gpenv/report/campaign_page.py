@@ -10,7 +10,7 @@ import numpy as np
 from gpenv import metrics
 from gpenv.agents.agent import Agent
 from gpenv.agents.response_models import fit_response
-from gpenv.campaigns import progress
+from gpenv.campaigns import doubts, progress
 from gpenv.errors import GpenvError, GpenvWarning
 from gpenv.numerics import Array
 from gpenv.optima import plots as goal_plots
@@ -86,6 +86,8 @@ def _verdicts(replay: Replay) -> list[Verdict]:
     elif not checked:
         check = "There is no self-check, since no measurement had a forecast."
     verdicts = [Verdict(not broken.any(), limits), Verdict(bool(checked) and not history.miscalibrated, check)]
+    if history.suspect:
+        verdicts.insert(0, Verdict(False, doubts.describe_fault(replay)))
     if history.drift.shown:
         text = f"The plant is drifting: repeated measurements have moved, {history.drift} since the first."
         verdicts.append(Verdict(False, f"{text} The safe region and the models are those of the plant as it is now."))

@@ -17,6 +17,7 @@ from gpenv.plants.history import violated
 from gpenv.plants.making import plant_of
 from gpenv.plants.plant import Plant
 from gpenv.registry import loader
+from gpenv.runs.homing import way_home
 from gpenv.runs.journal import Journal
 from gpenv.runs.recorder import Recorder
 from gpenv.runs.result import Run
@@ -34,6 +35,7 @@ def run(
 
     `seed` seeds the env. `out` names a new directory for the journal, which keeps the measurements so far even
     if the run is interrupted or fails. `observers` are objects with observer hooks, for this run alone.
+    After an error or an interruption the plant is first brought back to the safe start, if it still answers.
     A wrapper that changes the actions or the observations is refused.
     """
     plant, seed = plant_of(env), checks.whole("seed", seed, least=0)
@@ -52,10 +54,7 @@ def run(
             while not agent.done:
                 action = plant.input_rows("The action", agent.step(obs))[0]
                 recorder.propose(action)
-                obs, reward, terminated, truncated, info = env.step(action.copy())
-                responses = plant.response_rows("obs", obs)
-                info = _with_cost(plant, responses, info)
-                recorder.measure(action, responses, info)
+                obs, reward, terminated, truncated, info = _measure(env, recorder, action)
                 if journal is not None:
                     journal.write_if_due()
                 agent.update(action, obs, reward, terminated, truncated, _for_agent(info))
@@ -63,12 +62,33 @@ def run(
                 hook.gpenv_step_finished(env=env, agent=agent, action=action, obs=obs, reward=reward, info=info)
             recorder.stop(str(agent.stop_reason))
         except BaseException as error:
+            _bring_home(env, agent, recorder, error)
             recorder.stop("interrupted: by the user" if isinstance(error, KeyboardInterrupt) else f"failed: {error}")
             raise
         finally:
             result = Run(recorder.log)
             hook.gpenv_run_finished(env=env, agent=agent, result=result)
     return result
+
+
+def _measure(env: gymnasium.Env[Any, Any], recorder: Recorder, action: Array) -> tuple[Any, Any, Any, Any, Any]:
+    """One step of the env, which is recorded."""
+    plant = plant_of(env)
+    obs, reward, terminated, truncated, info = env.step(action.copy())
+    responses = plant.response_rows("obs", obs)
+    info = _with_cost(plant, responses, info)
+    recorder.measure(action, responses, info)
+    return obs, reward, terminated, truncated, info
+
+
+def _bring_home(env: gymnasium.Env[Any, Any], agent: Agent, recorder: Recorder, error: BaseException) -> None:
+    """Plays the way to the safe start. If that fails too, the `error` gets a note that says so."""
+    try:
+        for action in way_home(agent, recorder.applied, recorder.unanswered):
+            recorder.propose_nothing()
+            _measure(env, recorder, action)
+    except Exception as second:
+        error.add_note(f"The plant could not be brought back to the safe start: {second!r}")
 
 
 def _reset(env: gymnasium.Env[Any, Any], plant: Plant, seed: int) -> Any:

@@ -23,18 +23,27 @@ class Recorder:
         self._proposal: int | None = None
         self._reached: set[int] = set()
         self._progress: Event | None = None
+        self.applied: Array | None = None
+        """The last action that the env has answered."""
+        self.unanswered: Array | None = None
+        """An action after that, which the plant may or may not have got."""
         self.note_state()
 
     def propose(self, action: Array) -> None:
         """Notes what the agent expects of an action, before it is applied."""
         forecast = self._agent.forecast(action)
-        self._proposal = None
+        self._proposal, self.unanswered = None, action
         if forecast is not None:
             self._proposal = len(self.log)
             self.log.append(events.proposal(action, forecast))
 
+    def propose_nothing(self) -> None:
+        """Notes that the next action is not the agent's."""
+        self._proposal = None
+
     def measure(self, action: Array, responses: Array, info: Mapping[str, Any]) -> None:
         """Notes the answer to the last proposal."""
+        self.applied, self.unanswered = action, None
         self.log.append(events.measurement(action, responses, info, self._agent.playback.recording, self._proposal))
 
     def note_state(self) -> None:

@@ -20,18 +20,19 @@ from gpenv.guards.points import StepEvidence
 from gpenv.guards.safe_set import SafeSet
 from gpenv.guards.settings import DEFAULT_WARNING
 from gpenv.models.model import Ability
-from gpenv.numerics import Array, threads
+from gpenv.numerics import Array, Mask, threads
 from gpenv.plants.history import History
 from gpenv.plants.plant import Plant
 from gpenv.plants.start import trailing
-from gpenv.safety import batching, candidates, known_points, stalls
+from gpenv.safety import batching, candidates, known_points, repeats, stalls
 
 
 class GuardedAgent(Agent):
     """A safe agent for stationary plants. Implement `score`: it measures the best candidate that passes all guards.
 
-    It first measures the safe start a few times, and then any `safe_points`. It repeats a reading that surprised, and
-    now and then an old one, to see a drift. It keeps any `max_step`, and goes back to the start if no candidate passes.
+    It first measures the safe start a few times, and then any `safe_points`. It repeats an old measurement when a
+    sensor is in doubt, and now and then to see a drift. It keeps any `max_step`, and goes back to the start if no
+    candidate passes.
 
     warning: the shortest change of the inputs, as a share of the box, over which a response may go from looking
         untroubled to its limit.
@@ -82,7 +83,18 @@ class GuardedAgent(Agent):
         is_held = ~np.isnan(self.playback.held)
         if not np.allclose(rows[0, is_held], self.playback.held[is_held]):
             return ["fixed"]
+        if self.suspect:
+            return ["sensor"]
         return self.current_branches().why_not(rows[0])
+
+    def may_measure(self, x: Array) -> bool:
+        return super().may_measure(x) and not self.why_not(x)
+
+    def permits(self, X: Array) -> Mask:
+        return self.current_branches().permits(X)
+
+    def objections(self, x: Array) -> list[str]:
+        return self.current_branches().objections(x)
 
     def evidence_on(self, X: Array) -> StepEvidence:
         """What the guards know of the rows that `score` is given, such as the `mean` and the `std` of each margin."""
@@ -95,7 +107,7 @@ class GuardedAgent(Agent):
 
     def steps_to(self, X: Array) -> Array:
         """For each row, how many measurements it takes to get there within `max_step`. Infinite if there is no way."""
-        return routes(self.history, self.playback.position, X, self.playback.held).steps
+        return routes(self.history, self.playback.position, X, self.playback.held, self.permits).steps
 
     def forecast(self, action: Array) -> Array | None:
         return self.current_branches().forecast(self.plant.input_rows("action", action)[0])
@@ -106,6 +118,8 @@ class GuardedAgent(Agent):
             return self.__plan_without_limits()
         state, branches = self.playback, self.current_branches()
         start = self.history.start
+        if names := self.objections(np.array(self.plant.safe_start)):
+            raise GpenvError(f"The guard {names[0]} refuses the safe start. Correct the one or the other.")
         start.checked_margins(start.rows(branches.settings.start_readings))
         reason = self.__reason_to_stop(branches)
         if reason is not None:
@@ -155,23 +169,29 @@ class GuardedAgent(Agent):
         if not len(targets):
             return None
         state = self.playback
-        ways = routes(self.history, state.position, targets, state.held)
-        steps = np.where(state.may_join(ways.first_stop), ways.steps, np.inf)
-        if not np.isfinite(steps).any():
-            return None
-        return state.towards(ways.first_stop[np.argmin(steps)])[None]
+        ways = routes(self.history, state.position, targets, state.held, self.permits)
+        first_steps = np.array([state.towards(stop) for stop in ways.first_stop])
+        is_open = state.may_join(ways.first_stop) & self.permits(targets) & self.permits(first_steps)
+        steps = np.where(is_open, ways.steps, np.inf)
+        return first_steps[[np.argmin(steps)]] if np.isfinite(steps).any() else None
 
     def __plan_without_limits(self) -> Array:
-        state, plant = self.playback, self.plant
-        X = known_points.repeat(state, self.current_branches(), self.budget)
+        state, plant, branches = self.playback, self.plant, self.current_branches()
+        X = np.vstack(
+            [
+                repeats.checks(state, branches),
+                repeats.second_opinions(state, branches, self.budget),
+                repeats.routine(state, branches, self.budget),
+            ]
+        )[:1]
         if not len(self.history) and not len(state.others):
             X = state.nearest(np.array([plant.safe_start]))
         if len(X) and self.may_play(X):
             return X
         X = candidates.anywhere(state, self.__aims(), self.random())
-        X = X[plant.allows(X) & (self.steps_to(X) == 1) & state.may_join(X)]
+        X = X[plant.allows(X) & (self.steps_to(X) == 1) & state.may_join(X) & self.permits(X)]
         if not len(X):
-            return self.__plan_start(self.current_branches())
+            return self.__plan_start(branches)
         if not len(self.history):
             return np.asarray(X[-1:])  # there is nothing to score by
         if len(state.others):

@@ -28,20 +28,21 @@ class Shield(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstr
 
     `info["shielded"]` is 1.0 if it changed the action, and `info["action"]` is what the plant got. `agent` is one that
     has explored the plant: the shield starts from a copy of its measurements, and else from nothing. `delta` and
-    `warning` are as for an agent.
+    `warning` are as for an agent, and are by default that agent's.
     """
 
     def __init__(
-        self, env: gymnasium.Env[Any, Any], agent: Agent | None = None, delta: float = 0.1, seed: int = 0, *,
-        warning: float | None = None,
+        self, env: gymnasium.Env[Any, Any], agent: Agent | Knowledge | None = None, delta: float | None = None,
+        seed: int = 0, *, warning: float | None = None,
     ) -> None:  # fmt: skip
         self._plant = plant_of(env)
         wrappers.refuse_altering(env)
-        options = {"agent": agent, "delta": delta, "seed": seed, "warning": warning}
+        knowledge = Knowledge.of(self._plant, agent, delta, seed, warning)
+        options = {"agent": agent, "delta": knowledge.delta, "seed": seed, "warning": knowledge.warning}
         gymnasium.utils.RecordConstructorArgs.__init__(self, _disable_deepcopy=True, **options)
         super().__init__(env)
         self._slack = float32_slack(self._plant)
-        self._governor = _GOVERNORS[self._plant.kind](Knowledge.of(self._plant, agent, delta, seed, warning))
+        self._governor = _GOVERNORS[self._plant.kind](knowledge)
         self._is_running = False
 
     @property
@@ -56,10 +57,9 @@ class Shield(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstr
     @classmethod
     def load(cls, path: str | Path, env: gymnasium.Env[Any, Any]) -> Self:
         """A shield around an env of the same plant, which knows what the saved one knew."""
-        shield, knowledge = cls(env), Knowledge.load(path)
-        knowledge.require_plant(shield._plant, str(path))
-        shield._governor = type(shield._governor)(knowledge)
-        return shield
+        knowledge = Knowledge.load(path)
+        knowledge.require_plant(plant_of(env), str(path))
+        return cls(env, knowledge, knowledge.delta, knowledge.seed, warning=knowledge.warning)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         self._is_running = False

@@ -25,7 +25,7 @@ class DynamicGovernor(Governor):
 
     def __init__(self, knowledge: Knowledge) -> None:
         self._knowledge, self._plant = knowledge, knowledge.history.plant
-        self._outlook_class = knowledge.guarded_by["outlook"]
+        self._outlook_class = knowledge.outlook_class
         self._settings: Settings = self._outlook_class.settings.shielding()
         self._home, self._records = np.array(self._plant.safe_start), Records(knowledge)
         self._resting = self._measured_at_rest()

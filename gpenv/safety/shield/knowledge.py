@@ -1,13 +1,13 @@
 """What a shield has learned. Its models follow from the measurements, so only those are kept."""
 
-import warnings
-from dataclasses import dataclass, field
+import copy
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 from gpenv import checks
 from gpenv.agents.agent import Agent
-from gpenv.errors import GpenvError, GpenvWarning
+from gpenv.errors import GpenvError
 from gpenv.guards.outlook import Outlook
 from gpenv.guards.safe_set import SafeSet
 from gpenv.guards.settings import DEFAULT_WARNING
@@ -19,7 +19,7 @@ from gpenv.plants.history import History
 from gpenv.plants.plant import Plant
 
 _DEFAULT_MODELS = {"stationary": "exact", "dynamic": "dtc-me"}
-_DEFAULT_GUARDS = {"outlook": Outlook, "safe_set": SafeSet}
+_DEFAULT_DELTA = 0.1
 
 
 def columns_of(history: History) -> dict[str, Array]:
@@ -45,34 +45,60 @@ class Knowledge:
     seed: int
     warning: float
     structure: dict[str, Any] | None = None  # the delays and resonances that were found
-    guarded_by: dict[str, Any] = field(default_factory=_DEFAULT_GUARDS.copy)
+    guarded_as: Agent | None = None  # whose guards it keeps
 
     @classmethod
-    def of(cls, plant: Plant, agent: Agent | None, delta: float, seed: int, warning: float | None) -> Self:
-        """A copy of what the agent knows, or nothing."""
-        if agent is not None and not isinstance(agent, Agent):
-            raise GpenvError(f"agent must be a gpenv.Agent that has explored this plant, or None, and not {agent!r}.")
-        if warning is None:
-            warning = DEFAULT_WARNING if agent is None else agent.given_options.get("warning", DEFAULT_WARNING)
-        knowledge = cls(
-            history=History(plant),
-            model=model_class(_DEFAULT_MODELS[plant.kind]),
-            model_options={},
-            delta=checks.probability("delta", delta),
+    def of(
+        cls, plant: Plant, source: "Agent | Knowledge | None", delta: float | None, seed: int,
+        warning: float | None,
+    ) -> "Knowledge":  # fmt: skip
+        """A copy of what an agent or an earlier shield knows, or nothing. An option that is None stays as it is there."""
+        if isinstance(source, Agent):
+            source = cls._of_agent(source)
+        elif source is None:
+            model = model_class(_DEFAULT_MODELS[plant.kind])
+            source = cls(History(plant), model, {}, _DEFAULT_DELTA, 0, DEFAULT_WARNING)
+        elif not isinstance(source, Knowledge):
+            raise GpenvError(f"agent must be a gpenv.Agent that has explored this plant, or None, and not {source!r}.")
+        source.require_plant(plant, "The agent")
+        history = History(plant)
+        copy_rows(source.history, history)
+        return replace(
+            source,
+            history=history,
+            delta=checks.probability("delta", source.delta if delta is None else delta),
             seed=checks.whole("seed", seed, least=0),
-            warning=checks.share_of_box("warning", warning),
+            warning=checks.share_of_box("warning", source.warning if warning is None else warning),
+            structure=copy.deepcopy(source.structure),
         )
-        if agent is not None:
-            knowledge._go_on_from(agent)
-        return knowledge
 
-    def _go_on_from(self, agent: Agent) -> None:
-        self.require_plant(agent.plant, "The agent")
-        copy_rows(agent.history, self.history)
-        self.structure = agent.playback.memory.get("structure")
+    @classmethod
+    def _of_agent(cls, agent: Agent) -> Self:
+        model, options = model_class(_DEFAULT_MODELS[agent.plant.kind]), {}
         if agent.rests_on_priors and Ability.SAFE_STD in agent.model_class.abilities:
-            self.model, self.model_options = agent.model_class, dict(agent.model_options)
-        self.guarded_by = {name: getattr(agent, f"{name}_class", own) for name, own in self.guarded_by.items()}
+            model, options = agent.model_class, dict(agent.model_options)
+        warning = agent.safe_set_terms().get("warning", agent.given_options.get("warning", DEFAULT_WARNING))
+        return cls(agent.history, model, options, agent.delta, 0, warning, agent.playback.memory.get("structure"), agent)
+
+    @property
+    def outlook_class(self) -> type[Outlook]:
+        """What judges a path."""
+        return getattr(self.guarded_as, "outlook_class", Outlook)
+
+    def new_safe_set(self, history: History, **terms: Any) -> SafeSet:
+        """A safe set with these options, made as the agent makes its own, so that it has the same guards."""
+        if self.guarded_as is None:
+            return SafeSet(history, self.new_model, **terms)
+        maker = copy.copy(self.guarded_as)
+        vars(maker).update(safe_set_terms=lambda: terms, new_model=self.new_model)
+        return maker.new_safe_set(history)
+
+    def _has_own_guards(self) -> bool:
+        if self.history.plant.dt is not None:
+            return self.outlook_class is not Outlook
+        own = self.new_safe_set(History(self.history.plant), delta=self.delta, budget=1, warning=self.warning)
+        parts = type(own), tuple(own.step_guards), tuple(own.map_guards), own.settings
+        return parts != (SafeSet, SafeSet.step_guards, SafeSet.map_guards, SafeSet.settings)
 
     def require_plant(self, plant: Plant, title: str) -> None:
         """Refuses another plant than the measured one, for which the measurements cannot vouch."""
@@ -88,6 +114,11 @@ class Knowledge:
         return make_model(self.model, **{"seed": self.seed, **self.model_options, **options})
 
     def save(self, path: str | Path) -> None:
+        if self._has_own_guards():
+            raise GpenvError(
+                "This shield has its agent's own guards. They are code, which a file cannot hold, so it is not saved. "
+                "Keep the agent's run or campaign, and make the shield from that agent again."
+            )
         history = self.history
         options = {name: getattr(self, name) for name in ("model", "model_options", "delta", "seed", "warning")}
         record = {
@@ -97,9 +128,6 @@ class Knowledge:
             "options": options | {"structure": self.structure},
         }
         model_file.save(record, path, "shield")
-        if self.guarded_by != _DEFAULT_GUARDS:
-            message = "A file holds no code, so the loaded shield will have the default guards, and not its agent's."
-            warnings.warn(message, GpenvWarning, stacklevel=3)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:

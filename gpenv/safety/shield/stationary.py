@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from gpenv.agents import readings
 from gpenv.agents.routes import share_within_a_step
 from gpenv.errors import GpenvError, WaitingError
 from gpenv.guards.guard import Guard
@@ -11,7 +12,7 @@ from gpenv.guards.points import StepEvidence
 from gpenv.guards.safe_set import SafeSet
 from gpenv.numerics import Array, Mask
 from gpenv.plants.history import History
-from gpenv.safety import stalls
+from gpenv.safety import repeats, stalls
 from gpenv.safety.guarded_agent import GuardedAgent
 from gpenv.safety.shield.governor import Governor, Sample
 from gpenv.safety.shield.knowledge import Knowledge, copy_rows
@@ -54,19 +55,23 @@ class _Follower(GuardedAgent):
             model_options=knowledge.model_options,
             warning=knowledge.warning,
         )
-        self._safe_set_class = knowledge.guarded_by["safe_set"]
+        self._knowledge = knowledge
         copy_rows(knowledge.history, self.history)
         self.wanted = np.array(self.plant.safe_start)
         self.is_probing = self.has_scored = False
 
     def new_safe_set(self, history: History) -> SafeSet:
-        safe_set: SafeSet = self._safe_set_class(history, self.new_model, **self.safe_set_terms())
-        safe_set.step_guards = (*safe_set.step_guards, Guard(floor))
+        safe_set = self._knowledge.new_safe_set(history, **self.safe_set_terms())
+        safe_set.step_guards = (*safe_set.step_guards, Guard(floor, steps_only=True))
         return safe_set
 
     @property
     def spent(self) -> int:
         return 0
+
+    @property
+    def stop_reason(self) -> None:
+        return None
 
     def stop(self, reason: str) -> Array:
         raise WaitingError(reason)
@@ -93,6 +98,7 @@ class StationaryGovernor(Governor):
         self._time = float(knowledge.history.times.max(initial=-1))
         self._is_healthy, self._must_keep = True, False
         self._held_back = 0
+        self._last: Sample | None = None
         self._answers: dict[Any, Array] = {}  # since the last measurement that was kept
         self._seed: int | None = None  # of a reset that no step has followed yet
         self._first_answer: tuple[Any, Array | None] = None, None
@@ -111,7 +117,7 @@ class StationaryGovernor(Governor):
         self._is_healthy = bool(self._plant.health(first.responses) >= 0)
 
     def nearest_safe(self, wanted: Array) -> Array:
-        if not self._is_healthy:
+        if not self._is_healthy or self._agent.suspect:
             return self.towards_home()
         wanted = np.clip(wanted, self._plant.low, self._plant.high)
         if not self._plant.settable.all():
@@ -129,7 +135,14 @@ class StationaryGovernor(Governor):
         return answer
 
     def _passes(self, action: Array) -> bool:
-        return self._agent.may_play(action[None]) and not self._agent.why_not(action)
+        """Whether the action may be played as it is. A check of the sensors comes first, and before new ground."""
+        agent = self._agent
+        if not agent.may_measure(action):
+            return False
+        branches = agent.current_branches()
+        if len(repeats.checks(self._state, branches)):
+            return False
+        return not (self._teaches(action) and len(repeats.routine(self._state, branches, agent.budget)))
 
     def _answer(self, target: Array) -> Array:
         step = self._state.towards(target)
@@ -160,7 +173,10 @@ class StationaryGovernor(Governor):
         return action
 
     def towards_home(self) -> Array:
-        reason = stalls.unsafe_start(self._agent.history)
+        history = self._agent.history
+        reason = stalls.unsafe_start(history)
+        if history.suspect and self._state.has_come_home:
+            reason = readings.describe_fault(history, "The measurements since the last good repeat")
         if reason is not None:
             raise GpenvError(f"The shield has no safe action: {reason}")
         way = self._agent.way_back()
@@ -178,16 +194,18 @@ class StationaryGovernor(Governor):
             self.refits += 1
         else:
             self._state.was_at(sample.inputs)
-        self._must_keep = False
+        self._must_keep, self._last = False, sample
 
     def _bears_on_safety(self, sample: Sample) -> bool:
-        """Whether the sample went wrong, was worse than forecast, or is needed for the way back within `max_step`."""
+        """Whether the sample went wrong, casts doubt on a sensor, or is needed for the way back within `max_step`."""
         history = self._agent.history
         if sample.label < 0 or np.any(self._plant.margins(sample.responses) < 0):
             return True
         if not self._is_healthy:
             missing_here = np.all(history.inputs[~history.healthy] == sample.inputs, axis=1)
             return bool(missing_here.sum() < _MOST_MISSING)
+        if len(history) < MOST_ROWS and self._has_frozen(sample):
+            return True
         to_waypoints = history.inputs[history.healthy] - sample.inputs
         within_half_a_step = share_within_a_step(self._plant, 2 * to_waypoints) == 1
         if not within_half_a_step.any():
@@ -196,7 +214,14 @@ class StationaryGovernor(Governor):
         if forecast is None:
             return bool(self._plant.limits)
         mean, std = forecast
-        return bool(np.any(self._plant.margins(sample.responses) < mean - _SURPRISE * std))
+        return bool(np.any(abs(self._plant.margins(sample.responses) - mean) > _SURPRISE * std))
+
+    def _has_frozen(self, sample: Sample) -> bool:
+        """Whether a reading is exactly the last one, and the history does not yet show that value to come back."""
+        if self._last is None:
+            return False
+        is_unusual = np.count_nonzero(self._agent.history.readings == sample.responses, axis=0) < 2
+        return bool(np.any((sample.responses == self._last.responses) & is_unusual))
 
     def _teaches(self, inputs: Array) -> bool:
         if not self._is_healthy or len(self._agent.history) >= MOST_ROWS:

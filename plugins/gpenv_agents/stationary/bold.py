@@ -1,4 +1,4 @@
-"""The guards of `safe-opt`, which goes nearer to a limit than `safe-al`, and on a short budget takes longer steps."""
+"""The settings of `safe-opt`, which goes nearer to a limit than `safe-al`, and on a short budget takes longer steps."""
 
 from dataclasses import replace
 from typing import Any
@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 import gpenv
-from gpenv.safety import SafeSet, Settings
+from gpenv.safety import Settings
 
+_BRISK: dict[str, Any] = {"least_share": 0.5, "repeat_gaps": (18, 40)}  # more for the best choice, and fewer repeats
 _QUIET, _NOISY = 0.06, 0.12  # the std of the readings at the start, as a share of the margin there
 _LEAST_ROOM = {"widening": 1.2, "buffer": 0.4, "kept": 0.2}
 _LONGEST_STEPS = {
@@ -32,13 +33,11 @@ def _towards(settings: Settings, boldest: dict[str, float], share: float) -> Set
     return replace(settings, **mixed)
 
 
-class BoldSafeSet(SafeSet):
-    """`nearness` lessens the room that it keeps to a limit, and `haste` lengthens its steps. Each goes from 0 to 1."""
+def bolder(settings: Settings, nearness: float, haste: float) -> Settings:
+    """`nearness` lessens the room that is kept to a limit, and `haste` lengthens the steps. Each goes from 0 to 1.
 
-    # Half the budget goes to the choice that promises most, and a short one can spare few repeats.
-    settings = Settings(least_share=0.5, repeat_gaps=(18, 40))
-
-    def __init__(self, *arguments: Any, nearness: float = 0.0, haste: float = 0.0, **terms: Any) -> None:
-        nearer = _towards(self.settings, _LEAST_ROOM, nearness)
-        self.settings = _towards(nearer, _LONGEST_STEPS, haste)
-        super().__init__(*arguments, **terms)
+    What a user has changed in the `settings` stays as it is.
+    """
+    usual = Settings()
+    bold = _towards(_towards(replace(usual, **_BRISK), _LEAST_ROOM, nearness), _LONGEST_STEPS, haste)
+    return replace(bold, **{name: value for name, value in vars(settings).items() if value != vars(usual)[name]})

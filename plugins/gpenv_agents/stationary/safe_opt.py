@@ -8,7 +8,7 @@ import numpy as np
 
 import gpenv
 from gpenv.numerics import Array
-from gpenv_agents.stationary.bold import BoldSafeSet, quietness
+from gpenv_agents.stationary.bold import bolder, quietness
 from gpenv_agents.stationary.cells import Cells
 from gpenv_agents.stationary.prospects import Prospects
 from gpenv_agents.stationary.rays import Rays
@@ -54,7 +54,6 @@ class SafeOptimizer(SafeActiveLearner):
     """
 
     takes_goal = True
-    safe_set_class = BoldSafeSet
 
     def __init__(
         self, plant: gpenv.Plant, *, minimize: Names = None, maximize: Names = None,
@@ -67,7 +66,7 @@ class SafeOptimizer(SafeActiveLearner):
         self._strategies: dict[tuple[Any, ...], _Strategy] = {}  # only the present one
 
     def safe_set_terms(self) -> dict[str, Any]:
-        """Adds the options of a `BoldSafeSet`.
+        """Adds bolder settings.
 
         A short run has few steps near a limit, so each may take more of the risk. A longer one must spread it.
         """
@@ -76,7 +75,8 @@ class SafeOptimizer(SafeActiveLearner):
             short *= _SHORT_MAP
         short *= self.playback.batch_size * math.prod(len(each.choices) for each in self.plant.choices.values())
         nearness = quietness(self)
-        return super().safe_set_terms() | {"nearness": nearness, "haste": nearness * min(short / self.budget, 1.0)}
+        settings = bolder(self.safe_set_class.settings, nearness, haste=nearness * min(short / self.budget, 1.0))
+        return super().safe_set_terms() | {"settings": settings}
 
     def points_of_interest(self) -> Array:
         return self._strategy.aims

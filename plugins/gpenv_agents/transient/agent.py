@@ -70,6 +70,9 @@ class TransientAgent(gpenv.Agent):
         """The actions by which to turn back from there."""
         return self.shape.retreat(position)
 
+    def way_home(self) -> Array:
+        return self._way_home(np.clip(self.playback.position, self.plant.low, self.plant.high))
+
     def _open_targets(self) -> list[int]:
         return np.flatnonzero(~self.targets.reached & (self.targets.misses < _TRIES)).tolist()
 
@@ -138,8 +141,7 @@ class TransientAgent(gpenv.Agent):
     @threads.single_thread
     def _retreat(self) -> None:
         """Goes home, and rests there."""
-        way = self._way_home(np.clip(self.playback.position, self.plant.low, self.plant.high))
-        rest = np.tile(self.shape.home.inputs, (_REST, 1))
+        way, rest = self.way_home(), np.tile(self.shape.home.inputs, (_REST, 1))
         self.playback.give_up()
         self._play(Plan(np.vstack([way, rest]), None, {}, {}), retreating=True)
 
