@@ -3,6 +3,7 @@
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -354,12 +355,16 @@ class Agent(Remembered, ABC):
             return np.ones(len(X), dtype=bool)
         return self.current_branches().contains(X, surely=True)
 
-    def new_search(self) -> "Search":
-        """The search for optima among the points that it holds surely safe."""
+    def new_search(self, goal: Goal) -> "Search":
+        """The search for a goal's optima, among the points that are surely safe and where its responses have values."""
+        from gpenv.optima.gaps import clear_of_gaps
         from gpenv.optima.search import Search
 
         def surely_safe(X: Array) -> Mask:
-            return answers.narrowed(self.is_safe(X), X, self.holds_surely_safe)
+            safe = self.is_safe(X)
+            for name in goal.responses:
+                safe = answers.narrowed(safe, X, partial(clear_of_gaps, self.history, name))
+            return answers.narrowed(safe, X, self.holds_surely_safe)
 
         def room(X: Array) -> Array:
             return X[:, :0] if self.__branches is None else self.current_branches().room(X)
@@ -375,8 +380,8 @@ class Agent(Remembered, ABC):
         `at` fixes inputs, by name. `where` holds responses to a value, or to (low, high) with None for an open end.
         Any other input keeps the value that `fix` gave it. One that is not settable keeps its last measured value.
         """
-        search = answers.search_for_user(self)
-        return search.best(Goal(self.plant, minimize, maximize, at=at, where=where).require("best"))
+        goal = Goal(self.plant, minimize, maximize, at=at, where=where).require("best")
+        return self.new_search(goal).best(goal)
 
     def front(
         self, minimize: Names = None, maximize: Names = None, at: Mapping[str, Any] | None = None,
@@ -385,8 +390,8 @@ class Agent(Remembered, ABC):
         """The Pareto front of two or three objectives: rows of safe inputs where none can gain unless another loses."""
         from gpenv.optima.fronts import front
 
-        search = answers.search_for_user(self)
-        return front(search, Goal(self.plant, minimize, maximize, at=at, where=where).require("front"))
+        goal = Goal(self.plant, minimize, maximize, at=at, where=where).require("front")
+        return front(self.new_search(goal), goal)
 
     def map(
         self, minimize: str | None = None, maximize: str | None = None, at: Mapping[str, Any] | None = None,
@@ -399,8 +404,8 @@ class Agent(Remembered, ABC):
         """
         from gpenv.optima.maps import best_map
 
-        goal = Goal(self.plant, minimize, maximize, at=at, where=where, over=over)
-        return best_map(answers.search_for_user(self), goal.require("map"))
+        goal = Goal(self.plant, minimize, maximize, at=at, where=where, over=over).require("map")
+        return best_map(self.new_search(goal), goal)
 
     def was_measured(self, x: ArrayLike) -> bool:
         """Whether the agent has a healthy measurement at `x`, and none there that failed or was over a limit."""

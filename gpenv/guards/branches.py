@@ -202,9 +202,8 @@ class Branches:
     def contains(self, X: Array, surely: bool = False) -> Mask:
         """For each row, whether it is held safe."""
         allowed, safe = self.plant.allows(X), np.zeros(len(X), dtype=bool)
-        if not self.plant.limits:
-            allowed[allowed] = self.permits(X[allowed])
-            return allowed
+        if not self.plant.limits:  # a branch needs no start then
+            safe[allowed] = self.permits(X[allowed])
         for branch in self:
             rows = allowed & branch.has(X)
             if rows.any():

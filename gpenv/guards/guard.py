@@ -14,8 +14,8 @@ class Guard:
     """One rule, as a function that gets the evidence on some candidates and says which of them pass.
 
     The guard has the function's name, and the function's docstring states the rule. A step guard holds for every
-    setting that is given out, answers too. With `steps_only` it holds only for a step to a new point, as suits a rule
-    that sets the pace.
+    setting that is given out. With `steps_only` it spares `is_safe` and the points that are known to be safe, as suits
+    a rule that sets the pace.
     """
 
     rule: Callable[[Any], Any]

@@ -6,6 +6,7 @@ import numpy as np
 
 from gpenv import checks
 from gpenv.guards import points
+from gpenv.guards.clearance import Clearance
 from gpenv.guards.forced import forced_lengths
 from gpenv.guards.guard import Guard, passing, refusing
 from gpenv.guards.learners import Learners, predictions
@@ -24,6 +25,7 @@ from gpenv.numerics.normal import confidence
 from gpenv.plants.history import History
 
 _LEAST_CONFIDENCE = 1.0  # standard deviations, however large delta is
+_ROUNDING = 1e-12
 _SPACED_POINTS = 60  # for each input
 _WIDEST_SPACING = 0.42  # that a step follows: with many inputs the spacing is nearly the whole box
 
@@ -55,12 +57,15 @@ class SafeSet:
         settings, d = self.settings, len(self.plant.inputs)
         self.self_check = SelfCheck(history, settings)
         self.nu = max(confidence(delta, budget * len(self.plant.limits)), _LEAST_CONFIDENCE)
+        answer_delta = settings.answer_risk * delta
+        self._answer_nu = max(confidence(answer_delta, budget * len(self.plant.limits)), _LEAST_CONFIDENCE)
         self.warning = checks.positive("warning", warning)
         self._spacing: float = max((_SPACED_POINTS * d) ** (-1 / d), settings.least_spacing)
         self.full_step = settings.step * min(self._spacing, _WIDEST_SPACING)
         self.widened: Callable[[Array], Array] = np.asarray
         """Gives the rows that a guard sees, which have all inputs even where this set knows of only some."""
         self._steps: Steps | None = None
+        self._clearance: Clearance | None = None
         self._learners = Learners(new_model)
         self._map_models = MapModels(history, self._learners)
         self._from_start: MarginModels | None = None
@@ -131,17 +136,21 @@ class SafeSet:
         widening = self.settings.widening * self.self_check.widening()
         return np.asarray(std + (widening - 1) * np.maximum(std - noise, 0.0))
 
-    @threads.single_thread
     def step_evidence(self, X: Array) -> StepEvidence | None:
         """What the step guards need to know of these rows. None while the start has not shown that there is room."""
-        margins, settings = self.margin_models(), self.settings
+        margins = self.margin_models()
         if margins is None or not self.history.healthy.any():
             return None
+        return self._step_evidence(margins, X, self.nu)
+
+    @threads.single_thread
+    def _step_evidence(self, margins: MarginModels, X: Array, nu: float) -> StepEvidence:
+        settings = self.settings
         U, noise = self.plant.to_unit(X), margins.noise
         nearest = neighbours(self.history, U, margins.stretch)
         nearest_margin = margins.measured()[nearest.row]
         mean, std = margins.predict(U)
-        bound = np.where(std >= 0, mean - self.nu * self._widened(std, noise), -np.inf)
+        bound = np.where(std >= 0, mean - nu * self._widened(std, noise), -np.inf)
         fall = np.maximum(nearest_margin - settings.fall_in_noise * noise - mean, 0.0)
         frontier = self.steps(margins).frontier
         evidence = StepEvidence(
@@ -226,17 +235,40 @@ class SafeSet:
         return is_vouched_for or tuple(x) == self.plant.safe_start or was_healthy
 
     def contains(self, X: Array, surely: bool = False) -> Mask:
-        """For each row, whether it passes the `map_guards`. `surely` keeps more room, for a search for an optimum."""
+        """For each row, whether it passes the `map_guards`.
+
+        With `surely` it must also be fit for an answer, which people run for good: it passes the `step_guards` too, at
+        a smaller risk than a step, and keeps clear of trouble that came without warning.
+        """
         safe = self.permits(X)
+        margins = self._margin_models_for_map() if self.plant.limits else None
         if self.plant.limits and safe.any():
-            evidence = self._map_evidence(X[safe], surely)
-            safe[safe] = evidence is not None and passing(self.map_guards, evidence)
+            safe[safe] = margins is not None and passing(self.map_guards, self._map_evidence(margins, X[safe], surely))
+        if surely and safe.any():
+            safe[safe] = np.all(self._room_to_failures(X[safe]) >= -_ROUNDING, axis=1)
+        to_judge = safe & np.any(self.plant.safe_start != X, axis=1)
+        if surely and margins is not None and to_judge.any():
+            safe[to_judge] = passing(self.step_guards, self._answer_evidence(margins, X[to_judge]))
         return safe
+
+    def _answer_evidence(self, margins: MarginModels, X: Array) -> StepEvidence:
+        """Once the forecasts have proved wrong, an answer stays nearer to the measurements."""
+        evidence = self._step_evidence(margins, X, self._answer_nu)
+        if not self.history.miscalibrated:
+            return evidence
+        return evidence._replace(longest_step=self.settings.step_near_limit * evidence.longest_step)
+
+    def _room_to_failures(self, X: Array) -> Array:
+        if self._clearance is None or self._clearance.rows != len(self.history):
+            self._clearance = Clearance(self.history, self.warning)
+        return self._clearance.room(self.plant.to_unit(X))
 
     def _map_confidence(self, margins: MarginModels, surely: bool) -> tuple[float, Array | None]:
         """The standard deviations to keep in the margin models, and in each map model if their kind can be one."""
         z = max(confidence(self.delta, 1), _LEAST_CONFIDENCE)
-        in_margin_model, in_map_model = self.settings.best_confidence if surely else self.settings.map_confidence
+        in_margin_model, in_map_model = self.settings.map_confidence
+        if surely:
+            in_map_model = self.settings.best_confidence
         if not (self._learners.take_priors and self._learners.have_evidence):
             return in_margin_model * z, None
         kinked = np.where(self.steps(margins).earned.may_have_kink, self.settings.kink_confidence, 0.0)
@@ -282,26 +314,27 @@ class SafeSet:
         )
 
     def room(self, X: Array) -> Array:
-        """The smooth part of being surely safe, for an optimiser to follow: columns that must be at least 0."""
+        """Most of being surely safe, for an optimiser to follow: columns that must be at least 0."""
         margins = self._margin_models_for_map() if self.plant.limits else None
         if margins is None:
             return X[:, :0]
-        U = self.plant.to_unit(X)
-        return np.hstack([*self._map_bounds(margins, U, surely=True), self.steps(margins).best_frontier.room(U)])
+        U, evidence = self.plant.to_unit(X), self._answer_evidence(margins, X)
+        _, map_bound = self._map_bounds(margins, U, surely=True)
+        left = evidence.left - np.maximum(evidence.buffer, evidence.kept)
+        columns = [map_bound, left, evidence.longest_step - evidence.distance, self._room_to_failures(X)]
+        if self.plant.settable.all() and not self.plant.grid.any():  # else a forced step may leave the frontier
+            columns.append(self.steps(margins).frontier.room(U))
+        return np.column_stack(columns)
 
     @threads.single_thread
-    def _map_evidence(self, X: Array, surely: bool) -> MapEvidence | None:
-        margins = self._margin_models_for_map()
-        if margins is None:
-            return None
+    def _map_evidence(self, margins: MarginModels, X: Array, surely: bool) -> MapEvidence:
         U = self.plant.to_unit(X)
         bound, map_bound = self._map_bounds(margins, U, surely)
-        nearest, steps = neighbours(self.history, U), self.steps(margins)
-        frontier = steps.best_frontier if surely else steps.map_frontier
+        nearest = neighbours(self.history, U)
         return MapEvidence(
             X=self.widened(X),
             distance=nearest.distance,
-            within_frontier=frontier.contains(U),
+            within_frontier=self.steps(margins).map_frontier.contains(U),
             reach=self.settings.reach * self._spacing,
             nearest_is_healthy=nearest.healthy,
             behind_missing=nearest.behind_missing,

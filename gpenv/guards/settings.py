@@ -75,8 +75,8 @@ class Settings:
     map_directions: float = 1.5  # divided by delta: a map is judged point by point, and needs fewer
     map_confidence: tuple[float, float] = (0.5, 1.0)  # its errors do not add up over a run
     kink_confidence: float = 2.5  # in the map model, which is smooth, for a response with a kink
-    best_confidence: tuple[float, float] = (2.2, 2.0)  # a search for an optimum seeks out a map's errors
-    best_steps: float = 1.5  # and its very edge, so it goes only so many steps beyond the measurements
+    best_confidence: float = 2.0  # in the map model, for an answer: a search for an optimum seeks out a map's errors
+    answer_risk: float = 0.5  # of a step's, since an answer is run for good
 
     # On a dynamic plant: the start, and what must be left of a predicted margin.
     rest_samples: int = 24  # the fewest that give each margin's size and its noise

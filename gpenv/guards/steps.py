@@ -85,21 +85,13 @@ class Steps:
         is_near = np.any(cdist(U, self.earned.U) <= self.radii, axis=1)
         return np.asarray(within | (is_near & self.settable_frontier.contains(U * self._settable)))
 
-    def _map_frontier(self, radii: Array) -> Frontier:
+    @cached_property
+    def map_frontier(self) -> Frontier:
+        """Where a point may be called safe."""
         settings = self._settings
         directions = np.hstack([self._spread(settings.map_directions), self.earned.falls()])
 
         def growth(widths: Array) -> Array:
             return settings.first_step + settings.map_growth * widths
 
-        return Frontier(self.earned.U, radii, directions, self._factors(directions), growth)
-
-    @cached_property
-    def map_frontier(self) -> Frontier:
-        """Where a point may be called safe."""
-        return self._map_frontier(self.earned.radii())
-
-    @cached_property
-    def best_frontier(self) -> Frontier:
-        """Where an optimum may lie. A search runs to the very edge, so that is no farther out than a step."""
-        return self._map_frontier(np.minimum(self.earned.radii(), self._settings.best_steps * self.radii))
+        return Frontier(self.earned.U, self.earned.radii(), directions, self._factors(directions), growth)

@@ -10,6 +10,7 @@ import numpy as np
 from gpenv import checks
 from gpenv.errors import GpenvError
 from gpenv.numerics import Array, Mask
+from gpenv.plants import feasible
 from gpenv.plants.history import History
 from gpenv.plants.parts import Choice
 from gpenv.plants.plant import Plant
@@ -133,10 +134,22 @@ class Goal:
         self._choices = _choices_by_name(plant)
         self.where = {name: _range(name, self._indexed(name, given)) for name, given in (at | where).items()}
         self.over = {name: _levels(name, self._indexed(name, given, many=True)) for name, given in over.items()}
+        self._snap_to_grids()
         if math.prod(map(len, self.over.values())) > MOST_CELLS:
             raise GpenvError(f"A map may have up to {MOST_CELLS:,} cells. Give fewer values in over.")
         if over and len(objectives) > 1:
             raise GpenvError("A map has one objective. Name one response, and hold the others with where.")
+
+    def _snap_to_grids(self) -> None:
+        """A value between two steps of an input stands for the nearer one, since a bench can set nothing else."""
+        for column in np.flatnonzero(self._plant.grid).tolist():
+            name = self._plant.input_names[column]
+            if name in self.where and self.where[name].is_value:
+                value = feasible.on_grid(self._plant, column, self.where[name].low)
+                self.where[name] = Range(value, value)
+            if name in self.over:
+                values = [feasible.on_grid(self._plant, column, value) for value in self.over[name]]
+                self.over[name] = list(dict.fromkeys(values))
 
     def _indexed(self, name: str, given: Any, many: bool = False) -> Any:
         if name not in self._choices:
@@ -165,6 +178,11 @@ class Goal:
         """The response and the sign of a goal that has one objective."""
         ((name, sign),) = self.signs.items()
         return name, sign
+
+    @property
+    def responses(self) -> list[str]:
+        """All the responses that it names."""
+        return [*self.signs, *self.held_responses]
 
     @property
     def held_responses(self) -> list[str]:

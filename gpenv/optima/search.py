@@ -203,7 +203,10 @@ class Search:
             conditions = self._with_held(conditions)
             on_inputs = {name: held for name, held in conditions.items() if name not in on_responses}
             at = f" at {in_words(self.plant, on_inputs)}" if on_inputs else ""
-            raise GpenvError(f"The agent holds no point safe{at}. Measure more, or fix other values.")
+            remedy = "Measure more, or fix other values."
+            if self.history.suspect:
+                remedy = f"The sensor of {self.history.suspect[0]} has failed, and too little was measured before that."
+            raise GpenvError(f"The agent holds no point safe{at}. {remedy}")
         predicted = {name: self.predict(name, X) for name in on_responses}
         reach = [f"{name} from {values.min():.4g} to {values.max():.4g}" for name, values in predicted.items()]
         raise GpenvError(

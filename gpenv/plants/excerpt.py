@@ -33,7 +33,7 @@ def _narrowed(plant: Plant, start: Array, kept: Mask) -> Plant:
 class Excerpt(History):
     """Some measurements of the `whole`, with the inputs that are `kept`. Its plant has `start` as its safe start.
 
-    Readings and forecasts are corrected for any drift. Wild readings have been judged in the whole.
+    Readings and forecasts are corrected for any drift. They have been judged in the whole.
     """
 
     def __init__(self, whole: History, start: Array, kept: Mask) -> None:
@@ -42,7 +42,7 @@ class Excerpt(History):
         self._rows: Indices = np.zeros(0, np.intp)
 
     def _screen(self) -> None:
-        """An excerpt looks for no outliers of its own."""
+        """An excerpt judges no sensor itself."""
 
     def follow(self, rows: Indices) -> None:
         """Extends the excerpt to these rows of the whole, which must begin with those that it already has."""
@@ -62,6 +62,10 @@ class Excerpt(History):
             recordings=whole.recordings[new],
             times=whole.times[new],
         )
+
+    @property
+    def miscalibrated(self) -> bool:
+        return self._whole.miscalibrated
 
     @property
     def as_read(self) -> Array:

@@ -40,6 +40,14 @@ def nearest(plant: Plant, X: Array, box: Array | None = None, on_grid: bool = Tr
     return rounded
 
 
+def on_grid(plant: Plant, column: int, value: float) -> float:
+    """The step of that input which is nearest to the value. A value outside the box stays as it is."""
+    if not plant.low[column] <= value <= plant.high[column]:
+        return value
+    X = np.full((1, len(plant.inputs)), value)
+    return float(_rounded(plant, X, plant.grid, plant.low, plant.high)[0, column])
+
+
 def _rounded(plant: Plant, X: Array, steps: Array, low: Array, high: Array) -> Array:
     X = X.copy()
     for column in np.flatnonzero(steps).tolist():

@@ -261,7 +261,9 @@ class History:
             return np.asarray(self.surprises > beyond_chance)
         is_lost = margins < _NEAR_MISS * mean
         is_noise = self._is_within_noise(np.where(is_lost, _NEAR_MISS * mean - margins, 0.0))
-        near_miss = np.any((mean - self.plant.margins(self.responses) > beyond_chance * std) & is_lost & ~is_noise, axis=1)
+        near_miss = np.any(
+            (mean - self.plant.margins(self.responses) > beyond_chance * std) & is_lost & ~is_noise, axis=1
+        )
         has_broken = (self.told_labels < 0) | np.any((margins < 0) & ~is_noise, axis=1)
         expected_safe = np.all(mean > 0, axis=1)
         if self.plant.dt is not None:  # a way home has no forecast, and follows samples that had one

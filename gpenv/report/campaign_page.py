@@ -1,7 +1,6 @@
 """What a report says of a run or a campaign."""
 
 import time
-import warnings
 from datetime import UTC, datetime
 from typing import Any
 
@@ -11,7 +10,7 @@ from gpenv import metrics
 from gpenv.agents.agent import Agent
 from gpenv.agents.response_models import fit_response
 from gpenv.campaigns import doubts, progress
-from gpenv.errors import GpenvError, GpenvWarning
+from gpenv.errors import GpenvError
 from gpenv.numerics import Array
 from gpenv.optima import plots as goal_plots
 from gpenv.report import model_plots
@@ -102,8 +101,7 @@ def _goal(agent: Agent) -> tuple[list[Section], Array | None]:
     title = "The optimum" if goal.kind == "best" else f"The {goal.kind}"
     text = f"The goal is {goal}."
     try:
-        with warnings.catch_warnings(action="ignore", category=GpenvWarning):  # the verdicts tell of the self-check
-            found = answers.best(agent) if goal.kind == "best" else answers.table(agent, goal)
+        found = answers.best(agent) if goal.kind == "best" else answers.table(agent, goal)
     except GpenvError as error:
         return [Section(title, f"{text} {error}")], None
     if not isinstance(found, dict):

@@ -1,6 +1,5 @@
 """How well an agent has learned a simulated stationary plant, at random points of where it may go."""
 
-import warnings
 from typing import Any, NamedTuple
 
 import gymnasium
@@ -8,7 +7,7 @@ import numpy as np
 
 from gpenv import checks, metrics
 from gpenv.agents.agent import Agent
-from gpenv.errors import GpenvError, GpenvWarning
+from gpenv.errors import GpenvError
 from gpenv.numerics import Array, Mask
 from gpenv.plants import feasible
 from gpenv.plants.plant import Plant
@@ -80,8 +79,7 @@ def regret(env: Any, plant: Plant, x: Array, name: str, sign: float) -> float:
 def score_best(env: Any, agent: Agent, minimize: str | None = None, maximize: str | None = None) -> dict[str, Any]:
     """Whether `agent.best` is truly safe, and its regret. An agent that holds nothing safe has no score."""
     try:
-        with warnings.catch_warnings(action="ignore", category=GpenvWarning):  # a study counts the flagged runs itself
-            x = agent.best(minimize, maximize)
+        x = agent.best(minimize, maximize)
     except GpenvError:
         return {}
     is_safe = bool(agent.plant.health(env.unwrapped.truth(x[None])[0]) >= 0)

@@ -78,7 +78,9 @@ class Knowledge:
         if agent.rests_on_priors and Ability.SAFE_STD in agent.model_class.abilities:
             model, options = agent.model_class, dict(agent.model_options)
         warning = agent.safe_set_terms().get("warning", agent.given_options.get("warning", DEFAULT_WARNING))
-        return cls(agent.history, model, options, agent.delta, 0, warning, agent.playback.memory.get("structure"), agent)
+        return cls(
+            agent.history, model, options, agent.delta, 0, warning, agent.playback.memory.get("structure"), agent
+        )
 
     @property
     def outlook_class(self) -> type[Outlook]:

@@ -50,14 +50,16 @@ class Prospects:
         return KDTree(self.agent.plant.to_unit(self.known))
 
     def chance_of_safety(self, X: Array) -> Array:
-        """For each row, the chance that the guards will admit it once the measurements have come near."""
+        """For each row, the chance that the guards will admit it once measurements are near, and that it pays."""
         plant = self.agent.plant
+        is_allowed = plant.allows(X) & self.surrogates.may_have_values(self.goal.responses, X)
+        is_allowed &= self.agent.permits(X)
         if not plant.limits:
-            return plant.allows(X).astype(float)
+            return np.asarray(is_allowed, dtype=float)
         evidence = self.agent.evidence_on(X)
         chance = special.ndtr((evidence.mean - evidence.buffer) / np.maximum(evidence.std, _TINY)).prod(axis=1)
         is_open = evidence.nearest_is_healthy & ~evidence.towards_violation & ~evidence.behind_missing
-        return np.asarray(chance * (is_open & plant.allows(X)))
+        return np.asarray(chance * (is_open & is_allowed))
 
     def is_in_reach(self, X: Array) -> Mask:
         """Whether each row is near enough to the measurements to be held safe. It is quicker than `is_safe`."""

@@ -83,7 +83,8 @@ class SafeOptimizer(SafeActiveLearner):
 
     def score(self, X: Array) -> Array:
         """High where it makes progress towards a place that may improve on all measurements."""
-        return np.where(self._clearance(X) >= 1, self._strategy.score(X), -np.inf)
+        is_worthwhile = (self._clearance(X) >= 1) & self._surrogates.may_have_values(self.goal.responses, X)
+        return np.where(is_worthwhile, self._strategy.score(X), -np.inf)
 
     def _clearance(self, X: Array) -> Array:
         """The least predicted margin, in ν std of the noise. Under 1, a reading may be over a limit by chance."""
@@ -113,7 +114,7 @@ class SafeOptimizer(SafeActiveLearner):
 
     def _new_strategy(self) -> _Strategy:
         goal, explore = self.goal, super().score
-        has_varied = all(self._surrogates.spread(name) for name in (*goal.signs, *goal.held_responses))
+        has_varied = all(self._surrogates.spread(name) for name in goal.responses)
         if self.history.healthy.sum() < _LEAST_KNOWN or not has_varied:
             return _Strategy(super().points_of_interest(), explore)
         if goal.kind == "best" and self._left <= _ANSWERING:
@@ -141,7 +142,7 @@ class SafeOptimizer(SafeActiveLearner):
 
     def _answering(self) -> _Strategy | None:
         """The strategy that measures as near to the best point as is allowed. None if no safe point meets the goal."""
-        goal, search = self.goal, self.new_search()
+        goal, search = self.goal, self.new_search(self.goal)
         name, sign = goal.objective
         cost = search.cost(name, sign)
         answer = search.least(cost, goal.where, search.safe_samples(goal.where))
@@ -170,7 +171,7 @@ class SafeOptimizer(SafeActiveLearner):
         found = super().best(**goal.arguments())
         if self.spent < self.budget or goal.arguments() != self.goal.arguments() or goal.held_responses:
             return found
-        X, search = self.history.inputs[self.history.healthy], self.new_search()
+        X, search = self.history.inputs[self.history.healthy], self.new_search(goal)
         low, high = search.box(goal.where)
         X = X[search.is_safe(X) & np.all((low <= X) & (high >= X) & ~self.plant.off_grid(X), axis=1)]
         if not len(X):

@@ -3,11 +3,12 @@
 import math
 
 import numpy as np
+from scipy.spatial import KDTree
 
 import gpenv
 from gpenv import checks
 from gpenv.kernels import LogNormal, Matern52
-from gpenv.numerics import Array
+from gpenv.numerics import Array, Mask
 
 _LENGTH, _LENGTH_SPREAD = 0.4, 0.8  # the length scale to expect on the unit box, and the spread of its logarithm
 _SIZE, _VARIANCE_SPREAD = 2.0, 2.5  # likewise the response's std, in spreads of its measurements
@@ -51,6 +52,19 @@ class Surrogates:
         mean, std = self._model(name).predict(self._agent.plant.embedded(X), return_std=True)
         mean, spread = np.ravel(mean) + self._prior(name, X), self.spread(name)
         return sign * mean / spread, np.maximum(np.ravel(std) / spread, _LEAST_STD)
+
+    def may_have_values(self, names: list[str], X: Array) -> Mask:
+        """For each row, whether it does not lie behind two gaps in any of these responses. One gap may be chance."""
+        history, plant = self._agent.history, self._agent.plant
+        known, U = plant.embedded(history.inputs), plant.embedded(X)
+        may_have = np.ones(len(X), dtype=bool)
+        for name in names:
+            is_missing = np.isnan(history.readings[:, plant.response_names.index(name)])
+            if is_missing.sum() > 1 and not is_missing.all():
+                to_value, _ = KDTree(known[~is_missing]).query(U)
+                to_gaps, _ = KDTree(known[is_missing]).query(U, k=2)
+                may_have &= to_value <= to_gaps[:, 1]
+        return may_have
 
     def _prior(self, name: str, X: Array) -> Array | float:
         prior = self._agent.playback.priors.get(name)
