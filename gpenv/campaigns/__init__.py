@@ -107,7 +107,8 @@ class Campaign:
 
         `id` is that of the proposal which it answers, and `failed` marks its inputs as unsafe. None or NaN is a
         missing response, and `missing` is a further code for one, or a list of such codes. In place of `values`,
-        `file` is a table of older measurements or, on a dynamic plant, a recording.
+        `file` is a table: a run sheet whose column `id` names the proposals that it answers, older measurements or,
+        on a dynamic plant, a recording.
 
         The answer has the `id`, the number of `rows`, whether they are `new`, and how many of them are `violations`.
         `doubted` names the responses whose new readings wait for a repeat to confirm them.
@@ -124,7 +125,7 @@ class Campaign:
             answer = self._commit(lambda replay: telling.measurement(replay, given, id, failed))
         else:
             table = importing.read(plant, file, encoding, codes)
-            take = importing.older if plant.dt is None else importing.recording
+            take = importing.measurements if plant.dt is None else importing.recording
             answer = self._commit(lambda replay: take(replay, table, id, failed))
         doubted = doubts.after_telling(self._replay(), answer["id"]) if answer["new"] else []
         return answer | {"doubted": doubted}
@@ -133,7 +134,10 @@ class Campaign:
         self, *, plant: Plant | str | Path | None = None, budget: int | None = None, delta: float | None = None,
         discard: int | None = None,
     ) -> None:  # fmt: skip
-        """Changes the plant, the total budget or delta, or sets a measurement aside. It withdraws all proposals."""
+        """Changes the plant, the total budget or delta, or sets a measurement aside. It withdraws all proposals.
+
+        If a unit changes, all measurements so far and the goal are converted, or the change is refused.
+        """
         options = {name: value for name, value in (("budget", budget), ("delta", delta)) if value is not None}
         if plant is None and discard is None and not options:
             raise GpenvError("There is nothing to amend. Give a plant, a budget, a delta or an id to discard.")

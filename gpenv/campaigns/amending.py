@@ -5,18 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from gpenv import checks
+from gpenv import checks, units
 from gpenv.errors import GpenvError, GpenvWarning
+from gpenv.plants.parts import Signal, ends_of
 from gpenv.plants.plant import Plant
-from gpenv.runs import events
+from gpenv.runs import events, rescaling
 from gpenv.runs.events import Event, id_of
 from gpenv.runs.replay import Replay
+
+_ENDS = ("low", "high")
 
 
 def amend(replay: Replay, plant: Plant | None, options: dict[str, Any], discard: int | None) -> list[Event]:
     """The events of those changes, if the campaign can go on with them."""
     new = plant or replay.plant
     _require_same_signals(replay.plant, new)
+    _require_convertible(replay, new)
     changes = [events.amendment(new, options)] if plant or options else []
     spent = replay.state.spent
     if "budget" in options and checks.whole("budget", options["budget"]) < spent:
@@ -49,6 +53,59 @@ def _require_same_signals(old: Plant, new: Plant) -> None:
         raise GpenvError(
             "A response that is added to a dynamic plant can have no limit. Start a new campaign for that."
         )
+
+
+def _require_convertible(replay: Replay, new: Plant) -> None:
+    """Refuses a change of unit, unless it is plain what becomes of each number so far."""
+    old = replay.plant
+    for before, after in rescaling.signal_pairs(old, new):
+        was, now = _sizes(old, before), _sizes(new, after)
+        if units.is_stated(before.unit) and units.is_stated(after.unit):
+            _require_rewritten(before, after, was, now)
+            if not ends_of(before):  # then only its readings can show that degrees are a difference
+                readings = replay.history.readings[:, old.response_names.index(before.name)]
+                units.conversion_of(readings, before.unit, after.unit, repr(before.name))
+        elif was != now:
+            raise GpenvError(
+                f"{before.name!r} goes from the unit {before.unit!r} to {after.unit!r}, and its numbers change too. "
+                "Nothing shows how the measurements so far convert. First amend the unit alone, to the one they are in."
+            )
+    for option, name in rescaling.fixed_in_old_units(replay.options, old, rescaling.changes_between(old, new)):
+        raise GpenvError(
+            f"The campaign's {option} for {name!r} holds only in the old units. Keep those: tell converts a value that "
+            'names its unit, as in "exhaust [K]=954".'
+        )
+
+
+def _sizes(plant: Plant, signal: Signal) -> dict[str, Any]:
+    """The numbers of a plant that are stated in this signal's unit, by what they are."""
+    sizes = {field: getattr(signal, field, None) for field in (*_ENDS, "max_step", "max_rate", "step", "max_slope")}
+    if signal.name in plant.input_names:
+        column = plant.input_names.index(signal.name)
+        sizes["safe_start"] = plant.safe_start[column]
+        sizes["safe_points"] = [point[column] for point in plant.safe_points]
+        sizes["max_slope"] = [
+            np.broadcast_to(each.max_slope, len(plant.inputs))[column] for each in plant.responses if each.max_slope
+        ]
+        sizes["constraints"] = [
+            number for each in plant.constraints if signal.name in each.weights
+            for number in (*each.weights.values(), each.low or 0.0, each.high or 0.0)
+        ]  # fmt: skip
+    return {what: np.ravel(size).tolist() for what, size in sizes.items() if size is not None}
+
+
+def _require_rewritten(before: Signal, after: Signal, was: dict[str, Any], now: dict[str, Any]) -> None:
+    """Refuses a number that stays while its unit changes. It was forgotten, or else only the label was wrong."""
+    point = units.conversion(before.unit, after.unit, repr(before.name))
+    span = units.Conversion(point.factor)
+    for what, numbers in was.items():
+        change = point if what in (*_ENDS, "safe_start", "safe_points", "constraints") else span
+        if numbers == now.get(what) and not np.allclose(change(np.array(numbers)), numbers, atol=0):
+            raise GpenvError(
+                f"{before.name!r} goes from {before.unit!r} to {after.unit!r}, and its {what} has the same number as "
+                "before. Convert that too. If the numbers were right and only the unit was not, amend to no unit first."
+            )
+    rescaling.conversion(before, after)  # refuses degrees that have two readings
 
 
 def _require_usable(replay: Replay) -> None:

@@ -8,20 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from gpenv import checks
+from gpenv import checks, units
 from gpenv.agents import readings
 from gpenv.agents.state import rows_followed
 from gpenv.campaigns.pending import is_waiting_for_tell, pending, proposal_kind
 from gpenv.errors import GpenvError, GpenvWarning, unknown
 from gpenv.numerics import Array, Mask
 from gpenv.plants import history
-from gpenv.plants.parts import Choice
-from gpenv.plants.plant import Plant, units_by_name
+from gpenv.plants.parts import Choice, ends_of, signals_by_name
+from gpenv.plants.plant import Plant
 from gpenv.plants.start import NEAR
 from gpenv.runs import events
 from gpenv.runs.events import Event, id_of
 from gpenv.runs.replay import Replay
-from gpenv.tables import cells, units
+from gpenv.tables import cells
 from gpenv.tables.layout import matching, unit_in
 
 Decision = tuple[list[Event], dict[str, Any]]
@@ -101,7 +101,7 @@ def _is_missing(value: Any, codes: Collection[Any]) -> bool:
 
 def by_name(plant: Plant, values: Mapping[str, Any], missing: Collection[Any]) -> dict[str, float]:
     """The values by the plant's own names and in its units, with NaN for a missing response."""
-    plant_units = units_by_name(plant)
+    signals = signals_by_name(plant.inputs, plant.responses)
     names, given = plant.input_names + plant.response_names, dict[str, float]()
     for key, value in values.items():
         found = [key] if key in names else matching(str(key), names)
@@ -118,8 +118,8 @@ def by_name(plant: Plant, values: Mapping[str, Any], missing: Collection[Any]) -
         else:
             given[name] = checks.number(name, value)
         if key != name:
-            wanted = plant_units[name] or unit_in(name)
-            given[name] = units.converted(np.array([given[name]]), unit_in(str(key)), wanted, repr(key)).item()
+            wanted, ends = signals[name].unit or unit_in(name), ends_of(signals[name])
+            given[name] = units.converted(np.array([given[name]]), unit_in(str(key)), wanted, repr(key), ends).item()
     return given
 
 

@@ -94,7 +94,7 @@ def _print_way_back(way: list[dict[str, Any]] | None) -> None:
 @click.argument("values", nargs=-1, metavar="NAME=VALUE...", callback=common.pairs)
 @click.option("--id", type=int, help="The id that ask gave. Telling an id again stores nothing new.")
 @click.option("--failed", is_flag=True, help="The measurement failed, so its place is unsafe.")
-@click.option("--file", type=common.INPUT_FILE, help="A table of older measurements, or a dynamic plant's recording.")
+@click.option("--file", type=common.INPUT_FILE, help="A run sheet with ids, older measurements, or a recording.")
 @common.encoding_flag
 @common.missing_flag
 @common.json_flag

@@ -8,7 +8,7 @@ import numpy as np
 from gpenv import checks
 from gpenv.dynamics.dynamic_model import Extent
 from gpenv.dynamics.held_out import LEAST_SAMPLES
-from gpenv.dynamics.recordings import Recording, all_inputs, all_outputs, recordings
+from gpenv.dynamics.recordings import Recording, all_inputs, all_outputs, recordings, stretches
 from gpenv.errors import GpenvError, GpenvWarning
 from gpenv.numerics import Array, Mask
 
@@ -35,7 +35,7 @@ def informative(u: Any, y: Any, skip_missing: bool) -> list[Recording]:
     _, low, high = Extent.of(kept)
     if np.any(low == high):
         raise GpenvError(f"{_which('output', low == high)} constant, and shows no dynamics. Leave it out.")
-    _warn_of_wild(all_outputs(kept))
+    kept = _without_wild(kept)
     constant = np.ptp(all_inputs(kept), axis=0) == 0
     if len(constant) and constant.all():
         raise GpenvError(
@@ -48,13 +48,25 @@ def informative(u: Any, y: Any, skip_missing: bool) -> list[Recording]:
     return kept
 
 
-def _warn_of_wild(y: Array) -> None:
-    """One wild value has more squared error than all others together, and the fit would serve it alone."""
-    low, high = np.nanquantile(y, [0.01, 0.99], axis=0)
-    wild = (high > low) & (np.maximum(y - high, low - y) > _WILD * (high - low))
-    if wild.any():
-        message = f"y holds {wild.sum()} wild values, such as {y[wild][0]:g}, and they are learned from."
-        warnings.warn(f"{message} If they are wrong, make them NaN or give --missing.", GpenvWarning, stacklevel=4)
+def _spikes(y: Array, low: float, high: float) -> Mask:
+    """The values far outside `low` and `high` that an output jumps to and back from. A true peak fades."""
+    reach, found = _WILD * (high - low), np.zeros(len(y), dtype=bool)
+    for part in stretches(np.maximum(y - high, low - y) > reach) if reach > 0 else ():
+        edges = [np.ptp(y[row - 1 : row + 1]) for row in (part.start, part.stop) if 0 < row < len(y)]
+        found[part] = not any(edge < reach for edge in edges)
+    return found
+
+
+def _without_wild(data: list[Recording]) -> list[Recording]:
+    """The recordings with NaN for each wild output, which has more squared error than all others together."""
+    low, high = np.nanquantile(all_outputs(data), [0.01, 0.99], axis=0)
+    marks = [np.column_stack(list(map(_spikes, y.T, low, high))) for _, y in data]
+    found = all_outputs(data)[np.concatenate(marks)]
+    if not len(found):
+        return data
+    message = f"y holds {len(found)} wild values, such as {found[0]:g}. They count as missing."
+    warnings.warn(message, GpenvWarning, stacklevel=4)
+    return [Recording(u, np.where(wild, np.nan, y)) for (u, y), wild in zip(data, marks, strict=True)]
 
 
 def _which(signal: str, flags: Mask) -> str:

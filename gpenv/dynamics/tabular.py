@@ -1,24 +1,34 @@
-"""Tables as recordings: their rows are samples in time, and a missing value splits them."""
+"""Tables as recordings: their rows are samples in time, and a missing value or a jump of the clock splits them."""
 
+import itertools
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
 from gpenv import metrics
+from gpenv.dynamics import clock
 from gpenv.dynamics.recordings import stretches
 from gpenv.errors import DivergenceError, GpenvError, GpenvWarning
 from gpenv.models.predictor import complete_rows
-from gpenv.numerics import Array
+from gpenv.numerics import Array, Mask
 from gpenv.tables import Table
 
 
-def recordings_of(table: Table, rows: Array, order: int) -> tuple[list[Array], list[Array]]:
+def _stretches(known: Mask, jumps: Iterable[int]) -> list[slice]:
+    """The stretches of rows that are known, and within which the clock does not jump."""
+    parts = itertools.pairwise([0, *jumps, len(known)])
+    return [
+        slice(first + each.start, first + each.stop) for first, end in parts for each in stretches(known[first:end])
+    ]
+
+
+def recordings_of(table: Table, rows: Array, order: int, jumps: Iterable[int] = ()) -> tuple[list[Array], list[Array]]:
     """The inputs and the output, which is the last column, of each stretch that is longer than `order`."""
     complete = complete_rows(table, rows, "The recording is split there.")
-    parts = [rows[part] for part in stretches(complete) if part.stop - part.start > max(order, 1)]
+    parts = [rows[part] for part in _stretches(complete, jumps) if part.stop - part.start > max(order, 1)]
     if not parts:
         raise GpenvError(
             f"{table.path} has {len(table)} rows, whose complete stretches are too short for lags up to "
@@ -48,15 +58,18 @@ def free_runs(model: Any, table: Table, first: int, outputs: int) -> Array:
 
     A run starts from the `first` values of the targets, which without names are the last columns.
     """
-    unnamed_inputs = table.names[: -outputs if first else None] or table.names
+    signals = [*(model.input_names or ()), *(model.output_names() or ())]
+    times = [] if signals else [each.name for each in clock.clocks(table)]
+    names = [name for name in table.names if name not in times]
+    unnamed_inputs = names[: -outputs if first else None] or names
     u = np.zeros((len(table), 0))
     if model.inputs:
         u = table.columns(model.input_names or unnamed_inputs)
     y = np.zeros((len(u), outputs))
     if first:
-        y = table.columns(model.output_names() or table.names[-outputs:])
+        y = table.columns(model.output_names() or names[-outputs:])
     rows = np.full((len(u), 2 * outputs), np.nan)
-    for part in stretches(~np.isnan(u).any(axis=1)):
+    for part in _stretches(~np.isnan(u).any(axis=1), clock.jumps(table, signals)):
         initial = y[part][:first]
         if np.isfinite(initial).sum() == first * outputs:
             rows[part] = np.column_stack(model.simulate(u[part], initial, return_std=True))

@@ -2,13 +2,14 @@
 
 import itertools
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpenv import checks
+from gpenv.dynamics import clock
 from gpenv.errors import GpenvError, GpenvWarning
 from gpenv.numerics import Array, wild
 from gpenv.plants.parts import MOST_CHOICES, Choice
@@ -53,43 +54,56 @@ def _require_distinct(table: Table, name: str, texts: list[str]) -> None:
             )
 
 
-def _other_columns(table: Table, targets: list[str]) -> list[str]:
-    """The inputs if none are named: all columns but the targets, the clock, dates and empty ones."""
+def _other_columns(table: Table, targets: list[str], in_time: bool) -> list[str]:
+    """The inputs if none are named: all columns but the targets, the clock, dates, and those that say nothing.
+
+    Where the rows are no samples `in_time`, a time that repeats is a setting, and one with no other column the input.
+    """
     names = [name for name in table.names if name not in (*targets, table.clock)]
-    for is_useless, reason in ((table.holds_dates, "hold dates or times"), (table.is_empty, "are empty")):
-        useless = list(filter(is_useless, names))
-        if useless:
+    clocks = [each.name for each in clock.clocks(table, targets) if in_time or np.all(each.steps > 0)]
+    if in_time:
+        names = [name for name in names if name not in clocks]
+    reasons: dict[str, Callable[[str], bool]] = {
+        "hold dates or times": lambda name: clock.holds_dates(table, name),
+        "are empty": lambda name: bool(np.isnan(table.values(name)).all()),
+        "hold one text throughout": lambda name: table.holds_words(name) and len(table.texts(name)) == 1,
+        "are the clock": lambda name: name in clocks and not set(names) <= set(clocks),
+    }
+    for reason, is_useless in reasons.items():
+        if useless := list(filter(is_useless, names)):
             warnings.warn(f"The columns {useless} {reason}, and are left out.", GpenvWarning, stacklevel=3)
         names = [name for name in names if name not in useless]
     return names
 
 
-def _warn_of_wild(table: Table, rows: Array, target: str) -> None:
+def _drop_wild(table: Table, rows: Array, target: str, in_time: bool) -> None:
+    """Makes each wild target missing. One has more squared error than all others together, and would ruin the fit."""
     complete = np.flatnonzero(~np.isnan(rows).any(axis=1))
     X, y = rows[complete, :-1], rows[complete, -1]
     found = abs(y) >= wild.OVERFLOW
-    if 0 < len(y) <= _SCREENED_ROWS:
+    if len(y) <= _SCREENED_ROWS and len(np.unique(y)) > 2:  # of two classes, neither is wild
         ranges = np.ptp(X, axis=0)
-        found = wild.wild(X / np.where(ranges > 0, ranges, 1.0), y)
+        found = wild.wild(complete[:, None] / 1.0 if in_time else X / np.where(ranges > 0, ranges, 1.0), y)
     if found.any():
-        value = y[found.argmax()]
-        message = f"{table.line(complete[found.argmax()])}: {target} = {value:g} is wild, and far from the rows around"
-        remedy = f"It is learned from. If it is wrong, correct it or give --missing={value:.10g}."
-        warnings.warn(f"{message} it ({found.sum()} of {len(table)} rows). {remedy}", GpenvWarning, stacklevel=3)
+        rows[complete[found], -1] = np.nan
+        message = f"{table.line(complete[found.argmax()])}: {target} = {y[found.argmax()]:g} is wild, and far from the"
+        remedy = "It counts as missing until a like value nearby confirms it."
+        warnings.warn(f"{message} rows around it ({found.sum()} of {len(table)} rows). {remedy}", GpenvWarning, 3)
 
 
 def read(
     data: Files, targets: Sequence[str], inputs: Sequence[str] | None, test: str | Path | None,
-    choices: Collection[str] | None = None, needs_inputs: bool = True, **reading: Any,
+    choices: Collection[str] | None = None, needs_inputs: bool = True, in_time: bool = False, **reading: Any,
 ) -> Data:  # fmt: skip
     """Reads the training tables and any `test` table, with the names and the units of the first.
 
-    If `choices` is None, no column may be a choice. `reading` has the options of a `Table`.
+    If `choices` is None, no column may be a choice. `in_time` says that the rows are samples in time. `reading` has
+    the options of a `Table`.
     """
     first_path, *more = [data] if isinstance(data, str | Path) else data
     first = Table(first_path, [*targets, *(inputs or [])], **reading)
     targets = [first.name(target) for target in targets]
-    names = [first.name(name) for name in inputs] if inputs else _other_columns(first, targets)
+    names = [first.name(name) for name in inputs] if inputs else _other_columns(first, targets, in_time)
     columns = [*names, *targets]
     if (needs_inputs and not names) or len(set(columns)) < len(columns):
         named = ", ".join(map(repr, targets))
@@ -114,9 +128,9 @@ def read(
     return Data(parts, names, targets, texts)
 
 
-def read_screened(data: Files, target: str, *arguments: Any, **options: Any) -> Data:
-    """`read` for one target, with a warning of values that are far from those at similar inputs."""
-    found = read(data, [target], *arguments, **options)
+def read_screened(data: Files, target: str, *arguments: Any, in_time: bool = False, **options: Any) -> Data:
+    """`read` for one target, without the values that are far from those at similar inputs, or beside them in time."""
+    found = read(data, [target], *arguments, in_time=in_time, **options)
     for table, rows in found.parts["train"]:
-        _warn_of_wild(table, rows, found.targets[0])
+        _drop_wild(table, rows, found.targets[0], in_time)
     return found

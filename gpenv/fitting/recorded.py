@@ -1,6 +1,5 @@
 """Identifying a dynamic model from tables on disk, and its free runs on them."""
 
-import re
 import time
 import warnings
 from collections.abc import Collection, Sequence
@@ -11,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from gpenv import checks
+from gpenv.dynamics import clock
 from gpenv.dynamics.dynamic_model import DynamicModel
 from gpenv.dynamics.held_out import known_rmse
 from gpenv.dynamics.identification import identify
@@ -21,35 +21,12 @@ from gpenv.numerics import Array
 from gpenv.numerics.normal import BAND
 from gpenv.tables import Table
 
-_TIME = re.compile(r"(t|(?i:time|timestamp|seconds|sample))([ _/]m?s|\s*[\[(].*)?")  # not T, which is a temperature
-_RISING = 0.9  # the share of a time column's steps that do not go back
-_GAP = 1.5  # usual steps of a time column, past which rows are missing
 
-
-def _time_column(table: Table) -> str | None:
-    """The column of rising times: one that the file marks as its clock, or that is named like "Time [s]"."""
-    for name in filter(None, [table.clock, *filter(_TIME.fullmatch, table.names)]):
-        steps = np.diff(_times(table, name))
-        if np.any(steps > 0) and np.mean(steps >= 0) > _RISING:
-            return name
-    return None
-
-
-def _times(table: Table, name: str) -> Array:
-    return table.seconds(name) if table.holds_dates(name) else table.columns([name])[:, 0]
-
-
-def _recordings(table: Table, rows: Array, inputs: int) -> list[Recording]:
+def _recordings(table: Table, rows: Array, inputs: int, columns: list[str]) -> list[Recording]:
     """The table's rows as recordings, split where an input is missing or the time jumps."""
     table.report_missing(np.isnan(rows).any(axis=1), "They are gaps in the recording.")
-    clock = _time_column(table)
-    steps = np.ones(1) if clock is None else np.diff(_times(table, clock))
-    jumps = 1 + np.flatnonzero((steps > _GAP * np.median(steps[steps > 0])) | (steps < 0))
-    if len(jumps):
-        message = f"{table.line(jumps[0])}: {clock!r} jumps, here and in {len(jumps) - 1} more places."
-        warnings.warn(f"{message} The recording is split there.", GpenvWarning, stacklevel=3)
     found = []
-    for part in np.split(rows, jumps):
+    for part in np.split(rows, clock.jumps(table, columns)):
         u, y = np.hsplit(part, [inputs])
         if np.isfinite(u).all(axis=1).any():
             found += recordings(u, y, skip_missing=True)
@@ -91,13 +68,10 @@ def identify_tables(
     """
     checks.whole("initial", initial, least=0)
     parts, names, targets, _ = reading.read(
-        data, targets, inputs, test, needs_inputs=False, encoding=encoding, missing=missing
+        data, targets, inputs, test, needs_inputs=False, in_time=True, encoding=encoding, missing=missing
     )
-    clock = None if inputs else _time_column(parts["train"][0][0])
-    kept = [k for k, name in enumerate([*names, *targets]) if name != clock or k >= len(names)]
-    names = [name for name in names if name != clock]
     sets = {
-        role: [each for table, rows in tables for each in _recordings(table, rows[:, kept], len(names))]
+        role: [each for table, rows in tables for each in _recordings(table, rows, len(names), [*names, *targets])]
         for role, tables in parts.items()
     }
     for role, own in sets.items():

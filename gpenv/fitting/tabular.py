@@ -1,14 +1,17 @@
 """Fitting a model to a table on disk, and predicting for one."""
 
+import itertools
 import time
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from gpenv import checks
+from gpenv.dynamics import clock
 from gpenv.dynamics.narx import Narx
+from gpenv.dynamics.tabular import recordings_of
 from gpenv.errors import GpenvError
 from gpenv.fitting.reading import Files, read_screened
 from gpenv.fitting.recipes import EXACT_ROWS
@@ -50,7 +53,8 @@ def fit_table(
 ) -> tuple[Model | Narx, dict[str, Any]]:
     """A fitted model that knows its columns, and a report of its errors. All tables are checked first.
 
-    With lags or filters among the options it is a `Narx`, and each table is a recording, split at missing values.
+    With lags or filters among the options it is a `Narx`, and each table is a recording, split at missing values
+    and where its clock jumps.
     Else a column of words is a choice, as is each that `choices` names. With no model and no option but a seed, it
     chooses the kernel and a warp of the target.
     """
@@ -60,7 +64,7 @@ def fit_table(
         raise GpenvError("A model with lags takes no choices. Fit one for each choice.")
     declared = None if is_dynamic else choices
     reading = {"encoding": encoding, "missing": missing}
-    parts, names, (target,), texts = read_screened(data, target, inputs, test, declared, **reading)
+    parts, names, (target,), texts = read_screened(data, target, inputs, test, declared, in_time=is_dynamic, **reading)
     count = sum(len(table) for table, _ in parts["train"])
     chooses = model is None and not is_dynamic and options.keys() <= {"seed"}
     if not model:
@@ -75,9 +79,15 @@ def fit_table(
         signals = [Choice(name, texts[name]) if name in texts else name for name in names]
         fitting = StaticFit(model, options, signals, chooses, progress)
         fitted = fitting.model
+
+    def data_of(table: Table, rows: Array) -> tuple[Any, Any]:
+        if is_dynamic:
+            return recordings_of(table, rows, fitted.order, clock.jumps(table, [*names, target]))
+        return cast(Model, fitted).training_data_of(table, rows)
+
     sets = {}
     for role, tables in parts.items():
-        Xs, ys = zip(*(fitted.training_data_of(table, rows) for table, rows in tables), strict=True)
+        Xs, ys = zip(*itertools.starmap(data_of, tables), strict=True)
         sets[role] = fitted.joined(Xs), fitted.joined(ys)
     started = time.perf_counter()
     fitted = fitting.fit(*sets["train"])

@@ -8,7 +8,7 @@ wastes most of the processor. So a fit holds BLAS to one thread, and shares out 
 
 import functools
 import threading
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ContextDecorator, ExitStack
@@ -32,35 +32,40 @@ def _blas_threads() -> int:
 class _OwnThreads(ContextDecorator):
     """Holds BLAS to one thread while a caller is inside.
 
-    threadpoolctl lets only the thread that set a limit lift it. So the first thread to come in does both, and any
-    that is still inside after that has BLAS's threads again, which costs only time.
+    A limit holds for the whole process with OpenBLAS's own threads, but only for the thread that sets it with OpenMP or
+    MKL. So each thread that comes in and finds BLAS unlimited sets a limit, and lifts it again. One that relied on
+    another's limit and stays longer has BLAS's threads again, which costs only time.
     """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._owner: int | None = None
-        self._depth = 0  # of the owner's calls
-        self._limit = ExitStack()
-        self.count: int | None = None  # of BLAS's threads, before they were held
+        self._depths = Counter[int]()  # of each thread's calls
+        self._limits: dict[
+            int, tuple[int, ExitStack]
+        ] = {}  # by the thread that set one: the count before, and the limit
+
+    @property
+    def count(self) -> int | None:
+        """The number of BLAS's threads before they were held, if they are."""
+        return max((count for count, _ in list(self._limits.values())), default=None)
 
     def __enter__(self) -> None:
+        thread = threading.get_ident()
         with self._lock:
-            if self._owner is None:
-                self.count = _blas_threads()
-                if self.count > 1:
-                    self._limit.enter_context(_blas().limit(limits=1))
-                self._owner = threading.get_ident()
-            if self._owner == threading.get_ident():
-                self._depth += 1
+            if not self._depths[thread] and (count := _blas_threads()) > 1:
+                limit = ExitStack()
+                limit.enter_context(_blas().limit(limits=1))
+                self._limits[thread] = count, limit
+            self._depths[thread] += 1
 
     def __exit__(self, *_: object) -> None:
+        thread = threading.get_ident()
         with self._lock:
-            if self._owner != threading.get_ident():
-                return
-            self._depth -= 1
-            if not self._depth:
-                self._limit.close()
-                self._owner = self.count = None
+            self._depths[thread] -= 1
+            if not self._depths[thread]:
+                del self._depths[thread]
+                if thread in self._limits:
+                    self._limits.pop(thread)[1].close()
 
 
 class _SingleThread(ContextDecorator, threading.local):
@@ -85,10 +90,6 @@ def thread_count() -> int:
     return 1 if single_thread.depth else own_threads.count or _blas_threads()
 
 
-def _start_no_others() -> None:
-    single_thread.depth = 1
-
-
 def chunks(rows: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
 
@@ -100,10 +101,10 @@ def map_chunks(function: Callable[[slice], Result], rows: int, size: int) -> Ite
     if threads == 1:
         yield from map(function, parts)
     else:
-        with own_threads, ThreadPoolExecutor(threads, initializer=_start_no_others) as pool:
+        with own_threads, ThreadPoolExecutor(threads) as pool:
             waiting: deque[Future[Result]] = deque()  # only a few, so that results cannot pile up in memory
             for part in parts:
-                waiting.append(pool.submit(function, part))
+                waiting.append(pool.submit(single_thread(function), part))
                 if len(waiting) > 4 * threads:
                     yield waiting.popleft().result()
             yield from (future.result() for future in waiting)

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from gpenv.plants.parts import Choice
+from gpenv.plants.parts import Choice, Text
 
 
 def _is_sequence(values: Any) -> bool:
-    return isinstance(values, list | tuple) or (isinstance(values, np.ndarray) and values.dtype.kind in "OU")
+    return isinstance(values, list | tuple) or (isinstance(values, np.ndarray) and values.dtype.kind in "OUb")
 
 
 def _has_names(values: Any) -> bool:
@@ -40,7 +40,7 @@ def indexed(values: Any, choices: Mapping[int, Choice], width: int) -> Any:
     cells = []
     for place, value in enumerate(values):
         column = place % width
-        if isinstance(value, str) and column in choices:
+        if isinstance(value, Text) and column in choices:
             cells.append(choices[column].number(value))
         else:
             cells.append(indexed(value, choices, width))

@@ -4,10 +4,13 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from gpenv import checks
 from gpenv.errors import GpenvError, unknown
 
 MOST_CHOICES = 32
+Text = str | bool | np.bool_  # what names a choice by its text: True is "True", and never the index 1
 _ROUNDING = 1e-12  # of the terms of a constraint
 _MIXTURE_ROUNDING = 1e-6  # likewise, so that shares which were printed or sent as float32 still add up
 
@@ -113,16 +116,22 @@ class Choice(Input):
 
     def number(self, value: Any) -> float:
         """The index of a text. A number is an index already, unless it reads as another of the choices."""
-        if isinstance(value, str):
-            if value.strip() not in self.choices:
-                raise unknown(f"choice of {self.name}:", value, self.choices)
-            return float(self.choices.index(value.strip()))
+        if isinstance(value, Text):
+            return float(self._index_of(str(value).strip()))
         index = checks.number(self.name, value)
         text = f"{index:g}"
         if text in self.choices and self.choices.index(text) != index:
             raise GpenvError(f"{self.name} = {text} may be a choice or an index. Give it as the text {text!r}.")
         self.value(index)
         return index
+
+    def _index_of(self, text: str) -> int:
+        if text in self.choices:
+            return self.choices.index(text)
+        in_any_case = [k for k, choice in enumerate(self.choices) if choice.casefold() == text.casefold()]
+        if len(in_any_case) != 1:
+            raise unknown(f"choice of {self.name}:", text, self.choices)
+        return in_any_case[0]
 
     def value(self, number: float) -> str:
         if number not in range(len(self.choices)):
@@ -159,6 +168,18 @@ class Response:
             if slopes.ndim > 1 or (slopes < 0).any():
                 raise GpenvError(f"{what} is {self.max_slope!r}. Give one number or one for each input, none below 0.")
             settle(self, max_slope=tuple(slopes.tolist()) if slopes.ndim else float(slopes))
+
+
+Signal = Input | Response
+
+
+def signals_by_name(inputs: Sequence[Input], responses: Sequence[Response]) -> dict[str, Signal]:
+    return {signal.name: signal for signals in (inputs, responses) for signal in signals}
+
+
+def ends_of(signal: Signal) -> list[float]:
+    """The box of an input, or those limits that a response has."""
+    return [end for end in (signal.low, signal.high) if end is not None]
 
 
 class Limit(NamedTuple):

@@ -14,9 +14,16 @@ from gpenv.models import encoding
 from gpenv.models.model import Model
 from gpenv.plants.history import History
 from gpenv.plants.plant import Plant
+from gpenv.runs import rescaling
 from gpenv.runs.events import TOLD, Event, id_of
 from gpenv.runs.journal import Damaged
 from gpenv.runs.player import Notes, Player
+
+
+def _plants_of(events: Sequence[Event]) -> dict[int, Plant]:
+    """The plant from each place on."""
+    described = ((place, data) for place, (kind, data) in enumerate(events) if kind in ("started", "amendment"))
+    return {place: Plant.from_dict(data["plant"]) for place, data in described}
 
 
 def _with_all_responses(events: Sequence[Event], plants: dict[int, Plant]) -> Sequence[Event]:
@@ -46,18 +53,22 @@ def _widened(values: list[Any], names: list[str], all_names: list[str]) -> list[
 
 
 class Replay:
-    """The events of a run or a campaign. `told` has each measurement or recording that is not discarded, by place."""
+    """The events of a run or a campaign, in the units and with the responses of its last plant.
+
+    `told` has each measurement or recording that is not discarded, by place. `as_told` has the events in their own
+    units.
+    """
 
     def __init__(self, events: Sequence[Event]) -> None:
         if not events or events[0].kind != "started":
             raise GpenvError("This directory holds no run or campaign. A study is read by gpenv.load_study.")
-        self.options: dict[str, Any] = {}
-        self._plants: dict[int, Plant] = {}  # from each place on
-        for place, (kind, data) in enumerate(events):
-            if kind in ("started", "amendment"):
-                self.options |= data["options"]
-                self.plant = self._plants[place] = Plant.from_dict(data["plant"])
-        self.events = events = _with_all_responses(events, self._plants)
+        plants = _plants_of(events)
+        self.plant = plants[max(plants)]
+        self.as_told = _with_all_responses(events, plants)
+        with self.fitting_together():
+            self.events = events = rescaling.in_last_units(self.as_told, plants)
+        self._plants = plants if events is self.as_told else _plants_of(events)
+        self.options = {name: value for place in plants for name, value in events[place].data["options"].items()}
         discarded_at = {event.data["id"]: place for place, event in enumerate(events) if event.kind == "discard"}
         self.told = {
             place: event

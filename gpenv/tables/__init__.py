@@ -1,55 +1,51 @@
 """Tables of numbers, as people and programs save them. What is ambiguous is refused, not guessed."""
 
+import functools
 import re
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from gpenv import units
 from gpenv.errors import GpenvError, GpenvWarning, unknown
-from gpenv.numerics import Array
-from gpenv.tables import cells, files, remarks, units
+from gpenv.numerics import Array, codes
+from gpenv.tables import cells, files, remarks
 from gpenv.tables.layout import matching, unit_in
-from gpenv.tables.writing import as_text, write
+from gpenv.tables.sheet import HEAD
+from gpenv.tables.writing import as_text
 
-__all__ = ["Table", "as_text", "write"]
+__all__ = ["Table", "as_text"]
 
 _LONGEST_QUOTE = 80  # characters of a file in a message
-_DATES_TESTED = 20  # cells at the top of a column, which show whether it holds dates
+_MOST_SHARE = 2  # a column of percent that stays below this may hold shares
 
 
 class Table:
     """The columns of a file: text, a workbook, or one of the binary kinds in `files`.
 
     `expected` are names that it should have, which tell its header from a title or a row of units. `missing` are
-    further values that mean a missing one.
+    further values that mean a missing one. Where channels have their own times, a row needs only one of `any_of`.
     """
 
     def __init__(
-        self, path: str | Path, expected: Sequence[str] = (), encoding: str | None = None, missing: Collection[Any] = ()
-    ) -> None:
+        self, path: str | Path, expected: Sequence[str] = (), encoding: str | None = None,
+        missing: Collection[Any] = (), any_of: Collection[str] = (),
+    ) -> None:  # fmt: skip
         self.path, self._missing = path, [str(value).strip() for value in missing]
-        sheet = files.read(Path(path), expected, encoding)
-        self._names, self._cells, self._marks, self.has_header, self._units, self.clock, self._undecided = sheet
+        self._sheet = sheet = files.read(Path(path), expected, any_of, encoding)
+        self._names, self._cells, self.has_header, self.clock = sheet.names, sheet.cells, sheet.has_header, sheet.clock
         self.choices: dict[str, Sequence[str]] = {}
         """For columns of choices, by their names: the texts, whose indices `columns` gives."""
         if self._cells.empty:
             raise GpenvError(f"{path} is empty: it has no rows of numbers. Give a row of names, then the data.")
-        self._drop_footer()
-
-    def _drop_footer(self) -> None:
-        count = remarks.footer(self._cells)
-        if count:
-            footer = self._cells.iloc[-count:].dropna(how="all")
-            self._cells = self._cells.iloc[:-count]
+        if count := remarks.footer(self._cells):
+            self._cells, footer = self._cells.iloc[:-count], self._cells.iloc[-count:].dropna(how="all")
             shown = ", ".join(map(str, footer.iloc[0].dropna()))
-            message = f"{self.path} ends with a summary or a remark, which is left out from line {footer.index[0]} on"
-            warnings.warn(f"{message}: {shown[:_LONGEST_QUOTE]}", GpenvWarning, stacklevel=3)
-        elif remarks.ends_with_mean(self._cells):
-            message = f"{self.line(-1)} holds the mean of the rows above it, and is read as data."
-            warnings.warn(f"{message} If it is a summary, remove it.", GpenvWarning, stacklevel=3)
+            message = f"{path} ends with a summary or a remark, which is left out from line {footer.index[0]} on"
+            warnings.warn(f"{message}: {shown[:_LONGEST_QUOTE]}", GpenvWarning, stacklevel=2)
 
     def __len__(self) -> int:
         return len(self._cells)
@@ -84,79 +80,82 @@ class Table:
             raise GpenvError(f"{self.path} has {len(matches)} columns named {wanted!r}. Rename all but one.")
         return matches[0]
 
-    def _column(self, name: str) -> Any:
+    def cells(self, name: str) -> Any:
+        """The column as a pandas series of what the reader found."""
         return self._cells[self._names.index(self.name(name))]
+
+    def _spelled(self, name: str) -> Any:
+        """The column with the very texts that the file has, where the reader has taken them for numbers."""
+        column = self.cells(name)
+        return self._sheet.spelled()[column.name].loc[column.index] if self._sheet.spelled else column
 
     def unit(self, name: str) -> str:
         """The column's unit, from its name or a row of units. If those two differ, it is both."""
-        column = self._names.index(self.name(name))
-        in_name = unit_in(self._names[column])
-        in_row = self._units[column] if column < len(self._units) else ""
+        in_name = unit_in(self.name(name))
+        in_row = dict(enumerate(self._sheet.units)).get(self.cells(name).name, "")
         if in_name and in_row not in ("", "-", in_name):
             return f"{in_name} or {in_row}"
         return in_name or in_row
 
-    def holds_dates(self, name: str) -> bool:
-        """Whether the column holds dates or times of day."""
-        first = self._column(name).dropna().head(_DATES_TESTED)
-        return len(first) > 0 and all(cells.is_date(str(cell)) for cell in first)
-
     def holds_words(self, name: str) -> bool:
         """Whether the column holds text, and no number or date."""
-        column = self._column(name)
-        if column.dtype.kind in "biuf":
-            return False
-        return not any(cells.is_number(text) or cells.is_date(text) for text in self.texts(name))
+        is_numeric = self.cells(name).dtype.kind in "biuf"
+        return not is_numeric and not any(cells.is_number(text) or cells.is_date(text) for text in self.texts(name))
 
-    def is_empty(self, name: str) -> bool:
-        """Whether every value of the column is missing."""
-        return bool(np.isnan(cells.numbers(self._column(name), self._marks, self._missing)[0]).all())
-
-    def seconds(self, name: str) -> Array:
-        """A column of dates or times of day, as seconds since the first. NaN where a cell is none."""
-        import pandas
-
-        stamps = self._column(name).astype(str).str.replace(",", ".")
-        times = pandas.to_datetime(stamps, errors="coerce", format="mixed", utc=True)
-        return np.asarray((times - times.min()).dt.total_seconds(), dtype=float)
+    def values(self, name: str) -> Array:
+        """The column's numbers as they are: NaN where one is missing, and infinity where a cell holds another thing."""
+        return cells.numbers(self.cells(name), self._sheet.marks, self._missing)
 
     def columns(self, names: Sequence[str], wanted_units: Sequence[str] | None = None) -> Array:
-        """A column for each name, with NaN where a value is missing.
-
-        Each is converted to its wanted unit, or else to the one that follows the name as it is given.
-        """
+        """A `column` for each name."""
         table = np.empty((len(self), len(names)), order="F")
-        for k, wanted in enumerate(names):
-            name = self.name(wanted)
-            if wanted in self.choices:
-                table[:, k] = self._indices(name, self.choices[wanted])
-                continue
-            unit = wanted_units[k] if wanted_units else ""
-            if not unit and name != wanted:
-                unit = unit_in(wanted)
-            table[:, k] = units.converted(self._numbers(name), self.unit(name), unit, f"{name!r} of {self.path}")
+        for k, name in enumerate(names):
+            table[:, k] = self.column(name, wanted_units[k] if wanted_units else "")
         return table
+
+    def column(self, wanted: str, unit: str = "", ends: Sequence[float] = ()) -> Array:
+        """The values in that unit, or else in the one that follows the name as it is given. NaN is a missing one.
+
+        `ends` are the signal's box or limits, if it has any.
+        """
+        name = self.name(wanted)
+        if wanted in self.choices:
+            return self._indices(name, self.choices[wanted])
+        values, own, what = self._numbers(name, ends), self.unit(name), f"{name!r} of {self.path}"
+        unit = unit or (unit_in(wanted) if name != wanted else "")
+        if own != "%" and any(str(cell).endswith("%") for cell in self.cells(name).head(HEAD)):
+            own = "%"
+            if ends and not unit:
+                raise GpenvError(f"{what} shows percent, and the plant states no unit for it. Give it '%', or '1'.")
+        if self._sheet.hides_percent and "%" in (own, unit) and 0 < np.nanmax(abs(values), initial=0) < _MOST_SHARE:
+            raise GpenvError(f"{what} may show as 10% what it holds as 0.1. Save it as .xlsx or CSV, which tell that.")
+        return units.converted(values, own, unit, what, ends)
 
     def texts(self, name: str) -> list[str]:
         """What a column's cells hold, each once and sorted. An empty cell or a missing value is left out."""
-        found = map(cells.as_text, self._column(name).dropna().unique())
-        return sorted({text for text in found if not cells.is_no_choice(text) and text not in self._missing})
+        return cells.choices_among(set(map(cells.as_text, self._spelled(name).dropna().unique())) - set(self._missing))
+
+    def by_cell(self, name: str, number: Callable[[Any], float]) -> Array:
+        """The number that this function gives for each cell, which it gets as it is spelled. NaN for an empty one."""
+        return np.asarray(self._spelled(name).map(functools.cache(number), na_action="ignore"), dtype=float)
 
     def _indices(self, name: str, choices: Sequence[str]) -> Array:
-        codes, distinct = self._column(name).factorize()
-        indices = []
-        for code, text in enumerate(map(cells.as_text, distinct)):
-            index = cells.index_among(text, choices)
-            if index is None and not cells.is_missing(text) and text not in self._missing:
-                problem = unknown(f"choice of {name}:", text[:_LONGEST_QUOTE], choices)
-                raise GpenvError(f"{self.line(int(np.argmax(codes == code)))}: {problem}")
-            indices.append(np.nan if index is None else index)
-        return np.asarray(np.array([*indices, np.nan])[codes])  # an empty cell has the code -1
+        def index(cell: Any) -> float:
+            if (found := cells.index_among(cell, choices)) is not None:
+                return found
+            return np.nan if cells.is_missing(text := cells.as_text(cell)) or text in self._missing else np.inf
 
-    def _numbers(self, name: str) -> Array:
-        column = self._column(name)
-        values, wrong = cells.numbers(column, self._marks, self._missing)
-        if wrong.any():
+        indices = self.by_cell(name, index)
+        for row in np.flatnonzero(np.isinf(indices)):
+            text = cells.as_text(self._spelled(name).iloc[row])[:_LONGEST_QUOTE]
+            if text in choices:
+                raise GpenvError(f"{self.line(row)}: the number {text} may be several of {choices}. Store it as text.")
+            raise GpenvError(f"{self.line(row)}: {unknown(f'choice of {name}:', text, choices)}")
+        return indices
+
+    def _numbers(self, name: str, ends: Sequence[float]) -> Array:
+        column, values = self.cells(name), self.values(name)
+        if (wrong := np.isinf(values)).any():
             cell = str(column.iloc[wrong.argmax()])[:_LONGEST_QUOTE]
             remedy = "Correct or empty those cells, name the text with --missing, or leave the column out."
             if cells.is_number(cell) and re.search("[.,]", cell) and "e" not in cell.lower():
@@ -165,16 +164,17 @@ class Table:
                 f"{self.line(int(wrong.argmax()))}: the column {name!r} holds {cell!r}, which is not plainly a finite "
                 f"number ({wrong.sum()} of {len(self)} rows). {remedy}"
             )
-        if self._names.index(name) in self._undecided and np.nanmax(abs(values), initial=0) < 1000:
-            message = (
-                f"The column {name!r} of {self.path} has three digits after each mark, which are read as decimals."
-            )
+        if column.name in self._sheet.undecided and np.nanmax(abs(values), initial=0) < 1000:
+            message = f"{name!r} of {self.path} has three digits after each mark, which are read as decimals."
             warnings.warn(f"{message} If the marks part thousands, save the file without them.", GpenvWarning, 3)
-        code = remarks.missing_code(values)
-        if code is not None:
-            message = f"{self.line(int(np.argmax(values == code)))}: the column {name!r} holds {code:.10g}, far from"
-            warnings.warn(f"{message} the rest. If that means no value, give --missing={code:.10g}.", GpenvWarning, 3)
-        return values
+        if (code := codes.missing_code(values)) is None:
+            return values
+        # Beside a limit a high code may be a sensor's overflow, and to take it for missing would hide a violation.
+        is_missing = codes.is_customary(code) and (code < 0 or not ends)
+        outcome = "It counts as missing, as with" if is_missing else "If that means no value, give"
+        message = f"{self.line(int(np.argmax(values == code)))}: the column {name!r} holds {code:.10g}, far from"
+        warnings.warn(f"{message} the rest. {outcome} --missing={code:.10g}.", GpenvWarning, 3)
+        return np.where(values == code, np.nan, values) if is_missing else values
 
     def report_missing(self, missing: Any, outcome: str) -> None:
         """Warns if any row is marked as `missing`. `outcome` is a sentence on what becomes of those rows."""

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpenv.numerics import Array, Mask
+from gpenv.numerics import Array
 
 _MISSING = {"", "nan", "-nan", "na", "n/a", "n.a.", "#n/a", "#nv", "<na>", "null", "none", "-", "--", "–", "—", "?"}
-_NUMBER = re.compile(r"[-+−]?((\d{1,3}([ \xa0\u202f'’.,]\d{3})+|\d+)([.,]\d*)?|[.,]\d+)([eE][-+−]?\d+)?")
+_NUMBER = re.compile(r"[-+−]?((\d{1,3}([ \xa0\u202f'’.,]\d{3})+|\d+)([.,]\d*)?|[.,]\d+)([eE][-+−]?\d+)?(\s?%)?")
 _SINGLE_PRECISION = 1e-7  # a code for a missing value may have been stored as float32
 _SPACED_GROUP = re.compile(r"(?<=\d)[ \xa0\u202f'’](?=\d{3})")
 
@@ -37,25 +37,25 @@ def as_text(cell: Any) -> str:
     return f"{cell:.15g}" if isinstance(cell, float) else str(cell).strip()
 
 
-def is_no_choice(text: str) -> bool:
-    """Whether a cell in a column of choices is missing. There "none" is a choice like any other."""
-    return is_missing(text) and text.lower() != "none"
+def choices_among(texts: Collection[str]) -> list[str]:
+    """The texts without the marks for a missing value. Na and none are no such marks, nor is NA beside EU and US."""
+    choices = [text for text in texts if not is_missing(text) or re.fullmatch("(?i:none)|Na|Null", text)]
+    are_codes = len(choices) > 0 and all(re.fullmatch("[A-Z]{2}", text) for text in choices)
+    return sorted(choices + ["NA"] * (are_codes and "NA" in texts))
 
 
-def index_among(text: str, choices: Sequence[str]) -> int | None:
+def index_among(cell: Any, choices: Sequence[str]) -> int | None:
     """The index of the choice that a cell spells, or None.
 
-    If none is spelled exactly, one alone may match in another letter case, after an apostrophe, or as a number.
+    If none is spelled exactly, one alone may match in another letter case, after an apostrophe, or as a number. A cell
+    that holds a number has no spelling, and cannot tell 1.1 from 1.10.
     """
-    if text in choices:
+    text = as_text(cell)
+    if isinstance(cell, str) and text in choices:
         return choices.index(text)
-    plain = text.removeprefix("'").casefold()
-    number = typed_number(text)
-    same = []
-    for k, choice in enumerate(choices):
-        if choice.casefold() == plain or (np.isfinite(number) and typed_number(choice) == number):
-            same.append(k)
-    return same[0] if len(same) == 1 else None
+    plain, number = text.removeprefix("'").casefold(), typed_number(text)
+    same = [k for k, each in enumerate(choices) if each.casefold() == plain or typed_number(each) == number != np.inf]
+    return same[0] if len(same) == 1 and choices_among([text]) else None
 
 
 def _could_be_groups(text: str, mark: str) -> bool:
@@ -127,7 +127,7 @@ class Marks(NamedTuple):
             return np.inf
         if not is_number(cell):
             return np.nan if is_missing(cell) else np.inf
-        text = _SPACED_GROUP.sub("", cell.strip()).replace("−", "-")
+        text = _SPACED_GROUP.sub("", cell.strip()).replace("−", "-").rstrip("%").rstrip()
         other = "." if self.decimal == "," else ","
         if self.decimal is None and _could_be_groups(text, "."):
             return np.inf
@@ -137,8 +137,8 @@ class Marks(NamedTuple):
         return float(text) if text.count(".") <= 1 else np.inf
 
 
-def numbers(column: Any, marks: Marks, missing: Collection[str] = ()) -> tuple[Array, Mask]:
-    """A column's values, and where it holds no number. A cell that is one of `missing`, as text or number, is NaN."""
+def numbers(column: Any, marks: Marks, missing: Collection[str] = ()) -> Array:
+    """A column's values: infinity for what is no number, and NaN for one of `missing`, as text or as a number."""
     if column.dtype.kind in "biuf":
         values = column.to_numpy(np.float64, na_value=np.nan)
     else:
@@ -148,9 +148,9 @@ def numbers(column: Any, marks: Marks, missing: Collection[str] = ()) -> tuple[A
         values = np.array([*map(marks.number, cells), np.nan])[codes]  # an empty cell has the code -1
     for code in map(typed_number, missing):
         values = np.where(np.isclose(values, code, rtol=_SINGLE_PRECISION, atol=0) & np.isfinite(code), np.nan, values)
-    return values, np.isinf(values)
+    return np.asarray(values)
 
 
 def typed_number(text: str) -> float:
     """A number by itself, as on a command line. NaN if it is missing, and infinity if it is not plainly one."""
-    return Marks(Marks.shown_by([text]).decimal or ".").number(text)
+    return np.inf if "%" in text else Marks(Marks.shown_by([text]).decimal or ".").number(text)

@@ -1,41 +1,49 @@
 """The reader for each kind of file. Each binary kind is read by its own library."""
 
-import importlib
+import re
+import warnings
 import zipfile
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from gpenv.errors import GpenvError
-from gpenv.tables import layout, text
+from gpenv.errors import GpenvError, GpenvWarning
+from gpenv.tables import channels, layout, text
 from gpenv.tables.cells import undecided_columns
-from gpenv.tables.sheet import HEAD, Sheet, best_of, under, within_limits, without_empty_ends
+from gpenv.tables.sheet import BYTES_OF_NUMBER, HEAD, Sheet, of_columns, under, within_limits, without_empty_ends
 
-_CLOCK = "time"
-_BYTES_OF_NUMBER = 8
+_FIRST_BYTES = {b"MDF     ": ".mdf", b"UnFinMF ": ".mdf", b"TDSm": ".tdms", b"MATLAB 5.0 MAT": ".mat"}
+_CHANNELS = {".mf4": channels.of_mdf, ".mdf": channels.of_mdf, ".tdms": channels.of_tdms}
 
 
-def read(path: Path, expected: Sequence[str], encoding: str | None) -> Sheet:
-    """The cells of a file, whose suffix tells its kind. Any unknown suffix is text."""
+def read(path: Path, expected: Sequence[str], any_of: Collection[str], encoding: str | None) -> Sheet:
+    """The cells of a file, whose first bytes or else suffix tell its kind. Any unknown kind is text."""
     try:
         within_limits(size=path.stat().st_size)
-        reader = _READERS.get(path.suffix.lower())
-        if reader is None:
+        with path.open("rb") as file:
+            start = file.read(16)
+        kind = next((kind for mark, kind in _FIRST_BYTES.items() if start.startswith(mark)), path.suffix.lower())
+        if kind in _CHANNELS:
+            return channels.paired(_CHANNELS[kind](path), path, expected, any_of)
+        if kind not in _READERS:
             return text.read(path, expected, encoding or "utf-8")
         if zipfile.is_zipfile(path):
             with zipfile.ZipFile(path) as archive:
                 within_limits(size=sum(member.file_size for member in archive.infolist()))
-        return reader(path, expected)
+        return _READERS[kind](path, expected)
+    except GpenvWarning:  # which the user has made an error
+        raise
     except UnicodeError:
         raise GpenvError(
             f"{path} is not {encoding or 'UTF-8'} text. Name its encoding, such as --encoding cp1252 or utf-16."
         ) from None
     except Exception as error:  # each library has its own kinds
         cause = str(getattr(error, "strerror", None) or error).strip(" .") or type(error).__name__
-        raise GpenvError(f"Cannot read {path}: {cause}.") from None
+        guess = "" if isinstance(error, GpenvError | OSError) else " It may be cut short or damaged."
+        raise GpenvError(f"Cannot read {path}: {cause}.{guess}") from None
 
 
 def _workbook(path: Path, expected: Sequence[str]) -> Sheet:
@@ -44,31 +52,46 @@ def _workbook(path: Path, expected: Sequence[str]) -> Sheet:
     from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
     sheets, failure = {}, GpenvError("it has no visible sheet")
+    has_formats = path.suffix.lower() in (".xlsx", ".xlsm")
     with pandas.ExcelFile(path, engine="calamine") as book:
         for facts in book.book.sheets_metadata:
             if facts.visible != SheetVisibleEnum.Visible or facts.typ != SheetTypeEnum.WorkSheet:
                 continue
             cells = pandas.read_excel(book, facts.name, header=None, na_filter=False, dtype=object)
             within_limits(columns=cells.shape[1])
+            if has_formats:
+                _show_percent(path, facts.name, cells)
             try:
                 found = layout.find(cells.head(HEAD).map(str).to_numpy().tolist(), expected)
             except GpenvError as error:
                 failure = error
             else:
                 body = cells.where(cells != "").set_axis(cells.index + 1)[found.first :]
-                sheet = Sheet(found.names, body, has_header=found.has_header, units=found.units)
-                sheets[facts.name] = sheet._replace(undecided=undecided_columns(body.head(HEAD).to_numpy().tolist()))
+                undecided = undecided_columns(body.head(HEAD).to_numpy().tolist())
+                sheets[facts.name] = Sheet(found.names, body, found.has_header, found.units, undecided)
     if not sheets:
         raise failure
-    sheet = best_of(sheets, expected, path, "sheets")
-    return sheet._replace(cells=without_empty_ends(under(sheet.names, sheet.cells)))
+    title, sheet = max(sheets.items(), key=lambda each: layout.hits(expected, each[1].names))
+    if len(sheets) > 1:
+        warnings.warn(f"{path} has {len(sheets)} sheets with numbers. Only {title!r} is read.", GpenvWarning, 2)
+    return sheet._replace(cells=without_empty_ends(under(sheet.names, sheet.cells)), hides_percent=not has_formats)
 
 
-def _by_columns(names: Sequence[Any], columns: Sequence[Any], **facts: Any) -> Sheet:
-    import pandas
+def _show_percent(path: Path, title: str, cells: Any) -> None:
+    """Puts in each cell with a percent format the text that it shows. calamine is far faster, but reads no formats."""
+    import openpyxl
 
-    cells = pandas.DataFrame(dict(enumerate(columns)))
-    return Sheet([str(name).strip() for name in names], cells.set_axis(range(1, len(cells) + 1)), **facts)
+    with zipfile.ZipFile(path) as archive:
+        styles = b"".join(archive.read(name) for name in archive.namelist() if name.endswith("styles.xml"))
+    if not re.search(rb'%|numFmtId="(9|10)"', styles):  # the built-in formats 0% and 0.00%
+        return
+    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+        sheet = openpyxl.load_workbook(file, read_only=True, data_only=True)[title]
+        sheet.reset_dimensions()  # some programs write wrong ones
+        for cell in (cell for row in sheet.iter_rows() for cell in row if type(cell.value) in (int, float)):
+            if "%" in re.sub(r'"[^"]*"|[\\_*].', "", cell.number_format):  # a quoted or escaped sign scales nothing
+                shown = re.sub(r"\.\d{3}$", r"\g<0>0", f"{100 * cell.value:.15g}")  # 1.250 might be thousands
+                cells.iat[cell.row - 1, cell.column - 1] = f"{shown}%"
 
 
 def _parquet(path: Path, expected: Sequence[str]) -> Sheet:
@@ -76,22 +99,35 @@ def _parquet(path: Path, expected: Sequence[str]) -> Sheet:
     from pyarrow import parquet
 
     facts = parquet.read_metadata(path)
-    within_limits(facts.num_rows, facts.num_columns, _BYTES_OF_NUMBER * facts.num_rows * facts.num_columns)
+    within_limits(facts.num_rows, facts.num_columns, BYTES_OF_NUMBER * facts.num_rows * facts.num_columns)
     cells = pandas.read_parquet(path)
     if cells.index.nlevels > 1 or cells.index.name is not None:
         repeated = [name for name in cells.index.names if name in cells.columns]
         cells = cells.drop(columns=repeated).reset_index()
-    return _by_columns(cells.columns, [column.array for _, column in cells.items()])
+    return of_columns(cells.columns, [column.array for _, column in cells.items()])
 
 
-def _of_arrays(arrays: Mapping[str, Any]) -> Sheet:
+def _upright(arrays: Mapping[str, Any], expected: Sequence[str]) -> dict[str, Any]:
+    """The arrays with a row for each sample. A wide matrix is turned if another array is as long as it is wide."""
+    wide = [name for name, array in arrays.items() if 1 < len(array) < array.shape[-1]]
+    lengths = {max(array.shape) for name, array in arrays.items() if name not in wide} - {1}
+    for rows, width in (arrays[name].shape for name in wide if not lengths):
+        if 0 < len(expected) < width - 1:
+            raise GpenvError(
+                f"its matrix of {rows} × {width} may have a row for each signal, or for each sample. Save it with a "
+                "column for each signal, and name all that are used"
+            )
+    turned = [name for name in wide if lengths & set(arrays[name].shape) == {arrays[name].shape[1]}]
+    return {name: array.T if name in turned else array for name, array in arrays.items()}
+
+
+def _of_arrays(arrays: Mapping[str, Any], expected: Sequence[str]) -> Sheet:
     """A vector is a column; a matrix X gives X1, X2 and so on. Arrays of another length than most are left out."""
-    arrays = {name: array for name, array in arrays.items() if array.ndim in (1, 2) and array.size}
+    arrays = _upright({name: array for name, array in arrays.items() if array.ndim in (1, 2) and array.size}, expected)
     columns: dict[str, Any] = {}
     for name, stored in arrays.items():
-        is_one_column = 1 in stored.shape[1:]
         is_named_row = len(stored) == 1 and name != ""  # as MATLAB stores a vector
-        array = stored.ravel() if is_one_column or is_named_row else stored
+        array = stored.ravel() if 1 in stored.shape[1:] or is_named_row else stored
         within_limits(len(array), len(columns) + array[:1].size)
         array = array.astype(array.dtype.newbyteorder("="), copy=False)
         if array.dtype.names:
@@ -104,17 +140,17 @@ def _of_arrays(arrays: Mapping[str, Any]) -> Sheet:
     lengths = Counter(len(column) for column in columns.values() if len(column) > 1)
     length = max(lengths, key=lambda each: (lengths[each], each), default=1)
     kept = {name: column for name, column in columns.items() if len(column) == length}
-    return _by_columns(list(kept), list(kept.values()), has_header=not all(map(str.isdigit, kept)))
+    return of_columns(list(kept), list(kept.values()), has_header=not all(map(str.isdigit, kept)))
 
 
 def _npz(path: Path, expected: Sequence[str]) -> Sheet:
     with np.load(path, allow_pickle=False) as archive:
-        return _of_arrays(dict(archive))
+        return _of_arrays(dict(archive), expected)
 
 
 def _npy(path: Path, expected: Sequence[str]) -> Sheet:
     """One array. The file is memory-mapped, so that the size in its header is checked before any room is made."""
-    return _of_arrays({"": np.load(path, mmap_mode="r", allow_pickle=False)})
+    return _of_arrays({"": np.load(path, mmap_mode="r", allow_pickle=False)}, expected)
 
 
 def _matlab(path: Path, expected: Sequence[str]) -> Sheet:
@@ -122,7 +158,7 @@ def _matlab(path: Path, expected: Sequence[str]) -> Sheet:
     from scipy import io
 
     try:
-        within_limits(size=_BYTES_OF_NUMBER * sum(int(np.prod(shape)) for _, shape, _ in io.whosmat(path)))
+        within_limits(size=BYTES_OF_NUMBER * sum(int(np.prod(shape)) for _, shape, _ in io.whosmat(path)))
         variables = io.loadmat(path, simplify_cells=True)
     except NotImplementedError:
         raise GpenvError("it has MATLAB's format 7.3. Save it with -v7") from None
@@ -133,66 +169,8 @@ def _matlab(path: Path, expected: Sequence[str]) -> Sheet:
             if isinstance(array, np.ndarray) and array.dtype.kind in "biuf":
                 is_taken = field in arrays or (field != name and field in variables)
                 arrays[f"{name}.{field}" if is_taken else field] = array
-    return _of_arrays(arrays)
+    return _of_arrays(arrays, expected)
 
 
-def _from_extra(module: str) -> Any:
-    try:
-        return importlib.import_module(module)
-    except ImportError:
-        raise GpenvError(f'this kind of file needs {module}. Run: pip install "gpenv[bench]"') from None
-
-
-def _of_channels(channels: Sequence[tuple[str, str, Any]], times: Any) -> Sheet:
-    """A sheet from each channel's name, unit and samples, and their times in seconds if the file has them."""
-    has_clock = times is not None and not layout.matching(_CLOCK, [name for name, _, _ in channels])
-    if has_clock:
-        channels = [*channels, (_CLOCK, "s", times)]
-    names, units, columns = zip(*channels, strict=True)
-    within_limits(len(columns[0]), len(columns))
-    return _by_columns(names, columns, units=units, clock=_CLOCK if has_clock else None)
-
-
-def _mdf(path: Path, expected: Sequence[str]) -> Sheet:
-    """Channels that were sampled at the same times form a table. Nothing is interpolated."""
-    groups: dict[bytes, list[tuple[str, str, Any]]] = {}
-    with _from_extra("asammdf").MDF(path) as file:
-        for group in file.groups:
-            rows = group.channel_group.cycles_nr
-            within_limits(rows, size=_BYTES_OF_NUMBER * rows * len(group.channels))
-        for signal in file.iter_channels():
-            if signal.samples.ndim == 1 and signal.samples.dtype.kind in "biuf" and len(signal.samples):
-                samples = signal.samples.astype(float)
-                if signal.invalidation_bits is not None:
-                    samples[np.asarray(signal.invalidation_bits, dtype=bool)] = np.nan
-                times = signal.timestamps.astype(float).tobytes()
-                groups.setdefault(times, []).append((signal.name, signal.unit, samples))
-    sheets = {channels[0][0]: _of_channels(channels, np.frombuffer(times)) for times, channels in groups.items()}
-    return best_of(sheets, expected, path, "groups of channels")
-
-
-def _tdms(path: Path, expected: Sequence[str]) -> Sheet:
-    """The channels of a group that have the same length and rate form a table."""
-    groups: dict[tuple[str, int, float | None], list[tuple[str, str, Any]]] = {}
-    with _from_extra("nptdms").TdmsFile.open(path) as file:
-        for group in file.groups():
-            for channel in filter(len, group.channels()):
-                within_limits(len(channel))
-                key = group.name, len(channel), channel.properties.get("wf_increment")
-                groups.setdefault(key, []).append((channel.name, channel.properties.get("unit_string", ""), channel[:]))
-    sheets = {
-        f"{group}/{channels[0][0]}": _of_channels(channels, None if step is None else step * np.arange(length))
-        for (group, length, step), channels in groups.items()
-    }
-    return best_of(sheets, expected, path, "groups of channels")
-
-
-_READERS = {
-    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), _workbook),
-    **dict.fromkeys((".mf4", ".mdf"), _mdf),
-    ".parquet": _parquet,
-    ".npz": _npz,
-    ".npy": _npy,
-    ".mat": _matlab,
-    ".tdms": _tdms,
-}
+_READERS = dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), _workbook)
+_READERS |= {".parquet": _parquet, ".npz": _npz, ".npy": _npy, ".mat": _matlab}

@@ -11,7 +11,9 @@ from gpenv.tables.cells import is_date, is_number, is_text
 FORMULA = r"'*[=+\-@]"  # a spreadsheet would run a name that starts so, unless an apostrophe comes first
 _BRACKETED = r"\s*[\[(]([^\[\]]*)[\])]"
 _UNITS = "m g s A V W N Pa Hz J K l L Nm bar rad deg Wh Ah Ohm Ω T F C min h rpm ppm psi dB °C °F degC ° % ‰ 1 -"
-_UNIT = rf"[nµμumcdhkMG]?({'|'.join(_UNITS.split())})(\^?-?[123²³])?"
+_UNIT_NAMES = r"(?i:(milli|micro|kilo)?(sec(ond)?|volt|amp(ere)?|watt|hertz|newton|pascal|kelvin|percent)s?)"
+_TYPES = r"(?i:|d?types?|(meta)?data|float\d*|double|real|int(eger|\d*)|num(ber|eric)|str(ing)?|text|bool(ean)?|object)"
+_UNIT = rf"({_UNIT_NAMES}|[nµμumcdhkMG]?({'|'.join(_UNITS.split())})(\^?-?[123²³])?)"
 
 Row = list[str]
 
@@ -56,6 +58,11 @@ def matching(wanted: str, names: Sequence[str]) -> list[str]:
         if found:
             return found
     return []
+
+
+def hits(expected: Sequence[str], names: Sequence[str]) -> int:
+    """How many of the expected names are among these."""
+    return sum(bool(matching(name, names)) for name in expected)
 
 
 def trimmed(row: Sequence[str]) -> Row:
@@ -109,14 +116,20 @@ class _Body:
         return [re.sub(f"^'(?={FORMULA})", "", cell) for cell in row]
 
 
+def _could_be_names(row: Row) -> bool:
+    """Whether a row is mostly text, or else numbers its columns as channels are numbered."""
+    numbers = list(filter(is_number, row))
+    counts_up = all(map(str.isdigit, numbers)) and numbers == sorted(set(numbers), key=int)
+    return counts_up or 2 * len(numbers) <= len(row)
+
+
 def _header(above: dict[int, Row], body: _Body, expected: Sequence[str]) -> int | None:
     """The row with the most expected names; or else the last one as wide as the data that is not their units."""
-    hits = {k: sum(bool(matching(name, row)) for name in expected if not name.isdigit()) for k, row in above.items()}
+    found = {k: hits([name for name in expected if not name.isdigit()], row) for k, row in above.items()}
     wide = [k for k, row in above.items() if len(row) >= body.width]
-    mostly_text = [k for k in wide if 2 * sum(map(is_number, above[k])) <= len(above[k])]
-    wide = mostly_text or wide
-    if any(hits.values()):
-        return max(hits, key=lambda k: (hits[k], k in wide, k))
+    wide = [k for k in wide if _could_be_names(above[k])] or wide
+    if any(found.values()):
+        return max(found, key=lambda k: (found[k], k in wide, k))
     if wide:
         return max(wide, key=lambda k: (not _all_units(above[k]), not body.numbers_in(above[k]), k))
     if above and len(above[max(above)]) > max(body.width / 2, 1):
@@ -133,7 +146,8 @@ def _units_above(rows: list[Row], width: int) -> list[Row]:
 
 def _units(rows: list[Row], width: int, spaced: bool) -> Row:
     """The columns' units, from the last of these rows that looks like units, or else from the last of all."""
-    rows = [row for row in rows if not all(re.fullmatch(r"|[-=_:]{2,}", cell) for cell in row)]  # a ruled line
+    ruled_or_types = rf"{_TYPES}|[-=_:]{{2,}}"
+    rows = [row for row in rows if not all(re.fullmatch(ruled_or_types, cell) for cell in row)]
     if not rows:
         return []
     row = max(reversed(rows), key=_all_units)
@@ -158,6 +172,11 @@ def find(
     if header is None:
         return Layout([str(k + 1) for k in range(body.widest)], data, False, [], body.numeric)
     names = above[header]
+    if not rows[data][0] and body.numbers_in(names) == len(body.numeric) and not all(map(str.isdigit, names[1:])):
+        raise GpenvError(
+            f"line {header + 1} has settings beside its samples, and gpenv reads no such layout. Keep only the columns "
+            "of the samples, under a header of names"
+        )
     if len(names) < body.width or (spaced and len(names) > body.widest and len(body.numeric) > 1):
         raise GpenvError(
             f"its rows have {body.width} cells, and line {header + 1} has {len(names)} names. Name each column"

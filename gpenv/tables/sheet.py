@@ -1,15 +1,13 @@
 """What every reader gives, and the limits that it keeps to."""
 
-import warnings
-from collections.abc import Collection, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
-from gpenv.errors import GpenvError, GpenvWarning
+from gpenv.errors import GpenvError
 from gpenv.tables.cells import Marks
-from gpenv.tables.layout import matching
 
 MOST_ROWS, MOST_COLUMNS, MOST_BYTES = 10_000_000, 2000, 2_000_000_000
+BYTES_OF_NUMBER = 8
 HEAD = 300  # rows that show the layout
 
 
@@ -21,11 +19,13 @@ class Sheet(NamedTuple):
 
     names: list[str]
     cells: Any
-    marks: Marks = Marks(None)
     has_header: bool = True
     units: Sequence[str] = ()  # of the first columns, where the file has them apart from the names
-    clock: str | None = None  # the column of sample times that the format adds to the channels
     undecided: Collection[int] = ()  # the columns whose marks are taken for decimal ones, though nothing shows it
+    marks: Marks = Marks(None)
+    clock: str | None = None  # the column of sample times that the format adds to the channels
+    spelled: Callable[[], Any] | None = None  # reads the cells of a text file again, with each number as its text
+    hides_percent: bool = False  # whether a cell may show as 10% what it holds as 0.1
 
 
 def within_limits(rows: int = 0, columns: int = 0, size: int = 0) -> None:
@@ -53,11 +53,9 @@ def without_empty_ends(cells: Any) -> Any:
     return cells.iloc[filled.argmax() : len(filled) - filled[::-1].argmax()]
 
 
-def best_of(sheets: Mapping[str, Sheet], expected: Sequence[str], path: Path, kind: str) -> Sheet:
-    """The first sheet with the most of the expected names. `kind` is what the file calls them, such as "sheets"."""
-    if not sheets:
-        raise GpenvError("it is empty, or has no rows of numbers")
-    title = max(sheets, key=lambda each: sum(bool(matching(name, sheets[each].names)) for name in expected))
-    if len(sheets) > 1:
-        warnings.warn(f"{path} has {len(sheets)} {kind} with numbers. Only {title!r} is read.", GpenvWarning, 2)
-    return sheets[title]
+def of_columns(names: Sequence[Any], columns: Sequence[Any], **facts: Any) -> Sheet:
+    import pandas
+
+    cells = pandas.DataFrame(dict(enumerate(columns)))
+    within_limits(*cells.shape)
+    return Sheet([str(name).strip() for name in names], cells.set_axis(range(1, len(cells) + 1)), **facts)

@@ -1,14 +1,16 @@
 """Tables in text files. pandas parses the body, and whatever it could have read in two ways is looked at again."""
 
 import csv
+import functools
 import gzip
+import io
 import itertools
 import re
 import warnings
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from typing import Any, TextIO
 
 import numpy as np
 
@@ -19,73 +21,41 @@ from gpenv.tables.sheet import HEAD, MOST_COLUMNS, Sheet, under, within_limits, 
 
 _SEPARATORS = "\t;|, "  # in order of precedence: a comma may also be a decimal mark, or part of a name
 _LONGEST_LINE = 60 * MOST_COLUMNS
-_BLOCK = 2**22  # bytes
 # A line that begins with #, // or %. A spreadsheet's #N/A or #DIV/0! is no comment, nor a label such as #3 or #A1.
 _COMMENT = re.compile(r"^[ \t]*(#(?![Nn]/?[AaVv]\b|[A-Z/]+[!?0]|\d|\w+[,;\t|] ?-?\d)|//|% +\w).*", re.MULTILINE)
 
-
-def _newlines(block: bytes) -> int:
-    """The number of line ends, which NumPy counts several times faster than `block.count`."""
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+Source = Callable[[], TextIO]  # opens the file anew
 
 
-class _Body:
+class _Body(io.TextIOBase):
     """The rest of an open file as pandas reads it: with comment lines emptied, and the lines counted."""
 
     def __init__(self, file: TextIO) -> None:
-        self._file, self.lines = file, 0
+        self._file, self.lines, self._size = file, 0, 0
 
-    def read(self, size: int = -1) -> str:
-        block = self._file.read(size) + self._file.readline()
+    def read(self, size: int | None = -1) -> str:
+        block = self._file.read(size or -1) + self._file.readline(_LONGEST_LINE)
         if "\0" in block:
             line = self.lines + block.count("\n", 0, block.index("\0")) + 1
             raise GpenvError(f"its row {line} holds zero bytes, so it is damaged. Remove that part")
-        if block:
-            self.lines += _newlines(block.encode()) + (not block.endswith("\n"))
+        # NumPy counts several times faster than `block.count`.
+        self.lines += np.count_nonzero(np.frombuffer(block.encode(), np.uint8) == 10) + (block[-1:] not in "\n")
+        self._size += len(block)
+        within_limits(rows=self.lines - HEAD, size=self._size)
         # A search for one character is many times faster than one for two.
         if any(sign[0] in block and sign in block for sign in ("#", "% ", "//")):
             block = _COMMENT.sub("", block) or "\n"
         return block
 
-    def __iter__(self) -> "_Body":
-        """pandas takes only an iterable for a file."""
-        return self
 
-
-class _Source(NamedTuple):
-    path: Path
-    encoding: str
-
-    def open(self, mode: str = "rt") -> Any:
-        opener: Any = gzip.open if self.path.suffix.lower() == ".gz" else open
-        if mode == "rb":
-            return opener(self.path, mode)
-        return opener(self.path, mode, encoding=self.encoding)
-
-    def require_within_limits(self) -> None:
-        rows = size = 0
-        with self.open("rb") as file:
-            while block := file.read(_BLOCK):
-                rows, size = rows + _newlines(block), size + len(block)
-                within_limits(rows=rows - HEAD, size=size)
-
-    def head(self) -> list[str]:
-        with self.open() as file:
-            lines = list(itertools.islice(iter(lambda: file.readline(_LONGEST_LINE), ""), HEAD))
-        if any(len(line) == _LONGEST_LINE for line in lines):
-            raise GpenvError(f"a line passes the limit of {_LONGEST_LINE:,} characters, or {MOST_COLUMNS:,} columns")
-        if lines and "\0" in lines[0]:  # as in UTF-16
-            raise UnicodeError
-        return [line.lstrip("\ufeff").strip(" \n") for line in lines]
-
-    def lines(self, numbers: Collection[int]) -> dict[int, str]:
-        """Those lines, by their numbers from 1."""
-        if not len(numbers):
-            return {}
-        wanted = set(numbers)
-        with self.open() as file:
-            lines = enumerate(itertools.islice(file, max(wanted)), 1)
-            return {number: line for number, line in lines if number in wanted}
+def _head(source: Source) -> list[str]:
+    with source() as file:
+        lines = list(itertools.islice(iter(lambda: file.readline(_LONGEST_LINE), ""), HEAD))
+    if any(len(line) == _LONGEST_LINE for line in lines):
+        raise GpenvError(f"a line passes the limit of {_LONGEST_LINE:,} characters, or {MOST_COLUMNS:,} columns")
+    if lines and "\0" in lines[0]:  # as in UTF-16
+        raise UnicodeError
+    return [line.lstrip("\ufeff").strip(" \n") for line in lines]
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -143,15 +113,13 @@ def _rows(lines: list[str], separator: str) -> list[list[str]]:
     return [_spaced_names(line, width) for line in lines]
 
 
-def _parse(source: _Source, first: int, width: int, **options: Any) -> tuple[Any, int]:
+def _parse(source: Source, first: int, width: int, **options: Any) -> tuple[Any, int]:
     """The cells from that row on, and the number of lines that they come from."""
     import pandas
 
-    with source.open() as file, warnings.catch_warnings():
+    with source() as file, warnings.catch_warnings():
         warnings.simplefilter("ignore", pandas.errors.DtypeWarning)
         warnings.simplefilter("error", pandas.errors.ParserWarning)
-        if file.read(1) != "\ufeff":
-            file.seek(0)
         for _ in range(first):
             file.readline()
         body = _Body(file)
@@ -165,11 +133,11 @@ def _parse(source: _Source, first: int, width: int, **options: Any) -> tuple[Any
     return cells, body.lines
 
 
-def _unparsed(source: _Source, first: int, complaint: str) -> GpenvError:
+def _unparsed(source: Source, first: int, complaint: str) -> GpenvError:
     too_long = re.search(r"in line (\d+), saw", complaint)
     if too_long:
         return GpenvError(f"line {first + int(too_long[1])} has more cells than there are names. Name each column")
-    with source.open() as file:
+    with source() as file:
         unpaired = (number for number, line in enumerate(file, 1) if number > first and line.count('"') % 2)
         line = next(unpaired, None)
     if line is None:
@@ -195,14 +163,15 @@ def _line_numbers(cells: Any, first: int, lines: int, separator: str, width: int
     return numbers
 
 
-def _without_blank_lines(source: _Source, cells: Any, separator: str, width: int) -> Any:
+def _without_blank_lines(source: Source, cells: Any, separator: str, width: int) -> Any:
     """The cells without comments and blank lines. In a table of one column, a blank line is a missing value."""
-    suspects = cells.index[cells.iloc[:, 1:].isna().all(axis=1) if width > 1 else cells[0].isna()]
-    blank = []
-    for number, line in source.lines(suspects).items():
-        is_empty = not line.strip(" \t\n\x1a" if separator == " " else " \n\x1a")
-        if _COMMENT.match(line) or (is_empty and width > 1):
-            blank.append(number)
+    suspects = set(cells.index[cells.iloc[:, 1:].isna().all(axis=1) if width > 1 else cells[0].isna()])
+    padding = " \t\n\x1a" if separator == " " else " \n\x1a"
+    with source() as file:
+        lines = (
+            (k, line) for k, line in enumerate(itertools.islice(file, max(suspects, default=0)), 1) if k in suspects
+        )
+        blank = [k for k, line in lines if _COMMENT.match(line) or (width > 1 and not line.strip(padding))]
     return cells.drop(index=blank) if blank else cells
 
 
@@ -221,18 +190,17 @@ def _require_full_rows(cells: Any, found: layout.Layout) -> None:
 
 
 def _doubtful_columns(cells: Any, body: list[list[str]], marks: Marks) -> list[int]:
-    """Where the first rows show no decimal mark, those in which pandas may have taken 1.750 for 1.75."""
-    if marks.decimal is not None:
-        return []
+    """Those in which pandas may have taken 1.750 for 1.75, if the first rows show no decimal mark."""
     with_whole = {k for row in body for k, cell in enumerate(row) if cell.strip(" -+").isdigit()}
-    return [k for k in cells.columns if cells[k].dtype.kind == "f" and (marks.semicolons or k in with_whole)]
+    fractional = [k for k in cells.columns if cells[k].dtype.kind == "f" and cells[k].notna().any()]
+    return [k for k in fractional if marks.semicolons or k in with_whole]
 
 
 def read(path: Path, expected: Sequence[str], encoding: str) -> Sheet:
     """The cells of a text file, which may be gzipped."""
-    source = _Source(path, encoding)
-    source.require_within_limits()
-    lines = source.head()
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    source = functools.partial(opener, path, "rt", encoding=encoding)
+    lines = _head(source)
     most_separators = max((line.count(mark) for line in lines for mark in _SEPARATORS if mark != " "), default=0)
     within_limits(columns=most_separators - 1)
     separator = _separator(lines)
@@ -246,13 +214,12 @@ def read(path: Path, expected: Sequence[str], encoding: str) -> Sheet:
     width = max([len(names) + 1, *map(len, body)])
     options = {"sep": r"\s+" if separator == " " else separator, "decimal": marks.decimal or "."}
     cells, line_count = _parse(source, first, width, **options)
-    doubtful = [] if separator == "," else _doubtful_columns(cells, body, marks)
-    doubtful = [k for k in doubtful if cells[k].notna().any()]
-    if doubtful:
-        cells, _ = _parse(source, first, width, dtype=dict.fromkeys(doubtful, object), **options)
-    cells.index = _line_numbers(cells, first, line_count, separator, len(names))
+    cells.index = numbers = _line_numbers(cells, first, line_count, separator, len(names))
+    spelled = functools.cache(lambda: _parse(source, first, width, dtype=object, **options)[0].set_axis(numbers))
+    for column in _doubtful_columns(cells, body, marks) if marks.decimal is None and separator != "," else ():
+        cells[column] = spelled()[column]
     cells = under(names, _without_blank_lines(source, cells, separator, len(names)))
     if separator == " ":
         _require_full_rows(cells, found)
-    undecided = undecided_columns(body, separator)
-    return Sheet(names, without_empty_ends(cells), marks, found.has_header, found.units, undecided=undecided)
+    facts = found.has_header, found.units, undecided_columns(body, separator), marks
+    return Sheet(names, without_empty_ends(cells), *facts, spelled=spelled)

@@ -4,19 +4,11 @@ import csv
 import io
 import re
 from collections.abc import Sequence
-from typing import TextIO
 
 from gpenv.numerics import Array
 from gpenv.tables.layout import FORMULA
 
 _LARGEST_WHOLE = 1e15  # a larger number is written with an exponent
-
-
-def as_text(names: Sequence[str], rows: Array) -> str:
-    """The CSV text of a table with these names and rows."""
-    text = io.StringIO()
-    write(text, names, rows)
-    return text.getvalue()
 
 
 def _cell(value: float | str) -> float | str:
@@ -26,8 +18,8 @@ def _cell(value: float | str) -> float | str:
     return int(value) if value.is_integer() and abs(value) < _LARGEST_WHOLE else value
 
 
-def write(file: TextIO, names: Sequence[str], rows: Array) -> None:
-    """Writes a table as CSV, with every digit. A cell may be a text."""
-    writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(map(_cell, names))
-    writer.writerows(map(_cell, row) for row in rows.tolist())
+def as_text(names: Sequence[str], rows: Array) -> str:
+    """The CSV text of a table, with every digit. A cell may be a text."""
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(_cell, row) for row in [names, *rows.tolist()])
+    return text.getvalue()

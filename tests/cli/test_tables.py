@@ -35,9 +35,10 @@ def test_fit_leaves_out_an_empty_column_and_a_named_code(frame):
     assert [json.loads(result.stdout)[key] for key in ("rows", "inputs")] == [27, ["x"]]
 
 
-def test_fit_names_a_wild_row(frame):
+def test_fit_names_a_wild_row_and_does_not_learn_from_it(frame):
     frame.assign(y=frame.y.mask(frame.index == 5, 4321.5)).to_csv("t.csv", index=False)
-    assert "line 7: y = 4321.5 is wild" in run("fit t.csv --target y").stderr
+    assert "line 7: y = 4321.5 is wild" in run("fit t.csv --target y --out m").stderr
+    assert_allclose(gpenv.load("m").predict(frame.x), frame.y, atol=0.2)
 
 
 def test_fit_joins_several_files_by_their_names_and_in_the_first_ones_units(frame):

@@ -130,9 +130,13 @@ def test_of_very_many_stretches_the_longest_are_used():
         assert min(len(y) for _, y in screening.informative(marks, marks, skip_missing=False)) == 50
 
 
-def test_a_wild_value_is_named():
+def test_a_wild_value_is_named_and_missing_and_a_peak_that_fades_is_kept():
     with pytest.warns(gpenv.GpenvWarning, match="1 wild values, such as -9999"):
-        screening.informative(RAMP, np.where(RAMP == 70, -9999, RAMP), skip_missing=False)
+        [(_, y)] = screening.informative(RAMP, np.where(RAMP == 70, -9999, RAMP), skip_missing=False)
+    assert np.flatnonzero(np.isnan(y)).tolist() == [70]
+    samples = np.arange(20_000)
+    peak = np.sin(samples) + 100 * (samples >= 70) * 0.9 ** abs(samples - 70)
+    assert np.isfinite(screening.informative(samples, peak, skip_missing=False)[0].y).all()
 
 
 def command(*arguments):
@@ -154,7 +158,7 @@ def test_the_command_reports_plots_and_saves(record, tmp_path, monkeypatch):
         table.insert(0, "Time (s)", 0.1 * table.index)
         table.drop(range(1000, 1100) if name == "train.csv" else []).to_csv(name, index=False)
     flags = ["--target", "p,q", "--test", "test.csv", "--seconds", LONG, "--out", "plant.gpenv", "--plot", "run.png"]
-    with pytest.warns(gpenv.GpenvWarning, match="line 1002: 'Time .s.' jumps"):
+    with pytest.warns(gpenv.GpenvWarning, match="line 1002: the time jumps in 'Time .s.'"):
         _, report = identify_tables("train.csv", ["p", "q"], seconds=LONG)
     assert report["inputs"] == ["a", "b"] and report["train"]["rmse"] < 0.15
 

@@ -1,4 +1,7 @@
+import contextlib
 import multiprocessing
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -99,3 +102,24 @@ with threadpoolctl.threadpool_limits(2), fitting():
     print(threads._blas_threads(), threads.thread_count(), in_threads)
 """
     assert python(code) == "1 2 [1, 1, 1, 1]"
+
+
+class BlasOnOpenMp(threading.local):
+    """Each thread has a limit of its own."""
+
+    num_threads = 4
+    lib_controllers = property(lambda self: [self])
+
+    @contextlib.contextmanager
+    def limit(self, limits):
+        before, self.num_threads = self.num_threads, limits
+        yield
+        self.num_threads = before
+
+
+def test_a_blas_that_is_limited_for_each_thread_is_held_in_each(monkeypatch):
+    blas = BlasOnOpenMp()
+    monkeypatch.setattr(threads, "_blas", lambda: blas)
+    assert threads.map_items(lambda _: blas.num_threads, range(8)) == [1] * 8 and blas.num_threads == 4
+    with threads.own_threads, ThreadPoolExecutor(1) as pool:
+        assert pool.submit(threads.own_threads(lambda: blas.num_threads)).result() == 1

@@ -84,3 +84,22 @@ def test_a_writer_whose_place_another_has_taken_stores_nothing(tmp_path, parabol
     events = journal.read(tmp_path)
     assert not journal.append(tmp_path, events[-1:], first=len(events) - 1)
     assert journal.read(tmp_path) == events
+
+
+def test_nobody_can_commit_while_the_log_is_moved_into_the_main_file(stored):
+    path, refusals = stored[2] / journal.FILE_NAME, []
+
+    def try_to_write(statement):
+        if "wal_checkpoint" in statement:
+            with contextlib.closing(sqlite3.connect(path, timeout=0)) as other:
+                try:
+                    other.execute("BEGIN IMMEDIATE")
+                except sqlite3.OperationalError as error:
+                    refusals.append(str(error))
+
+    with contextlib.closing(journal.database.connect(path)) as connection:
+        connection.set_trace_callback(try_to_write)
+        with journal.database.transaction(connection):
+            connection.execute("UPDATE head SET count = count")
+        assert connection.execute("PRAGMA wal_autocheckpoint").fetchone() == (0,)
+    assert refusals == ["database is locked"]

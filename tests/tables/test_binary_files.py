@@ -68,7 +68,7 @@ def test_mdf_gives_channels_with_their_units_and_times_and_invents_no_samples(tm
         file.append([asammdf.Signal(X, times, name="x", unit="bar")])
         file.append([asammdf.Signal(Y, times, name="y")])
         file.save(tmp_path / "t.mf4")
-    with pytest.warns(gpenv.GpenvWarning, match="2 groups"):
+    with pytest.warns(gpenv.GpenvWarning, match="slow.* left out"):
         table = Table(tmp_path / "t.mf4", ["x", "y"])
     assert_array_equal(table.columns(["x", "y", "time"], ["kPa", "", "s"]).T, [100 * X, Y, times])
 

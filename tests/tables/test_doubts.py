@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gpenv
-from gpenv.tables import Table, units
+from gpenv.tables import Table
 
 ROWS = [[100 + 30 * k, 1.5 + k * k / 4, 20.25 + 3 * k] for k in range(9)]
 NAMES = ["flow", "head", "power"]
@@ -88,9 +88,13 @@ def test_a_footer_is_left_out_and_named(table, footer):
 
 
 @pytest.mark.parametrize("footer", ["Gemiddelde,220,7.17,32.25", ",220,7.2,32.25"])
-def test_a_last_row_that_is_the_mean_of_the_others_is_named(table, footer):
-    with pytest.warns(gpenv.GpenvWarning, match="line 11 holds the mean"):
-        table("run,flow,head,power", lines(before="a,"), footer)
+def test_a_last_row_that_is_the_mean_of_the_others_is_left_out(table, footer):
+    with pytest.warns(gpenv.GpenvWarning, match="left out from line 11"):
+        assert table("run,flow,head,power", lines(before="a,"), footer).columns(NAMES).tolist() == ROWS
+
+
+def test_a_choice_that_is_called_like_a_summary_keeps_its_last_rows(table):
+    assert len(table("fan,flow", ["off,1", "max,2", "min,3", "off,4", "min,5", "max,6"])) == 6
 
 
 @pytest.mark.parametrize("rows", [["1\t1.025", "2\t11.500"], ["1;1,025", "2;11,500"], ["1,1.025", "2,11.500", "3,900"]])
@@ -115,29 +119,6 @@ def test_a_code_for_missing_is_suspected_and_can_be_named(table, code):
 def test_a_row_of_empty_cells_is_missing_and_keeps_its_place(table):
     assert np.isnan(table("a;b", "1;2", ";", "3;4", ";").columns(["a"])).ravel().tolist() == [False, True, False]
     assert_array_equal(table("a", "1", "", "3", "").columns(["a"]).ravel(), [1, np.nan, 3])
-
-
-@pytest.mark.parametrize(
-    ("unit", "wanted", "value"),
-    [
-        ("degC", "K", 333.15), ("C", "K", 333.15), ("°F", "°C", 15.5555556), ("bar", "kPa", 6000), ("RPM", "rpm", 60),
-        ("min-1", "rpm", 60), ("Hz", "rpm", 3600), ("rpm", "rad/s", 2 * np.pi), ("kNm", "N m", 60_000),
-        ("m3/h", "l/min", 1000), ("m/s²", "m/s^2", 60), ("MW", "mW", 6e10), ("", "K", 60), ("bar", "", 60),
-        ("counts", "counts", 60), ("KPA", "kPa", 60), ("deg", "rad", np.pi / 3), ("%", "1", 0.6),
-    ],
-)  # fmt: skip
-def test_a_unit_is_converted(unit, wanted, value):
-    assert_allclose(units.converted(np.array([60.0]), unit, wanted, "x"), value)
-
-
-@pytest.mark.parametrize(
-    ("unit", "wanted"),
-    [("bar", "K"), ("barg", "bar"), ("Hz", "rad/s"), ("%", "deg"), ("dB", "%"), ("-", "%"), ("9**9**9", "m")],
-)
-def test_a_unit_that_cannot_be_converted_is_refused_with_both(unit, wanted):
-    with pytest.raises(gpenv.GpenvError) as caught:
-        units.converted(np.ones(1), unit, wanted, "x")
-    assert repr(unit) in str(caught.value) and repr(wanted) in str(caught.value)
 
 
 @pytest.mark.parametrize(

@@ -76,8 +76,7 @@ def test_a_truncated_archive_is_named(tmp_path):
 
 def test_what_is_written_reads_back_and_no_name_runs_as_a_formula(tmp_path):
     names, rows = ["=1+1", "a, b", "'@c"], np.array([[0.1, 1 / 3, -2e-30]])
-    with (tmp_path / "out.csv").open("w") as file:
-        tables.write(file, names, rows)
+    (tmp_path / "out.csv").write_text(tables.as_text(names, rows))
     assert (tmp_path / "out.csv").read_text().startswith("'=1+1,")
     np.testing.assert_allclose(tables.Table(tmp_path / "out.csv").columns(names), rows, rtol=1e-15)
 

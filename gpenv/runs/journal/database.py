@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import sqlite3
 import zlib
 from collections.abc import Iterator, Sequence
@@ -111,10 +112,23 @@ def transaction(connection: sqlite3.Connection) -> Iterator[None]:
     connection.execute("PRAGMA synchronous = EXTRA")
     connection.execute("PRAGMA fullfsync = ON")  # on macOS a plain sync leaves the data in the drive's cache
     connection.execute("PRAGMA journal_mode = WAL")
+    connection.execute("PRAGMA wal_autocheckpoint = 0")
     with connection:
         connection.execute("BEGIN IMMEDIATE")
         yield
     with contextlib.suppress(sqlite3.OperationalError):  # the commit stands, and a later write moves it
+        _checkpoint(connection)
+
+
+def _checkpoint(connection: sqlite3.Connection) -> None:
+    """Moves the log into the main file, while a second connection holds the right to write.
+
+    Up to SQLite 3.51.2 a commit that resets the log just as a checkpoint begins can be lost later: the "WAL-reset bug".
+    The checkpoint of the last connection to close is safe, since it locks the whole file.
+    """
+    *_, file = connection.execute("PRAGMA database_list").fetchone()
+    with contextlib.closing(connect(Path(os.fsdecode(file)), waiting=0)) as guard:
+        guard.execute("BEGIN IMMEDIATE")
         connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
 
 
