@@ -4,7 +4,7 @@ import itertools
 import time
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +12,14 @@ import numpy as np
 
 from gpenv.agents import readings
 from gpenv.agents.state import rows_followed
-from gpenv.campaigns import sheets, telling
-from gpenv.campaigns.pending import pending, proposal_kind
+from gpenv.campaigns import columns, run_sheets, telling
+from gpenv.campaigns.pending import pending
 from gpenv.campaigns.telling import Decision, decision, fingerprint
 from gpenv.dynamics import clock
 from gpenv.errors import GpenvError, GpenvWarning
 from gpenv.numerics import Array, Indices
 from gpenv.plants import history
-from gpenv.plants.parts import Signal, ends_of
 from gpenv.plants.plant import Plant
-from gpenv.plants.start import NEAR
 from gpenv.runs import events
 from gpenv.runs.events import TOLD, id_of
 from gpenv.runs.replay import Replay
@@ -45,19 +43,10 @@ def read(plant: Plant, file: str | Path, encoding: str | None, missing: Collecti
     return table
 
 
-def _values(table: Table, signals: Sequence[Signal]) -> Array:
-    """A column for each signal in its unit, which is all NaN if the table lacks it."""
-    values = np.full((len(table), len(signals)), np.nan)
-    for column, signal in enumerate(signals):
-        if table.has(signal.name):
-            values[:, column] = table.column(signal.name, signal.unit, ends_of(signal))
-    return values
-
-
 def _inputs(plant: Plant, table: Table, outcome: str) -> Array:
     for name in plant.input_names:
         table.name(name)  # refuses a table that lacks it
-    inputs = _values(table, plant.inputs)
+    inputs = columns.values(table, plant.inputs)
     missing = np.isnan(inputs).any(axis=1)
     if missing.all():
         raise GpenvError(f"Each row of {table.path} has a missing input. Give values for {plant.input_names}.")
@@ -66,17 +55,17 @@ def _inputs(plant: Plant, table: Table, outcome: str) -> Array:
 
 
 def _labels(plant: Plant, table: Table) -> Array:
-    return np.where(sheets.failures(plant, table), -1.0, 0.0)
+    return np.where(columns.failures(plant, table), -1.0, 0.0)
 
 
-def _fingerprints(replay: Replay) -> dict[str, list[int]]:
-    """The places of all that was ever told, by its values: in the present units, and in those that it was told in."""
-    places = defaultdict(list)
+def _stored(replay: Replay) -> dict[str, list[int]]:
+    """The ids of all that was ever told, by its values: in the present units, and in those that it was told in."""
+    ids = defaultdict(list)
     for place, (event, as_told) in enumerate(zip(replay.events, replay.as_told, strict=True)):
         if event.kind in TOLD:
             for values in set(map(fingerprint, [event] if event is as_told else [event, as_told])):
-                places[values].append(place)
-    return places
+                ids[values].append(id_of(place, event))
+    return ids
 
 
 def _unless_stored(replay: Replay, told: list[events.Event]) -> tuple[list[bool], int]:
@@ -85,101 +74,29 @@ def _unless_stored(replay: Replay, told: list[events.Event]) -> tuple[list[bool]
     Of three equal events, one is new if the journal has two. A discarded event counts as stored, so that a table
     which is told again does not bring it back.
     """
-    earlier = _fingerprints(replay)
-    stored = Counter({values: len(places) for values, places in earlier.items()})
+    earlier = _stored(replay)
+    stored = Counter({values: len(ids) for values, ids in earlier.items()})
     fresh = []
     for values in map(fingerprint, told):
         fresh.append(stored[values] <= 0)
         stored[values] -= 1
-    if any(fresh):
-        return fresh, len(replay.events)
-    place = earlier[fingerprint(told[0])][0]
-    return fresh, id_of(place, replay.events[place])
+    return fresh, len(replay.events) if any(fresh) else earlier[fingerprint(told[0])][0]
 
 
 def measurements(replay: Replay, table: Table, id: int | None, failed: bool) -> Decision:
     """A table for a stationary plant: the answers to the proposals that it names, or else older measurements."""
     if id is not None or failed:
         raise GpenvError("A table takes no --id or --failed. Give those in the columns 'id' and 'failed'.")
-    ids = sheets.ids(replay.plant, table)
-    return _run_sheet(replay, table, ids) if _is_run_sheet(replay, table, ids) else _older(replay, table)
-
-
-def _proposals(replay: Replay) -> set[int]:
-    return {place for place, event in enumerate(replay.events) if event.kind == proposal_kind(replay.plant)}
-
-
-def _told_ids(replay: Replay) -> set[int]:
-    """The ids that were ever told, discarded ones too."""
-    return {id_of(place, event) for place, event in enumerate(replay.events) if event.kind in TOLD}
-
-
-def _is_run_sheet(replay: Replay, table: Table, ids: Array) -> bool:
-    """Whether the ids are this campaign's. A logger numbers its rows too, and so does the dump of another campaign."""
-    plant, proposals = replay.plant, _proposals(replay)
-    given = set(ids[~np.isnan(ids)].tolist())
-    if not given or not all(map(table.has, plant.input_names)):
-        return bool(given)
-    are_all_known = given <= proposals | _told_ids(replay)
-    if sheets.is_dump(plant, table):
-        answered = {id_of(place, told) for place, told in replay.told.items()}
-        return are_all_known and bool(given & (proposals - answered))
-
-    def is_as_proposed(id: int, inputs: Array) -> bool:
-        gaps = abs(plant.to_unit(telling.proposed(replay, id)) - plant.to_unit(inputs))
-        return not np.any(gaps > NEAR)
-
-    rows = zip(ids.tolist(), _values(table, plant.inputs), strict=True)
-    return are_all_known or any(is_as_proposed(int(id), inputs) for id, inputs in rows if id in proposals)
-
-
-def _run_sheet(replay: Replay, table: Table, ids: Array) -> Decision:
-    """Each row that is filled in, as if it were told by itself. One with no id is a measurement of the user's own."""
-    plant = replay.plant
-    inputs, responses, failed = _values(table, plant.inputs), _values(table, plant.responses), _labels(plant, table) < 0
-    filled = np.flatnonzero(failed | ~np.isnan(responses).all(axis=1))
-    if not len(filled):
-        raise GpenvError(f"No row of {table.path} is filled in. Give values for {plant.response_names}.")
-    earlier, new, answers = _fingerprints(replay), list[events.Event](), []
-    for row in filled:
-        id = None if np.isnan(ids[row]) else ids[row].item()
-        try:
-            told = _row_event(replay, id, inputs[row], responses[row], failed[row])
-            same = [id_of(place, replay.events[place]) for place in earlier.get(fingerprint(told), ())]
-            same = [each for each in same if id in (None, each)]
-            if not same:
-                so_far = Replay([*replay.events, *new])
-                found, answer = telling.measurement(so_far, _by_name(plant, told), told.data["proposal"], failed[row])
-                new += found
-        except GpenvError as error:
-            raise GpenvError(f"{table.line(row)}: {error}") from None
-        answers.append((not same and answer["new"], same[0] if same else answer["id"], row))
-    counted = [answer for answer in answers if answer[0]] or answers
-    rows = [row for *_, row in counted]
-    return decision(new, counted[0][1], history.violated(plant, responses[rows], -1.0 * failed[rows]))
-
-
-def _row_event(replay: Replay, id: float | None, inputs: Array, responses: Array, failed: bool) -> events.Event:
-    """A run sheet's row, in which an empty input is as it was proposed."""
-    if id in _proposals(replay):
-        inputs = np.where(np.isnan(inputs), telling.proposed(replay, int(id or 0)), inputs)
-    elif id is not None and id not in _told_ids(replay):
-        raise GpenvError(f"No proposal has the id {id:g}. Correct it, or empty the cell for a measurement of your own.")
-    if np.isnan(inputs).any():
-        raise GpenvError("The row lacks an input, and the id of a proposal. Give one of the two.")
-    return events.measurement(inputs, responses, {"label": -1.0 * failed}, 0, None if id is None else int(id))
-
-
-def _by_name(plant: Plant, told: events.Event) -> dict[str, float]:
-    values = np.array(told.data["inputs"] + told.data["responses"], dtype=float)
-    return dict(zip(plant.input_names + plant.response_names, values.tolist(), strict=True))
+    if run_sheets.is_run_sheet(replay, table):
+        return run_sheets.answers(replay, table, _stored(replay))
+    return _older(replay, table)
 
 
 def _older(replay: Replay, table: Table) -> Decision:
     """Older measurements of a stationary plant. Rows that the campaign has already are passed over."""
     plant = replay.plant
     inputs = _inputs(plant, table, "They lack an input, and are left out.")
-    responses = _values(table, plant.responses)
+    responses = columns.values(table, plant.responses)
     readings.require_usable(plant, inputs, responses, table.line)
     known = ~np.isnan(inputs).any(axis=1)
     table.report_missing(known & np.isnan(responses).any(axis=1), _KEPT)
@@ -212,9 +129,9 @@ def _joined(parts: Iterable[Indices], labels: Array) -> list[list[int]]:
 def _dumped(replay: Replay, table: Table) -> Decision:
     """What `dump` wrote for a dynamic plant: an older recording for each id."""
     plant = replay.plant
-    inputs, responses = _inputs(plant, table, _SPLIT), _values(table, plant.responses)
+    inputs, responses = _inputs(plant, table, _SPLIT), columns.values(table, plant.responses)
     readings.require_usable(plant, inputs, responses, table.line)
-    ids, labels = sheets.ids(plant, table), _labels(plant, table)
+    ids, labels = columns.ids(plant, table), _labels(plant, table)
 
     def event(rows: Any) -> events.Event:
         label = labels[rows[-1]]
@@ -232,13 +149,13 @@ def _dumped(replay: Replay, table: Table) -> Decision:
 
 def _plan_named(replay: Replay, table: Table) -> int | None:
     """The plan that a column `id` names throughout. A dump may name another campaign's, so its plan must be due."""
-    ids = set(sheets.ids(replay.plant, table).tolist())
-    plans = set(pending(replay)) if sheets.is_dump(replay.plant, table) else _proposals(replay)
+    ids = set(columns.ids(replay.plant, table).tolist())
+    plans = set(pending(replay)) if columns.is_dump(replay.plant, table) else run_sheets.proposal_ids(replay)
     return int(*ids) if len(ids) == 1 and ids <= plans else None
 
 
 def _ends_in_failure(plant: Plant, table: Table) -> bool:
-    failed = sheets.failures(plant, table)
+    failed = columns.failures(plant, table)
     if failed[:-1].any():
         raise GpenvError(
             f"{table.line(int(failed.argmax()))} marks a failure, and the recording goes on. Tell it up to that line."
@@ -254,7 +171,7 @@ def recording(replay: Replay, table: Table, id: int | None, failed: bool) -> Dec
     plant = replay.plant
     id = id or _plan_named(replay, table)
     answered = id or next(iter(pending(replay)), None)
-    if id is None and not failed and sheets.is_dump(plant, table):
+    if id is None and not failed and columns.is_dump(plant, table):
         return _dumped(replay, table)
     failed |= _ends_in_failure(plant, table)
     gaps = clock.jumps(table, plant.input_names + plant.response_names, plant.dt)
@@ -265,7 +182,7 @@ def recording(replay: Replay, table: Table, id: int | None, failed: bool) -> Dec
         inputs = planned
     else:
         inputs = _inputs(plant, table, _SPLIT)
-    responses = _values(table, plant.responses)
+    responses = columns.values(table, plant.responses)
     readings.require_usable(plant, inputs, responses, table.line)
     table.report_missing(np.isnan(responses).any(axis=1), _KEPT)
     violated = history.violated(plant, responses, 0.0)

@@ -69,7 +69,7 @@ def free_runs(model: Any, table: Table, first: int, outputs: int) -> Array:
     if first:
         y = table.columns(model.output_names() or names[-outputs:])
     rows = np.full((len(u), 2 * outputs), np.nan)
-    for part in _stretches(~np.isnan(u).any(axis=1), clock.jumps(table, signals)):
+    for part in _stretches(np.asarray(~np.isnan(u).any(axis=1)), clock.jumps(table, signals)):
         initial = y[part][:first]
         if np.isfinite(initial).sum() == first * outputs:
             rows[part] = np.column_stack(model.simulate(u[part], initial, return_std=True))

@@ -14,6 +14,7 @@ from gpenv.errors import GpenvError, GpenvWarning
 from gpenv.numerics import Array, wild
 from gpenv.plants.parts import MOST_CHOICES, Choice
 from gpenv.tables import Table
+from gpenv.tables.cells import typed_number
 
 _ROWS_A_CHOICE = 3  # on average: with fewer, the words are notes or names
 _SCREENED_ROWS = 20_000  # with more, the search for neighbours would take longer than the reading
@@ -39,11 +40,19 @@ def _choices(tables: list[Table], names: list[str], declared: Collection[str]) -
     choices: dict[str, Sequence[str]] = {}
     for name in names:
         if name in declared or tables[0].holds_words(name):
-            texts = sorted({text for table in tables for text in table.texts(name)})
+            texts = _plainest({text for table in tables for text in table.texts(name)})
             if name in declared or 1 < len(texts) <= most_texts:
                 choices[name] = Choice(name, texts).choices
                 _require_distinct(tables[0], name, texts)
     return choices
+
+
+def _plainest(texts: set[str]) -> list[str]:
+    """The texts in order. 1.0 is how programs write a 1 among fractions, unless the spelling tells choices apart."""
+    numbers = [number for number in map(typed_number, texts) if np.isfinite(number)]
+    if len(set(numbers)) < len(texts):
+        return sorted(texts)
+    return sorted(text.removesuffix(".0") for text in texts)
 
 
 def _require_distinct(table: Table, name: str, texts: list[str]) -> None:
@@ -128,9 +137,9 @@ def read(
     return Data(parts, names, targets, texts)
 
 
-def read_screened(data: Files, target: str, *arguments: Any, in_time: bool = False, **options: Any) -> Data:
+def read_screened(data: Files, target: str, *arguments: Any, **options: Any) -> Data:
     """`read` for one target, without the values that are far from those at similar inputs, or beside them in time."""
-    found = read(data, [target], *arguments, in_time=in_time, **options)
+    found = read(data, [target], *arguments, **options)
     for table, rows in found.parts["train"]:
-        _drop_wild(table, rows, found.targets[0], in_time)
+        _drop_wild(table, rows, found.targets[0], options.get("in_time", False))
     return found

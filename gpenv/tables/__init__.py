@@ -146,7 +146,7 @@ class Table:
             return np.nan if cells.is_missing(text := cells.as_text(cell)) or text in self._missing else np.inf
 
         indices = self.by_cell(name, index)
-        for row in np.flatnonzero(np.isinf(indices)):
+        for row in np.flatnonzero(np.isinf(indices)).tolist():
             text = cells.as_text(self._spelled(name).iloc[row])[:_LONGEST_QUOTE]
             if text in choices:
                 raise GpenvError(f"{self.line(row)}: the number {text} may be several of {choices}. Store it as text.")

@@ -61,7 +61,7 @@ def of_mdf(path: Path) -> Iterator[Channel]:
         for group in file.groups:
             stated, whole = group.channel_group.cycles_nr, _whole_records(group, path.stat().st_size)
             within_limits(stated, size=BYTES_OF_NUMBER * stated * len(group.channels))
-            if group.channels and whole < stated:  # asammdf would fill the rest with whatever its memory holds
+            if group.channels and whole < stated:  # asammdf fills the rest with whatever its memory holds
                 group.channel_group.cycles_nr = whole
                 warnings.warn(_CUT.format(path), GpenvWarning, stacklevel=2)
         for signal in file.iter_channels():
@@ -76,10 +76,10 @@ def of_mdf(path: Path) -> Iterator[Channel]:
                 samples[np.asarray(signal.invalidation_bits, dtype=bool)] = np.nan
             if getattr(own, "flags", 0) & _ALL_INVALID:  # asammdf leaves this flag to its caller
                 samples[:] = np.nan
-            times, axis = signal.timestamps.astype(float), str(signal.group_index)
+            times, axis = signal.timestamps[: group.channel_group.cycles_nr].astype(float), str(signal.group_index)
             if (master := file.masters_db.get(signal.group_index)) is not None:
                 times, axis = _on_axis(times, _mdf_unit(group.channels[master]) or _MASTERS[signal.master_metadata[1]])
-            yield Channel(signal.name, _mdf_unit(own), samples, signal.group_index, times, axis)
+            yield Channel(signal.name, _mdf_unit(own), samples[: len(times)], signal.group_index, times, axis)
 
 
 def _whole_records(group: Any, file_size: int) -> int:
@@ -133,7 +133,7 @@ def _shared_times(wanted: dict[str, Channel], any_of: Collection[str]) -> Channe
     """The first channel, with only the times at which all have a sample, or of those that are `any_of`, one."""
     first = next(iter(wanted.values()))
     has = {name: channel.rows_at(first) >= 0 for name, channel in wanted.items()}
-    has_any = np.any([has[name] for name in has.keys() & any_of] or [True], axis=0)
+    has_any = np.any([has[name] for name in has.keys() & any_of or has], axis=0)
     shared = has_any & np.all([has[name] for name in has.keys() - any_of], axis=0)
     if not all(np.any(shared & each) for each in has.values()):
         timings = ", and ".join(map(str, wanted.values()))

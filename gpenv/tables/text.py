@@ -39,7 +39,7 @@ class _Body(io.TextIOBase):
             line = self.lines + block.count("\n", 0, block.index("\0")) + 1
             raise GpenvError(f"its row {line} holds zero bytes, so it is damaged. Remove that part")
         # NumPy counts several times faster than `block.count`.
-        self.lines += np.count_nonzero(np.frombuffer(block.encode(), np.uint8) == 10) + (block[-1:] not in "\n")
+        self.lines += int(np.count_nonzero(np.frombuffer(block.encode(), np.uint8) == 10)) + (block[-1:] not in "\n")
         self._size += len(block)
         within_limits(rows=self.lines - HEAD, size=self._size)
         # A search for one character is many times faster than one for two.

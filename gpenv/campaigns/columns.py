@@ -1,15 +1,27 @@
-"""What a table says of its rows beside the signals: which proposals they answer, and which of them failed."""
+"""What a table's columns say to a campaign: the plant's signals, the ids of the rows, and which of them failed."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from gpenv.campaigns import outputs
 from gpenv.errors import GpenvError
 from gpenv.numerics import Array, Mask
+from gpenv.plants.parts import Signal, ends_of
 from gpenv.plants.plant import Plant
 from gpenv.tables import Table, cells
 
 _FAILED = {"true", "yes", "y", "x", "failed", "fail", "failure", "nok", "wahr", "ja"}
 _NOT_FAILED = {"false", "no", "n", "ok", "pass", "passed", "falsch", "nein"}
+
+
+def values(table: Table, signals: Sequence[Signal]) -> Array:
+    """A column for each signal in its unit, which is all NaN if the table lacks it."""
+    found = np.full((len(table), len(signals)), np.nan)
+    for column, signal in enumerate(signals):
+        if table.has(signal.name):
+            found[:, column] = table.column(signal.name, signal.unit, ends_of(signal))
+    return found
 
 
 def marks(plant: Plant) -> list[str]:
@@ -31,8 +43,8 @@ def ids(plant: Plant, table: Table) -> Array:
 def _numbers(table: Table, name: str) -> Array:
     if not table.has(name):
         return np.full(len(table), np.nan)
-    values = table.values(name)
-    return np.full(len(table), np.nan) if np.isinf(values).any() else values
+    found = table.values(name)
+    return np.full(len(table), np.nan) if np.isinf(found).any() else found
 
 
 def failures(plant: Plant, table: Table) -> Mask:
@@ -53,13 +65,13 @@ def _marked(table: Table, name: str) -> Mask:
         word = cells.as_text(cell).casefold()
         return float(word in _FAILED) if word in _FAILED | _NOT_FAILED else cells.typed_number(word)
 
-    values = table.by_cell(name, number)
+    found = table.by_cell(name, number)
     remedy = "Write 1 for a failure, and else 0 or nothing."
-    if np.isinf(values).any():
-        raise GpenvError(f"{table.line(int(np.isinf(values).argmax()))}: {name!r} holds neither yes nor no. {remedy}")
-    if np.any(values < 0) and np.any(values > 0):
+    if np.isinf(found).any():
+        raise GpenvError(f"{table.line(int(np.isinf(found).argmax()))}: {name!r} holds neither yes nor no. {remedy}")
+    if np.any(found < 0) and np.any(found > 0):
         raise GpenvError(
             f"{name!r} of {table.path} has numbers above and below 0. As a label 1 is safe, and as a flag it is a "
             f"failure. {remedy}"
         )
-    return np.asarray(abs(values) > 0)
+    return np.asarray(abs(found) > 0)
