@@ -58,7 +58,9 @@ def _require_same_signals(old: Plant, new: Plant) -> None:
 def _require_convertible(replay: Replay, new: Plant) -> None:
     """Refuses a change of unit, unless it is plain what becomes of each number so far."""
     old = replay.plant
-    for before, after in rescaling.signal_pairs(old, new):
+    has_begun = any(event.kind not in ("started", "amendment") for event in replay.events)
+    has_numbers = has_begun or any(map(replay.options.get, ("where", "over", "prior", "model_options")))
+    for before, after in rescaling.signal_pairs(old, new) if has_numbers else ():
         was, now = _sizes(old, before), _sizes(new, after)
         if units.is_stated(before.unit) and units.is_stated(after.unit):
             _require_rewritten(before, after, was, now)

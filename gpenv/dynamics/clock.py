@@ -45,6 +45,12 @@ class Clock(NamedTuple):
         return len(moves) > 0 and bool(max(np.mean(moves > 0), np.mean(moves < 0)) >= _STEADY)
 
     @property
+    def is_shuffled(self) -> bool:
+        """Whether it is plainly a time, and yet goes to and fro."""
+        is_time = self.unit == "s" or (self.unit == "" and self.name not in _LETTERS)
+        return is_time and bool(np.any(self.steps < 0)) and not self.is_steady
+
+    @property
     def jumps(self) -> Indices:
         """The rows before which samples are missing, or at which the time starts anew."""
         usual = np.median(self.steps[self.steps > 0])
@@ -100,23 +106,28 @@ def _steps(table: Table, name: str) -> Array:
     return np.diff(np.where(np.isinf(values), np.nan, values))
 
 
+def _named(table: Table, signals: Collection[str]) -> list[Clock]:
+    others = [name for name in table.names if name not in signals and table.names.count(name) == 1]
+    return list(filter(None, (_as_clock(table, name) for name in others)))
+
+
 def clocks(table: Table, signals: Collection[str] = ()) -> list[Clock]:
     """The columns beside the `signals` that hold dates or are named as a time, and are steady. The finest is first."""
-    others = [name for name in table.names if name not in signals and table.names.count(name) == 1]
-    named = filter(None, (_as_clock(table, name) for name in others))
-    steady = [clock for clock in named if clock.is_steady]
+    steady = [clock for clock in _named(table, signals) if clock.is_steady]
     return sorted(steady, key=lambda clock: (clock.unit == "sample", -np.count_nonzero(abs(clock.steps) > 0)))
 
 
 def jumps(table: Table, signals: Collection[str], dt: float | None = None) -> Indices:
-    """The rows at which a recording must be split. One that runs backwards, or at another rate than `dt`, is refused.
+    """The rows at which a recording must be split. One that is out of order, or has another rate than `dt`, is refused.
 
     `signals` are the columns that are in use, by any name that the table takes.
     """
-    clock = next(iter(clocks(table, [table.name(name) for name in signals if table.has(name)])), None)
-    if clock is None:
+    signals = [table.name(name) for name in signals if table.has(name)]
+    found = clocks(table, signals) or [each for each in _named(table, signals) if each.is_shuffled]
+    if not found:
         return np.zeros(0, np.intp)
-    if np.sum(clock.steps < 0) > np.sum(clock.steps > 0):
+    clock = found[0]
+    if clock.is_shuffled or np.sum(clock.steps < 0) > np.sum(clock.steps > 0):
         raise GpenvError(f"{clock.name!r} of {table.path} runs backwards. Sort the rows by time, the oldest first.")
     rows = clock.jumps if dt is None or clock.unit == "sample" else _jumps_at_rate(table, clock, dt)
     if len(rows):

@@ -14,7 +14,7 @@ from gpenv.errors import GpenvError, GpenvWarning
 from gpenv.numerics import Array, wild
 from gpenv.plants.parts import MOST_CHOICES, Choice
 from gpenv.tables import Table
-from gpenv.tables.cells import typed_number
+from gpenv.tables.cells import folded, typed_number
 
 _ROWS_A_CHOICE = 3  # on average: with fewer, the words are notes or names
 _SCREENED_ROWS = 20_000  # with more, the search for neighbours would take longer than the reading
@@ -57,7 +57,7 @@ def _plainest(texts: set[str]) -> list[str]:
 
 def _require_distinct(table: Table, name: str, texts: list[str]) -> None:
     for first, second in itertools.combinations(texts, 2):
-        if first.casefold() == second.casefold():
+        if folded(first) == folded(second):
             raise GpenvError(
                 f"{name!r} of {table.path} holds both {first!r} and {second!r}. Spell each choice one way."
             )

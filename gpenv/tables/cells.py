@@ -1,6 +1,7 @@
 """What a cell holds: a number in one of its spellings, nothing, or text."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -34,7 +35,12 @@ def is_text(cell: str) -> bool:
 
 def as_text(cell: Any) -> str:
     """The text of a cell that names a choice, which a reader may have taken for a number."""
-    return f"{cell:.15g}" if isinstance(cell, float) else str(cell).strip()
+    return f"{cell:.15g}" if isinstance(cell, float) else unicodedata.normalize("NFC", str(cell).strip())
+
+
+def folded(text: str) -> str:
+    """A choice without what typing or a spreadsheet may add: letter case, wide letters, an apostrophe or a period."""
+    return unicodedata.normalize("NFKC", text).casefold().removeprefix("'").removesuffix(".")
 
 
 def choices_among(texts: Collection[str]) -> list[str]:
@@ -47,14 +53,13 @@ def choices_among(texts: Collection[str]) -> list[str]:
 def index_among(cell: Any, choices: Sequence[str]) -> int | None:
     """The index of the choice that a cell spells, or None.
 
-    If none is spelled exactly, one alone may match in another letter case, after an apostrophe, or as a number. A cell
-    that holds a number has no spelling, and cannot tell 1.1 from 1.10.
+    If none is spelled exactly, one alone may match when `folded`, or as a number. A cell that holds a number has no
+    spelling, and cannot tell 1.1 from 1.10.
     """
-    text = as_text(cell)
-    if isinstance(cell, str) and text in choices:
+    if (text := as_text(cell)) in choices and isinstance(cell, str):
         return choices.index(text)
-    plain, number = text.removeprefix("'").casefold(), typed_number(text)
-    same = [k for k, each in enumerate(choices) if each.casefold() == plain or typed_number(each) == number != np.inf]
+    plain, number = folded(text), typed_number(text)
+    same = [k for k, each in enumerate(choices) if folded(each) == plain or typed_number(each) == number != np.inf]
     return same[0] if len(same) == 1 and choices_among([text]) else None
 
 
@@ -92,10 +97,8 @@ class Marks(NamedTuple):
         """The marks that these cells show. 1,234 or 1.234 alone shows nothing, since it can be read in two ways."""
         numbers = [text.strip() for text in texts if is_number(text)]
         semicolons = separator == ";"
-        both = next((text for text in numbers if "," in text and "." in text), None)
-        if both:
-            last_mark = max(",.", key=both.rfind)
-            return cls(last_mark, grouped=True, semicolons=semicolons)
+        if both := next((text for text in numbers if "," in text and "." in text), None):
+            return cls(max(",.", key=both.rfind), grouped=True, semicolons=semicolons)
         for mark in ",.":
             if any(text.count(mark) == 1 and not _could_be_groups(text, mark) for text in numbers):
                 return cls(mark, grouped=mark == "." and not semicolons, semicolons=semicolons)

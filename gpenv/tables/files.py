@@ -12,7 +12,7 @@ import numpy as np
 
 from gpenv.errors import GpenvError, GpenvWarning
 from gpenv.tables import channels, layout, text
-from gpenv.tables.cells import undecided_columns
+from gpenv.tables.cells import Marks, typed_number, undecided_columns
 from gpenv.tables.sheet import BYTES_OF_NUMBER, HEAD, Sheet, of_columns, under, within_limits, without_empty_ends
 
 _FIRST_BYTES = {b"MDF     ": ".mdf", b"UnFinMF ": ".mdf", b"TDSm": ".tdms", b"MATLAB 5.0 MAT": ".mat"}
@@ -37,9 +37,8 @@ def read(path: Path, expected: Sequence[str], any_of: Collection[str], encoding:
     except GpenvWarning:  # which the user has made an error
         raise
     except UnicodeError:
-        raise GpenvError(
-            f"{path} is not {encoding or 'UTF-8'} text. Name its encoding, such as --encoding cp1252 or utf-16."
-        ) from None
+        remedy = "Name its encoding, such as --encoding cp1252 or utf-16."
+        raise GpenvError(f"{path} is not {encoding or 'UTF-8'} text. {remedy}") from None
     except Exception as error:  # each library has its own kinds
         cause = str(getattr(error, "strerror", None) or error).strip(" .") or type(error).__name__
         guess = "" if isinstance(error, GpenvError | OSError) else " It may be cut short or damaged."
@@ -54,21 +53,21 @@ def _workbook(path: Path, expected: Sequence[str]) -> Sheet:
     sheets, failure = {}, GpenvError("it has no visible sheet")
     has_formats = path.suffix.lower() in (".xlsx", ".xlsm")
     with pandas.ExcelFile(path, engine="calamine") as book:
-        for facts in book.book.sheets_metadata:
-            if facts.visible != SheetVisibleEnum.Visible or facts.typ != SheetTypeEnum.WorkSheet:
-                continue
-            cells = pandas.read_excel(book, facts.name, header=None, na_filter=False, dtype=object)
+        visible = [each for each in book.book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
+        for title in (each.name for each in visible if each.typ == SheetTypeEnum.WorkSheet):
+            cells = pandas.read_excel(book, title, header=None, na_filter=False, dtype=object)
             within_limits(columns=cells.shape[1])
             if has_formats:
-                _show_percent(path, facts.name, cells)
+                _show_percent(path, title, cells)
             try:
                 found = layout.find(cells.head(HEAD).map(str).to_numpy().tolist(), expected)
             except GpenvError as error:
                 failure = error
-            else:
-                body = cells.where(cells != "").set_axis(cells.index + 1)[found.first :]
-                undecided = undecided_columns(body.head(HEAD).to_numpy().tolist())
-                sheets[facts.name] = Sheet(found.names, body, found.has_header, found.units, undecided)
+                continue
+            body = cells.where(cells != "").set_axis(cells.index + 1)[found.first :]
+            head = body.head(HEAD).to_numpy()
+            marks = Marks.shown_by(cell for cell in head.ravel() if isinstance(cell, str))
+            sheets[title] = Sheet(found.names, body, found.has_header, found.units, undecided_columns(head), marks)
     if not sheets:
         raise failure
     title, sheet = max(sheets.items(), key=lambda each: layout.hits(expected, each[1].names))
@@ -88,10 +87,12 @@ def _show_percent(path: Path, title: str, cells: Any) -> None:
     with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
         sheet = openpyxl.load_workbook(file, read_only=True, data_only=True)[title]
         sheet.reset_dimensions()  # some programs write wrong ones
-        for cell in (cell for row in sheet.iter_rows() for cell in row if type(cell.value) in (int, float)):
-            if "%" in re.sub(r'"[^"]*"|[\\_*].', "", cell.number_format):  # a quoted or escaped sign scales nothing
-                shown = re.sub(r"\.\d{3}$", r"\g<0>0", f"{100 * cell.value:.15g}")  # 1.250 might be thousands
-                cells.iat[cell.row - 1, cell.column - 1] = f"{shown}%"
+        for cell in (cell for row in sheet.iter_rows() for cell in row if "%" in (cell.number_format or "")):
+            is_scaled = "%" in re.sub(r'"[^"]*"|[\\_*].', "", cell.number_format)  # not by a quoted or escaped sign
+            if is_scaled and np.isfinite(share := typed_number(str(cell.value))):
+                whole, _, decimals = np.format_float_positional(100 * share, 12, trim="-").partition(".")
+                exponent = f"e-{len(decimals)}" * bool(decimals)  # a point might not be the sheet's decimal mark
+                cells.iat[cell.row - 1, cell.column - 1] = f"{whole}{decimals}{exponent}%"
 
 
 def _parquet(path: Path, expected: Sequence[str]) -> Sheet:
@@ -113,10 +114,8 @@ def _upright(arrays: Mapping[str, Any], expected: Sequence[str]) -> dict[str, An
     lengths = {max(array.shape) for name, array in arrays.items() if name not in wide} - {1}
     for rows, width in (arrays[name].shape for name in wide if not lengths):
         if 0 < len(expected) < width - 1:
-            raise GpenvError(
-                f"its matrix of {rows} × {width} may have a row for each signal, or for each sample. Save it with a "
-                "column for each signal, and name all that are used"
-            )
+            doubt = f"its matrix of {rows} × {width} may have a row for each signal, or for each sample"
+            raise GpenvError(f"{doubt}. Save it with a column for each signal, and name all that are used")
     turned = [name for name in wide if lengths & set(arrays[name].shape) == {arrays[name].shape[1]}]
     return {name: array.T if name in turned else array for name, array in arrays.items()}
 

@@ -53,11 +53,7 @@ def matching(wanted: str, names: Sequence[str]) -> list[str]:
         lambda name: name != "" and name.casefold() == bare,  # a unit follows the wanted one
         lambda name: bare != "" and _bare(name).casefold() == bare and _in_units(name, wanted),  # or follows both
     ]
-    for comparison in comparisons:
-        found = list(filter(comparison, names))
-        if found:
-            return found
-    return []
+    return next((found for comparison in comparisons if (found := list(filter(comparison, names)))), [])
 
 
 def hits(expected: Sequence[str], names: Sequence[str]) -> int:

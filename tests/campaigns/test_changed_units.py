@@ -151,6 +151,12 @@ def test_a_label_leaves_the_numbers_and_a_difference_converts_as_one(campaign, o
     assert made.agent().history.readings[0, 1] == pytest.approx(reading)
 
 
+def test_any_unit_may_change_while_nothing_is_stored_in_it(campaign):
+    made = campaign(0, ENGINE)
+    made.amend(plant=with_exhaust(unit="bar"))
+    assert made.plant == with_exhaust(unit="bar")
+
+
 @pytest.mark.parametrize("option", ["prior", "noise_variance"])
 def test_what_holds_only_in_the_old_units_is_refused_and_left_out_of_an_older_journal(campaign, random, option):
     X = random.uniform(ENGINE.low, ENGINE.high, (9, 2))

@@ -70,7 +70,7 @@ def test_a_rise_in_kelvin_is_not_stored_as_a_frost(campaign, csv):
 
 @pytest.mark.parametrize("name", ["x [%]", "x", "x [-]"])
 def test_cells_that_show_percent_are_read_as_they_show(campaign, workbook, name):
-    path = workbook(name, [0.1, 0.12345, 30, 40, 50], ["0%", "0.000 %;[Red]-0.0%", "0", '0"%"', r"0\%"])
+    path = workbook(name, ["0.1", 0.12345, 30, 40, 50], ["0%", "0.000 %;[Red]-0.0%", "0", '0"%"', r"0\%"])
     assert_allclose(inputs_after(campaign(gpenv.Input("x", 0, 100, unit="%")), file=path), [10, 12.345, 30, 40, 50])
     assert_allclose(fitted_columns(path).parts["train"][0][1][:, 0], [10, 12.345, 30, 40, 50])
 
@@ -108,6 +108,19 @@ def test_sodium_is_a_choice_and_a_missing_word_is_none(csv):
     found = fitted_columns(csv("metal,y", ["Li", "Na", "K", "NA", "nan"] * 3, range(15)))
     assert found.choices == {"metal": ("K", "Li", "Na")}
     assert_allclose(found.parts["train"][0][1][:5, 0], [1, 2, 0, np.nan, np.nan])
+
+
+def test_a_choice_may_be_typed_loosely_if_only_one_fits(campaign, csv):
+    made = campaign(gpenv.Choice("kind", ["Öl", "Gas"]))
+    assert inputs_after(made, file=csv("kind,y", ["O\u0308l", "GAS", "Gas.", "Ｇａｓ"], range(4))) == [0, 1, 1, 1]
+
+
+def test_a_workbooks_texts_have_one_decimal_mark(workbook):
+    book = openpyxl.load_workbook(path := workbook("x", ["1.000", "1.150"], ["@"] * 2))
+    book.active["C3"] = "0,5"
+    book.save(path)
+    with pytest.raises(gpenv.GpenvError, match="thousands or decimals"):
+        Table(path).column("x")
 
 
 def test_a_workbooks_number_that_may_be_two_choices_is_refused(campaign, workbook):
@@ -177,7 +190,12 @@ def test_midnight_is_no_jump(csv, day, form):
 
 
 @pytest.mark.parametrize(
-    ("times", "cause"), [(500 * np.arange(6), r"every 500 s.*'time \[ms\]'"), (9 - np.arange(6) / 2, "runs backwards")]
+    ("times", "cause"),
+    [
+        (500 * np.arange(6), r"every 500 s.*'time \[ms\]'"),
+        (9 - np.arange(6) / 2, "runs backwards"),
+        ([0, 1, 0.5, 2, 1.5, 2.5], "runs backwards"),
+    ],
 )
 def test_a_clock_is_not_guessed_to_fit(csv, tmp_path, times, cause):
     with pytest.raises(gpenv.GpenvError, match=cause):
