@@ -269,7 +269,7 @@ class DynamicModel(SingleOutput):
         return loaded
 
     def training_data_of(self, table: Table, rows: Array) -> tuple[list[Array], list[Array]]:
-        return tabular.recordings_of(table, rows, self.order)
+        return tabular.recordings_of(self, table, rows)
 
     @staticmethod
     def joined(parts: Sequence[Any]) -> list[Array]:

@@ -1,17 +1,14 @@
 """Fitting a model to a table on disk, and predicting for one."""
 
-import itertools
 import time
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from gpenv import checks
-from gpenv.dynamics import clock
 from gpenv.dynamics.narx import Narx
-from gpenv.dynamics.tabular import recordings_of
 from gpenv.errors import GpenvError
 from gpenv.fitting.reading import Files, read_screened
 from gpenv.fitting.recipes import EXACT_ROWS
@@ -75,19 +72,14 @@ def fit_table(
     if is_dynamic:
         shown = checks.taken_by(model_class(model), progress=progress)
         fitting = fitted = Narx(model, **{"output_lags": 0, "input_lags": 0, **shown, **options})
+        fitted.input_names, fitted.target_name = names, target  # so that neither is taken for the clock
     else:
         signals = [Choice(name, texts[name]) if name in texts else name for name in names]
         fitting = StaticFit(model, options, signals, chooses, progress)
         fitted = fitting.model
-
-    def data_of(table: Table, rows: Array) -> tuple[Any, Any]:
-        if is_dynamic:
-            return recordings_of(table, rows, fitted.order, clock.jumps(table, [*names, target]))
-        return cast(Model, fitted).training_data_of(table, rows)
-
     sets = {}
     for role, tables in parts.items():
-        Xs, ys = zip(*itertools.starmap(data_of, tables), strict=True)
+        Xs, ys = zip(*(fitted.training_data_of(table, rows) for table, rows in tables), strict=True)
         sets[role] = fitted.joined(Xs), fitted.joined(ys)
     started = time.perf_counter()
     fitted = fitting.fit(*sets["train"])

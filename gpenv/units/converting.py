@@ -115,7 +115,7 @@ def conversion_of(values: Array, unit: str, wanted: str, name: str, ends: Sequen
     temperature, difference = change(usual), change.factor * usual
     is_cold = _is_few_kelvins([usual], unit) or _is_few_kelvins(ends, wanted)
     is_settled = len(ends) > 0 and 2 * _distance(temperature, ends) < _distance(difference, ends)
-    if _DIFFERENCE.search(name.partition(" of ")[0]) or (is_cold and not is_settled):
+    if _DIFFERENCE.search(name.partition("' of ")[0]) or (is_cold and not is_settled):
         raise GpenvError(
             f"{name} is in {unit!r}, and is needed in {wanted!r}: {usual:g} is {temperature:g} as a temperature, and "
             f"{difference:g} as a difference. For a difference, write either unit as delta_degC or delta_degF. For a "
@@ -134,5 +134,5 @@ def _distance(value: float, ends: Sequence[float]) -> float:
 
 
 def converted(values: Array, unit: str, wanted: str, name: str, ends: Sequence[float] = ()) -> Array:
-    """The values in the `wanted` unit. `name` is that of their signal, and may go on with " of " and their source."""
+    """The values in the `wanted` unit. `name` is their signal's in quotes, and may go on with "of" and a file."""
     return np.asarray(conversion_of(values, unit, wanted, name, ends)(values))
