@@ -1,17 +1,13 @@
 """Models for use outside Python: as C99 that needs no allocation and only libm, as an FMU, or in CasADi."""
 
 import re
-import warnings
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from gpenv import checks, disk
-from gpenv.errors import GpenvError, GpenvWarning
+from gpenv.errors import GpenvError
 
-_ROUNDING = 1e-3  # of an output's range, past which a float's error gets a warning
-_CHECKED_CENTRES = 200  # at which that error is estimated
+_HEADERS = ("math", "features")  # the C library's, which a header of the same name would hide from <math.h>
 
 
 def export_c(
@@ -26,17 +22,15 @@ def export_c(
     from gpenv.export.subjects import subjects_of
     from gpenv.export.syntax import Syntax
 
-    if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,49}", name) or name.lower() == "math":
-        raise GpenvError(
-            f"The name {name!r} will not do in C. Give up to 50 letters, digits and _, a letter first, and not 'math'."
-        )
+    if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,49}", name):
+        raise GpenvError(f"The name {name!r} will not do in C. Give up to 50 letters, digits and _, a letter first.")
+    if name.lower() in _HEADERS:
+        raise GpenvError(f"The name {name!r} will not do in C, whose library has such a header. Give another name.")
     if disk.is_reserved(name):
         raise GpenvError(f"Windows reserves the file name {name!r}. Give another name.")
     syntax = Syntax(checks.choice("precision", precision, ("double", "float")))
     subjects = subjects_of(model)
     units = interfaces.units(syntax, name, subjects, checks.flag("std", std))
-    if precision == "float":
-        _warn_of_rounding([parts[0] for subject in subjects for parts in subject.formula.outputs if parts])
     texts = {file: text for unit in units for file, text in unit.files.items()}
     return _write(Path(directory), texts, interfaces.MARK)
 
@@ -74,26 +68,6 @@ def to_casadi(model: Any, *, std: bool = True) -> Any:
     except ImportError as error:
         raise GpenvError(f"to_casadi needs CasADi: pip install 'gpenv[casadi]'. {error}") from None
     return symbolic.function(Subject(model.mean_formula(), None, {}), checks.flag("std", std))
-
-
-def _warn_of_rounding(expansions: list[Any]) -> None:
-    share = max(map(_float_error, expansions), default=0.0)
-    if share > _ROUNDING:
-        message = (
-            f"In float, rounding may reach {share:.1%} of an output's range: the weights cancel, or an input has a "
-            "large offset. Prefer double."
-        )
-        warnings.warn(message, GpenvWarning, stacklevel=3)
-
-
-def _float_error(expansion: Any) -> float:
-    """An estimate of the rounding error in float at the centres, as a share of their values' range."""
-    if len(points := expansion.centres[:_CHECKED_CENTRES]) < 2:
-        return 0.0
-    terms, values = expansion.kernel(points, expansion.centres) * expansion.weights, expansion(points)
-    rounded = expansion(points.astype(np.float32))
-    error = 4 * np.finfo(np.float32).eps * np.linalg.norm(terms, axis=1) + abs(rounded - values)
-    return float(error.max() / (np.ptp(values) or 1.0))
 
 
 def _write(directory: Path, texts: dict[str, str], mark: str) -> list[Path]:

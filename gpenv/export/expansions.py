@@ -5,12 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from gpenv.errors import GpenvError
+from gpenv.export.points import Centres
 from gpenv.export.syntax import DOUBLE, Syntax
 from gpenv.kernels import Expansion, Variance
 from gpenv.numerics import Array, Mask
 from gpenv.numerics import covariance as cov
 
 MOST_CENTRES = 3000  # of a variance, whose triangle then makes 100 MB of source
+_SLIGHT = 1e-3  # of the range of an expansion's values
+_CHECKED_CENTRES = 200  # at which a float's rounding is estimated
 
 # How u sums over the columns, and the profile of u. A "#" stands for the suffix of the precision.
 _DISTANCE = "u += w[k] * (x[k] - z[k]) * (x[k] - z[k]);"
@@ -39,17 +42,17 @@ _LOCALS = {cov.PERIODIC: ", a", cov.CENTRED: ", a", cov.LINEAR: ", a, b", cov.NE
 _LOCALS |= dict.fromkeys((cov.BEFORE, cov.AFTER), ", a = 0")
 
 
-class _Kernel(NamedTuple):
+class KernelCode(NamedTuple):
     definitions: str
     between: str  # its value at x and z
     on_diagonal: str  # likewise where z is x itself, which white noise counts in
 
 
-def _factor(syntax: Syntax, name: str, row: Array, columns: int) -> _Kernel:
+def _factor(syntax: Syntax, name: str, row: Array, columns: int) -> KernelCode:
     kind, variance = int(row[cov.KIND]), row[cov.VARIANCE]
     if kind not in _FORMULAS:
         value = syntax.number(variance)  # of a constant, or of white noise
-        return _Kernel("", value if kind == cov.CONSTANT else "0", value)
+        return KernelCode("", value if kind == cov.CONSTANT else "0", value)
     step, profile = (text.replace("#", syntax.suffix) for text in _FORMULAS[kind])
     definitions = syntax.render(
         "factor.c",
@@ -61,24 +64,43 @@ def _factor(syntax: Syntax, name: str, row: Array, columns: int) -> _Kernel:
         variance=variance,
         profile=profile.format(shape=syntax.number(row[cov.SHAPE])),
     )
-    return _Kernel(definitions, f"{name}(x, z)", f"{name}(x, z)")
+    return KernelCode(definitions, f"{name}(x, z)", f"{name}(x, z)")
 
 
-def _kernel(syntax: Syntax, name: str, factors: Array, terms: Mask, columns: int) -> _Kernel:
+def kernel_code(syntax: Syntax, name: str, factors: Array, terms: Mask, columns: int) -> KernelCode:
     parts = [_factor(syntax, f"{name}_k{f}", row, columns) for f, row in enumerate(factors)]
     products = [[parts[f] for f in np.flatnonzero(term)] for term in terms]
-    return _Kernel(
+    return KernelCode(
         "".join(part.definitions for part in parts),
         " + ".join(" * ".join(part.between for part in product) for product in products),
         " + ".join(" * ".join(part.on_diagonal for part in product) for product in products),
     )
 
 
-def mean_function(syntax: Syntax, name: str, expansion: Expansion) -> str:
-    """The C function `static real name(const real *x)` of the mean, with its constants."""
-    factors, terms, centres, weights, polynomial = expansion.arrays
-    kernel = _kernel(syntax, name, factors, terms, len(centres))
-    return syntax.render("mean.c", name=name, kernel=kernel, centres=centres, weights=weights, polynomial=polynomial)
+def mean_function(syntax: Syntax, name: str, expansion: Expansion, centres: Centres, given: str) -> str:
+    """The C function `static given name(const given *x)` of the mean. It computes in the precision of `syntax`."""
+    factors, terms, columns, weights, polynomial = expansion.arrays
+    return syntax.render(
+        "mean.c",
+        name=name,
+        given=given,
+        kernel=kernel_code(syntax, name, factors, terms, len(columns)),
+        d=len(columns),
+        centres=centres,
+        weights=weights,
+        polynomial=polynomial,
+    )
+
+
+def float_suffices(expansion: Expansion) -> bool:
+    """Whether a float's rounding is slight. It is not where large weights cancel, or an input has a large offset."""
+    points = expansion.centres[:_CHECKED_CENTRES]
+    if len(points) < 2:
+        return True
+    terms, values = expansion.kernel(points, expansion.centres) * expansion.weights, expansion(points)
+    of_sum = 4 * np.finfo(np.float32).eps * np.linalg.norm(terms, axis=1)
+    of_centres = abs(expansion(points.astype(np.float32)) - values)
+    return bool(np.max(of_sum + of_centres) <= _SLIGHT * (np.ptp(values) or 1.0))
 
 
 def variance_function(name: str, variance: Variance) -> str:
@@ -95,7 +117,7 @@ def variance_function(name: str, variance: Variance) -> str:
     return DOUBLE.render(
         "variance.c",
         name=name,
-        kernel=_kernel(DOUBLE, name, factors, terms, len(centres)),
+        kernel=kernel_code(DOUBLE, name, factors, terms, len(centres)),
         centres=centres,
         triangles=variance.triangles,
         has_inner_factor=len(variance.inner_factor) > 0,

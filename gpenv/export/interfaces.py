@@ -1,12 +1,20 @@
-"""The header and the source of an export."""
+"""The header and the source of an export.
+
+Its public names are NAME with an ending such as _step, _state or _is_safe. No private name may have such an ending,
+so that no NAME makes two alike.
+"""
 
 from collections.abc import Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
-from gpenv.export import dynamics, expansions, region
+import numpy as np
+
+from gpenv.export import dynamics, expansions, points, region
 from gpenv.export.subjects import Subject
 from gpenv.export.syntax import DOUBLE, Syntax
+from gpenv.kernels import Expansion
+from gpenv.numerics import Array
 
 MARK = "/* Written by gpenv export. */\n"
 _DYNAMICS = {"lags": dynamics.narx_code, "states": dynamics.state_space_code}
@@ -23,6 +31,19 @@ class Unit(NamedTuple):
 
 def _function_names(kind: str, outputs: Sequence[Sequence[Any]]) -> list[list[str]]:
     return [[f"{kind}{k}_{part}" for part in range(len(parts))] for k, parts in enumerate(outputs)]
+
+
+def _means(syntax: Syntax, names: list[str], means: list[Expansion]) -> tuple[list[str], Array]:
+    """The C functions of the expansions, after the one array of all their centres; and the rows of that array."""
+    if not means:
+        return [], np.zeros((0, 0))
+    inner = syntax if syntax == DOUBLE or all(map(expansions.float_suffices, means)) else DOUBLE
+    rows = [mean.arrays[2].T for mean in means]
+    table, functions = points.Points(rows[0][:0]), []
+    for name, mean, own in zip(names, means, rows, strict=True):
+        centres = points.in_table(inner, name, table.places(own), own.shape[1])
+        functions.append(expansions.mean_function(inner, name, mean, centres, syntax.real))
+    return [inner.array("centres", table.rows), *functions], inner.rounded(table.rows)
 
 
 def _static(syntax: Syntax, name: str, subject: Subject, functions: list[list[str]], is_std: bool) -> str:
@@ -61,8 +82,7 @@ def _names(subject: Subject) -> dict[str, Sequence[str]]:
 def unit(syntax: Syntax, name: str, subject: Subject, std: bool) -> Unit:
     formula, state = subject.formula, None
     functions = _function_names("mean", formula.outputs)
-    pairs = zip(chain(*functions), chain(*formula.outputs), strict=True)
-    parts = [expansions.mean_function(syntax, *pair) for pair in pairs]
+    parts, centres = _means(syntax, list(chain(*functions)), list(chain(*formula.outputs)))
     if subject.is_dynamic:
         state, stepping = _DYNAMICS[formula.feed](syntax, name, formula, functions)
         parts.append(stepping)
@@ -73,7 +93,7 @@ def unit(syntax: Syntax, name: str, subject: Subject, std: bool) -> Unit:
     if std:
         parts += _std(syntax, name, subject)
     if subject.region is not None:
-        parts.append(region.function(syntax, name, subject.region))
+        parts.append(region.function(syntax, name, subject.region, centres, subject.features))
 
     names, has_region = _names(subject), subject.region is not None
     sizes = {"inputs": formula.inputs, "outputs": len(formula.outputs)}

@@ -9,6 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpenv.errors import GpenvError
+from gpenv.numerics import Array
+
+_MOST_INT = 32767  # that C promises, and that a 16-bit target has
 
 
 @dataclass(frozen=True)
@@ -20,19 +23,29 @@ class Syntax:
         """The suffix of this precision's literals, and of its functions in libm."""
         return "f" if self.real == "float" else ""
 
+    @property
+    def _kind(self) -> type[np.floating[Any]]:
+        return np.float32 if self.suffix else np.float64
+
+    def rounded(self, values: Array) -> Array:
+        """The values that C reads from their literals."""
+        return values.astype(self._kind).astype(np.float64)
+
     def number(self, value: float) -> str:
-        kind = np.float32 if self.suffix else np.float64
-        if abs(value) > float(np.finfo(kind).max):
+        if abs(value) > float(np.finfo(self._kind).max):
             raise GpenvError(f"The model holds {value:g}, which is too large for a {self.real}. Export it in double.")
-        return f"{kind(value)!s}{self.suffix}"
+        return f"{self._kind(value)!s}{self.suffix}"
 
     def array(self, name: str, values: ArrayLike) -> str:
         """The definition of a flat constant array, in row order. C has no empty arrays, so one of those gets a 0."""
         flat = np.ravel(values)
-        whole = flat.dtype.kind == "i"
-        cells = ", ".join(map(str if whole else self.number, flat.tolist() or [0]))
-        lines = textwrap.fill(cells, 120, initial_indent="    ", subsequent_indent="    ", break_on_hyphens=False)
-        return f"static const {'int' if whole else self.real} {name}[] = {{\n{lines}\n}};\n"
+        if flat.dtype.kind == "i":
+            kind, cells = "long" if np.any(abs(flat) > _MOST_INT) else "int", list(map(str, flat.tolist()))
+        else:
+            kind, cells = self.real, list(map(self.number, flat.tolist()))
+        text = ", ".join(cells or ["0"])
+        lines = textwrap.fill(text, 120, initial_indent="    ", subsequent_indent="    ", break_on_hyphens=False)
+        return f"static const {kind} {name}[] = {{\n{lines}\n}};\n"
 
     def render(self, template: str, **values: Any) -> str:
         """The template knows `real`, `suffix`, `number` and `array`, and the filter `string`."""

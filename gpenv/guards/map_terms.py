@@ -20,13 +20,12 @@ class Bound(NamedTuple):
 
     expansion: "Expansion"
     stds: float
-    stale: Array | None = None  # after a drift: what each measurement adds to the std near it
 
     @classmethod
-    def of(cls, model: Model, stds: float, stale: Array | None = None) -> Self:
+    def of(cls, model: Model, stds: float) -> Self:
         if Ability.EXPANSION not in model.abilities or not model.expansion().has_compiled_std:
             raise NoFormulaError
-        return cls(model.expansion(), float(stds), stale)
+        return cls(model.expansion(), float(stds))
 
 
 class MapTerms(NamedTuple):
@@ -36,7 +35,6 @@ class MapTerms(NamedTuple):
     directions: Array  # of the frontier, as rows
     heights: Array  # the most that a point may have in each
     reach: float
-    measured: Array
     healthy: Array
     violations: Array
     missing: Array

@@ -158,9 +158,7 @@ class MarginModels:
 
     def bounds(self, stds: float) -> list[Bound]:
         """For each margin, the formula of the condition that its mean exceeds so many standard deviations."""
-        stale = self._history.margin_stds
-        columns = [None] * len(self._models) if stale is None else (stale / self._scales).T
-        return [Bound.of(model, stds, column) for model, column in zip(self._models, columns, strict=True)]
+        return [Bound.of(model, stds) for model in self._models]
 
     def after_fall(self, rows: Indices, falls: Array) -> Array:
         """The margins in those rows of the history, or the start's if that is less, after these falls."""

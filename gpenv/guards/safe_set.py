@@ -290,6 +290,8 @@ class SafeSet:
         """What `contains` rests on, for the export. None, if it holds nothing safe."""
         if type(self).contains is not SafeSet.contains or tuple(self.map_guards) != points.MAP_GUARDS:
             raise NoFormulaError
+        if self.history.margin_stds is not None:  # a region that is fixed in code cannot follow a drift
+            raise NoFormulaError
         margins, history = self._margin_models_for_map(), self.history
         if margins is None:
             return None
@@ -305,7 +307,6 @@ class SafeSet:
             directions=frontier.directions.T,
             heights=frontier.room(np.zeros(U.shape[1])),
             reach=self.settings.reach * self._spacing,
-            measured=U,
             healthy=U[history.healthy],
             violations=U[violated],
             missing=U[~history.healthy & ~violated],

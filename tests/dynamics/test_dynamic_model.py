@@ -59,7 +59,6 @@ def test_a_file_holds_all_of_it(dynamic, tmp_path):
 
 
 @pytest.mark.parametrize(("precision", "kind", "tolerance"), [("double", float, 1e-7), ("float", np.float32, 0.05)])
-@pytest.mark.filterwarnings("ignore:In float")
 def test_the_c_export_matches(dynamic, precision, kind, tolerance, tmp_path):
     model, u, y = dynamic
     header, source = gpenv.export_c(model, tmp_path, precision=precision)

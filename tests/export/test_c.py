@@ -1,11 +1,14 @@
 import ctypes
 import dataclasses
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 import gpenv
+import gpenv.export
 from gpenv.models.log_target import LogTarget
 
 
@@ -73,10 +76,25 @@ def test_it_matches_where_large_weights_cancel(compiled, random):
     assert_allclose(stepped(compiled(model).model_step, X)[:, 0], model.expansion()(X), rtol=0, atol=1e-9)
 
 
-def test_it_warns_where_a_float_is_too_coarse(tmp_path, base_gp):
+def test_a_float_export_computes_in_double_where_a_float_is_too_coarse(compiled, base_gp):
     x = np.linspace(0, 1, 30)
-    with pytest.warns(gpenv.GpenvWarning, match="Prefer double"):
-        gpenv.export_c(base_gp(noise_variance=1e-10).fit(x, np.sin(9 * x)), tmp_path, precision="float")
+    model, X = base_gp(noise_variance=1e-10).fit(x, np.sin(9 * x)), np.linspace(0, 1, 77, dtype=np.float32)
+    single = stepped(compiled(model, precision="float").model_step, X, kind=np.float32)
+    assert_allclose(single[:, 0], model.predict(X), atol=1e-5)
+
+
+def test_a_float_export_has_no_double_where_it_needs_none(tmp_path, data):
+    _, source = gpenv.export_c(gpenv.make_model("exact", optimize=False).fit(*data), tmp_path, precision="float")
+    assert "double" not in source.read_text()
+
+
+def test_no_private_name_ends_as_a_public_one_does():
+    """Otherwise some name of an export would make the two alike."""
+    folder = Path(gpenv.export.__file__).parent
+    endings = "step|std|is_safe|init|rest|state|input_names|output_names|INPUTS|OUTPUTS"
+    public = r"(\{\{ (name|unit\.name|macro|name\.upper\(\)|unit\.name\.upper\(\)) }}(_PAST)?|\bhas|\bis)_"
+    for path in [*folder.glob("templates/*.[ch].jinja"), folder / "dynamics.py"]:
+        assert not re.findall(rf"[\w}}]+_(?:{endings})\b", re.sub(public, " ", path.read_text())), path.name
 
 
 def test_it_replaces_only_its_own_files(tmp_path, base_gp):
@@ -88,7 +106,7 @@ def test_it_replaces_only_its_own_files(tmp_path, base_gp):
     assert (tmp_path / "main.c").read_text() == "mine" and not (tmp_path / "main.h").exists()
 
 
-@pytest.mark.parametrize("name", ["my-model", "2nd", "../up", "", "math"])
+@pytest.mark.parametrize("name", ["my-model", "2nd", "../up", "", "math", "features"])
 def test_a_name_must_do_in_c(name, tmp_path, base_gp):
     with pytest.raises(gpenv.GpenvError, match="will not do in C"):
         gpenv.export_c(base_gp().fit([0], [1]), tmp_path, name)

@@ -1,4 +1,4 @@
-"""`model_is_safe` says what `is_safe` says."""
+"""`model_is_safe` accepts nearly all that `is_safe` does, and nothing else."""
 
 import numpy as np
 import pytest
@@ -8,6 +8,8 @@ from numpy.testing import assert_allclose
 import gpenv
 from gpenv import Choice, Constraint, Input, Plant, Response
 from gpenv.cli import main
+from gpenv.export import neighbours
+from gpenv.guards.map_terms import NoFormulaError
 from gpenv.safety import Guard, SafeSet
 
 SQUARE = [Input("a", -2, 2), Input("b", -2, 2)]
@@ -26,7 +28,7 @@ def explored(plant, measure, budget=50, agent="safe-al"):
 
 @pytest.fixture
 def agrees(compiled, random):
-    def check(agent, count=20_000, kind=np.float64):
+    def check(agent, count=20_000, kind=np.float64, share=0.999):
         plant = agent.plant
         X = plant.spread(random.random((count, len(plant.inputs))))
         X[:100] *= 3
@@ -34,7 +36,7 @@ def agrees(compiled, random):
         X = X.astype(kind)
         is_safe = compiled(agent, precision="double" if kind is np.float64 else "float").model_is_safe
         in_c, in_python = np.array([is_safe(x.ctypes) for x in X], bool), agent.is_safe(X)
-        assert not np.any(in_c & ~in_python) and in_c.sum() >= 0.999 * in_python.sum()
+        assert not np.any(in_c & ~in_python) and in_c.sum() >= share * in_python.sum()
         return in_python.mean()
 
     return check
@@ -42,7 +44,6 @@ def agrees(compiled, random):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", [np.float64, np.float32])
-@pytest.mark.filterwarnings("ignore:In float")
 def test_a_motor(agrees, kind):
     env = gpenv.make_env("motor")
     agent = gpenv.make_agent("safe-al", env.unwrapped.plant, budget=90)
@@ -69,10 +70,64 @@ def test_choices_logarithms_constraints_and_slopes(agrees):
 
 
 @pytest.mark.slow
-def test_a_plant_that_drifts(agrees):
+def test_a_plant_that_drifts_has_no_region():
     clock = iter(np.arange(1000) / 250)
     agent = explored(Plant(SQUARE, [Response("h", low=0)], [0, 0]), lambda x: [dome(x)[0] - next(clock)], 80)
-    assert agent.drifting and agrees(agent) > 0.01
+    assert agent.drifting
+    with pytest.raises(NoFormulaError):
+        agent.current_safe_set().map_terms()
+
+
+def told(X, random, **options):
+    """An agent with two limited responses that has measured at these rows, and at its start."""
+    X = np.vstack([np.zeros((4, X.shape[1])), X])
+    inputs = [Input(f"x{k}", -1, 1) for k in range(X.shape[1])]
+    plant = Plant(inputs, [Response("p", high=1), Response("q", low=-1)], X[0])
+    agent = gpenv.make_agent("safe-al", plant, budget=len(X), **options)
+    Y = np.column_stack([2.5 * np.mean(X**2, axis=1), X[:, 0] + np.sin(3 * X[:, 1]) / 2])
+    agent.update(X, random.normal(Y, 0.02))
+    return agent
+
+
+@pytest.mark.slow
+def test_thousands_of_rows_take_under_two_megabytes(agrees, random, tmp_path):
+    agent = told(random.uniform(-1, 1, (2996, 8)), random)
+    assert agrees(agent, 1000, share=0.95) > 0.2
+    assert next(tmp_path.glob("*/model.c")).stat().st_size < 1.2e6
+
+
+@pytest.mark.parametrize("model", ["exact", pytest.param("dtc-me", marks=pytest.mark.slow)])
+def test_repeats_do_not_crowd_out_the_other_neighbours(model, agrees, random):
+    X = random.uniform(-1, 1, (40, 3)).repeat(12, axis=0) + random.normal(0, 1e-4, (480, 3))
+    assert agrees(told(random.permutation(X), random, model=model), 2000, share=0.95) > 0.1
+
+
+def test_it_errs_to_the_safe_side_right_at_its_edge(compiled, random):
+    agent = told(random.uniform(-1, 1, (300, 2)), random)
+    is_safe, rays = compiled(agent).model_is_safe, random.normal(size=(30, 2))
+    inside, outside = 0 * rays, 2 * rays / np.linalg.norm(rays, axis=1, keepdims=True)
+    for _ in range(55):
+        middle = (inside + outside) / 2
+        accepted = np.array([[is_safe(x.ctypes)] for x in middle], bool)
+        inside, outside = np.where(accepted, middle, inside), np.where(accepted, outside, middle)
+    assert agent.is_safe(inside).all() and not agent.is_safe(1.02 * inside).any()
+
+
+@pytest.mark.parametrize("name", ["exact", "dtc", "vfe", "fitc"])
+def test_centres_with_the_most_noise_say_no_more_than_the_model_knows(name, data):
+    X, y = data
+    model = gpenv.make_model(name, **({} if name == "exact" else {"size": 15})).fit(X, y)
+    own, places = model.expansion().variance, 0.9 * X
+    noisy = own.kernel(own.centres) + neighbours.most_noise(own) * np.eye(len(own.centres))
+    cross = own.kernel(own.centres, places)
+    bound = own.kernel.diagonal(places) - np.sum(cross * np.linalg.solve(noisy, cross), axis=0)
+    assert np.all(bound >= own.at_rows(places) - 1e-9) and bound.mean() < 0.9 * own.kernel.diagonal(places).mean()
+
+
+@pytest.mark.parametrize("name", ["branch0", "plant", "branch0_bound0"])
+def test_a_name_like_one_of_its_own_compiles(name, compiled, random):
+    is_safe = getattr(compiled(told(random.uniform(-1, 1, (20, 2)), random), name=name), f"{name}_is_safe")
+    assert is_safe(np.zeros(2).ctypes) == 1
 
 
 def test_with_no_limit_all_is_safe_and_with_no_healthy_reading_nothing(agrees):
