@@ -38,7 +38,7 @@ def export_c(
 def export_fmu(model: Any, path: str | Path, dt: float | None = None, *, std: bool = False) -> Path:
     """Writes an FMU for co-simulation of what `export_c` takes, with its C sources and a binary for this platform.
 
-    `dt` is the seconds of one sample of a dynamic model: by default its plant's, or else 1. It needs a C compiler.
+    `dt` is the seconds of one sample of a dynamic model: needed unless its plant gives them. It needs a C compiler.
     """
     from gpenv.export import fmu
     from gpenv.export.subjects import subjects_of
@@ -46,17 +46,17 @@ def export_fmu(model: Any, path: str | Path, dt: float | None = None, *, std: bo
     path = Path(path)
     if path.suffix.lower() != ".fmu":
         raise GpenvError(f"The name of an FMU must end in .fmu, and {path} does not.")
-    subjects = subjects_of(model)
-    seconds = (subjects[0].dt or 1.0) if dt is None else checks.positive("dt", dt)
-    fmu.write(subjects, path, seconds, checks.flag("std", std))
+    seconds = None if dt is None else checks.positive("dt", dt)
+    fmu.write(subjects_of(model), path, seconds, checks.flag("std", std))
     return path
 
 
-def to_casadi(model: Any, *, std: bool = True) -> Any:
+def to_casadi(model: Any, *, std: bool | None = None) -> Any:
     """The model as a `casadi.Function`, for an optimiser or an MPC.
 
-    For a static model it maps x to (mean, std), or without `std` to the mean alone.
+    For a static model it maps x to (mean, std), or with `std=False` to the mean alone.
     For a dynamic model it is `advance`: it maps (state, u) to (next_state, y), with the states that `start` gives.
+    With `std=True` that of a `Narx` gives the std of y too, as `predict` does one step ahead.
     """
     from gpenv.export.subjects import Subject
     from gpenv.models.predictor import Predictor
@@ -67,7 +67,8 @@ def to_casadi(model: Any, *, std: bool = True) -> Any:
         from gpenv.export import symbolic
     except ImportError as error:
         raise GpenvError(f"to_casadi needs CasADi: pip install 'gpenv[casadi]'. {error}") from None
-    return symbolic.function(Subject(model.mean_formula(), None, {}), checks.flag("std", std))
+    subject = Subject(model.mean_formula(), None, {})
+    return symbolic.function(subject, not subject.is_dynamic if std is None else checks.flag("std", std))
 
 
 def _write(directory: Path, texts: dict[str, str], mark: str) -> list[Path]:

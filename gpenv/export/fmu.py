@@ -1,5 +1,6 @@
 """An FMU of the standard FMI 2.0, for co-simulation."""
 
+import math
 import os
 import platform
 import re
@@ -18,8 +19,12 @@ from gpenv.export import interfaces
 from gpenv.export.subjects import Subject
 from gpenv.export.syntax import DOUBLE
 
-_BINARIES = {"Linux": ("linux", ".so"), "Darwin": ("darwin", ".dylib"), "Windows": ("win", ".dll")}
-_FLAGS = ("-std=c99", "-O2", "-shared", "-fPIC", "-fvisibility=hidden")  # so that two FMUs share no name
+_SYSTEMS = {  # by `platform.system`: the names in FMI 2.0 and in a platform tuple, and a library's suffix
+    "Linux": ("linux", "linux", ".so"),
+    "Darwin": ("darwin", "darwin", ".dylib"),
+    "Windows": ("win", "windows", ".dll"),
+}
+_FLAGS = ("-std=c99", "-O2", "-shared", "-fPIC", "-fvisibility=hidden", "-DFMI2_OVERRIDE_FUNCTION_PREFIX")
 _NOT_IN_XML = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _LONGEST_IDENTIFIER = 50
 
@@ -88,9 +93,38 @@ def _compiled(sources: dict[str, str]) -> bytes:
         return Path(folder, "binary.out").read_bytes()
 
 
-def write(subjects: list[Subject], path: Path, dt: float, std: bool) -> None:
-    units, identifier = interfaces.units(DOUBLE, "model", subjects, std), _identifier(path)
+def _binary_paths(identifier: str) -> list[str]:
+    """Where the binary goes. FMI 2.0.5, 2.3 keeps names such as linux64 for x86, and gives others FMI 3.0's tuples."""
+    short, system, suffix = _SYSTEMS.get(platform.system(), _SYSTEMS["Linux"])
+    machine, bits = platform.machine().lower(), 64 if sys.maxsize > 2**32 else 32
+    folders = [f"{short}{bits}"]  # FMPy 0.3.32 looks only here, on ARM too
+    if machine.startswith(("arm", "aarch")):
+        folders.append(f"aarch{bits}-{system}")
+    elif not re.fullmatch("x86.*|amd64|i.86", machine):
+        folders = [f"{machine}-{system}"]
+    return [f"binaries/{folder}/{identifier}{suffix}" for folder in folders]
+
+
+def _sample_time(subject: Subject, given: float | None) -> float:
+    """The seconds of a sample. A static model has none, and only suggests this step to the simulator."""
+    if not subject.is_dynamic:
+        return given or 1.0
+    dt = subject.dt or given
+    if dt is None:
+        raise GpenvError("The model does not know its sample time. Give the seconds between its samples as dt, or --dt.")
+    if given is not None and not math.isclose(given, dt):
+        raise GpenvError(f"The model takes a sample every {dt:g} s, and would be wrong at {given:g} s. Leave out dt.")
+    return dt
+
+
+def write(subjects: list[Subject], path: Path, dt: float | None, std: bool) -> None:
+    """Each file's name begins with the identifier, so that several FMUs can be built in one folder."""
+    identifier, dt = _identifier(path), _sample_time(subjects[0], dt)
+    units, prefix = interfaces.units(DOUBLE, f"{identifier}_model", subjects, std), f"{identifier}_prefix.h"
     sources = {name: text for unit in units for name, text in unit.files.items()}
+    for unit in units:
+        header = f"{unit.name}.h"
+        sources[header] = f'#include "{prefix}"\n{sources[header]}'
     inputs = _inputs(subjects[0])
     variables = _distinct(inputs + [variable for subject in subjects for variable in _outputs(subject, std)])
     values = {
@@ -102,14 +136,13 @@ def write(subjects: list[Subject], path: Path, dt: float, std: bool) -> None:
         "is_dynamic": subjects[0].is_dynamic,
         "dt": dt,
     }
-    sources["fmi.c"] = DOUBLE.render("fmu.c", **values)
+    sources[prefix] = DOUBLE.render("prefix.h", **values)
+    sources[f"{identifier}_fmi.c"] = DOUBLE.render("fmu.c", **values)
     c_files = [name for name in sources if name.endswith(".c")]
     description = DOUBLE.render("modelDescription.xml", files=c_files, **values)
-    system, suffix = _BINARIES.get(platform.system(), _BINARIES["Linux"])
     members: dict[str, str | bytes] = {"modelDescription.xml": description}
     members |= {f"sources/{name}": text for name, text in sources.items()}
-    bits = 64 if sys.maxsize > 2**32 else 32
-    members[f"binaries/{system}{bits}/{identifier}{suffix}"] = _compiled(sources)
+    members |= dict.fromkeys(_binary_paths(identifier), _compiled(sources))
     with disk.whole_file(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, content in members.items():
             archive.writestr(name, content)

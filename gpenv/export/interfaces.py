@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpenv.errors import GpenvError
 from gpenv.export import dynamics, expansions, points, region
 from gpenv.export.subjects import Subject
 from gpenv.export.syntax import DOUBLE, Syntax
@@ -26,6 +27,7 @@ class Unit(NamedTuple):
     name: str
     has_std: bool
     has_region: bool
+    symbols: list[str]  # that a linker may see
     files: dict[str, str]
 
 
@@ -66,6 +68,8 @@ def _static(syntax: Syntax, name: str, subject: Subject, functions: list[list[st
 
 
 def _std(syntax: Syntax, name: str, subject: Subject) -> list[str]:
+    if subject.is_dynamic:
+        raise GpenvError("In C and in an FMU, a dynamic model has no std. Leave that out.")
     variances = subject.variances()
     functions = _function_names("variance", variances)
     definitions = map(expansions.variance_function, chain(*functions), chain(*variances))
@@ -99,7 +103,8 @@ def unit(syntax: Syntax, name: str, subject: Subject, std: bool) -> Unit:
     sizes = {"inputs": formula.inputs, "outputs": len(formula.outputs)}
     header = syntax.render("header.h", name=name, names=names, state=state, has_std=std, has_region=has_region, **sizes)
     source = syntax.render("source.c", name=name, names=names, parts=parts)
-    return Unit(name, std, has_region, {f"{name}.h": MARK + header, f"{name}.c": MARK + source.rstrip() + "\n"})
+    symbols = [f"{name}_{ending}" for ending in ("step", "std", "is_safe", "init", "rest", *names)]
+    return Unit(name, std, has_region, symbols, {f"{name}.h": MARK + header, f"{name}.c": MARK + source.rstrip() + "\n"})
 
 
 def units(syntax: Syntax, name: str, subjects: list[Subject], std: bool) -> list[Unit]:

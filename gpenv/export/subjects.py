@@ -39,8 +39,8 @@ class Subject(NamedTuple):
 
     def variances(self) -> list[list["Variance"]]:
         """The variances that add up to each output's. The prior of a `Residual` adds none."""
-        if self.is_dynamic:
-            raise GpenvError("A dynamic model is exported without its std. Leave that out.")
+        if self.formula.feed == "states":
+            raise GpenvError("A StateSpace has no formula for its std. Leave that out, or fit a Narx.")
         if any(parts[0].variance is None for parts in self.formula.outputs):
             raise GpenvError("This kind of model has no formula for its std. Leave that out, or fit exact or dtc-me.")
         return [[part.variance for part in parts if part.variance is not None] for parts in self.formula.outputs]

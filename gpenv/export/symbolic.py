@@ -23,6 +23,11 @@ def _means(formula: Formula, x: Any) -> Any:
     return ca.vertcat(*(sum(kernels.mean(part, x) for part in parts) for parts in formula.outputs))
 
 
+def _stds(subject: Subject, x: Any) -> Any:
+    variances = [sum(kernels.variance(part, x) for part in parts) for parts in subject.variances()]
+    return ca.sqrt(ca.vertcat(*variances) + kernels.TINY)
+
+
 def _feature(feature: Feature, x: Any) -> Any:
     value = x[feature.column]
     if feature.choice is not None:
@@ -35,8 +40,7 @@ def _static(subject: Subject, std: bool) -> Any:
     seen = ca.vertcat(*(_feature(feature, x) for feature in subject.features))
     results = {"mean": _means(subject.formula, seen)}
     if std:
-        variances = [sum(kernels.variance(part, seen) for part in parts) for parts in subject.variances()]
-        results["std"] = ca.sqrt(ca.vertcat(*variances) + kernels.TINY)
+        results["std"] = _stds(subject, seen)
     if subject.formula.log_shift is not None:
         slope = ca.exp(results["mean"])
         results["mean"] = slope - subject.formula.log_shift
@@ -64,7 +68,8 @@ def _filtered(filters: FilterBank, kept: Any, states: Any, u: Any) -> tuple[Any,
     return kept, ca.vertcat(*parts)
 
 
-def _narx(formula: Formula, state: Any, u: Any) -> tuple[Any, Any]:
+def _narx(formula: Formula, state: Any, u: Any) -> tuple[Any, Any, Any]:
+    """The next state, the outputs, and what the expansions get."""
     feed, _ = formula.feed_details
     places = feed.parts(np.arange(feed.size))
     targets, level, inputs, delayed, filtered = (_at(state, part) for part in places)
@@ -73,10 +78,11 @@ def _narx(formula: Formula, state: Any, u: Any) -> tuple[Any, Any]:
     if feed.filters is not None:
         delayed, filtered = _filtered(feed.filters, delayed, filtered, u)
         regressors.append(ca.DM(feed.filters.readout) @ filtered)
-    target = _means(formula, ca.vertcat(*regressors))
+    seen = ca.vertcat(*regressors)
+    target = _means(formula, seen)
     y = level + target if feed.increments else target
     targets = _at(ca.vertcat(targets, target), feed.outputs + np.arange(places.targets.size))
-    return ca.vertcat(targets, y if feed.increments else level, inputs, delayed, filtered), y
+    return ca.vertcat(targets, y if feed.increments else level, inputs, delayed, filtered), y, seen
 
 
 def _curve(curve: Curve, z: Any) -> Any:
@@ -90,7 +96,8 @@ def _curve(curve: Curve, z: Any) -> Any:
     return ca.sum1(rises) + ends + values[0]
 
 
-def _state_space(formula: Formula, state: Any, u: Any) -> tuple[Any, Any]:
+def _state_space(formula: Formula, state: Any, u: Any) -> tuple[Any, Any, Any]:
+    """The next state, the outputs, and what the curves get."""
     estimate, _ = formula.feed_details
     system, scaling, states = estimate.system, estimate.scaling, np.arange(estimate.system.states)
     scaled = (u - ca.DM(scaling.u_centre)) / ca.DM(scaling.u_scale)
@@ -101,7 +108,7 @@ def _state_space(formula: Formula, state: Any, u: Any) -> tuple[Any, Any]:
     curves = [_curve(curve, ca.dot(ca.DM(direction), linear)) for curve, direction in pairs]
     results = ca.DM(system.matrix) @ ca.vertcat(linear, *curves)
     y = ca.DM(scaling.y_centre) + ca.DM(scaling.y_scale) * results[system.states :]
-    return ca.vertcat(_at(results, states), kept), y
+    return ca.vertcat(_at(results, states), kept), y, linear
 
 
 def function(subject: Subject, std: bool) -> Any:
@@ -110,4 +117,8 @@ def function(subject: Subject, std: bool) -> Any:
     formula = subject.formula
     state, u = ca.MX.sym("state", formula.feed_details[0].size), ca.MX.sym("u", formula.inputs)
     advance = {"lags": _narx, "states": _state_space}[formula.feed]
-    return ca.Function("model", [state, u], list(advance(formula, state, u)), ["state", "u"], ["next_state", "y"])
+    next_state, y, seen = advance(formula, state, u)
+    results = {"next_state": next_state, "y": y}
+    if std:
+        results["std"] = _stds(subject, seen)
+    return ca.Function("model", [state, u], list(results.values()), ["state", "u"], list(results))

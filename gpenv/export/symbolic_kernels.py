@@ -12,20 +12,36 @@ from gpenv.numerics import Array, Mask
 from gpenv.numerics import covariance as cov
 
 TINY = 1e-30  # under a square root, whose slope then stays finite
+_NEAR = 1e-5  # a radius, within which a series is nearer to the second derivative than the closed form is
 
 
 def _root(u: Any) -> Any:
     return ca.sqrt(u + TINY)
 
 
+def _radial(u: Any, closed_form: Callable[[Any], Any], square: float, cube: float) -> Any:
+    """A profile of r = √u that begins as 1 + square r² + cube r³.
+
+    By the chain rule, the closed form's second derivative is a difference of terms in 1 / r, which at a centre leaves
+    only their rounding. CasADi differentiates each branch of `if_else`, and takes the one that holds.
+    """
+    r = _root(u)
+    return ca.if_else(u < _NEAR**2, 1 + square * u + cube * r**3, closed_form(r))
+
+
+def _wendland(u: Any, power: float) -> Any:
+    square, cube = -power * (power + 1) / 2, power * (power**2 - 1) / 3
+    return _radial(u, lambda r: ca.fmax(1 - r, 0) ** power * (1 + power * r), square, cube)
+
+
 _PROFILES: dict[int, Callable[[Any, float], Any]] = {  # of the squared scaled distance u, and the shape
     cov.SE: lambda u, _: ca.exp(-u / 2),
     cov.SE_LESS_ONE: lambda u, _: ca.expm1(-u / 2),
-    cov.MATERN12: lambda u, _: ca.exp(-_root(u)),
-    cov.MATERN32: lambda u, _: (1 + _root(3 * u)) * ca.exp(-_root(3 * u)),
-    cov.MATERN52: lambda u, _: (1 + _root(5 * u) + 5 * u / 3) * ca.exp(-_root(5 * u)),
+    cov.MATERN12: lambda u, _: ca.if_else(u > 0, ca.exp(-_root(u)), 1),  # the tip of its kink counts as flat
+    cov.MATERN32: lambda u, _: _radial(3 * u, lambda r: (1 + r) * ca.exp(-r), -1 / 2, 1 / 3),
+    cov.MATERN52: lambda u, _: _radial(5 * u, lambda r: (1 + r + r**2 / 3) * ca.exp(-r), -1 / 6, 0),
     cov.RATIONAL: lambda u, shape: ca.exp(-shape * ca.log1p(u / (2 * shape))),
-    cov.WENDLAND: lambda u, shape: ca.fmax(1 - _root(u), 0) ** shape * (1 + shape * _root(u)),
+    cov.WENDLAND: _wendland,
     cov.PERIODIC: lambda u, _: ca.exp(-u / 2),
     cov.CENTRED: lambda u, shape: (ca.exp(-u / 2) - shape) / (1 - shape),
 }
@@ -72,11 +88,12 @@ def mean(expansion: Expansion, x: Any) -> Any:
 
 
 def variance(own: Variance, x: Any) -> Any:
+    """Only the sum is kept from rounding below 0. At a centre the first term is 0, and would lose its curvature."""
     factors, terms, centres = own.arrays
     cross, count = _kernel(factors, terms, x, ca.DM(centres.T)), centres.shape[1]
     total = ca.MX(0)
     if own.has_unexplained:
-        total += ca.fmax(_kernel(factors, terms, x, x.T, True) - ca.sumsqr(ca.DM(own.inverses[:count]) @ cross), 0)
+        total += _kernel(factors, terms, x, x.T, True) - ca.sumsqr(ca.DM(own.inverses[:count]) @ cross)
     if len(own.inverses) > count:
         total += ca.sumsqr(ca.DM(own.inverses[count:]) @ cross)
-    return total
+    return ca.fmax(total, 0)
