@@ -34,6 +34,7 @@ nav:
       - plants.md
       - agents.md
       - optimizing.md
+      - generator.md
       - pid.md
       - motor.md
       - campaigns.md

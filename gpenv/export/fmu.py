@@ -111,7 +111,9 @@ def _sample_time(subject: Subject, given: float | None) -> float:
         return given or 1.0
     dt = subject.dt or given
     if dt is None:
-        raise GpenvError("The model does not know its sample time. Give the seconds between its samples as dt, or --dt.")
+        raise GpenvError(
+            "The model does not know its sample time. Give the seconds between its samples as dt, or --dt."
+        )
     if given is not None and not math.isclose(given, dt):
         raise GpenvError(f"The model takes a sample every {dt:g} s, and would be wrong at {given:g} s. Leave out dt.")
     return dt

@@ -104,7 +104,9 @@ def unit(syntax: Syntax, name: str, subject: Subject, std: bool) -> Unit:
     header = syntax.render("header.h", name=name, names=names, state=state, has_std=std, has_region=has_region, **sizes)
     source = syntax.render("source.c", name=name, names=names, parts=parts)
     symbols = [f"{name}_{ending}" for ending in ("step", "std", "is_safe", "init", "rest", *names)]
-    return Unit(name, std, has_region, symbols, {f"{name}.h": MARK + header, f"{name}.c": MARK + source.rstrip() + "\n"})
+    return Unit(
+        name, std, has_region, symbols, {f"{name}.h": MARK + header, f"{name}.c": MARK + source.rstrip() + "\n"}
+    )
 
 
 def units(syntax: Syntax, name: str, subjects: list[Subject], std: bool) -> list[Unit]:

@@ -1,6 +1,6 @@
 """The generator, which keeps track of the points that are still being evaluated."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,14 +22,15 @@ class Generator(generator.Generator):  # type: ignore[misc]
     """A gest-api generator that runs `safe-opt` on the objectives of `vocs`, or `safe-al` if it has none.
 
     The constraints of `vocs` are the limits. `safe_start` has a value for each variable, at which they are known to
-    hold. Other options go to the agent, which the attribute `agent` holds.
+    hold, and so has each of any further `safe_points`. Other options go to the agent, which `agent` holds.
     """
 
     def __init__(
-        self, vocs: VOCS, safe_start: Mapping[str, float], agent: str | type[Agent] | None = None, **options: Any
-    ) -> None:
+        self, vocs: VOCS, safe_start: Mapping[str, float], agent: str | type[Agent] | None = None, *,
+        safe_points: Sequence[Mapping[str, float]] = (), **options: Any,
+    ) -> None:  # fmt: skip
         super().__init__(vocs)
-        self.vocs, plant = vocs, problem.plant_of(vocs, safe_start)
+        self.vocs, plant = vocs, problem.plant_of(vocs, safe_start, safe_points)
         options |= problem.goal_of(vocs)
         self.agent = make_agent(agent or default_agent(plant, options), plant, **options)
         self._pending = np.empty((0, len(plant.inputs)))

@@ -1,7 +1,7 @@
 """A VOCS, the standard's description of a problem, as a plant and a goal."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -62,15 +62,20 @@ def needed_names(vocs: standard.VOCS) -> list[str]:
     return list(dict.fromkeys([*vocs.objectives, *vocs.constraints]))
 
 
-def plant_of(vocs: standard.VOCS, safe_start: Mapping[str, float]) -> Plant:
+def _row(title: str, point: Mapping[str, float], vocs: standard.VOCS) -> list[float]:
+    if not isinstance(point, Mapping) or set(point) != set(vocs.variables):
+        raise GpenvError(f"{title} needs a value for each of {vocs.variable_names} by name, not {point!r}.")
+    return [point[name] for name in vocs.variables]
+
+
+def plant_of(vocs: standard.VOCS, safe_start: Mapping[str, float], safe_points: Sequence[Mapping[str, float]]) -> Plant:
     """Its responses are the objectives, the constraints, and the observables that are numbers."""
-    if not isinstance(safe_start, Mapping) or set(safe_start) != set(vocs.variables):
-        raise GpenvError(f"safe_start needs a value for each of {vocs.variable_names} by name, not {safe_start!r}.")
+    start, others = _row("safe_start", safe_start, vocs), [_row("A safe point", each, vocs) for each in safe_points]
     observed = [name for name, field in vocs.observables.items() if _is_one_of(field, _NUMBERS)]
     names = dict.fromkeys(needed_names(vocs) + observed)
     inputs = [_input(name, variable) for name, variable in vocs.variables.items()]
     responses = [Response(name, *_limits(vocs.constraints.get(name))) for name in names]
-    return Plant(inputs, responses, [safe_start[name] for name in vocs.variables])
+    return Plant(inputs, responses, start, safe_points=others)
 
 
 def goal_of(vocs: standard.VOCS) -> dict[str, list[str]]:

@@ -116,6 +116,12 @@ def test_an_integer_variable_gets_whole_numbers(dtype):
     assert {type(value) for value in values} == {int} and len(set(values)) > 2
 
 
+def test_an_integer_with_few_values_goes_to_those_that_are_known_to_be_safe():
+    variables = {"a": ContinuousVariable(domain=[0, 1], dtype=int), "b": [0, 1]}
+    generator = Generator(vocs(variables=variables), {"a": 0, "b": 0.2}, safe_points=[{"b": 0.1, "a": 1}])
+    assert set(driven(generator, 10).agent.history.inputs[:, 0]) == {0, 1}
+
+
 def test_observables_that_are_no_numbers_are_passed_over():
     observables = {"note": "str", "code": "U8", "trace": (float, (3,)), "any": {"type": "Observable"}, "flow": float}
     generator = Generator(vocs(observables=observables), START)

@@ -1,5 +1,7 @@
 """Whole runs under the libraries that drive a generator, each with a constraint, a failed trial and two workers."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from gest_api.vocs import VOCS
@@ -73,3 +75,22 @@ def test_under_libensemble(run_async, tmp_path, monkeypatch):
     )
     trials, _, _ = ensemble.run()
     check(generator.agent, trials[trials["sim_ended"]])
+
+
+def raising(point):
+    outputs = simulated(point)
+    if np.isnan(outputs["loss"]):
+        raise RuntimeError(outputs["note"])
+    return outputs
+
+
+def test_under_xopt():
+    xopt = pytest.importorskip("xopt")
+    generator = Generator(VOCS(**PROBLEM, observables={"note": "str"}), START, budget=TRIALS)
+    with ThreadPoolExecutor(2) as workers:
+        evaluator = xopt.Evaluator(function=raising, executor=workers, max_workers=2)
+        run = xopt.Xopt(generator=generator, evaluator=evaluator, strict=False)
+        while not run.generator.agent.done:
+            run.step()
+    assert len(run.data) == TRIALS and run.data["heat"].max() < 0.6
+    assert 1 <= run.data["xopt_error"].sum() == np.sum(run.generator.agent.history.labels < 0)
