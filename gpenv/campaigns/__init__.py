@@ -132,17 +132,18 @@ class Campaign:
 
     def amend(
         self, *, plant: Plant | str | Path | None = None, budget: int | None = None, delta: float | None = None,
-        discard: int | None = None,
+        discard: int | Iterable[int] | None = None,
     ) -> None:  # fmt: skip
-        """Changes the plant, the total budget or delta, or sets a measurement aside. It withdraws all proposals.
+        """Changes the plant, the total budget or delta, or sets measurements aside. It withdraws all proposals.
 
         If a unit changes, all measurements so far and the goal are converted, or the change is refused.
         """
         options = {name: value for name, value in (("budget", budget), ("delta", delta)) if value is not None}
-        if plant is None and discard is None and not options:
+        ids = [checks.whole("discard", id) for id in _as_list(discard)]
+        if plant is None and not ids and not options:
             raise GpenvError("There is nothing to amend. Give a plant, a budget, a delta or an id to discard.")
         given = None if plant is None else _as_plant(plant)
-        self._commit(lambda replay: (amending.amend(replay, given, options, discard), {}))
+        self._commit(lambda replay: (amending.amend(replay, given, options, ids), {}))
 
     def status(self) -> dict[str, Any]:
         """How far the campaign has come, and whether it is worth going on.

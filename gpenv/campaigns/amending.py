@@ -16,7 +16,7 @@ from gpenv.runs.replay import Replay
 _ENDS = ("low", "high")
 
 
-def amend(replay: Replay, plant: Plant | None, options: dict[str, Any], discard: int | None) -> list[Event]:
+def amend(replay: Replay, plant: Plant | None, options: dict[str, Any], discard: list[int]) -> list[Event]:
     """The events of those changes, if the campaign can go on with them."""
     new = plant or replay.plant
     _require_same_signals(replay.plant, new)
@@ -27,10 +27,11 @@ def amend(replay: Replay, plant: Plant | None, options: dict[str, Any], discard:
         warnings.warn(f"The budget is the total, and {spent} are spent, so this ends it.", GpenvWarning, 2)
     if changes:
         Replay([replay.events[0], *changes]).agent()  # refuses what the agent cannot take
-    if discard is not None:
-        if checks.whole("discard", discard) not in [id_of(*each) for each in replay.told.items()]:
-            raise GpenvError(f"No measurement has the id {discard}, or it is discarded. dump lists the ids.")
-        changes.append(events.discard(discard))
+    known_ids = [id_of(*each) for each in replay.told.items()]
+    for id in dict.fromkeys(discard):
+        if id not in known_ids:
+            raise GpenvError(f"No measurement has the id {id}, or it is discarded. dump lists the ids.")
+        changes.append(events.discard(id))
     if plant is not None:
         _require_usable(Replay([*replay.events, *changes]))
         _warn_of_unmeasured_limits(replay, plant)

@@ -41,8 +41,8 @@ def after_telling(replay: Replay, told_id: int) -> list[str]:
     if history.drift.is_check[-1:].any():
         readings.warn_of_drift(history)
     later_ids = [id_of(place, told) for place, told in replay.told.items() if place >= (told_at or 0)]
-    is_doubted = history.withheld_since()[np.isin(replay.notes.ids, later_ids)].any(axis=0)
-    return [name for name, doubted in zip(replay.plant.response_names, is_doubted, strict=True) if doubted]
+    is_doubted = history.withheld_since()[np.isin(replay.notes.ids, later_ids)]
+    return [name for column, name in enumerate(replay.plant.response_names) if is_doubted[:, column].any()]
 
 
 def _warn_of_wild(replay: Replay, known: Replay) -> None:

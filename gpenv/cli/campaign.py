@@ -119,12 +119,16 @@ def tell(directory: Path, values: dict[str, str] | None, as_json: bool, **told: 
     click.echo(f"{'Stored' if answer['new'] else 'Already stored, and counted once'}: {what}.{remark}")
 
 
+def _ids(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> list[int]:
+    return [click.INT.convert(id, option, context) for text in given for id in text.split(",")]
+
+
 @click.command()
 @directory_argument
 @click.option("--plant", type=common.INPUT_FILE, metavar="TOML", help="The plant with other limits, box or responses.")
 @click.option("--budget", type=int, help="The new budget, which includes what is already spent.")
 @click.option("--delta", type=float, help="The accepted chance of any violation, for the measurements to come.")
-@click.option("--discard", type=int, metavar="ID", help="Forget this measurement.")
+@click.option("--discard", multiple=True, callback=_ids, metavar="ID[,ID...]", help="Forget these measurements.")
 @common.class_flags
 def amend(directory: Path, **changes: Any) -> None:
     """Change a limit, go on longer, or drop a bad reading."""

@@ -8,16 +8,16 @@ on sideways, and an answer keeps half a `warning` behind that. Neither asks for 
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from gpenv.numerics import Array
+from gpenv.numerics import Array, Mask
 from gpenv.plants.history import History
 
 _WALL_ROWS = 8  # measurements for each input that show which way a wall faces
 
 
-def _outwards(U: Array, is_failure: Array, failure: Array) -> Array:
+def _outwards(U: Array, is_failure: Mask, failure: Array) -> Array:
     """The unit vector along which failures become likelier, among the points nearest to this one."""
     rows = np.argsort(np.linalg.norm(U - failure, axis=1))[: _WALL_ROWS * len(failure)]
-    slopes = np.linalg.lstsq(U[rows] - U[rows].mean(axis=0), is_failure[rows])[0]
+    slopes = np.linalg.lstsq(U[rows] - U[rows].mean(axis=0), is_failure[rows].astype(float))[0]
     return np.asarray(slopes / (np.linalg.norm(slopes) or 1.0))
 
 
@@ -32,7 +32,7 @@ class Clearance:
         self._radii = np.minimum(np.linalg.norm(self._failures - start, axis=1), warning)
 
         is_judged = is_failure | history.healthy
-        normals = [_outwards(U[is_judged], is_failure[is_judged] * 1.0, failure) for failure in self._failures]
+        normals = [_outwards(U[is_judged], is_failure[is_judged], failure) for failure in self._failures]
         outwards = np.reshape(normals, self._failures.shape)
         heights = np.sum(self._failures * outwards, axis=1)
         farthest_healthy = np.max(U[history.healthy] @ outwards.T, axis=0, initial=-np.inf)

@@ -116,7 +116,8 @@ class Earned:
     def may_have_kink(self) -> Mask:
         """For each limit, whether it is clipped, and has not been seen to leave its plateau gently."""
         at_edge = np.max(self._seen_slopes, axis=0, initial=0.0, where=self._is_flat)
-        is_gentle = self._has_fallen.any(axis=0) & (at_edge * self._warning < self._settings.gentle)
+        length = max(self._warning, DEFAULT_WARNING)  # a shorter warning must not make a slope look gentler
+        is_gentle = self._has_fallen.any(axis=0) & (at_edge * length < self._settings.gentle)
         return np.asarray(self._is_clipped & ~is_gentle)
 
     def radii(self) -> Array:

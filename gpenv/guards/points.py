@@ -46,9 +46,9 @@ class StepEvidence(NamedTuple):
     @classmethod
     def vouched(cls, X: Array, limits: int) -> "StepEvidence":
         """Evidence like that at the start, for rows that are safe on the user's word."""
-        flags = dict.fromkeys(("within_frontier", "nearest_is_healthy", "proved"), np.ones(len(X), dtype=bool))
-        margins = dict.fromkeys(("mean", "bound", "left"), np.ones((len(X), limits)))
-        return cls.against(X, limits)._replace(**flags, **margins)
+        yes, whole = np.ones(len(X), dtype=bool), np.ones((len(X), limits))
+        flags: dict[str, Any] = {"within_frontier": yes, "nearest_is_healthy": yes, "proved": yes}
+        return cls.against(X, limits)._replace(**flags, mean=whole, bound=whole, left=whole)
 
     def where(self, chosen: Mask) -> "StepEvidence":
         """The evidence on the chosen candidates."""

@@ -61,6 +61,7 @@ class SafeSet:
         self._answer_nu = max(confidence(answer_delta, budget * len(self.plant.limits)), _LEAST_CONFIDENCE)
         self.warning = checks.positive("warning", warning)
         self._spacing: float = max((_SPACED_POINTS * d) ** (-1 / d), settings.least_spacing)
+        self._reach = settings.reach * self._spacing * min(self.warning / DEFAULT_WARNING, 1.0)
         self.full_step = settings.step * min(self._spacing, _WIDEST_SPACING)
         self.widened: Callable[[Array], Array] = np.asarray
         """Gives the rows that a guard sees, which have all inputs even where this set knows of only some."""
@@ -252,11 +253,12 @@ class SafeSet:
         return safe
 
     def _answer_evidence(self, margins: MarginModels, X: Array) -> StepEvidence:
-        """Once the forecasts have proved wrong, an answer stays nearer to the measurements."""
+        """Amid the measurements the models may judge an answer alone, unless their forecasts have proved wrong."""
         evidence = self._step_evidence(margins, X, self._answer_nu)
-        if not self.history.miscalibrated:
-            return evidence
-        return evidence._replace(longest_step=self.settings.step_near_limit * evidence.longest_step)
+        if self.history.miscalibrated:
+            return evidence._replace(longest_step=self.settings.step_near_limit * evidence.longest_step)
+        longest_step = np.maximum(evidence.longest_step, self.full_step)
+        return evidence._replace(longest_step=longest_step, towards_violation=np.zeros(len(X), dtype=bool))
 
     def _room_to_failures(self, X: Array) -> Array:
         if self._clearance is None or self._clearance.rows != len(self.history):
@@ -306,7 +308,7 @@ class SafeSet:
             plant=self.plant,
             directions=frontier.directions.T,
             heights=frontier.room(np.zeros(U.shape[1])),
-            reach=self.settings.reach * self._spacing,
+            reach=self._reach,
             healthy=U[history.healthy],
             violations=U[violated],
             missing=U[~history.healthy & ~violated],
@@ -336,7 +338,7 @@ class SafeSet:
             X=self.widened(X),
             distance=nearest.distance,
             within_frontier=self.steps(margins).map_frontier.contains(U),
-            reach=self.settings.reach * self._spacing,
+            reach=self._reach,
             nearest_is_healthy=nearest.healthy,
             behind_missing=nearest.behind_missing,
             proved=self.slope_bounds(margins).proves(X),

@@ -66,7 +66,7 @@ class Settings:
     surprise_memory: int = 15  # measurements for each input, over which a surprise fades
 
     # The map. Its standard deviations are multiples of Φ⁻¹(1 - delta), in the margin model and in the map model.
-    reach: int = 3  # spacings: far from all measurements a model only guesses
+    reach: int = 3  # spacings, and fewer with a short warning: far from all measurements a model only guesses
     map_used: float = 1.5  # of the distance that a margin lasts at the steepest slope nearby; the models refine that
     map_radii: tuple[float, float] = (0.8, 3.0)  # but within so many warnings
     gentle: float = 0.35  # of the slope that the warning allows: a plateau that ends no more steeply has no kink

@@ -3,7 +3,6 @@
 import numpy as np
 
 from gpenv.agents.agent import Agent
-from gpenv.agents.routes import plain_way_back
 from gpenv.errors import GpenvError
 from gpenv.numerics import Array
 
@@ -24,6 +23,8 @@ def way_home(agent: Agent, applied: Array | None, unanswered: Array | None) -> A
 
     The way is the agent's own, unless the agent is what has failed.
     """
+    from gpenv.agents.routes import plain_way_back
+
     state = agent.playback
     if applied is not None:
         state.position = applied

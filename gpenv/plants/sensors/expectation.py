@@ -9,11 +9,13 @@ import numpy as np
 from gpenv.numerics import Array, Mask
 
 FAR = 4.0  # standard deviations: a sound sensor is doubted about once in two runs, which costs two measurements
-_WILD = 0.8  # of the scale
+FEWEST = 3  # readings that show the noise
+_WILD, _WILD_TOLERANCES = 3.0, 5.0  # times the scale, and times the tolerance
 _LEAST_ERROR = 0.01  # of a margin: an error under this endangers nothing, however exact the sensor is
 _LEAST_ERROR_UNLIMITED = 0.025  # of the range of a response that has no limit
 _FIRST_ERROR = 0.3  # of a margin, while too few readings show the noise
 _STEEPEST = 30.0  # margins over the box, as one std: it bounds a forecast while the readings show no slope yet
+_FARTHEST = 2.0  # times the neighbours' own extent: beyond that, nothing bounds a response that has no limit
 _MOST_NEIGHBOURS = 30
 _USUAL_DIFFERENCE = 0.61  # in stds of the noise: a third of all pairs of readings differ by less
 
@@ -32,8 +34,8 @@ class Expectation(NamedTuple):
         return abs(value - self.mean) > self.tolerance
 
     def is_wild(self, value: float) -> bool:
-        """Whether it is off by about a whole margin, as a slip of the unit or a lost digit makes it."""
-        return abs(value - self.mean) > max(self.tolerance, _WILD * self.scale)
+        """Whether it is off by several margins, as a slip of the unit or a lost digit makes it."""
+        return abs(value - self.mean) > max(_WILD_TOLERANCES * self.tolerance, _WILD * self.scale)
 
 
 UNKNOWN = Expectation(0.0, 0.0, math.inf, math.inf, math.inf, math.inf)
@@ -52,13 +54,17 @@ def expect(points: Array, values: Array, believed: Mask, row: int, bounds: Seque
     from gpenv.numerics import kriging
 
     rows, distances = kriging.nearest(points, believed, row, min(2 * points.shape[1] + 10, _MOST_NEIGHBOURS))
-    if len(rows) < (1 if bounds else 3):
+    if len(rows) < (1 if bounds else FEWEST):
         return UNKNOWN
     if bounds:
-        known = [*values[rows].tolist(), values[believed.argmax()]]
+        first = believed.argmax()
+        known = [*values[rows].tolist(), values[rows[0] if first == row else first]]
         scale = max(min(abs(value - bound) for bound in bounds) for value in known)
     else:
-        scale = float(np.ptp(values[: len(believed)][believed]))
+        others = believed & (np.arange(len(believed)) != row)
+        scale = float(np.ptp(values[: len(believed)][others]))
+        if distances[0] > _FARTHEST * np.linalg.norm(np.ptp(points[rows], axis=0)):
+            return UNKNOWN
     if not scale:
         return UNKNOWN
 
@@ -71,7 +77,7 @@ def expect(points: Array, values: Array, believed: Mask, row: int, bounds: Seque
     if bounds:
         std = min(std, math.hypot(noise, _STEEPEST * scale * distances[0]))
     least = scale * (_LEAST_ERROR if bounds else _LEAST_ERROR_UNLIMITED)
-    if len(rows) == 2:
+    if 1 < len(rows) < FEWEST:
         least = _FIRST_ERROR * scale
     tolerance, repeatability = FAR * math.hypot(std, least), FAR * math.hypot(noise, least)
     return Expectation(mean, least_noise, tolerance, repeatability, scale, distances[-1])

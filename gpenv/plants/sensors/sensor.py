@@ -13,8 +13,9 @@ import numpy as np
 
 from gpenv.numerics import Array, Indices, Mask
 from gpenv.plants.parts import Limit
-from gpenv.plants.sensors.expectation import FAR, UNKNOWN, Expectation, chance_of_range, expect, resolution
+from gpenv.plants.sensors.expectation import FAR, FEWEST, UNKNOWN, Expectation, chance_of_range, expect, resolution
 
+_LOOKING_BACK = 12  # readings
 _STILL_READINGS = 10  # the most that are judged together
 OVERFLOW = 1e37  # instruments report 9.9e37 when they are out of range, and single precision ends at 3.4e38
 _DOUBTED, _DEAD = 1e-3, 1e-6  # the chance of a stillness that puts a sensor in doubt, and of one that condemns it
@@ -104,6 +105,7 @@ class Sensor:
         else:
             self._believed[row] = True
         self._weigh_lone_readings(row)
+        self._look_back(row)
 
         if len(visits):
             self._take_repeat(row, int(visits[0]), int(visits[-1]), chance)
@@ -167,6 +169,17 @@ class Sensor:
                     self.lone.remove(other)
                     self._believed[other] = other not in self.unconfirmed
 
+    def _look_back(self, row: int) -> None:
+        """Judges the first readings, which had too few before them, by the next ones."""
+        if len(self._expected) > _LOOKING_BACK:
+            return
+        believed = np.flatnonzero(self._believed)
+        for early in believed[:FEWEST].tolist() if len(believed) > FEWEST else ():
+            expected = self._expect(early, self._believed[: row + 1])
+            if expected.is_wild(self._log.values[early]):
+                self._expected[early], self._believed[early] = expected, False
+                self.lone.add(early)
+
     def _is_apart(self, lone: int, repeat: int) -> bool:
         """Whether the repeat sides with the forecast, and not with the lone reading."""
         values = self._log.values
@@ -193,7 +206,7 @@ class Sensor:
             self._confirm()
             self.sound_rows = row + 1
         elif has_failed and (expected.is_far(value) or chance < _DEAD) and self._is_condemned():
-            self._condemn(row)
+            self.fault = row
 
     def _has_drifted(self, check: _Check) -> bool:
         """Whether two checks have changed alike and slowly. A drift moves all places, and keeps them apart."""
@@ -212,18 +225,6 @@ class Sensor:
         """A check that is over a limit may be true, so it is tried only once more."""
         failed = [check.row for check in self._checks if check.has_failed]
         return len(failed) >= _FAILED_CHECKS or sum(map(self._is_over_a_limit, failed)) >= _FAILED_CHECKS - 1
-
-    def _condemn(self, row: int) -> None:
-        """Repeats outvote a single first reading, unless that was the worse news."""
-        (first, *others) = np.flatnonzero(self._believed).tolist()
-        if others or (self._limits and not self._is_bad_news(row)):
-            self.fault = row
-            return
-        self._slips.add(first)
-        self._believed[first] = False
-        self.lone -= {check.row for check in self._checks}
-        self._confirm()
-        self.sound_rows = row + 1
 
     def _confirm(self) -> None:
         self.lone -= {check.row for check in self._checks if check.may_be_drift}
