@@ -9,6 +9,7 @@ from gpenv.guards.guard import passing
 from gpenv.numerics import Array, Indices, Mask
 from gpenv.plants import drift
 from gpenv.plants.sensors.sensor import Sensor
+from gpenv.safety import stalls
 
 _TRIED = 20  # places, among which one to repeat is sought
 _CLOSING = 2  # the last measurements, which are left to the agent unless a sensor is in doubt
@@ -75,7 +76,7 @@ def _has_room(branches: Branches, X: Array) -> Mask:
 
 
 def _ranked(state: State, branches: Branches, usable: Mask, sensors: list[Sensor]) -> Indices:
-    """A row for each usable place that has read with room: first those that test these sensors best, then the oldest."""
+    """A row for each usable place that has read with room, by how well it tests these sensors, and then by age."""
     history, found = state.history, state.history.drift
     margins = state.plant.margins(history.responses)
     first_margins = margins[history.healthy.argmax()]
@@ -99,7 +100,7 @@ def checks(state: State, branches: Branches) -> Array:
         return state.others[:0]
     X, usable = _repeatable(state)
     usable &= np.any([sensor.merits() > 0 for sensor in sensors], axis=0)
-    starts = X[usable & _is_start(branches, X)][:1]
+    starts = X[usable & _is_start(branches, X) & (stalls.unsafe_start(history) is None)][:1]
     if history.violated_since(len(history) - 1).any() and len(starts):  # the plant itself may have changed
         return np.asarray(starts)
     return np.vstack([_with_room(branches, X[_ranked(state, branches, usable, sensors)]), starts])

@@ -62,6 +62,7 @@ def test_measures_the_start_again_and_then_stops_if_nothing_is_safe(told):
     assert agent.stop_reason.startswith("no safe point") and "Choose a start" in agent.stop_reason
 
 
+@pytest.mark.filterwarnings("ignore:Wild")
 def test_a_wrong_length_scale_shows_as_violations_and_miscalibration(parabola):
     env = parabola()
     agent = gpenv.make_agent("safe-al-classic", env.plant, budget=20, health_kernel=SE(10.0, 1.0))

@@ -39,24 +39,22 @@ def test_a_steady_plant_gets_a_few_repeats_and_no_flag(guarded, plant, play):
     assert not agent.drifting and 2 <= len(at_start) - 4 <= 6
 
 
-def test_a_measurement_that_a_drift_has_overtaken_is_no_longer_safe(plant, play):
+def test_a_measurement_that_a_drift_has_overtaken_is_no_longer_safe(plant, play, truth, random):
     agent = gpenv.make_agent("safe-al", plant(), budget=100)
     heats = play(agent, 50)
     hottest = agent.history.inputs[heats.argmax()]
     assert agent.why_not(hottest) == [] and agent.history.still_healthy.all()
-    agent.update([[0.2, 0.2]] * 3, [[0.34, 0.6]] * 3)
-    assert agent.drifting and agent.why_not(hottest) and not agent.is_safe(hottest).any()
+    for rise in np.linspace(0.01, 0.28, 40):
+        agent.update([0.2, 0.2], random.normal(truth([0.2, 0.2]) + np.array([0, rise]), 0.005))
+    assert agent.drifting and agent.why_not(hottest) and not agent.is_safe(hottest).any() and not agent.suspect
     assert not agent.history.still_healthy[heats.argmax()] and not agent.history.violated_since().any()
 
 
-def test_one_moved_repeat_raises_no_flag_but_makes_it_careful_and_is_repeated(plant, play):
+def test_one_moved_repeat_raises_no_flag_but_is_followed_by_another(plant, play):
     agent = gpenv.make_agent("safe-al", plant(), budget=100)
     play(agent, 15)
-    near = agent.history.inputs[-1] + 0.01
-    before = agent.evidence_on(near).std
     agent.update([0.2, 0.2], [0.34, 0.39])
-    assert not agent.drifting and agent.evidence_on(near).std > 1.2 * before
-    assert agent.step().tolist() == [0.2, 0.2]
+    assert not agent.drifting and not agent.suspect and agent.was_measured(agent.step())
 
 
 @pytest.mark.slow

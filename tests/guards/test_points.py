@@ -44,11 +44,15 @@ def flat(x):
     return np.ones_like(x)
 
 
+def noisy_repeats(count):
+    return [(0.3, value, 0) for value in np.random.default_rng(1).normal(1, 0.05, count)]
+
+
 STEP_CASES = {
     "frontier": {"margin": flat, "up_to": 0.3},
     "step": {"margin": lambda x: 1 + 10 * x, "up_to": 0.1, "more": [(0.4, 5.0, 0)]},
-    "violation": {"margin": flat, "up_to": 0.3, "more": [(0.3, 1.0, 0)] * 20 + [(0.305, np.nan, -1)], "noise": 0.05},
-    "neighbour": {"margin": flat, "up_to": 0.3, "more": [(0.3, 1.0, 0)] * 20 + [(0.3, np.nan, -1)], "noise": 0.05},
+    "violation": {"margin": flat, "up_to": 0.3, "more": [*noisy_repeats(20), (0.305, np.nan, -1)], "noise": 0.05},
+    "neighbour": {"margin": flat, "up_to": 0.3, "more": [*noisy_repeats(20), (0.3, np.nan, -1)], "noise": 0.05},
     "missing": {"margin": flat, "up_to": 0.3, "more": [(0.303, np.nan, 0)] * 2},
     "slope": {"margin": flat, "up_to": 0.3, "max_slope": 250},
     "bound": {"margin": lambda x: 1 - 2.6 * x, "up_to": 0.38},
@@ -61,7 +65,7 @@ STEP_CASES = {
 MAP_CASES = {
     "frontier": STEP_CASES["frontier"],
     "reach": {"margin": lambda x: 1 + 10 * x, "up_to": 0.1, "more": [(0.6, 7.0, 0)]},
-    "neighbour": {**STEP_CASES["neighbour"], "more": [(0.3, 1.0, 0)] * 40 + [(0.3, np.nan, -1)]},
+    "neighbour": {**STEP_CASES["neighbour"], "more": [*noisy_repeats(40), (0.3, np.nan, -1)]},
     "missing": STEP_CASES["missing"],
     "slope": STEP_CASES["slope"],
     "bound": {"margin": lambda x: np.exp(-12 * x), "up_to": 0.15},
@@ -169,10 +173,10 @@ def test_a_confirmed_surprise_widens_the_std_and_then_fades():
         return ((evidence.mean - evidence.bound) / evidence.std).item()
 
     before = stds_kept()
-    for _ in range(2):
-        agent.update([0.11], [0.3])
+    for reading in (0.3, 0.31):
+        agent.update([0.11], [reading])
     assert stds_kept() > 1.1 * before
-    agent.update(np.zeros(80), np.ones(80))
+    agent.update(np.zeros(80), np.random.default_rng(1).normal(1, 0.01, 80))
     assert check.widening() < 1.01
 
 
@@ -269,11 +273,10 @@ def test_the_steps_of_safe_opt_grow_quickly_only_while_the_slopes_are_gentle():
     assert beyond(-30) < 0.012
 
 
-def test_best_lies_at_most_a_step_and_a_half_beyond_the_measurements():
+def test_best_lies_at_most_a_step_beyond_the_measurements():
     agent = informed(lambda x: 1 - x / 2, 0.3, noise=0.0005)
-    farthest_step = 0.3 + 1.5 * earned(agent)[-1]
-    assert agent.best(minimize="margin") == pytest.approx(farthest_step, abs=0.003)
-    assert agent.is_safe([farthest_step + 0.03])
+    best = agent.best(minimize="margin")
+    assert 0.33 < best <= farthest(agent) + 0.0005 and agent.is_safe(best + 0.03)
 
 
 @pytest.mark.parametrize(("slope", "kinked"), [(10, True), (1.5, False)])

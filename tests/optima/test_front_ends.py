@@ -126,7 +126,7 @@ def test_the_report_and_the_picture_show_the_goal(bowl, goal, words, label):
 def test_the_best_so_far_leaves_out_what_was_over_a_limit(bowl):
     plant, told = (
         bowl().plant,
-        iter([[9, 0, 0], [3, 0, 0], [2, 0, 0], [2.5, 0, 0], [4, 0, 0], [1, 9, 0]]),
+        iter([[9, 0, 0], [3, 0, 0], [2, 0, 0], [2.5, 0, 0], [4, 0, 0], [1, 1.5, 0]]),
     )  # the first is the reset's
     agent = gpenv.make_agent("safe-opt", plant, budget=5, minimize="loss")
     run = gpenv.run(gpenv.FunctionEnv(plant, lambda x: next(told)), agent)

@@ -52,7 +52,8 @@ def test_a_controller_gets_the_set_point_and_the_last_observation(result):
 
 def test_a_discrete_action_and_the_envs_own_end_pass():
     responses = [gpenv.Response(name) for name in "abcd"]
-    env = gpenv.wrap(gymnasium.make("CartPole-v1"), gpenv.Plant([gpenv.Input("push", 0, 1)], responses, [0], dt=0.02))
+    plant = gpenv.Plant([gpenv.Input("push", 0, 1)], responses, [0], dt=0.02)
+    env = gpenv.wrap(gymnasium.make("CartPole-v1"), plant, action=lambda inputs, obs: round(inputs[0]))
     env.reset(seed=0)
     assert any(env.step([1])[2] for _ in range(12))
 

@@ -67,7 +67,7 @@ def test_an_interrupt_keeps_the_measurements_so_far(parabola, tmp_path):
     with pytest.raises(KeyboardInterrupt):
         explore(parabola(), out=tmp_path / "run", observers=[Observer(interrupt_at=5)])
     kept = gpenv.load_run(tmp_path / "run")
-    assert_array_equal(kept.inputs, explore(parabola()).inputs[:5])
+    assert_array_equal(kept.inputs, [*explore(parabola()).inputs[:5], kept.plant.safe_start])
     assert kept.stop_reason.startswith("interrupted")
 
 

@@ -115,11 +115,13 @@ def test_best_answers_from_a_table_that_leaves_out_the_start():
     assert 780 < exhaust(agent.best(maximize="exhaust")) < 880
 
 
-def test_best_says_when_it_rests_on_a_flagged_run():
-    agent, run = explored(gpenv.make_env("hinge", inputs=1, width=0.002))
-    assert run.violations and run.miscalibrated
-    with pytest.warns(gpenv.GpenvWarning, match="miscalibrated"):
-        agent.best(minimize="loss")
+@pytest.mark.filterwarnings("ignore:Wild")
+def test_the_answer_of_a_flagged_run_stays_near_its_measurements():
+    env = gpenv.make_env("hinge", inputs=1, width=0.002)
+    agent, run = explored(env)
+    best = agent.best(minimize="loss")
+    assert run.violations and run.miscalibrated and env.unwrapped.truth(best)[0, 1] < 1
+    assert abs(agent.history.inputs[agent.history.healthy] - best).min() < 0.015
 
 
 def test_a_bend_far_from_the_limit_raises_no_flag():

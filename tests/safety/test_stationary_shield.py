@@ -82,12 +82,13 @@ def test_in_conditions_where_nothing_is_known_it_plays_nothing_and_can_go_on():
     assert play(env, [[0.2, 0]]).tolist() == [[0.2, 0]]
 
 
+@pytest.mark.filterwarnings("ignore:Sensor fault")
 def test_a_start_that_has_turned_unsafe_is_not_played_on():
     level = [1.0]
     env = shielded(disc()[0], lambda x: [level[0] - x @ x])
     play(env, [[0.2, 0]] * 15)
     level[0] = -1.0
-    with pytest.raises(gpenv.GpenvError, match="start not safe"):
+    with pytest.raises(gpenv.GpenvError, match="no safe action.*the plant has changed"):
         for _ in range(6):
             env.step([0.2, 0])
 
@@ -108,15 +109,16 @@ def test_a_violation_closes_its_place_however_many_readings_were_missing_there()
     assert sum(env.step([0.3, 0])[4]["cost"] for _ in range(12)) == 1
 
 
-def test_saving_warns_that_an_agents_own_guards_are_not_kept(tmp_path):
+def test_a_shield_whose_guards_a_file_cannot_hold_is_not_saved(tmp_path):
     class Strict(gpenv.safety.SafeSet):
         settings = gpenv.safety.Settings(kept=0.5)
 
     plant, measure = disc()
     agent = gpenv.make_agent("safe-al", plant)
     agent.safe_set_class = Strict
-    with pytest.warns(gpenv.GpenvWarning, match="default guards"):
+    with pytest.raises(gpenv.GpenvError, match="own guards"):
         shielded(plant, measure, agent=agent).save(tmp_path / "disc.gpenv")
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_label_that_is_nan_counts_as_a_failure():

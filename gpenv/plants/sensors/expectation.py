@@ -9,10 +9,11 @@ import numpy as np
 from gpenv.numerics import Array, Mask
 
 FAR = 4.0  # standard deviations: a sound sensor is doubted about once in two runs, which costs two measurements
-FEWEST = 3  # readings that show the noise
+FEWEST, FEWEST_UNLIMITED = 3, 6  # readings that show the noise: without a limit, nothing else gives a size
 _WILD, _WILD_TOLERANCES = 3.0, 5.0  # times the scale, and times the tolerance
 _LEAST_ERROR = 0.01  # of a margin: an error under this endangers nothing, however exact the sensor is
-_LEAST_ERROR_UNLIMITED = 0.025  # of the range of a response that has no limit
+_LEAST_ERROR_UNLIMITED = 0.025  # of the scale of a response that has no limit
+_LEAST_RANGE = 0.2  # of the size of its readings: the first ones lie too close together to show a range
 _FIRST_ERROR = 0.3  # of a margin, while too few readings show the noise
 _STEEPEST = 30.0  # margins over the box, as one std: it bounds a forecast while the readings show no slope yet
 _FARTHEST = 2.0  # times the neighbours' own extent: beyond that, nothing bounds a response that has no limit
@@ -54,7 +55,7 @@ def expect(points: Array, values: Array, believed: Mask, row: int, bounds: Seque
     from gpenv.numerics import kriging
 
     rows, distances = kriging.nearest(points, believed, row, min(2 * points.shape[1] + 10, _MOST_NEIGHBOURS))
-    if len(rows) < (1 if bounds else FEWEST):
+    if len(rows) < (1 if bounds else FEWEST_UNLIMITED):
         return UNKNOWN
     if bounds:
         first = believed.argmax()
@@ -62,7 +63,7 @@ def expect(points: Array, values: Array, believed: Mask, row: int, bounds: Seque
         scale = max(min(abs(value - bound) for bound in bounds) for value in known)
     else:
         others = believed & (np.arange(len(believed)) != row)
-        scale = float(np.ptp(values[: len(believed)][others]))
+        scale = max(float(np.ptp(values[: len(believed)][others])), _LEAST_RANGE * abs(values[rows[0]]))
         if distances[0] > _FARTHEST * np.linalg.norm(np.ptp(points[rows], axis=0)):
             return UNKNOWN
     if not scale:

@@ -13,7 +13,7 @@ import numpy as np
 
 from gpenv.numerics import Array, Indices, Mask
 from gpenv.plants.parts import Limit
-from gpenv.plants.sensors.expectation import FAR, FEWEST, UNKNOWN, Expectation, chance_of_range, expect, resolution
+from gpenv.plants.sensors.expectation import FAR, FEWEST, FEWEST_UNLIMITED, UNKNOWN, Expectation, chance_of_range, expect, resolution
 
 _LOOKING_BACK = 12  # readings
 _STILL_READINGS = 10  # the most that are judged together
@@ -148,8 +148,10 @@ class Sensor:
         anchor, stretch, _ = max(self._level_stretches(), key=lambda each: len(each[1]), default=(0, [], 0.0))
         if len(stretch) < 2:
             return []
-        row = stretch[-1]
-        return stretch if self._expect(row, self._believed[: anchor + 1]).is_far(self._log.values[row]) else []
+        expected = self._expect(stretch[-1], self._believed[: anchor + 1])
+        level, value = self._log.values[[anchor, stretch[-1]]]
+        has_stayed = abs(value - level) < abs(expected.mean - level) / 2
+        return stretch if has_stayed and expected.is_far(value) else []
 
     def _weigh_lone_readings(self, row: int) -> None:
         """Lets a new reading bear out the lone ones near it, or expose one at its very place as a slip."""
@@ -174,7 +176,7 @@ class Sensor:
         if len(self._expected) > _LOOKING_BACK:
             return
         believed = np.flatnonzero(self._believed)
-        for early in believed[:FEWEST].tolist() if len(believed) > FEWEST else ():
+        for early in believed[:FEWEST_UNLIMITED].tolist() if len(believed) > FEWEST else ():
             expected = self._expect(early, self._believed[: row + 1])
             if expected.is_wild(self._log.values[early]):
                 self._expected[early], self._believed[early] = expected, False

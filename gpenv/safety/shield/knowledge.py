@@ -52,7 +52,7 @@ class Knowledge:
         cls, plant: Plant, source: "Agent | Knowledge | None", delta: float | None, seed: int,
         warning: float | None,
     ) -> "Knowledge":  # fmt: skip
-        """A copy of what an agent or an earlier shield knows, or nothing. An option that is None stays as it is there."""
+        """A copy of what an agent or an earlier shield knows, or nothing. An option that is None stays as it was."""
         if isinstance(source, Agent):
             source = cls._of_agent(source)
         elif source is None:
