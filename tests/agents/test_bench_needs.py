@@ -94,13 +94,15 @@ def test_stop_on_violation_ends_the_run_at_the_first():
     assert result.stop_reason.startswith("violation") and result.violations == result.costs[-1] == 1
 
 
-@pytest.mark.parametrize(("again", "expected"), [(0.0, 0.0), (0.6, 0.6)], ids=["an outlier", "real"])
+@pytest.mark.parametrize(("again", "expected"), [(-0.004, 0.0), (0.61, 0.6)], ids=["an outlier", "real"])
 def test_a_surprise_is_measured_again_and_counts_only_if_it_is_confirmed(again, expected):
     plant = gpenv.Plant(SQUARE, [Response("y", high=1)], [0.5, 0.5])
     agent, random = gpenv.make_agent("safe-al", plant), np.random.default_rng(0)
     for _ in range(30):
         agent.update(agent.step(), random.normal(0, 0.01, 1))
     agent.update(place := agent.step(), [0.6])
+    assert_allclose(agent.step(), [0.5, 0.5])  # the sensor is checked first
+    agent.update([0.5, 0.5], [0.007])
     assert_allclose(agent.step(), place)
     agent.update(place, [again])
     assert 1 - agent.forecast(place)[0, 0] == pytest.approx(expected, abs=0.15)

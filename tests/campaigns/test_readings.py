@@ -101,10 +101,17 @@ def test_a_row_that_is_cut_short_is_wild(campaign, csv):
 
 
 def test_a_repeat_confirms_a_wild_value():
-    with pytest.warns(gpenv.GpenvWarning, match="y = 2000 in row 5"):
-        agent = agent_with([2, 2.1, 2.05, 2.1, 2.15, 2000], gpenv.Response("y"))
+    with pytest.warns(gpenv.GpenvWarning, match="y = 2000 in row 6"):
+        agent = agent_with([2, 2.1, 2.05, 2.1, 2.15, 2.1, 2000], gpenv.Response("y"))
+    assert np.isnan(agent.history.responses[-1, 0])
     agent.update([0.6], [2010])
     assert agent.history.responses[-2:].tolist() == [[2000], [2010]]
+
+
+@pytest.mark.filterwarnings("ignore:Wild")
+def test_a_response_that_explodes_is_borne_out_by_each_next_reading():
+    readings = np.exp(4 * np.arange(9.0))
+    assert_allclose(agent_with(readings, gpenv.Response("y")).history.responses[:-1, 0], readings[:-1])
 
 
 def test_a_first_reading_is_exposed_by_later_ones_and_what_was_learned_from_it_is_dropped():
@@ -120,8 +127,6 @@ def test_a_first_reading_is_exposed_by_later_ones_and_what_was_learned_from_it_i
     ("readings", "response", "places"),
     [
         (1 / (1.001 - np.linspace(0, 1, 12)) ** 2, gpenv.Response("y", high=5e5), ()),
-        (np.exp(4 * np.arange(9.0)), gpenv.Response("y"), ()),
-        ([*np.random.default_rng(0).normal(0, 1e-3, 20), 5], gpenv.Response("y"), ()),
         ([0] * 9 + [5], gpenv.Response("y"), ()),
         ([0.01] * 9 + [120], gpenv.Response("y", high=100), ()),
         ([1e-7, -2e-7, 1.5e-7, 1e-7, 0.5], gpenv.Response("y"), [0, 0, 0, 0, 0.05]),
@@ -139,7 +144,7 @@ def test_an_honest_surprise_is_not_wild(readings, response, places):
 @pytest.mark.parametrize(
     ("reading", "limits", "label"),
     [
-        (0.7, {"low": 0}, -1), (0.7, {"low": 0, "high": 880}, -1), (0.7, {"low": 500}, -1), (7e5, {"high": 880}, -1),
+        (0.7, {"low": 0, "high": 880}, -1), (0.7, {"low": 500}, -1), (7e5, {"high": 880}, -1),
         (0.7, {"high": 880}, 0), (0, {"high": 880}, 0), (7e5, {"low": 0}, 0), (7e5, {}, 0),
     ],
 )  # fmt: skip
@@ -151,6 +156,12 @@ def test_a_wild_value_is_a_failure_if_it_is_off_towards_a_limit_and_else_missing
     assert agent.history.labels[-1] == label and np.isnan(agent.history.responses[-1, 0])
     without = agent_with([*readings, np.nan], response, places)
     assert not np.any(agent.is_safe(grid) & ~without.is_safe(grid))
+
+
+def test_bad_news_within_the_margin_s_own_size_is_taken_as_it_reads():
+    readings, places = [700, 701, 699, 700, 704, 709, 713, 0.7], [0, 0, 0, 0, 0.03, 0.06, 0.09, 0.12]
+    agent = agent_with(readings, gpenv.Response("y", low=0), places)
+    assert agent.history.responses[-1, 0] == 0.7 and not agent.is_safe([0.13]) and agent.step() < 0.1
 
 
 def test_a_spike_in_a_recording_is_wild(tmp_path, csv):

@@ -44,7 +44,7 @@ def standing(made):
     ],
 )
 def test_the_rows_of_a_run_sheet_answer_their_proposals_once(batch, tell, lines):
-    assert tell(batch, *lines) == {"id": 3, "rows": 3, "new": True, "violations": 0}
+    assert tell(batch, *lines) == {"id": 3, "rows": 3, "new": True, "violations": 0, "doubted": []}
     assert not tell(batch, *lines)["new"] and standing(batch) == ([], 3, 3)
     assert batch.agent().history.readings.ravel().tolist() == [703, 701, 702]
 

@@ -221,5 +221,6 @@ def test_ctrl_c_keeps_the_measurements_so_far():
         process.send_signal(signal.SIGINT)
         process.wait(timeout=60)
         errors = process.stderr.read()
-    assert process.returncode == 130 and "The 6 measurements so far are in run" in errors and "Traceback" not in errors
-    assert gpenv.load_run("run").steps == 6
+    assert process.returncode == 130 and "The 7 measurements so far are in run" in errors and "Traceback" not in errors
+    *_, last_step, home = gpenv.load_run("run").inputs
+    assert last_step > 0 and home == 0

@@ -78,6 +78,23 @@ def test_a_plant_that_drifts_has_no_region():
         agent.current_safe_set().map_terms()
 
 
+@pytest.mark.filterwarnings("ignore:Wild", "ignore:Sensor fault")
+@pytest.mark.parametrize(
+    ("cause", "loss"),
+    [
+        ("drifting", lambda x, count: count / 250),
+        ("miscalibrated", lambda x, count: 1.5 * (x[0] > 0.3)),
+        ("sensor of h has failed", lambda x, count: -3 * (count > 20)),
+    ],
+)
+def test_a_run_that_is_known_to_be_wrong_exports_its_models_and_no_region(cause, loss, tmp_path):
+    counts = iter(range(1000))
+    agent = explored(Plant(SQUARE, [Response("h", low=0)], [0, 0]), lambda x: [dome(x)[0] - loss(x, next(counts))], 60)
+    with pytest.warns(gpenv.GpenvWarning, match=f"left out: .*{cause}"):
+        header, _ = gpenv.export_c(agent, tmp_path)
+    assert "model_step" in header.read_text() and "is_safe" not in header.read_text()
+
+
 def told(X, random, **options):
     """An agent with two limited responses that has measured at these rows, and at its start."""
     X = np.vstack([np.zeros((4, X.shape[1])), X])

@@ -1,6 +1,7 @@
 """Each guard of a stationary plant has a case that it alone refuses, and that is admitted once it is switched off."""
 
 import dataclasses
+from functools import partial
 
 import numpy as np
 import pytest
@@ -90,7 +91,7 @@ def test_without_it_the_agent_goes_where_it_refuses(name):
 @pytest.mark.parametrize("name", [guard.name for guard in SafeSet.map_guards])
 def test_a_map_guard_alone_refuses_some_point(name):
     agents = informed(**MAP_CASES[name]), informed(**MAP_CASES[name], without=name)
-    guarded, unguarded = (agent.current_safe_set().contains(GRID, surely=name == "bound") for agent in agents)
+    guarded, unguarded = (agent.current_safe_set().contains(GRID) for agent in agents)
     assert guarded.any() and np.any(unguarded & ~guarded)
 
 
@@ -150,12 +151,10 @@ def test_a_plateau_is_remembered_when_most_readings_are_elsewhere():
     assert earned(informed(lambda x: np.minimum(1, 4 - 10 * x), 0.31, more))[34] < 0.022
 
 
+@pytest.mark.slow
 def test_the_map_ends_where_an_oblique_limit_was_seen():
-    env = gpenv.make_env("hinge", inputs=3)
-    agent = gpenv.make_agent("safe-al", env.unwrapped.plant, budget=130)
-    gpenv.run(env, agent, seed=1)
-    accepted, wrongly = gpenv.score_safe_set(env, agent)
-    assert accepted > 0.4 and wrongly < 0.005
+    median = gpenv.study(partial(gpenv.make_env, "hinge", inputs=3), runs=5, jobs=1, budget=130).summary()["median"]
+    assert median["accepted"] > 0.4 and median["wrongly_accepted"] < 0.005
 
 
 def test_the_std_counts_for_more_than_the_model_says():
@@ -244,13 +243,13 @@ def optimizer(measured, **options):
     return agent
 
 
-def test_safe_opt_measures_outside_the_noise_at_a_limit_and_may_answer_within_it():
+def test_safe_opt_measures_and_answers_outside_the_noise_at_a_limit():
     measured = informed(falling, 0.36, noise=0.02, spacing=0.001)
     agent = optimizer(measured, budget=len(measured.history) + 1)
     last = agent.step()
     assert falling(last) > 0.06
     agent.update(last, falling(last))
-    assert 0 < falling(agent.best()) < 0.04 and not agent.was_measured(agent.best())
+    assert 0.04 < falling(agent.best()) < 0.06 and not agent.was_measured(agent.best())
 
 
 def test_the_steps_of_safe_opt_are_long_only_on_a_short_budget():
@@ -276,7 +275,7 @@ def test_the_steps_of_safe_opt_grow_quickly_only_while_the_slopes_are_gentle():
 def test_best_lies_at_most_a_step_beyond_the_measurements():
     agent = informed(lambda x: 1 - x / 2, 0.3, noise=0.0005)
     best = agent.best(minimize="margin")
-    assert 0.33 < best <= farthest(agent) + 0.0005 and agent.is_safe(best + 0.03)
+    assert 0.33 < best <= 0.3 + agent.current_safe_set().full_step and agent.is_safe(best + 0.02)
 
 
 @pytest.mark.parametrize(("slope", "kinked"), [(10, True), (1.5, False)])

@@ -99,3 +99,50 @@ def test_a_controllers_nan_is_not_sent():
     env.reset()
     with pytest.raises(gpenv.GpenvError, match="env's action"):
         env.step([0])
+
+
+class Own(gymnasium.Env):
+    """It observes its action, and judges each step itself."""
+
+    observation_space = gymnasium.spaces.Box(-9, 9, (1,))
+
+    def __init__(self, action_space, **info):
+        self.action_space, self.info = action_space, info
+
+    def reset(self, *, seed=None, options=None):
+        return np.zeros(1), {}
+
+    def step(self, action):
+        assert action in self.action_space
+        return np.ravel(action).astype(float), 0.0, False, False, self.info
+
+
+def counter(**grid):
+    return gpenv.Plant([gpenv.Input("n", 0, 4, **grid)], [gpenv.Response("y", high=3)], [0])
+
+
+def test_an_env_that_resets_by_itself_is_refused():
+    with pytest.raises(gpenv.GpenvError, match="Autoreset"):
+        gpenv.wrap(gymnasium.wrappers.Autoreset(gymnasium.make("Pendulum-v1")), PLANT, responses=angle)
+
+
+@pytest.mark.parametrize(
+    ("own", "action", "expected"),
+    [({"label": -1, "cost": 1}, 1, (-1, 1)), ({"label": 1, "cost": 0}, 4, (1, 1)), ({"label": np.nan}, 1, (-1, 0))],
+)
+def test_the_worse_of_two_verdicts_counts(own, action, expected):
+    env = gpenv.wrap(Own(gymnasium.spaces.Box(0, 4, (1,)), **own), counter())
+    env.reset()
+    info = env.step([action])[-1]
+    assert (info["label"], info["cost"]) == expected
+
+
+@pytest.mark.parametrize("space", [gymnasium.spaces.Discrete(5), gymnasium.spaces.Box(0, 4, (1,), int)])
+def test_an_env_of_whole_numbers_plays_only_what_was_checked(space):
+    with pytest.raises(gpenv.GpenvError, match="step=1"):
+        gpenv.wrap(Own(space), counter())
+    env = gpenv.wrap(Own(space), counter(step=1))
+    env.reset()
+    assert env.step([2])[0] == [2]
+    with pytest.raises(gpenv.GpenvError, match="whole numbers"):
+        env.step([2.6])

@@ -101,3 +101,40 @@ def test_plots_any_plant_and_keeps_names_as_text(tmp_path, inputs):
     figure = explore(gpenv.FunctionEnv(plant, lambda x: x[0] if x[0] < 0.8 else np.nan)).plot(tmp_path / "run.png")
     assert (tmp_path / "run.png").read_bytes().startswith(b"\x89PNG")
     assert figure.subfigs[0].axes[0].get_ylabel() == "$\\y$"
+
+
+@pytest.mark.parametrize("failing", ["env", "agent"])
+def test_after_an_error_the_plant_is_brought_home_within_its_max_step(failing):
+    plant, applied = gpenv.Plant([gpenv.Input("x", 0, 1, max_step=0.05)], [gpenv.Response("y", high=2)], [0]), []
+    agent = gpenv.make_agent("safe-al", plant)
+
+    def fail_once(where):
+        if where == failing and applied[-1] > 0.2 and not raised:
+            raised.append(len(applied))
+            raise OSError("no answer")
+
+    def measure(x):
+        applied.append(x[0])
+        fail_once("env")
+        return x
+
+    raised, agent.update = [], lambda *step: fail_once("agent") or gpenv.Agent.update(agent, *step)
+    with pytest.raises(OSError, match="no answer"):
+        gpenv.run(gpenv.FunctionEnv(plant, measure), agent)
+    assert applied[-1] == 0 and abs(np.diff(applied)).max() <= 0.05 + 1e-9 and len(applied) >= raised[0] + 5
+
+
+def test_a_dynamic_plant_is_ramped_home_after_an_error(tmp_path):
+    env = gpenv.make_env("valve")
+    plant = env.unwrapped.plant
+    with pytest.raises(KeyboardInterrupt):
+        gpenv.run(env, gpenv.make_agent("ramp", plant), out=tmp_path, observers=[Observer(interrupt_at=40)])
+    inputs = gpenv.load_run(tmp_path).inputs
+    assert tuple(inputs[39]) != plant.safe_start == tuple(inputs[-1]) and not gpenv.load_run(tmp_path).violations
+
+
+def test_a_plant_that_answers_no_more_is_named_as_not_at_home(parabola):
+    readings = iter([1.0, 0.9, 0.8])
+    with pytest.raises(StopIteration) as raised:
+        explore(gpenv.FunctionEnv(parabola().plant, lambda x: next(readings)))
+    assert "could not be brought back" in raised.value.__notes__[0]
