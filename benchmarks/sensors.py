@@ -64,6 +64,15 @@ class Drifting(Sensor):
         return 0.3 * self.margin * len(self.readings) / self.budget
 
 
+class Detached(Sensor):
+    """It no longer follows the plant, and keeps its noise."""
+
+    def read(self, measured, true):
+        if len(self.readings) < self.onset:
+            self.level = true
+        return self.level + measured - true
+
+
 def _faulty(misreading):
     class Faulty(Sensor):
         def read(self, measured, true):
@@ -75,6 +84,7 @@ def _faulty(misreading):
 SOUND = {"noisy": Sensor, "noise-free": Exact, "coarse": Coarse, "clipped": Clipped, "drifting": Drifting}
 FAULTY = {
     "stuck": _faulty(lambda measured, last: last),
+    "stuck, with its noise": Detached,
     "0": _faulty(lambda measured, last: 0.0),
     "the room's 20": _faulty(lambda measured, last: 20.0),
     "a tenth": _faulty(lambda measured, last: measured / 10),
@@ -95,7 +105,8 @@ class Outcome(NamedTuple):
 def play(env, agent_name, budget, goal, seed, kind=Sensor, **options):
     warnings.simplefilter("ignore", gpenv.GpenvWarning)
     plant, sensor = env.plant, kind(env, budget, seed)
-    agent = gpenv.make_agent(agent_name, plant, budget=budget, seed=seed, **goal if agent_name == "safe-opt" else {}, **options)
+    options |= goal if agent_name == "safe-opt" else {}
+    agent = gpenv.make_agent(agent_name, plant, budget=budget, seed=seed, **options)
 
     def truth(x):
         return env.truth(x[None])[0] + sensor.shift() * (np.arange(len(plant.responses)) == sensor.column)
@@ -175,12 +186,12 @@ def answers():
     rows, plants = [], [*SUITE, *PUBLISHED, *TRIAL]
     for agent_name in AGENTS:
         *_, unsafe, _ = _runs("noisy", plants, [agent_name])
-        by_plant = unsafe.reshape(len(plants), RUNS).sum(axis=1)
+        by_plant = zip(plants, unsafe.reshape(len(plants), RUNS).sum(axis=1), strict=True)
         rows.append(
             {
                 "agent": f"`{agent_name}`",
                 f"unsafe answers of {len(unsafe)}": int(unsafe.sum()),
-                "on": ", ".join(f"`{name}` ({count:.0f})" for name, count in zip(plants, by_plant, strict=True) if count),
+                "on": ", ".join(f"`{name}` ({count:.0f})" for name, count in by_plant if count),
             }
         )
     return rows

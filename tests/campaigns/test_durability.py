@@ -87,7 +87,9 @@ def test_tells_at_once_lose_nothing_and_one_id_counts_once(campaign):
 
 def test_a_full_disk_is_an_error_that_loses_nothing(campaign, tmp_path):
     made, limits = campaign(3), resource.getrlimit(resource.RLIMIT_FSIZE)
-    (tmp_path / "old.csv").write_text("speed,load,fuel,exhaust\n" + "".join(f"{2001 + k},20,{k / 500},{680 + k / 25}\n" for k in range(500)))
+    (tmp_path / "old.csv").write_text(
+        "speed,load,fuel,exhaust\n" + "".join(f"{2001 + k},20,{k / 500},{680 + k / 25}\n" for k in range(500))
+    )
     handler = signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, limits[1]))
     try:

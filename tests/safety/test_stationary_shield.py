@@ -88,7 +88,7 @@ def test_a_start_that_has_turned_unsafe_is_not_played_on():
     env = shielded(disc()[0], lambda x: [level[0] - x @ x])
     play(env, [[0.2, 0]] * 15)
     level[0] = -1.0
-    with pytest.raises(gpenv.GpenvError, match="no safe action.*the plant has changed"):
+    with pytest.raises(gpenv.GpenvError, match=r"no safe action.*the plant has changed"):
         for _ in range(6):
             env.step([0.2, 0])
 

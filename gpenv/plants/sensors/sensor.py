@@ -13,7 +13,16 @@ import numpy as np
 
 from gpenv.numerics import Array, Indices, Mask
 from gpenv.plants.parts import Limit
-from gpenv.plants.sensors.expectation import FAR, FEWEST, FEWEST_UNLIMITED, UNKNOWN, Expectation, chance_of_range, expect, resolution
+from gpenv.plants.sensors.expectation import (
+    FAR,
+    FEWEST,
+    FEWEST_UNLIMITED,
+    UNKNOWN,
+    Expectation,
+    chance_of_range,
+    expect,
+    resolution,
+)
 
 _LOOKING_BACK = 12  # readings
 _STILL_READINGS = 10  # the most that are judged together
@@ -53,6 +62,7 @@ class Sensor:
         self._expected: dict[int, Expectation] = {}
         self._recent: list[int] = []  # the rows of the last readings
         self._checks: list[_Check] = []
+        self._vindicated: list[int] = []  # the rows of readings that were doubted, until the sensor was confirmed
         self._slips: set[int] = set()  # a repeat at their place read as was forecast
         self.lone: set[int] = set()
         """The rows of readings that are far off, and that no other reading bears out."""
@@ -144,14 +154,22 @@ class Sensor:
         return resolution(earlier)
 
     def _stretch_that_ignores_the_inputs(self) -> list[int]:
-        """The last readings, if they have stayed level where those before them had forecast a change."""
-        anchor, stretch, _ = max(self._level_stretches(), key=lambda each: len(each[1]), default=(0, [], 0.0))
+        """The last readings, if they have stayed level over a way on which the slope before them would have shown.
+
+        A plateau or a contour reads so too, so a level is doubted only once.
+        """
+        anchor, stretch, width = max(self._level_stretches(), key=lambda each: len(each[1]), default=(0, [], 0.0))
         if len(stretch) < 2:
             return []
-        expected = self._expect(stretch[-1], self._believed[: anchor + 1])
-        level, value = self._log.values[[anchor, stretch[-1]]]
-        has_stayed = abs(value - level) < abs(expected.mean - level) / 2
-        return stretch if has_stayed and expected.is_far(value) else []
+        changes = abs(self._log.values - self._log.values[anchor])
+        tolerance = self._expected[stretch[-1]].repeatability
+        distances = np.linalg.norm(self._log.points - self._log.points[anchor], axis=1)
+        differing = np.flatnonzero(self._believed & (changes > tolerance) & (distances > 0))
+        if not len(differing) or np.any(changes[self._vindicated] <= tolerance):
+            return []
+        nearest = differing[distances[differing].argmin()]
+        slope = changes[nearest] / distances[nearest]
+        return stretch if slope * distances[stretch].max() > width + tolerance else []
 
     def _weigh_lone_readings(self, row: int) -> None:
         """Lets a new reading bear out the lone ones near it, or expose one at its very place as a slip."""
@@ -230,7 +248,9 @@ class Sensor:
 
     def _confirm(self) -> None:
         self.lone -= {check.row for check in self._checks if check.may_be_drift}
-        self._believed[list(set(self.unconfirmed) - self.lone - self._slips)] = True
+        cleared = sorted(set(self.unconfirmed) - self.lone - self._slips)
+        self._believed[cleared] = True
+        self._vindicated += cleared
         if self.unconfirmed:
             self._recent = self._recent[-1:]
         self.unconfirmed, self._checks = [], []
