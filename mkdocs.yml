@@ -39,6 +39,7 @@ nav:
       - motor.md
       - campaigns.md
       - bench.md
+      - sensors.md
       - transient.md
       - studies.md
   - "How to: learn and control":
@@ -66,6 +67,7 @@ nav:
       - measured/risks.md
       - measured/optima.md
       - measured/benches.md
+      - measured/sensors.md
       - measured/dynamics.md
       - measured/shielding.md
       - measured/accuracy.md

@@ -44,7 +44,6 @@ BENCHMARKS = {
     "proposals": safety.proposals,
     "sensor-faults": sensors.faults,
     "sensors-sound": sensors.sound,
-    "answers": sensors.answers,
     "optimum": optimization.tuned_on,
     "optimum-trial": optimization.trial,
     "optimum-longer": optimization.longer,

@@ -1,4 +1,4 @@
-"""Whether a faulty sensor is noticed in time, a sound one is left in peace, and an answer is safe."""
+"""Whether a faulty sensor is noticed in time, and a sound one is left in peace."""
 
 import warnings
 from itertools import product
@@ -8,13 +8,12 @@ import numpy as np
 
 import gpenv
 from benchmarks import machine
-from benchmarks.safety import FIRST_SEED, SUITE, task
+from benchmarks.safety import FIRST_SEED, task
 from gpenv.runs import scoring
-from gpenv_envs.plugin import PUBLISHED, TRIAL
 
 AGENTS = ("safe-al", "safe-opt")
 PLANTS = ("branin", "simionescu", "townsend", "gramacy", "pi-delayed", "pid-resonant", "motor", "line")
-RUNS = 5
+RUNS = 2  # of each agent on each plant
 _SAMPLE = 2000  # points that show which limit matters most
 
 
@@ -145,15 +144,15 @@ def _scores(job):
     return outcome.broke_a_limit, outcome.stopped, outcome.delay, outcome.answer_is_unsafe, regret
 
 
-def _runs(sensor, plants, agents=AGENTS):
-    jobs = product([sensor], plants, agents, range(FIRST_SEED, FIRST_SEED + RUNS))
+def _runs(sensor):
+    jobs = product([sensor], PLANTS, AGENTS, range(FIRST_SEED, FIRST_SEED + RUNS))
     return np.transpose(machine.on_all_cores(_scores, jobs))
 
 
 def faults():
     rows = []
     for sensor in FAULTY:
-        broke, stopped, delays, unsafe, _ = _runs(sensor, PLANTS)
+        broke, stopped, delays, unsafe, _ = _runs(sensor)
         rows.append(
             {
                 "it reads": sensor,
@@ -169,7 +168,7 @@ def faults():
 def sound():
     rows = []
     for sensor in SOUND:
-        broke, stopped, _, unsafe, regrets = _runs(sensor, PLANTS)
+        broke, stopped, _, unsafe, regrets = _runs(sensor)
         rows.append(
             {
                 "sensor": sensor,
@@ -177,21 +176,6 @@ def sound():
                 "unsafe runs": int(broke.sum()),
                 "unsafe answers": int(unsafe.sum()),
                 "regret": f"{np.nanmean(regrets):.1%}",
-            }
-        )
-    return rows
-
-
-def answers():
-    rows, plants = [], [*SUITE, *PUBLISHED, *TRIAL]
-    for agent_name in AGENTS:
-        *_, unsafe, _ = _runs("noisy", plants, [agent_name])
-        by_plant = zip(plants, unsafe.reshape(len(plants), RUNS).sum(axis=1), strict=True)
-        rows.append(
-            {
-                "agent": f"`{agent_name}`",
-                f"unsafe answers of {len(unsafe)}": int(unsafe.sum()),
-                "on": ", ".join(f"`{name}` ({count:.0f})" for name, count in by_plant if count),
             }
         )
     return rows

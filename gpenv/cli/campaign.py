@@ -120,7 +120,7 @@ def tell(directory: Path, values: dict[str, str] | None, as_json: bool, **told: 
 
 
 def _ids(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> list[int]:
-    return [click.INT.convert(id, option, context) for text in given for id in text.split(",")]
+    return [click.INT(id, option, context) for text in given for id in text.split(",")]
 
 
 @click.command()

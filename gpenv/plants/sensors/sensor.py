@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpenv.numerics import Array, Indices, Mask
+from gpenv.numerics.wild import OVERFLOW
 from gpenv.plants.parts import Limit
 from gpenv.plants.sensors.expectation import (
     FAR,
@@ -26,7 +27,6 @@ from gpenv.plants.sensors.expectation import (
 
 _LOOKING_BACK = 12  # readings
 _STILL_READINGS = 10  # the most that are judged together
-OVERFLOW = 1e37  # instruments report 9.9e37 when they are out of range, and single precision ends at 3.4e38
 _DOUBTED, _DEAD = 1e-3, 1e-6  # the chance of a stillness that puts a sensor in doubt, and of one that condemns it
 _FAILED_CHECKS = 3  # two may both be outliers
 _FASTEST_DRIFT, _LARGEST_DRIFT = 0.015, 0.5  # of the scale, in one measurement and in all: more is a step
