@@ -3,6 +3,7 @@
 import warnings
 from itertools import product
 
+import moocore
 import numpy as np
 
 import gpenv
@@ -96,12 +97,6 @@ def motor_map():
     ]
 
 
-def _staircase(costs):
-    """The undominated rows of two costs, in the order of the first."""
-    costs = costs[np.lexsort(costs.T[::-1])]
-    return costs[costs[:, 1] <= np.minimum.accumulate(costs[:, 1])]
-
-
 def hypervolume_share(env, goal, X):
     """What the safe ones of these rows truly dominate, as a share of what the best of 50,000 random points do."""
     plant = env.plant
@@ -110,11 +105,10 @@ def hypervolume_share(env, goal, X):
         truth = env.truth(X)
         truth = truth[plant.health(truth) >= 0]
         costs = [sign * truth[:, plant.response_names.index(name)] for name, sign in goal.signs.items()]
-        return _staircase(np.column_stack(costs))
+        return moocore.filter_dominated(np.column_stack(costs))
 
     def volume(costs):
-        across, up = np.minimum((costs - true.min(axis=0)) / np.ptp(true, axis=0), _REFERENCE).T
-        return np.diff(across, append=_REFERENCE) @ (_REFERENCE - up)
+        return moocore.hypervolume((costs - true.min(axis=0)) / np.ptp(true, axis=0), ref=_REFERENCE)
 
     U = np.random.default_rng(0).uniform(-0.05, 1.05, size=(50_000, len(plant.inputs))).clip(0, 1)  # some on the faces
     true = steps(plant.from_unit(U))

@@ -30,7 +30,7 @@ import sys, gpenv.cli
 sys.stderr = sys.stdout
 gpenv.cli.main(["run", "sinc", "--budget", "8"], standalone_mode=False)
 from gpenv.numerics import covariance
-print(covariance.block.signatures, {"scipy.stats", "gpenv.guards.outlook", "gpenv.studies"} & set(sys.modules))
+print(covariance.block.signatures, {"scipy.stats", "gpenv.guards.paths.outlook", "gpenv.studies"} & set(sys.modules))
 """
     first, second = (python(code, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2))
     assert first.count("Compiling for this machine") == 1 and "Compiling" not in second

@@ -13,7 +13,7 @@ from gpenv.models.making import model_class
 from gpenv.plants.making import env_ids
 from gpenv.registry import loader
 from gpenv.testing import agents, check_agent, check_env, check_model, envs, models
-from gpenv_envs.suite.tuning import Parabola
+from gpenv_envs.suite.shapes import Parabola
 from gpenv_models.exact import Exact
 
 

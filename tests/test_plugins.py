@@ -115,11 +115,11 @@ def test_a_script_registers_without_a_package_and_may_do_so_again(fresh_registry
     class Plugin:
         @gpenv.hookimpl
         def gpenv_register_models(self, register):
-            register("nearest", Nearest)
+            register("own", Nearest)
 
     gpenv.register_plugin(Plugin())
     gpenv.register_plugin(Plugin())
-    assert gpenv.make_model("nearest", offset=1).offset == 1
+    assert gpenv.make_model("own", offset=1).offset == 1
 
 
 @pytest.mark.parametrize("agent", ["safe-al", "safe-al-classic"])
@@ -159,13 +159,3 @@ def test_a_wrong_name_or_option_is_named(mistake, message, parabola):
 
 def test_an_option_of_the_model_reaches_the_model(parabola):
     assert gpenv.make_agent("safe-al", parabola().plant, model="dtc-me", size=9).new_model().size == 9
-
-
-def test_a_built_in_name_that_is_newer_than_the_first_release_yields(fresh_registry):
-    class Plugin:
-        @gpenv.hookimpl
-        def gpenv_register_envs(self, register):
-            register("motor", "gpenv/Sinc-v0")
-
-    gpenv.register_plugin(Plugin())
-    assert gpenv.make_env("motor").spec.id == "gpenv/Sinc-v0"

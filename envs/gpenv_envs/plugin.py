@@ -27,8 +27,6 @@ TRIAL = {
     "truss": "Truss", "welded-beam": "WeldedBeam", "vessel": "Vessel", "cantilever": "Cantilever",
     "williams-otto": "WilliamsOtto",
 }  # fmt: skip
-# These names are not in gpenv 0.1, so a plugin may already use one. The plugin's env then keeps it.
-LATER_NAMES = (*DYNAMIC_TUNING, *DYNAMIC_TRIAL, *PUBLISHED, *TRIAL)
 
 
 @gpenv.hookimpl

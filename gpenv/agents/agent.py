@@ -1,41 +1,29 @@
 """The contract of an agent: it chooses the next measurement, and learns from it."""
 
 import warnings
-from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Mapping
-from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar
+from abc import abstractmethod
+from collections.abc import Collection, Mapping
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gpenv import checks, registry
-from gpenv.agents import answers, bench, gate, model_check, readings
+from gpenv.agents import bench, gate, model_check, readings
+from gpenv.agents.answers import Answers
+from gpenv.agents.kinds import KINDS
 from gpenv.agents.priors import checked_priors
-from gpenv.agents.response_models import ResponseModels
-from gpenv.agents.state import State
 from gpenv.agents.targets import Targets
 from gpenv.errors import GpenvError, GpenvWarning, WaitingError
 from gpenv.models.making import make_model, model_class
 from gpenv.models.model import Ability, Model
 from gpenv.models.residual import Prior
 from gpenv.numerics import Array, Mask
-from gpenv.optima.goal import Goal, Names
-from gpenv.plants.history import History
 from gpenv.plants.plant import Plant
-from gpenv.registry.options import Remembered, is_new_in, yielding
-
-if TYPE_CHECKING:
-    import pandas
-
-    from gpenv.guards.branches import Branches
-    from gpenv.guards.safe_set import SafeSet
-    from gpenv.optima.search import Search
-
-MOST_BUDGET = {"stationary": 10_000_000, "dynamic": 100_000}  # a dynamic plant's targets are all made at once
+from gpenv.registry.options import Remembered, is_new_in
 
 
-class Agent(Remembered, ABC):
+class Agent(Remembered, Answers):
     """The base class of all agents. Subclass it, declare what it serves and needs, and implement `plan`.
 
     `delta` is the accepted chance that a whole run has any violation. `budget` counts measurements on a
@@ -54,7 +42,6 @@ class Agent(Remembered, ABC):
     takes_goal: ClassVar[bool] = False
     """Whether the agent has the options `minimize` and `maximize`, and keeps them as its `goal`."""
     rests_on_priors: ClassVar[bool] = False  # its caution needs priors on hyperparameters, so it warns without them
-    _always_asks_safe_set: ClassVar[bool] = False  # for `best`, even if a subclass has its own rule for `is_safe`
 
     targets: Targets | None = None
     """The points of the phase space that the agent aims at, or None if it has none."""
@@ -86,27 +73,25 @@ class Agent(Remembered, ABC):
             )
         if not isinstance(model_options or {}, Mapping):
             raise GpenvError(f"model_options must map names to values, not {model_options!r}.")
-        self.plant = plant
-        self.playback = State.of(plant)
+        self.plant, kind = plant, KINDS[plant.kind]
+        self.playback = kind.state(plant)
         """Where the run stands. It has the `position` of the inputs, and `towards(target)` for a step from there."""
         self.history = self.playback.history
         """The measurements so far: their `inputs`, `responses` and `labels`, and whether each is `healthy`."""
-        self.budget = checks.whole("budget", budget, most=MOST_BUDGET[plant.kind])
+        self.budget = checks.whole("budget", budget, most=kind.most_budget)
         self.delta = checks.probability("delta", delta)
         self.seed = checks.whole("seed", seed, least=0)
         self.model_class = model_class(model or self.default_model)
         self.model_options = dict(model_options or {})
         self._check_model()
-        priors = checked_priors(plant, prior)
+        priors = checked_priors(self.playback, prior)
         if priors and "prior" in self.given_options:
             self.given_options["prior"] = priors  # a journal keeps a file's model, and not its name
         self.playback.priors = {name: Prior(source, plant.input_names) for name, source in priors.items()}
-        self.models: Mapping[str, Any] = ResponseModels(self)
+        self.models = kind.models(self)
         """A model of each response by its name, in the user's units."""
         self._stops = checks.flag("stop_on_violation", stop_on_violation)
         self._stop_reason: str | None = None
-        self.__branches: Branches | None = None
-        self.__basis: tuple[dict[str, Any], int] | None = None
 
     def _check_model(self) -> None:
         model_check.require_suitable(self.model_class, self.plant, self.name, self.model_abilities)
@@ -211,32 +196,16 @@ class Agent(Remembered, ABC):
         return np.reshape([offer.inputs for offer in offers], (-1, inputs))
 
     def way_back(self) -> Array:
-        """The settings that lead from the present one to the safe start, via healthy measurements within `max_step`."""
-        from gpenv.agents.routes import way_back
-
-        return way_back(self.playback, self.permits)
-
-    def way_home(self) -> Array:
-        """The actions by which a run that has failed leaves the plant at the safe start."""
-        from gpenv.agents.routes import plain_way_back
-
-        return self.way_back() if self.plant.dt is None else plain_way_back(self.playback)
+        """The actions that lead to the safe start: on a stationary plant via healthy measurements within `max_step`."""
+        return self.playback.way_back(self.permits)
 
     def permits(self, X: Array) -> Mask:
         """For each row, whether it passes the user's own guards, which hold for every setting that is given out."""
         return np.ones(len(X), dtype=bool)
 
-    def objections(self, x: Array) -> list[str]:
-        """The names of the user's own guards that refuse this point."""
-        return []
-
     def may_play(self, actions: Array) -> bool:
-        """Whether the gate lets these rows pass from the present position."""
-        return not gate.faults(self, actions)
-
-    def may_measure(self, x: Array) -> bool:
-        """Whether this point could be proposed now: the gate and any guards pass it, and no sensor has failed."""
-        return not self.suspect and self.may_play(x[None])
+        """Whether these rows could be proposed now: the gate and any guards pass them, and no sensor has failed."""
+        return not self.suspect and not gate.faults(self, actions)
 
     def replace_plan(self, actions: Array, forecasts: Array | None = None) -> None:
         """Puts a plan through the gate, in place of what is pending. `forecasts` has a `forecast` for each row."""
@@ -284,7 +253,7 @@ class Agent(Remembered, ABC):
         """The responses whose sensors have failed their checks. With any, the agent goes the way back and stops."""
         return self.history.suspect
 
-    @yielding
+    @property
     def drifting(self) -> bool:
         """Whether repeated measurements show a drift. The guards and `models` then follow the plant as it is now."""
         return bool(self.history.drift.shown)
@@ -293,120 +262,3 @@ class Agent(Remembered, ABC):
     def miscalibrated(self) -> bool:
         """Whether a measurement that was held safe broke a limit or nearly did, so that `delta` is in doubt."""
         return self.history.miscalibrated
-
-    @property
-    def __has_own_rule(self) -> bool:
-        return type(self).holds_safe is not Agent.holds_safe or type(self).is_safe is not Agent.is_safe
-
-    @property
-    def maps_safety(self) -> bool:
-        """Whether `is_safe` can answer: on a stationary plant, by its own rule or with a model fit for the guards."""
-        return self.plant.dt is None and (self.__has_own_rule or Ability.SAFE_STD in self.model_class.abilities)
-
-    def safe_set_terms(self) -> dict[str, Any]:
-        """The options of its safe set, which is made anew when they change."""
-        return {"delta": self.delta, "budget": self.budget}
-
-    def new_safe_set(self, history: History) -> "SafeSet":
-        """A new safe set for the agent's history, or for one branch's part of it."""
-        from gpenv.guards.safe_set import SafeSet
-
-        return SafeSet(history, self.new_model, **self.safe_set_terms())
-
-    def current_branches(self) -> "Branches":
-        """The safe sets for its present `safe_set_terms`: one, or one for each choice."""
-        from gpenv.guards.branches import Branches
-
-        basis = self.safe_set_terms(), self.history.revisions
-        if self.__branches is None or self.__basis != basis:
-            self.__branches, self.__basis = Branches(self.history, self.new_safe_set), basis
-        self.__branches.catch_up(self.playback.held)
-        return self.__branches
-
-    def current_safe_set(self) -> "SafeSet":
-        """The safe set of the branch that the safe start lies in."""
-        return self.current_branches().first.safe_set
-
-    def is_safe(self, X: ArrayLike) -> Mask:
-        """For each row of inputs, whether the agent holds it safe. Nothing forbidden or outside the box is."""
-        if not self.maps_safety:
-            raise GpenvError(
-                "Only a stationary plant has a safe set, and it needs a model with a std that is fit for safety."
-            )
-        X = self.plant.input_rows("X", X)
-        safe = self.plant.allows(X)
-        if self.plant.limits and not self.history.healthy.any():
-            return np.zeros_like(safe)
-        return answers.narrowed(safe, X, self.holds_safe)
-
-    def holds_safe(self, X: Array) -> Mask:
-        """The rule behind `is_safe`, for finite rows that the plant allows. Override it to give a rule of your own."""
-        return self.current_branches().contains(self.plant.input_rows("X", X))
-
-    def holds_surely_safe(self, X: Array) -> Mask:
-        """For rows that are held safe, whether they pass the stricter test that `best`, `front` and `map` apply.
-
-        The test is stricter because a search for an optimum seeks out the errors of a safe set. Every row passes if
-        the agent has a rule of its own that never asks the safe set.
-        """
-        X = self.plant.input_rows("X", X)
-        uses_safe_set = self._always_asks_safe_set or self.__branches is not None
-        if self.__has_own_rule and not uses_safe_set:
-            return np.ones(len(X), dtype=bool)
-        return self.current_branches().contains(X, surely=True)
-
-    def new_search(self, goal: Goal) -> "Search":
-        """The search for a goal's optima, among the points that are surely safe and where its responses have values."""
-        from gpenv.optima.gaps import clear_of_gaps
-        from gpenv.optima.search import Search
-
-        def surely_safe(X: Array) -> Mask:
-            safe = self.is_safe(X)
-            for name in goal.responses:
-                safe = answers.narrowed(safe, X, partial(clear_of_gaps, self.history, name))
-            return answers.narrowed(safe, X, self.holds_surely_safe)
-
-        def room(X: Array) -> Array:
-            return X[:, :0] if self.__branches is None else self.current_branches().room(X)
-
-        return Search(self.history, self.models, surely_safe, room, self.random(), self.playback.held)
-
-    def best(
-        self, minimize: str | None = None, maximize: str | None = None, at: Mapping[str, Any] | None = None,
-        where: Mapping[str, Any] | None = None,
-    ) -> Array:  # fmt: skip
-        """The inputs with the best predicted response, among those that the agent holds safe.
-
-        `at` fixes inputs, by name. `where` holds responses to a value, or to (low, high) with None for an open end.
-        Any other input keeps the value that `fix` gave it. One that is not settable keeps its last measured value.
-        """
-        goal = Goal(self.plant, minimize, maximize, at=at, where=where).require("best")
-        return self.new_search(goal).best(goal)
-
-    def front(
-        self, minimize: Names = None, maximize: Names = None, at: Mapping[str, Any] | None = None,
-        where: Mapping[str, Any] | None = None,
-    ) -> Array:  # fmt: skip
-        """The Pareto front of two or three objectives: rows of safe inputs where none can gain unless another loses."""
-        from gpenv.optima.fronts import front
-
-        goal = Goal(self.plant, minimize, maximize, at=at, where=where).require("front")
-        return front(self.new_search(goal), goal)
-
-    def map(
-        self, minimize: str | None = None, maximize: str | None = None, at: Mapping[str, Any] | None = None,
-        where: Mapping[str, Any] | None = None, over: Mapping[str, Iterable[float]] | None = None,
-    ) -> "pandas.DataFrame":  # fmt: skip
-        """The `best` for each combination of the values in `over`, which names inputs or responses.
-
-        It has a row for each such cell: the `over` columns, the other inputs and the predicted responses, with NaN
-        where nothing is held safe. Neighbouring cells get like settings where that costs little.
-        """
-        from gpenv.optima.maps import best_map
-
-        goal = Goal(self.plant, minimize, maximize, at=at, where=where, over=over).require("map")
-        return best_map(self.new_search(goal), goal)
-
-    def was_measured(self, x: ArrayLike) -> bool:
-        """Whether the agent has a healthy measurement at `x`, and none there that failed or was over a limit."""
-        return answers.was_measured(self.history, self.plant.input_rows("x", x))

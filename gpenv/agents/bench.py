@@ -11,7 +11,6 @@ from gpenv.agents.state import Offer, State
 from gpenv.errors import GpenvError, WaitingError
 from gpenv.numerics import Array
 from gpenv.plants import feasible
-from gpenv.plants.plant import Plant
 
 MOST_IN_BATCH = 200
 
@@ -21,21 +20,16 @@ class Proposer(gate.Gated, Protocol):
 
     def step(self) -> Array: ...
     def forecast(self, action: Array) -> Array | None: ...
-    def may_measure(self, x: Array) -> bool: ...
+    def may_play(self, actions: Array) -> bool: ...
 
 
-def _require_stationary(plant: Plant, what: str) -> None:
-    if plant.dt is not None:
-        raise GpenvError(f"{what} serves stationary plants, and this one has a dt.")
-
-
-def fixed_values(plant: Plant, values: Mapping[str, Any]) -> Array:
+def fixed_values(state: State, values: Mapping[str, Any]) -> Array:
     """A value or NaN for each input, from values by name that a bench can keep."""
     if not hasattr(values, "items"):
         raise GpenvError(f"Inputs are fixed by name, as in {{'speed': 2000}}, and not by {values!r}.")
-    fixed = np.full(len(plant.inputs), np.nan)
+    plant, fixed = state.plant, np.full(len(state.plant.inputs), np.nan)
     for name, value in values.items():
-        _require_stationary(plant, "Fixing an input")
+        state.require_settings("Fixing an input")
         signal, column = plant.input(name), plant.input_names.index(name)
         fixed[column] = signal.number(value)
         if signal.settable and not signal.low <= fixed[column] <= signal.high:
@@ -49,7 +43,7 @@ def fixed_values(plant: Plant, values: Mapping[str, Any]) -> Array:
 
 def fix(state: State, values: Mapping[str, Any]) -> None:
     """Holds those inputs, and frees the others. A plan that was made for other values is withdrawn."""
-    plant, fixed = state.plant, fixed_values(state.plant, values)
+    plant, fixed = state.plant, fixed_values(state, values)
     box = feasible.box_holding(plant, np.where(plant.settable, fixed, np.nan))
     gaps = feasible.mixture_gaps(plant, feasible.nearest(plant, np.array([plant.safe_start]), box, on_grid=False))
     if not np.allclose(gaps, 0.0, atol=1e-6):
@@ -64,7 +58,7 @@ def still_pass(agent: Proposer, X: Array, batch_size: int) -> list[bool]:
     state = agent.playback
     state.batch_size = batch_size
     try:
-        return [agent.may_measure(x) for x in X]
+        return [agent.may_play(x[None]) for x in X]
     finally:
         state.batch_size = 1
 
@@ -89,7 +83,7 @@ def batch(agent: Proposer, count: int, pending: Array) -> list[Offer]:
     """New proposals, until there are `count` with those that are `pending`, or as many as the budget pays for."""
     state = agent.playback
     offers: list[Offer] = []
-    _require_stationary(state.plant, "A batch")
+    state.require_settings("A batch")
     state.batch_size = checks.whole("count", count, most=MOST_IN_BATCH)
     state.others = pending
     try:

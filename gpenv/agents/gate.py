@@ -15,7 +15,7 @@ import numpy as np
 from gpenv import checks
 from gpenv.agents.state import State
 from gpenv.errors import GpenvError, WaitingError
-from gpenv.numerics import Array
+from gpenv.numerics import Array, Mask
 
 _ROUNDING = 1e-7  # of an input's size, which lets an action in float32 follow a rate bound
 SENSOR_FAULT = "sensor fault"
@@ -36,7 +36,7 @@ class Gated(Protocol):
     @property
     def done(self) -> bool: ...
     def stop(self, reason: str) -> Array: ...
-    def objections(self, x: Array) -> list[str]: ...
+    def permits(self, X: Array) -> Mask: ...
     def way_back(self) -> Array: ...
 
 
@@ -52,15 +52,11 @@ def faults(agent: Gated, actions: Array) -> dict[str, int]:
         "is off its grid": plant.off_grid(actions).any(axis=1),
         "is against a value that is fixed or cannot be set": np.any(abs(actions - state.held) > slack, axis=1),
         "breaks a constraint": ~plant.allows(actions),
-        f"breaks a {'max_step' if plant.dt is None else 'max_rate'}": np.any(excess > slack, axis=1),
+        f"breaks a {state.bound_on_changes}": np.any(excess > slack, axis=1),
     }
-    found = {fault: int(rows.argmax()) for fault, rows in broken.items() if rows.any()}
-    if found or plant.dt is not None:
-        return found
-    for row, action in enumerate(actions):
-        if names := agent.objections(action):
-            return {f"is refused by the guard {' and '.join(names)}": row}
-    return {}
+    if not np.any(list(broken.values())):  # a guard is asked only about what the plant allows
+        broken = {"is refused by a guard of its own, which why_not names": ~agent.permits(actions)}
+    return {fault: int(rows.argmax()) for fault, rows in broken.items() if rows.any()}
 
 
 def checked(agent: Gated, title: str, plan: Any) -> Array:

@@ -5,19 +5,18 @@ from typing import Any
 
 from gpenv import checks, registry
 from gpenv.agents.agent import Agent
+from gpenv.agents.kinds import KINDS
 from gpenv.agents.state import State
 from gpenv.errors import unknown
 from gpenv.models.making import model_class
 from gpenv.plants.history import History
 from gpenv.plants.plant import Plant
 
-DEFAULT_AGENTS = {"stationary": "safe-al", "dynamic": "bezier-al"}  # by the kind of plant
-
 
 def default_agent(plant: Plant, options: Mapping[str, Any]) -> str:
     """The name of the agent for a plant, which is `safe-opt` if the options have a goal."""
     has_goal = any(options.get(word) is not None for word in ("minimize", "maximize", "where", "over"))
-    return "safe-opt" if has_goal else DEFAULT_AGENTS[plant.kind]
+    return "safe-opt" if has_goal else KINDS[plant.kind].default_agent
 
 
 def agent_class(agent: str | type[Agent]) -> type[Agent]:
@@ -33,8 +32,6 @@ def make_agent(agent: str | type[Agent], /, plant: Plant, **options: Any) -> Age
     own = checks.keywords(kind)
     if "model_options" in own:
         theirs = checks.keywords(model_class(options.get("model") or kind.default_model))
-        if "prior" in theirs and not isinstance(options.get("prior", {}), Mapping):
-            own = [name for name in own if name != "prior"]  # a released model may have an option of that name
         for name in [name for name in options if name not in own]:
             if name not in theirs:
                 raise unknown(f"option of {title} or its model:", name, own[1:] + theirs)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpenv import checks
+from gpenv.agents.state import State
 from gpenv.errors import GpenvError
 from gpenv.models import model_file
 from gpenv.models.residual import Prior
@@ -18,15 +19,15 @@ _RELATIVE_ERROR = 0.25  # the share of the changes that a prior predicts, which 
 _HARMLESS_ERROR = 0.03  # the share of the first margin that it may get wrong besides
 
 
-def checked_priors(plant: Plant, given: Any) -> dict[str, Any]:
+def checked_priors(state: State, given: Any) -> dict[str, Any]:
     """A model or a function for each response that has one. A model file is read."""
     if given is None:
         return {}
     if not isinstance(given, Mapping):
         raise GpenvError(f"prior must map names of responses to models or functions, and not be {given!r}.")
-    if given and plant.dt is not None:
-        raise GpenvError("A prior serves stationary plants, and this one has a dt.")
-    priors = {}
+    if given:
+        state.require_settings("A prior")
+    plant, priors = state.plant, {}
     for name, source in given.items():
         checks.choice("response", name, plant.response_names)
         priors[name] = model_file.load(source) if isinstance(source, str | Path) else source

@@ -81,23 +81,9 @@ def routes(history: History, position: Array, targets: Array, held: Array, permi
     return Routes(steps[~is_waypoint], first_stop[~is_waypoint])
 
 
-def plain_way_back(state: State) -> Array:
-    """The way to the safe start that asks no guard and no model. On a dynamic plant it is the fastest ramp."""
-    if state.plant.dt is None:
-        return way_back(state, lambda X: np.ones(len(X), dtype=bool))
-    walker, start = copy.copy(state), np.array(state.plant.safe_start)
-    way = []
-    while not np.array_equal(walker.position, start):
-        walker.position = walker.towards(start)
-        way.append(walker.position)
-    return np.reshape(way, (-1, len(start)))
-
-
 def way_back(state: State, permits: Permits) -> Array:
     """The settings from the position to the safe start, in the present conditions. Fixed inputs are let go."""
     plant, walker = state.plant, copy.copy(state)
-    if plant.dt is not None:
-        raise GpenvError("Each plan of a dynamic plant ends at the safe start. Play the pending one to its end.")
     held = np.where(plant.settable, np.nan, state.held)
     start = np.where(plant.settable, plant.safe_start, held)
     most_steps = 2 * (len(state.history) + 1)  # two for each waypoint, which may lie a little over a step away

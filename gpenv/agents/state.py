@@ -2,12 +2,13 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from gpenv.agents.targets import Targets
+from gpenv.errors import GpenvError
 from gpenv.models.residual import Prior
 from gpenv.numerics import Array, Mask
 from gpenv.plants import feasible
@@ -15,7 +16,7 @@ from gpenv.plants.history import History
 from gpenv.plants.plant import Plant
 from gpenv.plants.start import NEAR
 
-_ROUNDING = 1e-9  # of a step
+ROUNDING = 1e-9  # of a step
 
 
 class Told(NamedTuple):
@@ -50,6 +51,9 @@ def rows_followed(plant: Plant, plan: Array, inputs: Array) -> int:
 class State(ABC):
     """The measurements, the position of the inputs, the plan that is pending, and the budget that is spent."""
 
+    has_settings: ClassVar[bool]  # the plant is safe or not by its present inputs alone, so it may stay where it is
+    bound_on_changes: ClassVar[str]  # the option of an input that limits one step
+
     def __init__(self, plant: Plant) -> None:
         self.plant, self.history = plant, History(plant)
         self._low, self._high = plant.low, plant.high
@@ -73,11 +77,6 @@ class State(ABC):
         self.batch_size = 1  # of the batch that is being planned
         self.offered: list[Offer] = []  # of the last batch, those that have not been told
         self.clear()
-
-    @staticmethod
-    def of(plant: Plant) -> "State":
-        """The state of that plant before any measurement."""
-        return {"stationary": StationaryState, "dynamic": DynamicState}[plant.kind](plant)
 
     @property
     @abstractmethod
@@ -112,7 +111,7 @@ class State(ABC):
 
     def may_join(self, X: Array) -> Mask:
         """For each row, whether it is within `max_step` of all `others`, so that a batch keeps that in any order."""
-        return np.asarray(np.all(abs(X[:, None] - self.others) <= self._rise * (1 + _ROUNDING), axis=(1, 2)))
+        return np.asarray(np.all(abs(X[:, None] - self.others) <= self._rise * (1 + ROUNDING), axis=(1, 2)))
 
     def _is_near(self, point: Array) -> bool:
         return bool(np.all(abs(self.position - point) <= self._near))
@@ -125,6 +124,15 @@ class State(ABC):
     @abstractmethod
     def affordable(self, actions: Array, budget_left: int) -> Array:
         """The part of a plan that so much budget pays for."""
+
+    def require_settings(self, what: str) -> None:
+        """Refuses what only a stationary plant can do."""
+        if not self.has_settings:
+            raise GpenvError(f"{what} serves stationary plants, and this one has a dt.")
+
+    @abstractmethod
+    def way_back(self, permits: Callable[[Array], Mask]) -> Array:
+        """The actions from the position to the safe start, by a way that `permits` allows. It asks no model."""
 
     @abstractmethod
     def was_at(self, inputs: Array) -> None:
@@ -162,7 +170,7 @@ class State(ABC):
         """The point on the straight line from the position to the target that is as far as one step may go."""
         change = target - self.position
         steps = np.maximum(change / self._rise, -change / self._fall).max()
-        return target if steps <= 1 + _ROUNDING else np.asarray(self.position + change / steps)
+        return target if steps <= 1 + ROUNDING else np.asarray(self.position + change / steps)
 
     def record(self, told: Told) -> None:
         """Takes in measurements, and moves on by them."""
@@ -266,88 +274,3 @@ class State(ABC):
         self.recording, self._recording_is_empty = earlier.recording, earlier._recording_is_empty
         self.memory = copy.deepcopy(earlier.memory)
         self.history.counts_every_surprise = earlier.history.counts_every_surprise
-
-
-class StationaryState(State):
-    """The budget counts measurements, and a run may end after any."""
-
-    @property
-    def spent(self) -> int:
-        return self.paid_measurements
-
-    @property
-    def must_go_on(self) -> bool:
-        return False
-
-    def affordable(self, actions: Array, budget_left: int) -> Array:
-        return actions[:budget_left] if budget_left > 0 else actions  # the agent has a rule of its own to stop
-
-    def next_action(self) -> Array:
-        """Rounding alone must not move it off a grid, or off a value that is held."""
-        action, planned = super().next_action(), self.pending[0]
-        is_rounding = abs(action - planned) <= _ROUNDING * np.minimum(self._rise, self._high - self._low)
-        return np.where(is_rounding & ((self.plant.grid > 0) | ~np.isnan(self.held)), planned, action)
-
-    def was_at(self, inputs: Array) -> None:
-        self.position = inputs
-
-    def plant_has_changed(self) -> None:
-        """The plant stays where it is."""
-
-    def _advance(self, told: Told, followed: int) -> Array:
-        if not told.free:
-            self.paid_measurements += len(told.inputs)
-        if not told.older:
-            self.position = told.inputs[-1]
-        self._play(followed)
-        if followed < len(told.inputs):
-            self.give_up()
-        return self._recording_numbers(told)
-
-
-class DynamicState(State):
-    """The budget counts the targets reached, or else plans. A plan is played to its end, which brings the plant home.
-
-    Single samples, and rows that follow the plan, go on with the present recording. Any other rows are a recording
-    of their own, after which the plant counts as back at the safe start.
-    """
-
-    @property
-    def spent(self) -> int:
-        return self.plans_played if self.targets is None else int(np.count_nonzero(self.targets.reached))
-
-    @property
-    def must_go_on(self) -> bool:
-        return len(self.pending) > 0
-
-    def affordable(self, actions: Array, budget_left: int) -> Array:
-        return actions
-
-    def was_at(self, inputs: Array) -> None:
-        """Samples are gone, so the recording is broken, and the plant counts as back at the safe start."""
-        self.end_recording()
-
-    def plant_has_changed(self) -> None:
-        """The next plan begins at rest at the safe start, which may have moved."""
-        self.end_recording()
-
-    def _advance(self, told: Told, followed: int) -> Array:
-        count, plan = len(told.inputs), self.pending
-        is_recording = count > 1 or told.recordings is not None
-        self._play(followed)
-        if followed < count:
-            self.give_up()
-        if len(plan) and not len(self.pending):
-            self.plans_played += 1
-
-        if is_recording and not followed:
-            self.end_recording()
-        numbers = self._recording_numbers(told)
-        self.position = told.inputs[-1]
-        if is_recording and not len(self.pending):
-            played_whole_plan = followed > 0 and followed == len(plan)
-            if not played_whole_plan:
-                self.end_recording()
-            elif self._is_near(plan[-1]):
-                self.position = plan[-1]  # the next plan begins where this one ends, however exactly that was read back
-        return numbers

@@ -42,7 +42,7 @@ def _still_safe(replay: Replay, agent: Agent, ids: list[int]) -> list[int]:
 
 def ask(replay: Replay, at: Mapping[str, Any], count: int | None) -> tuple[list[Event], dict[str, Any]]:
     """The events to add, and the answer: the proposals that then stand, or why there are none."""
-    standing = _keeping(replay, pending(replay), bench.fixed_values(replay.plant, at))
+    standing = _keeping(replay, pending(replay), bench.fixed_values(replay.state, at))
     wanted = count or 1
     new, verdict = list[Event](), _GOING_ON
     if len(standing) < wanted or not is_waiting_for_tell(replay):
@@ -65,9 +65,7 @@ def _topped_up(
     replay: Replay, standing: list[int], at: Mapping[str, Any], count: int | None
 ) -> tuple[list[Event], list[int], dict[str, Any]]:
     """The events to add, the ids that then stand, and whether the agent is done or waits."""
-    marks, verdict = _own_marks(replay), _GOING_ON
-    marked = Replay([*replay.events, *marks]) if marks else replay
-    agent = marked.agent()
+    agent, verdict = replay.agent(), _GOING_ON
     bench.fix(agent.playback, at)
     affordable = max(agent.budget - agent.spent, 1)
     standing = _still_safe(replay, agent, standing)[:affordable]
@@ -78,12 +76,12 @@ def _topped_up(
     if agent.stop_reason is not None:
         standing, proposals = [], []
         verdict = verdict | {"done": True, "stop_reason": _stop_reason(agent)}
-    first = len(replay.events) + len(marks)
+    first = len(replay.events)
     standing = [*standing, *range(first, first + len(proposals))]
     is_single = count is None and len(proposals) == 1
     if is_single or standing == pending(replay):
-        return [*marks, *proposals], standing, verdict
-    return [*marks, *proposals, events.pending(standing)], standing, verdict
+        return proposals, standing, verdict
+    return [*proposals, events.pending(standing)], standing, verdict
 
 
 def _stop_reason(agent: Agent) -> str:
@@ -101,24 +99,3 @@ def _way_back(replay: Replay, verdict: dict[str, Any]) -> dict[str, Any]:
         return {"way_back": list(map(replay.plant.named, replay.agent().way_back()))}
     except GpenvError:
         return {"way_back": None}
-
-
-def _own_marks(replay: Replay) -> list[Event]:
-    """The `visited` events that are due, for a plugin that marks its targets itself in `update`.
-
-    A replay does not call `update`. So the agent is rebuilt as it was before each plan, plans that again, and is told
-    the recording.
-    """
-    noted = {event.data["plan"] for event in replay.events if event.kind == "visited"}
-    marks = []
-    for told in replay.told.values():
-        plan = told.data["proposal"]
-        if plan is None or plan in noted or not replay.events[plan].data.get("marks_its_targets"):
-            continue
-        agent = Replay(replay.events[:plan]).agent()
-        rows = replay.notes.ids == plan
-        if agent.targets is not None and not agent.done:
-            before, history = agent.targets.reached.copy(), replay.history
-            agent.update(history.inputs[rows], history.responses[rows], info={"label": history.labels[rows]})
-            marks.append(events.visited(plan, agent.targets, agent.targets.reached & ~before))
-    return marks

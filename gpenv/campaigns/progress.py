@@ -8,7 +8,6 @@ import numpy as np
 from gpenv import metrics
 from gpenv.agents.agent import Agent
 from gpenv.agents.making import recall
-from gpenv.agents.response_models import fit_response
 from gpenv.campaigns import doubts
 from gpenv.campaigns.pending import pending
 from gpenv.errors import GpenvError, GpenvWarning
@@ -78,7 +77,7 @@ def _model_errors(agent: Agent, counts: list[int]) -> list[float | None]:
             evenly_spaced = np.linspace(0, len(fitted) - 1, _MOST_FITTED).round().astype(int)
             is_fitted = np.isin(rows, fitted[evenly_spaced])
             if np.any(is_fitted & ~np.isnan(values)) and len(np.unique(values[tested])) > 1:
-                model = fit_response(agent, name, np.where(is_fitted, values, np.nan), like=model, optimize=True)
+                model = agent.models.fit(name, np.where(is_fitted, values, np.nan), like=model, optimize=True)
                 errors[count].append(metrics.nrmse(values[tested], model.predict(history.inputs[tested])))
     return [float(np.mean(each)) if each else None for each in errors.values()]
 

@@ -73,7 +73,6 @@ def _plan(agent: Agent) -> dict[str, Any]:
         "forecasts": events.numbers(forecasts),
         "predicted": events.numbers(_implied(plant, forecasts[:, 0].min(axis=0))),
         "targets": None if agent.targets is None else _aims(agent.targets, state),
-        "marks_its_targets": agent.targets is not state.targets,
     }
 
 

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from gpenv import checks
-from gpenv.dynamics import choice, screening
 from gpenv.dynamics.dynamic_model import DynamicModel
-from gpenv.dynamics.held_out import Folds, Trial
-from gpenv.dynamics.narx import Narx
+from gpenv.dynamics.narx.model import Narx
 from gpenv.dynamics.recordings import Recording, longest_recording
-from gpenv.dynamics.state_space import StateSpace
+from gpenv.dynamics.state_space.model import StateSpace
+from gpenv.dynamics.validation import choice, screening
+from gpenv.dynamics.validation.held_out import Folds, Trial
 from gpenv.errors import GpenvError
 from gpenv.numerics import Array
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpenv.dynamics.bank import FilterBank
-from gpenv.dynamics.observer import UNLIKELY
+from gpenv.dynamics.filters.bank import FilterBank
+from gpenv.dynamics.state_space.observer import UNLIKELY
 from gpenv.export.syntax import DOUBLE, Syntax
 from gpenv.models.predictor import Formula
 from gpenv.numerics import Array, Indices

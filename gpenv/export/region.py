@@ -9,7 +9,7 @@ import numpy as np
 from gpenv.export import expansions, neighbours
 from gpenv.export.points import Centres, Points
 from gpenv.export.syntax import DOUBLE, Syntax
-from gpenv.guards.map_terms import Bound, MapTerms, Region, RegionPart
+from gpenv.guards.points.map_terms import Bound, MapTerms, Region, RegionPart
 from gpenv.models.predictor import Feature
 from gpenv.numerics import Array
 

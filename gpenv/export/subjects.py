@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gpenv.agents.agent import Agent
+from gpenv.agents.answers import has_own_rule
 from gpenv.errors import GpenvError, GpenvWarning
-from gpenv.guards.map_terms import NoFormulaError, Region
+from gpenv.guards.points.map_terms import NoFormulaError, Region
 from gpenv.models.predictor import Feature, Formula, Predictor
 from gpenv.plants.history import History
 from gpenv.plants.parts import Choice
@@ -67,10 +68,9 @@ def subjects_of(source: Any) -> list[Subject]:
 def _region_of(agent: Agent) -> Region | None:
     """The agent's safe region. None, with a warning, if it is known to be wrong, or its rule is code."""
     reason = _doubt_of(agent.history)
-    has_own_rule = type(agent).holds_safe is not Agent.holds_safe or type(agent).is_safe is not Agent.is_safe
-    if reason is None and agent.maps_safety and not has_own_rule:
+    if reason is None and agent.maps_safety and not has_own_rule(agent):
         with contextlib.suppress(NoFormulaError):
-            return agent.current_branches().region()
+            return agent.branches.region()
     reason = reason or "it has a rule or a guard of its own, or a model with no formula"
     warnings.warn(f"The safe region of {agent.name} is left out: {reason}.", GpenvWarning, stacklevel=4)
     return None

@@ -6,8 +6,8 @@ from typing import Any
 import casadi as ca
 import numpy as np
 
-from gpenv.dynamics.bank import FilterBank
-from gpenv.dynamics.curves import Curve
+from gpenv.dynamics.filters.bank import FilterBank
+from gpenv.dynamics.state_space.curves import Curve
 from gpenv.export import symbolic_kernels as kernels
 from gpenv.export.subjects import Subject
 from gpenv.models.predictor import Feature, Formula

@@ -12,9 +12,9 @@ import numpy as np
 from gpenv import checks
 from gpenv.dynamics import clock
 from gpenv.dynamics.dynamic_model import DynamicModel
-from gpenv.dynamics.held_out import known_rmse
 from gpenv.dynamics.identification import identify
 from gpenv.dynamics.recordings import Recording, after_last_gap, recordings
+from gpenv.dynamics.validation.held_out import known_rmse
 from gpenv.errors import DivergenceError, GpenvError, GpenvWarning
 from gpenv.fitting import reading
 from gpenv.numerics import Array

@@ -13,7 +13,7 @@ from gpenv.fitting.validation import HeldOut
 from gpenv.models.choices import WithChoices
 from gpenv.models.making import make_model, model_class, starting_from
 from gpenv.models.model import Model
-from gpenv.models.recoded import innermost
+from gpenv.models.transformed import innermost
 from gpenv.numerics import Array
 from gpenv.numerics.normal import BAND
 from gpenv.plants.parts import Choice

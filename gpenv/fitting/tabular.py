@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpenv import checks
-from gpenv.dynamics.narx import Narx
+from gpenv.dynamics.narx.model import Narx
 from gpenv.errors import GpenvError
 from gpenv.fitting.reading import Files, read_screened
 from gpenv.fitting.recipes import EXACT_ROWS

@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from gest_api import generator
-from gest_api.vocs import VOCS
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
@@ -13,9 +11,16 @@ from gpenv import checks
 from gpenv.agents.agent import Agent
 from gpenv.agents.making import default_agent, make_agent
 from gpenv.errors import GpenvError
-from gpenv.gest import problem
 from gpenv.gest.results import trial_of
 from gpenv.numerics import Array
+
+try:
+    from gest_api import generator
+    from gest_api.vocs import VOCS
+
+    from gpenv.gest import problem
+except ImportError:
+    raise ImportError("gpenv.gest needs gest-api. Run: pip install gest-api") from None
 
 
 class Generator(generator.Generator):  # type: ignore[misc]

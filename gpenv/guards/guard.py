@@ -8,6 +8,8 @@ import numpy as np
 
 from gpenv.numerics import Mask
 
+DEFAULT_WARNING = 0.1  # of the box: the shortest change of the inputs over which a margin may be used up
+
 
 @dataclass(frozen=True)
 class Guard:

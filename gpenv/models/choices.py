@@ -10,12 +10,12 @@ from gpenv import checks
 from gpenv.errors import GpenvError
 from gpenv.models.model import Model
 from gpenv.models.predictor import Feature, Formula, names_of_target
-from gpenv.models.recoded import Recoded
+from gpenv.models.transformed import Transformed
 from gpenv.numerics import Array
 from gpenv.plants.parts import Choice, Input
 
 
-class WithChoices(Recoded, file_tag="with-choices"):
+class WithChoices(Transformed, file_tag="with-choices"):
     """A model of inputs some of which are choices, such as a material or a supplier.
 
     `model` gets a column of 0 or 1 for each text of a choice, so that no text lies between others.
@@ -46,7 +46,7 @@ class WithChoices(Recoded, file_tag="with-choices"):
             features += [Feature(column, choice=index) for index in range(len(choice.choices))]
         return features
 
-    def seen(self, X: ArrayLike) -> Array:
+    def inner_inputs(self, X: ArrayLike) -> Array:
         rows = checks.rows(X, len(self._names))
         for column, choice in self._choices.items():
             for index in np.unique(rows[:, column]):

@@ -10,17 +10,17 @@ from gpenv import checks
 from gpenv.errors import GpenvError
 from gpenv.models.model import Model
 from gpenv.models.predictor import Feature, Formula, names_of_target
-from gpenv.models.recoded import HYPERPARAMETERS, Recoded
+from gpenv.models.transformed import Transformed
 from gpenv.numerics import Array
 
 
-class LogInputs(Recoded, file_tag="log-inputs"):
+class LogInputs(Transformed, file_tag="log-inputs"):
     """`model` gets the logarithms of the inputs for which `logarithmic` is true. Callers give them as they are."""
 
     def __init__(self, model: Model, logarithmic: Sequence[bool]) -> None:
         self.model, self.logarithmic = model, np.array(logarithmic, dtype=bool)
 
-    def seen(self, X: ArrayLike) -> Array:
+    def inner_inputs(self, X: ArrayLike) -> Array:
         rows = checks.rows(X, len(self.logarithmic))
         refused = (rows <= 0) & self.logarithmic
         if refused.any():
@@ -33,15 +33,9 @@ class LogInputs(Recoded, file_tag="log-inputs"):
         return rows
 
     def input_gradients(self, X: ArrayLike) -> tuple[Array, Array]:
-        by_mean, by_variance = self.model.input_gradients(self.seen(X))
+        by_mean, by_variance = self.model.input_gradients(self.inner_inputs(X))
         sizes = np.where(self.logarithmic, checks.rows(X, len(self.logarithmic)), 1.0)
         return by_mean / sizes, by_variance / sizes
-
-    def __getattr__(self, name: str) -> Any:
-        """The hyperparameters are those on the logarithms."""
-        if name not in HYPERPARAMETERS:
-            raise AttributeError(name)
-        return getattr(self.model, name)
 
     def mean_formula(self) -> Formula:
         names = names_of_target(self)

@@ -1,7 +1,6 @@
 """A model that learns the logarithm of its target."""
 
 import dataclasses
-from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -9,15 +8,13 @@ from numpy.typing import ArrayLike
 
 from gpenv import checks
 from gpenv.errors import GpenvError
-from gpenv.models import columns
 from gpenv.models.model import Model
 from gpenv.models.predictor import Formula, names_of_target
-from gpenv.models.recoded import HYPERPARAMETERS, innermost
+from gpenv.models.transformed import Transformed
 from gpenv.numerics import Array
-from gpenv.plants.parts import Choice
 
 
-class LogTarget(Model, file_tag="log-target"):
+class LogTarget(Transformed, file_tag="log-target"):
     """`model` learns f = log(y + shift), which suits a target whose effects and noise grow with its size.
 
     Its mean is exp(f + noise variance / 2) - shift, which is that of a measurement. The std follows by its slope.
@@ -28,17 +25,7 @@ class LogTarget(Model, file_tag="log-target"):
         self.input_names = model.input_names
         self._log_jacobian: float | None = None  # Σ log(df/dy) = -Σ f over the rows, once `fit` has seen them
 
-    @property
-    def input_choices(self) -> Mapping[int, Choice]:
-        return self.model.input_choices
-
-    def __getattr__(self, name: str) -> Any:
-        """The hyperparameters are those on the logarithm."""
-        if name not in HYPERPARAMETERS:
-            raise AttributeError(name)
-        return getattr(innermost(self.model), name)
-
-    def _seen(self, y: ArrayLike) -> Array:
+    def inner_targets(self, X: ArrayLike, y: ArrayLike) -> Array:
         shifted = checks.finite("y", y) + self.shift
         if np.any(shifted <= 0):
             raise GpenvError(
@@ -46,17 +33,19 @@ class LogTarget(Model, file_tag="log-target"):
             )
         return np.log(shifted)
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        logarithms = self._seen(y)
-        self.model.fit(X, logarithms)
-        self._log_jacobian = -float(logarithms.sum())
+    def restored(self, X: ArrayLike, values: Any) -> tuple[Any, Any]:
+        slopes = np.exp(values + self.noise_variance / 2)
+        return slopes - self.shift, slopes
+
+    def fit(self, X: ArrayLike, y: ArrayLike, **options: Any) -> Self:
+        super().fit(X, y, **options)
+        self._log_jacobian = -float(self.inner_targets(X, y).sum())
         return self
 
-    def update(self, X: ArrayLike, y: ArrayLike) -> Self:
-        logarithms = self._seen(y)
-        self.model.update(X, logarithms)
+    def update(self, X: ArrayLike, y: ArrayLike, **options: Any) -> Self:
+        super().update(X, y, **options)
         if self._log_jacobian is not None:
-            self._log_jacobian -= float(logarithms.sum())
+            self._log_jacobian -= float(self.inner_targets(X, y).sum())
         return self
 
     def log_evidence(self) -> float:
@@ -69,32 +58,10 @@ class LogTarget(Model, file_tag="log-target"):
             raise self._lacks("log_evidence")
         return of_logarithms + self._log_jacobian
 
-    def _slope(self, logarithms: Any) -> Any:
-        """The mean plus the shift, which is also its own derivative by f."""
-        return np.exp(logarithms + self.noise_variance / 2)
-
-    def predict(self, X: ArrayLike, return_std: bool = False, return_cov: bool = False, noisy: bool = False) -> Any:
-        if not (return_std or return_cov):
-            return self._slope(self.model.predict(X)) - self.shift
-        options: dict[str, Any] = {"return_cov": return_cov, "noisy": noisy}
-        logarithms, spread = self.model.predict(X, return_std, **options)
-        slopes = self._slope(logarithms)
-        return slopes - self.shift, spread * (np.outer(slopes, slopes) if return_cov else slopes)
-
-    def step(self, x: ArrayLike, return_std: bool = False) -> Any:
-        if not return_std:
-            return float(self._slope(self.model.step(x)) - self.shift)
-        logarithm, std = self.model.step(x, return_std=True)
-        return float(self._slope(logarithm) - self.shift), float(self._slope(logarithm) * std)
-
-    @columns.by_name
-    def sample(self, X: ArrayLike, count: int = 1, seed: int = 0) -> Array:
-        return np.asarray(self._slope(self.model.sample(X, count, seed)) - self.shift)
-
     def input_gradients(self, X: ArrayLike) -> tuple[Array, Array]:
         logarithms, std = self.model.predict(X, return_std=True)
         by_mean, by_variance = self.model.input_gradients(X)
-        slopes = self._slope(logarithms)[:, None]
+        slopes = self.restored(X, logarithms)[1][:, None]
         return slopes * by_mean, slopes**2 * (by_variance + 2 * std[:, None] ** 2 * by_mean)
 
     def _lacks(self, method: str) -> GpenvError:
@@ -112,7 +79,7 @@ class LogTarget(Model, file_tag="log-target"):
         return inner._replace(outputs=[[first, *others]], output_names=names_of_target(self), log_shift=self.shift)
 
     def state(self) -> dict[str, Any]:
-        return {"model": self.model, "shift": self.shift, "log_jacobian": self._log_jacobian}
+        return super().state() | {"shift": self.shift, "log_jacobian": self._log_jacobian}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:

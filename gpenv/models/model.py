@@ -71,8 +71,6 @@ class Model(Remembered, SingleOutput, file_tag="model"):
             method = getattr(cls, name)
             if name == "fit" and (cls.update is Model.update or cls.state is Model.state):
                 method = _keeping_data(method)
-            if name == "step" and "return_std" not in inspect.signature(method).parameters:
-                method = _with_std(method)
             setattr(cls, name, wrap(method))
 
     @classmethod
@@ -228,14 +226,3 @@ def _keeping_data(fit: Callable[..., Any]) -> Any:
         return self
 
     return fit_and_keep
-
-
-def _with_std(step: Callable[..., Any]) -> Any:
-    """A plugin's `step` may give only the mean. `predict` then gives the std."""
-
-    @functools.wraps(step)
-    def step_with_std(self: Model, x: ArrayLike, *arguments: Any, return_std: bool = False, **options: Any) -> Any:
-        mean = step(self, x, *arguments, **options)
-        return (mean, Model.step(self, x, return_std=True)[1]) if return_std else mean
-
-    return step_with_std

@@ -15,8 +15,8 @@ from gpenv.models.encoding import Code, Storable, require_same
 from gpenv.models.making import make_model, model_class
 from gpenv.models.model import Ability, Model, measurement_moments
 from gpenv.models.predictor import Formula, names_of_target
+from gpenv.models.transformed import Transformed
 from gpenv.numerics import Array
-from gpenv.plants.parts import Choice
 
 _ALIKE_NOISE = 0.5  # a prior learns from measurements if it expects at least this share of their noise
 _PROBES = 8  # rows, at most, on which `load` checks the prior
@@ -56,7 +56,7 @@ class Prior:
         return checks.column("The result of a prior", checks.finite("The result of a prior", values), len(X))
 
 
-class Residual(Model, file_tag="residual"):
+class Residual(Transformed, file_tag="residual"):
     """A prediction that you already have, plus a learned `model` of what it gets wrong.
 
     `prior` is a function of rows of inputs, such as a simulator, or a fitted model. Other options go to `model`.
@@ -90,21 +90,24 @@ class Residual(Model, file_tag="residual"):
         model = given.get("model", "dtc-me")
         return ["prior", "model", *([] if isinstance(model, Model) else checks.keywords(model_class(model)))]
 
-    @property
-    def input_choices(self) -> Mapping[int, Choice]:
-        return self.model.input_choices
+    def inner_inputs(self, X: ArrayLike) -> Array:
+        if not len(self._probes):
+            raise self._not_fitted()
+        return checks.rows(X, self._probes.shape[1])
 
-    def _differences(self, X: ArrayLike, y: ArrayLike, width: int | None = None) -> tuple[Array, Array]:
-        X, y = checks.data(X, y, width)
-        return X, y - self.weight * self._prior(X)
+    def inner_targets(self, X: ArrayLike, y: ArrayLike) -> Array:
+        rows, targets = checks.data(X, y, self._probes.shape[1])
+        return targets - self.weight * self._prior(rows)
+
+    def restored(self, X: ArrayLike, values: Any) -> tuple[Any, Any]:
+        return values + self.weight * self._prior(self.inner_inputs(X)), 1.0
 
     def fit(self, X: ArrayLike, y: ArrayLike, **options: Any) -> Self:
         if names := checks.names_of(X):
             self._prior = Prior(self._prior.source, names)
-        rows, differences = self._differences(X, y)
-        self.model.fit(rows, differences, **options)
+        rows, targets = checks.data(X, y)
         self._probes = rows[:: 1 + len(rows) // _PROBES]
-        return self
+        return super().fit(rows, targets, **options)
 
     def refine_prior(self, X: Array, y: Array) -> Self:
         """Lets a copy of a prior that is itself a model of measurements learn from these too, less the difference.
@@ -121,28 +124,7 @@ class Residual(Model, file_tag="residual"):
         return self
 
     def update(self, X: ArrayLike, y: ArrayLike, **options: Any) -> Self:
-        if not len(self._probes):
-            return self.fit(X, y, **options)
-        self.model.update(*self._differences(X, y, self._probes.shape[1]), **options)
-        return self
-
-    def predict(self, X: ArrayLike, return_std: bool = False, **options: Any) -> Any:
-        if not len(self._probes):
-            raise self._not_fitted()
-        rows = checks.rows(X, self._probes.shape[1])
-        expected, found = self.weight * self._prior(rows), self.model.predict(rows, return_std, **options)
-        if isinstance(found, tuple):
-            mean, spread = found
-            return expected + np.ravel(mean), spread
-        return expected + np.ravel(found)
-
-    def step(self, x: ArrayLike, return_std: bool = False) -> Any:
-        found = self.model.step(x, return_std=return_std)
-        expected = self.weight * float(self._prior(checks.floats("x", x).reshape(1, -1))[0])
-        return (expected + found[0], found[1]) if return_std else expected + found
-
-    def log_evidence(self) -> float:
-        return self.model.log_evidence()
+        return super().update(X, y, **options) if len(self._probes) else self.fit(X, y, **options)
 
     def mean_formula(self) -> Formula:
         own = self.model.mean_formula()

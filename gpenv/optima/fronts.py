@@ -2,20 +2,16 @@
 
 import itertools
 
+import moocore
 import numpy as np
 
-from gpenv.numerics import Array, Mask
+from gpenv.numerics import Array
 from gpenv.optima.goal import Goal, Range
 from gpenv.optima.search import Search
 
 _LEVELS = {2: 21, 3: 6}  # at which each other objective is capped, by the number of objectives
 _TIE = 1e-5  # of an objective's extent: the room that the tightest cap leaves the solver
 _SAME = 1e-3  # of an objective's spread: values that differ by less count as equal
-
-
-def undominated(costs: Array) -> Mask:
-    """For each row, whether no other is as low in every column and lower in one."""
-    return np.array([not np.any(np.all(costs <= row, axis=1) & np.any(costs < row, axis=1)) for row in costs])
 
 
 def _capped(held: Range | None, sign: float, cap: float) -> Range:
@@ -45,4 +41,4 @@ def front(search: Search, goal: Goal) -> Array:
 
     values = np.column_stack([cost(X) / search.spread(name) for name, cost in costs.items()])
     values, distinct = np.unique(np.round(values / _SAME), axis=0, return_index=True)  # which sorts them
-    return np.asarray(X[distinct][undominated(values)])
+    return np.asarray(X[distinct][moocore.is_nondominated(values)])

@@ -1,6 +1,7 @@
 """The best setting for each operating point, as a table for a controller."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
@@ -9,6 +10,7 @@ from scipy.sparse.linalg import splu
 from gpenv.numerics import Array, Indices
 from gpenv.optima.goal import Goal
 from gpenv.optima.search import Cost, Search
+from gpenv.plants.history import History
 
 if TYPE_CHECKING:
     import pandas
@@ -71,15 +73,15 @@ def _settings(search: Search, goal: Goal) -> Array:
     return X
 
 
-def table(search: Search, X: Array) -> "pandas.DataFrame":
+def table(history: History, models: Mapping[str, Any], X: Array) -> "pandas.DataFrame":
     """Rows of inputs, choices as texts, with the predicted responses. What is NaN or was never measured is NaN."""
     import pandas
 
-    plant, filled = search.plant, ~np.isnan(X[:, 0])
+    plant, filled = history.plant, ~np.isnan(X[:, 0])
     responses = np.full((len(X), len(plant.responses)), np.nan)
     for column, name in enumerate(plant.response_names):
-        if filled.any() and np.isfinite(search.history.responses[:, column]).any():
-            responses[filled, column] = search.predict(name, X[filled])
+        if filled.any() and np.isfinite(history.responses[:, column]).any():
+            responses[filled, column] = np.ravel(models[name].predict(X[filled]))
     rows = pandas.DataFrame(np.hstack([X, responses]), columns=plant.input_names + plant.response_names)
     for choice in plant.choices.values():
         rows[choice.name] = rows[choice.name].map(choice.value, na_action="ignore")
@@ -88,7 +90,7 @@ def table(search: Search, X: Array) -> "pandas.DataFrame":
 
 def best_map(search: Search, goal: Goal) -> "pandas.DataFrame":
     """A row for each cell: the `over` columns, the other inputs and the predicted responses."""
-    rows = table(search, _settings(search, goal)).drop(columns=list(goal.over))
+    rows = table(search.history, search.models, _settings(search, goal)).drop(columns=list(goal.over))
     for place, name in enumerate(goal.over):
         rows.insert(place, name, [goal.shown(name, cell[name].low) for cell in goal.cells()])
     return rows

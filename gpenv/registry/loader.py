@@ -70,10 +70,6 @@ class Plugins:
     def offers(self, kind: str) -> dict[str, Any]:
         return {name: target for (its_kind, name), (_, target) in sorted(self._offers.items()) if its_kind == kind}
 
-    def _yields(self, owner: str, label: str) -> bool:
-        """A built-in name that came after the first release may have been a user's before, and is then still theirs."""
-        return label in getattr(self.loaded.get(owner), "LATER_NAMES", ())
-
     def add(self, name: str, plugin: object) -> None:
         """Takes all of a plugin or nothing. It replaces one of the same name, as when a notebook cell runs again."""
         manager = hook_manager(plugin)
@@ -82,7 +78,7 @@ class Plugins:
         def register(kind: str, label: str, target: Any) -> None:
             if not isinstance(label, str) or not isinstance(target, str | type):
                 raise GpenvError(f"register takes a name, and a class or its path: got {label!r} and {target!r}.")
-            if (kind, label) in offers and not self._yields(offers[kind, label][0], label):
+            if (kind, label) in offers:
                 owner = offers[kind, label][0]
                 raise GpenvError(f"The {kind} name {label!r} is already taken by {owner}. Choose another.")
             offers[kind, label] = name, target

@@ -1,10 +1,7 @@
 """What the contracts need to know of a plugin's class: how an object was made, and which methods are its own."""
 
 import inspect
-from collections.abc import Callable
-from typing import Any, Generic, Self, TypeVar, cast
-
-Value = TypeVar("Value")
+from typing import Any, Self
 
 
 class Remembered:
@@ -25,13 +22,3 @@ def is_new_in(cls: type, contract: type, method: str) -> bool:
     if owner is None:
         return False
     return owner is cls or not (issubclass(owner, contract) or issubclass(contract, owner))
-
-
-class yielding(Generic[Value]):
-    """A property that gives way to an attribute of its name, which a subclass from an earlier release may set."""
-
-    def __init__(self, getter: Callable[[Any], Value]) -> None:
-        self._getter, self.__doc__ = getter, getter.__doc__
-
-    def __get__(self, instance: Any, owner: type) -> Value:
-        return cast(Value, self) if instance is None else self._getter(instance)

@@ -8,7 +8,6 @@ import numpy as np
 
 from gpenv import metrics
 from gpenv.agents.agent import Agent
-from gpenv.agents.response_models import fit_response
 from gpenv.campaigns import doubts, progress
 from gpenv.errors import GpenvError
 from gpenv.numerics import Array
@@ -121,14 +120,13 @@ def _goal(agent: Agent) -> tuple[list[Section], Array | None]:
 
 
 def _held_out(agent: Agent, name: str, values: Array) -> tuple[Array, Array]:
-    """The known values, and each as a model predicts it that has not seen its fold. In time, a fold is a stretch."""
+    """The known values, and each as a model predicts it that has not seen its fold."""
     known = ~np.isnan(values)
     predicted = np.zeros(len(values))
-    place = np.cumsum(known) - 1
-    folds = place * _FOLDS // known.sum() if agent.plant.dt else place % _FOLDS
+    folds = agent.models.folds(known, _FOLDS)
     for fold in range(_FOLDS):
-        model = fit_response(agent, name, np.where(folds == fold, np.nan, values), like=agent.models[name])
-        predicted[folds == fold] = model_plots.along_history(agent, model)[0][folds == fold]
+        model = agent.models.fit(name, np.where(folds == fold, np.nan, values), like=agent.models[name])
+        predicted[folds == fold] = agent.models.along_history(model)[0][folds == fold]
     return values[known], predicted[known]
 
 

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -39,13 +38,6 @@ def _positions(signal: Input, values: Array, shares: Array) -> Array:
 def _panels(count: int, most_columns: int) -> tuple[int, int]:
     """The rows and the columns of a grid that holds so many panels."""
     return math.ceil(count / most_columns), min(count, most_columns)
-
-
-def along_history(agent: Agent, model: Any) -> Array:
-    """The mean and the std at each measurement. On a dynamic plant they are those of free runs."""
-    if agent.plant.dt is None:
-        return np.reshape(model.predict(agent.history.inputs, return_std=True), (2, -1))
-    return np.hstack([model.simulate(u, return_std=True) for u in agent.history.by_recording(agent.history.inputs)])
 
 
 def draw_safe_region(figure: Figure, agent: Agent, point: Array) -> None:
@@ -114,5 +106,5 @@ def draw_free_runs(figure: Figure, agent: Agent, names: list[str]) -> None:
         axes.plot(
             samples, agent.history.responses[:, agent.plant.response_names.index(name)], color="0.75", linewidth=3
         )
-        _draw_band(axes, agent, name, samples, *along_history(agent, agent.models[name]))
+        _draw_band(axes, agent, name, samples, *agent.models.along_history(agent.models[name]))
     axes.set_xlabel("sample")

@@ -12,7 +12,10 @@ from gpenv.runs import journal
 from gpenv.studies.result import Study
 
 
-def write(directory: Path, path: Path) -> Path:
+def write_report(directory: str | Path, out: str | Path | None = None) -> Path:
+    """One self-contained HTML page on a run, a campaign or a study: by default report.html in its directory."""
+    directory = Path(directory)
+    path = directory / "report.html" if out is None else Path(out)
     events = journal.read(directory)
     if path.suffix.lower() not in (".html", ".htm"):
         raise GpenvError(f"{path} must end in .html.")

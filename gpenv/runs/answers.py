@@ -54,7 +54,7 @@ def table(agent: Agent, goal: Goal, plot: str | Path | None = None) -> "pandas.D
     if goal.kind == "map":
         rows = agent.map(**goal.arguments())
     else:
-        rows = maps.table(agent.new_search(goal), agent.front(**goal.arguments()))
+        rows = maps.table(agent.history, agent.models, agent.front(**goal.arguments()))
     if plot is not None:
         figures.make(lambda figure: plots.draw_table(figure, agent.history, goal, rows), plot)
     return rows

@@ -12,7 +12,7 @@ from gpenv.agents.agent import Agent
 from gpenv.agents.state import State
 from gpenv.agents.targets import Targets
 from gpenv.models import encoding
-from gpenv.numerics import Array, Mask
+from gpenv.numerics import Array
 from gpenv.plants.plant import Plant
 
 TOLD = ("measurement", "recording")  # the kinds that hold measurements
@@ -120,12 +120,6 @@ def targets(design: Targets) -> Event:
 def reached(places: list[int]) -> Event:
     """A run has reached the targets at these places in its design."""
     return Event("reached", {"targets": places})
-
-
-def visited(plan: int, design: Targets, chosen: Mask) -> Event:
-    """The `chosen` targets, which a plugin has itself marked as reached after the plan with that id."""
-    points = {"inputs": design.inputs[chosen].tolist(), "rates": design.rates[chosen].tolist()}
-    return Event("visited", {"plan": plan, "targets": points})
 
 
 def stopped(reason: str) -> Event:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpenv.agents.kinds import KINDS
 from gpenv.agents.state import State, Told
 from gpenv.agents.targets import Targets
 from gpenv.numerics import Array, Indices, Mask
@@ -46,7 +47,7 @@ class Player:
     def __init__(self, events: Sequence[Event], told: Mapping[int, Event], plants: Mapping[int, Plant]) -> None:
         self._events, self._told, self._plants = events, told, plants
         self._plant = plants[max(plants)]
-        self._state = State.of(self._plant)
+        self._state = KINDS[self._plant.kind].state(self._plant)
         self._state.history.counts_every_surprise = "self_check" not in events[0].data
         self._notes = [Notes(np.zeros(0, np.intp), np.zeros(0), np.zeros(0, bool))]
         self._waiting: list[int] = []  # the places of measurements, which are recorded in blocks for speed

@@ -11,12 +11,11 @@ import numpy as np
 from gpenv import units
 from gpenv.errors import GpenvError
 from gpenv.models import encoding
+from gpenv.models.transformed import HYPERPARAMETERS
 from gpenv.plants.parts import Constraint, Input, Response, Signal, ends_of, signals_by_name
 from gpenv.plants.plant import Plant, units_by_name
 from gpenv.runs.events import Event, numbers
 from gpenv.units import SAME, Conversion
-
-HYPERPARAMETERS = ("kernel", "mean", "noise_variance")  # the options of a model that are in the units of its data
 
 Changes = Mapping[str, Conversion]  # by the signals' names
 

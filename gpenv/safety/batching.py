@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from gpenv.guards.branches import Branches
-from gpenv.guards.points import StepEvidence
+from gpenv.guards.points.branches import Branches
+from gpenv.guards.points.rules import StepEvidence
 from gpenv.numerics import Array, Mask
 from gpenv.plants.plant import Plant
 

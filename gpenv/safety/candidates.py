@@ -5,8 +5,8 @@ from scipy.spatial.distance import cdist
 
 from gpenv.agents.routes import share_within_a_step
 from gpenv.agents.state import State
-from gpenv.guards.margins import MarginModels
-from gpenv.guards.safe_set import SafeSet
+from gpenv.guards.points.margins import MarginModels
+from gpenv.guards.points.safe_set import SafeSet
 from gpenv.numerics import Array, Indices
 from gpenv.plants import feasible
 

@@ -1,9 +1,7 @@
 """An agent that keeps the limits of a stationary plant, and leaves its subclass only the choice."""
 
-import inspect
 import warnings
 from abc import abstractmethod
-from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,11 +12,10 @@ from gpenv.agents.agent import Agent
 from gpenv.agents.priors import are_confirmed
 from gpenv.agents.routes import routes
 from gpenv.errors import GpenvError, GpenvWarning, WaitingError
-from gpenv.guards.branches import Branch, Branches
-from gpenv.guards.guard import passing
-from gpenv.guards.points import StepEvidence
-from gpenv.guards.safe_set import SafeSet
-from gpenv.guards.settings import DEFAULT_WARNING
+from gpenv.guards.guard import DEFAULT_WARNING, passing
+from gpenv.guards.points.branches import Branch, Branches
+from gpenv.guards.points.rules import StepEvidence
+from gpenv.guards.points.safe_set import SafeSet
 from gpenv.models.model import Ability
 from gpenv.numerics import Array, Mask, threads
 from gpenv.plants.history import History
@@ -40,32 +37,36 @@ class GuardedAgent(Agent):
 
     model_abilities = (Ability.SAFE_STD,)
     rests_on_priors = True
-    _always_asks_safe_set = True
+    _is_guarded = True
     safe_set_class: ClassVar[type[SafeSet]] = SafeSet
     """Give a subclass of `SafeSet` here to change the guards or their settings."""
 
     def __init__(self, plant: Plant, *, warning: float = DEFAULT_WARNING, **options: Any) -> None:
         super().__init__(plant, **options)
-        self.__warning = checks.share_of_box("warning", warning)
-        self.__being_scored: StepEvidence | None = None
-        self.__has_warned = False
-        self.__priors_confirmed = False
-        self.__priors_judged_rows = 0
+        self._warning = checks.share_of_box("warning", warning)
+        self._being_scored: StepEvidence | None = None
+        self._has_warned = False
+        self._priors_confirmed = False
+        self._priors_judged_rows = 0
 
-    def safe_set_terms(self) -> dict[str, Any]:
-        terms = super().safe_set_terms() | {"warning": self.__warning}
-        if self.playback.batch_size > 1 or self.plant.choices or self.__trusts_its_priors():
+    def _safe_set_terms(self) -> dict[str, Any]:
+        terms = super()._safe_set_terms() | {"warning": self._warning}
+        if self.playback.batch_size > 1 or self.plant.choices or self._trusts_its_priors():
             terms["hurried"] = True
         return terms
 
-    def __trusts_its_priors(self) -> bool:
-        if self.__priors_judged_rows != len(self.history):
-            self.__priors_confirmed = are_confirmed(self.history, self.playback.priors)
-            self.__priors_judged_rows = len(self.history)
-        return self.__priors_confirmed
+    def _trusts_its_priors(self) -> bool:
+        if self._priors_judged_rows != len(self.history):
+            self._priors_confirmed = are_confirmed(self.history, self.playback.priors)
+            self._priors_judged_rows = len(self.history)
+        return self._priors_confirmed
 
     def new_safe_set(self, history: History) -> SafeSet:
-        return self.safe_set_class(history, self.new_model, **self.safe_set_terms())
+        """A new safe set for the agent's history, or for one branch's part of it."""
+        return self.safe_set_class(history, self.new_model, **self._safe_set_terms())
+
+    def _new_safe_set(self, history: History) -> SafeSet:
+        return self.new_safe_set(history)
 
     @abstractmethod
     def score(self, X: Array) -> ArrayLike:
@@ -85,22 +86,19 @@ class GuardedAgent(Agent):
             return ["fixed"]
         if self.suspect:
             return ["sensor"]
-        return self.current_branches().why_not(rows[0])
+        return self.branches.why_not(rows[0])
 
-    def may_measure(self, x: Array) -> bool:
-        return super().may_measure(x) and not self.why_not(x)
+    def may_play(self, actions: Array) -> bool:
+        return super().may_play(actions) and not any(map(self.why_not, actions))
 
     def permits(self, X: Array) -> Mask:
-        return self.current_branches().permits(X)
-
-    def objections(self, x: Array) -> list[str]:
-        return self.current_branches().objections(x)
+        return self.branches.permits(X)
 
     def evidence_on(self, X: Array) -> StepEvidence:
         """What the guards know of the rows that `score` is given, such as the `mean` and the `std` of each margin."""
-        if self.__being_scored is not None and self.__being_scored.X is X:
-            return self.__being_scored
-        evidence = self.current_branches().step_evidence(self.plant.input_rows("X", X))
+        if self._being_scored is not None and self._being_scored.X is X:
+            return self._being_scored
+        evidence = self.branches.step_evidence(self.plant.input_rows("X", X))
         if evidence is None:
             raise GpenvError("There are no margins to judge by. The plant needs a limit, and readings at its start.")
         return evidence
@@ -110,31 +108,31 @@ class GuardedAgent(Agent):
         return routes(self.history, self.playback.position, X, self.playback.held, self.permits).steps
 
     def forecast(self, action: Array) -> Array | None:
-        return self.current_branches().forecast(self.plant.input_rows("action", action)[0])
+        return self.branches.forecast(self.plant.input_rows("action", action)[0])
 
     @threads.single_thread
     def plan(self) -> Array:
         if not self.plant.limits:
-            return self.__plan_without_limits()
-        state, branches = self.playback, self.current_branches()
+            return self._plan_without_limits()
+        state, branches = self.playback, self.branches
         start = self.history.start
-        if names := self.objections(np.array(self.plant.safe_start)):
+        if names := branches.objections(np.array(self.plant.safe_start)):
             raise GpenvError(f"The guard {names[0]} refuses the safe start. Correct the one or the other.")
         start.checked_margins(start.rows(branches.settings.start_readings))
-        reason = self.__reason_to_stop(branches)
+        reason = self._reason_to_stop(branches)
         if reason is not None:
             return self.stop(reason)
         can_start = known_points.start_now(state, branches, branches.first) is not None
         if can_start and not branches.first.is_ready and not len(state.others):
-            return self.__plan_start(branches)
+            return self._plan_start(branches)
         for points in known_points.known_points(state, branches, self.budget):
-            actions = self.__step_towards(points)
+            actions = self._step_towards(points)
             if actions is not None:
                 return actions
-        actions = self.__plan_new_point(branches)
-        return self.__plan_start(branches) if actions is None else actions
+        actions = self._plan_new_point(branches)
+        return self._plan_start(branches) if actions is None else actions
 
-    def __reason_to_stop(self, branches: Branches) -> str | None:
+    def _reason_to_stop(self, branches: Branches) -> str | None:
         """Why the run cannot go on, or None. What only hampers the run gives a warning."""
         stuck, unreached = stalls.stuck_inputs(self.history), branches.unreached()
         if stuck and len(stuck) == np.count_nonzero(self.plant.settable):
@@ -145,26 +143,26 @@ class GuardedAgent(Agent):
             return stalls.drifted_start(self.history)
         if branches.separate.all() and all(branch.is_ready for branch in branches) and not len(self.playback.others):
             return f"no safe step: {unreached}"
-        if not self.__has_warned:
-            self.__has_warned = True
+        if not self._has_warned:
+            self._has_warned = True
             warnings.warn(unreached, GpenvWarning, stacklevel=3)
         return stalls.drifted_start(self.history)
 
-    def __aims(self) -> Array:
+    def _aims(self) -> Array:
         title = f"The points of interest of {self.name}"
         rows = self.plant.input_rows(title, self.points_of_interest())
         return self.playback.nearest(checks.finite(title, rows))
 
-    def __best_of(self, X: Array) -> Array:
+    def _best_of(self, X: Array) -> Array:
         """The row with the highest score. One whose score is NaN is never taken."""
         title = f"The score of {self.name}"
-        scores = checks.column(title, checks.floats(title, _score_of(self)(X)), len(X))
+        scores = checks.column(title, checks.floats(title, self.score(X)), len(X))
         scored = np.flatnonzero(~np.isnan(scores))
         if not len(scored):
             raise GpenvError(f"{title} is NaN for every candidate, so none is measured. Give numbers.")
         return np.asarray(X[scored[np.argmax(scores[scored])]])
 
-    def __step_towards(self, targets: Array) -> Array | None:
+    def _step_towards(self, targets: Array) -> Array | None:
         """The first step to the target that takes the fewest, as a plan. None, if there is no way to any."""
         if not len(targets):
             return None
@@ -175,8 +173,8 @@ class GuardedAgent(Agent):
         steps = np.where(is_open, ways.steps, np.inf)
         return first_steps[[np.argmin(steps)]] if np.isfinite(steps).any() else None
 
-    def __plan_without_limits(self) -> Array:
-        state, plant, branches = self.playback, self.plant, self.current_branches()
+    def _plan_without_limits(self) -> Array:
+        state, plant, branches = self.playback, self.plant, self.branches
         X = np.vstack(
             [
                 repeats.checks(state, branches),
@@ -188,19 +186,19 @@ class GuardedAgent(Agent):
             X = state.nearest(np.array([plant.safe_start]))
         if len(X) and self.may_play(X):
             return X
-        X = candidates.anywhere(state, self.__aims(), self.random())
+        X = candidates.anywhere(state, self._aims(), self.random())
         X = X[plant.allows(X) & (self.steps_to(X) == 1) & state.may_join(X) & self.permits(X)]
         if not len(X):
-            return self.__plan_start(branches)
+            return self._plan_start(branches)
         if not len(self.history):
             return np.asarray(X[-1:])  # there is nothing to score by
         if len(state.others):
             X = X[batching.apart(plant, X, state.others, batching.gaps(plant, X, self.history.inputs))]
-        return self.__best_of(X)[None]
+        return self._best_of(X)[None]
 
-    def __candidates(self, branches: list[Branch]) -> Array:
+    def _candidates(self, branches: list[Branch]) -> Array:
         random = self.random()
-        aims, held = self.__aims(), self.playback.held
+        aims, held = self._aims(), self.playback.held
         parts = []
         for branch in branches:
             margins = branch.safe_set.margin_models()
@@ -212,7 +210,7 @@ class GuardedAgent(Agent):
                 parts.append(branch.widened(source.towards(own_aims)))
         return self.playback.nearest(np.vstack(parts))
 
-    def __plan_new_point(self, branches: Branches) -> Array | None:
+    def _plan_new_point(self, branches: Branches) -> Array | None:
         """A step to a new point: in a branch that has not had its share of the budget yet, or else in any."""
         state = self.playback
         ready = [branch for branch in branches.keeping(state.held) if branch.is_ready]
@@ -221,12 +219,12 @@ class GuardedAgent(Agent):
         share = branches.settings.least_share * self.budget / len(ready)
         behind = [branch for branch in ready if len(branch.rows) + branch.has(state.others).sum() < share]
         if 0 < len(behind) < len(ready):
-            actions = self.__plan_among(self.__candidates(behind), branches)
+            actions = self._plan_among(self._candidates(behind), branches)
             if actions is not None:
                 return actions
-        return self.__plan_among(self.__candidates(ready), branches)
+        return self._plan_among(self._candidates(ready), branches)
 
-    def __plan_among(self, X: Array, branches: Branches) -> Array | None:
+    def _plan_among(self, X: Array, branches: Branches) -> Array | None:
         """A step to the best of those candidates that pass every guard, and that a way leads to."""
         state, evidence = self.playback, self.evidence_on(X)
         admitted = passing(branches.step_guards, evidence) & self.plant.allows(X) & state.may_join(X)
@@ -241,13 +239,13 @@ class GuardedAgent(Agent):
         if len(state.others):
             evidence = batching.beside(branches, evidence, state.others)
         evidence.X.flags.writeable = False  # a score must not change what has been checked
-        self.__being_scored = evidence
+        self._being_scored = evidence
         try:
-            return self.__step_towards(self.__best_of(evidence.X)[None])
+            return self._step_towards(self._best_of(evidence.X)[None])
         finally:
-            self.__being_scored = None
+            self._being_scored = None
 
-    def __plan_start(self, branches: Branches) -> Array:
+    def _plan_start(self, branches: Branches) -> Array:
         """A step to the safe start, where each further reading makes the models a little surer.
 
         While inputs are held or measurements are pending, the agent waits where it would otherwise stop.
@@ -256,7 +254,7 @@ class GuardedAgent(Agent):
         if reason is not None:
             return self.stop(reason)
         start = known_points.start_now(state, branches, branches.first)
-        actions = None if start is None else self.__step_towards(start[None])
+        actions = None if start is None else self._step_towards(start[None])
         if actions is not None and len(state.others):
             return actions
         may_wait = len(state.others) or state.holds_an_input
@@ -274,14 +272,3 @@ class GuardedAgent(Agent):
             return self.stop(stalls.no_step(branches.first.safe_set))
         state.memory["start_tries"] = tries
         return actions
-
-
-def _score_of(agent: GuardedAgent) -> Callable[[Array], ArrayLike]:
-    """The agent's method `score`. A subclass of `safe-al` may use that name for something else, which is skipped."""
-    for owner in type(agent).__mro__:
-        method = vars(owner).get("score")
-        if inspect.isfunction(method) or isinstance(method, staticmethod | classmethod):
-            bound: Callable[..., ArrayLike] = method.__get__(agent, type(agent))
-            if inspect.signature(bound).parameters:
-                return bound
-    raise GpenvError(f"{agent.name} needs a method score(self, X).")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from gpenv.agents.state import State
-from gpenv.guards.branches import Branch, Branches
+from gpenv.guards.points.branches import Branch, Branches
 from gpenv.numerics import Array
 from gpenv.plants.start import NEAR, rows_near
 from gpenv.safety import repeats

@@ -4,8 +4,8 @@ import numpy as np
 
 from gpenv.agents.routes import share_within_a_step
 from gpenv.agents.state import State
-from gpenv.guards.branches import Branches
 from gpenv.guards.guard import passing
+from gpenv.guards.points.branches import Branches
 from gpenv.numerics import Array, Indices, Mask
 from gpenv.plants import drift
 from gpenv.plants.sensors.sensor import Sensor

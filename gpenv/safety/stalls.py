@@ -5,7 +5,7 @@ from statistics import NormalDist
 import numpy as np
 
 from gpenv.agents.state import State
-from gpenv.guards.safe_set import SafeSet
+from gpenv.guards.points.safe_set import SafeSet
 from gpenv.plants.history import History
 from gpenv.plants.start import trailing
 

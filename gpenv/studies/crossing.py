@@ -11,11 +11,12 @@ import gymnasium
 
 from gpenv import checks, registry
 from gpenv.agents.agent import Agent
-from gpenv.agents.making import DEFAULT_AGENTS, agent_class
+from gpenv.agents.kinds import KINDS
+from gpenv.agents.making import agent_class
 from gpenv.errors import GpenvError
 from gpenv.plants import making
 from gpenv.plants.plant import Plant
-from gpenv.studies import study
+from gpenv.studies.studying import study
 from gpenv.studies.table import StudyTable
 from gpenv.studies.trial import Trial
 
@@ -31,7 +32,7 @@ def _folder(env: str, agent: str) -> str:
 def _agents_for(plant: Plant, kinds: list[type[Agent]]) -> list[type[Agent]]:
     """Those of the agents that serve this kind of plant. If none does it is all of them, whose check then says why."""
     if not kinds:
-        return [agent_class(DEFAULT_AGENTS[plant.kind])]
+        return [agent_class(KINDS[plant.kind].default_agent)]
     return [kind for kind in kinds if plant.kind in kind.plant_kinds] or kinds
 
 

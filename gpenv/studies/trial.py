@@ -12,7 +12,8 @@ import numpy as np
 
 from gpenv import checks, registry
 from gpenv.agents.agent import Agent
-from gpenv.agents.making import DEFAULT_AGENTS, agent_class, make_agent
+from gpenv.agents.kinds import KINDS
+from gpenv.agents.making import agent_class, make_agent
 from gpenv.errors import GpenvError
 from gpenv.models import encoding
 from gpenv.plants import making
@@ -72,7 +73,7 @@ class Trial:
             raise GpenvError("Name one response, with either minimize= or maximize=.")
         for response in goal.values():
             checks.choice("response", response, plant.response_names)
-        kind = agent_class(agent or DEFAULT_AGENTS[plant.kind])
+        kind = agent_class(agent or KINDS[plant.kind].default_agent)
         if kind.takes_goal:
             options = options | goal
         made = make_agent(kind, plant, **options)

@@ -29,7 +29,7 @@ def read(path: Path, expected: Sequence[str], any_of: Collection[str], encoding:
         if kind in _CHANNELS:
             return channels.paired(_CHANNELS[kind](path), path, expected, any_of)
         if kind not in _READERS:
-            return text.read(path, expected, encoding or "utf-8")
+            return text.read(path, expected, encoding or "utf-8-sig")
         if zipfile.is_zipfile(path):
             with zipfile.ZipFile(path) as archive:
                 within_limits(size=sum(member.file_size for member in archive.infolist()))

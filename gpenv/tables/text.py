@@ -55,7 +55,7 @@ def _head(source: Source) -> list[str]:
         raise GpenvError(f"a line passes the limit of {_LONGEST_LINE:,} characters, or {MOST_COLUMNS:,} columns")
     if lines and "\0" in lines[0]:  # as in UTF-16
         raise UnicodeError
-    return [line.lstrip("\ufeff").strip(" \n") for line in lines]
+    return [line.strip(" \n") for line in lines]
 
 
 def _split(line: str, separator: str) -> list[str]:

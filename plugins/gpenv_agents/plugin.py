@@ -4,8 +4,6 @@ from collections.abc import Callable
 
 import gpenv
 
-LATER_NAMES = ("safe-opt",)  # a plugin may have one of these names too, and then keeps it
-
 
 @gpenv.hookimpl
 def gpenv_register_agents(register: Callable[[str, str], None]) -> None:

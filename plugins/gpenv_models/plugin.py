@@ -31,7 +31,6 @@ _PATHS = {
     "rbcm": "local.committees:RBCM",
     "grbcm": "local.committees:GRBCM",
 }
-LATER_NAMES = ("nearest",)  # than the first release, which yield to a plugin's
 
 
 @gpenv.hookimpl

@@ -160,13 +160,3 @@ def test_the_way_back_keeps_max_step_and_stops_only_at_healthy_measurements(play
     agent.update([0.9, 0.0], [0, 0.9])
     with pytest.raises(GpenvError, match="no healthy measurements lead back"):
         agent.way_back()
-
-
-def test_a_released_subclass_may_use_the_new_names_for_itself(plant, play):
-    class Own(type(gpenv.make_agent("safe-al", plant()))):
-        def __init__(self, plant, prior=3, **options):
-            super().__init__(plant, **options)
-            self.prior = self.fix = self.batch = self.drifting = self.way_back = prior
-
-    agent = Own(plant(), budget=8)
-    assert len(play(agent)) == 8 and agent.drifting == 3

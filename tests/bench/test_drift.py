@@ -107,4 +107,4 @@ def test_the_steps_of_a_coarse_sensor_still_count_as_noise_after_a_drift(plant, 
     while not agent.done:
         x = agent.step()
         agent.update(x, np.round(truth(x) + warming(0.25)(agent), 1))
-    assert agent.drifting and agent.current_safe_set().margin_models().noise > 0.05
+    assert agent.drifting and agent.branches.first.safe_set.margin_models().noise > 0.05

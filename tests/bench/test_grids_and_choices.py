@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import gpenv
 from gpenv import Choice, Constraint, GpenvError, GpenvWarning, Input, Plant, Response
-from gpenv.guards.forced import forced_lengths
+from gpenv.guards.points.forced import forced_lengths
 
 OIL = Choice("oil", ["thin", "medium", "thick"])
 HEAT = [Response("heat", high=1)]

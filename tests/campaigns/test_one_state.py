@@ -126,36 +126,13 @@ def test_a_bench_that_never_gets_to_the_start_runs_out_of_tries(campaign, toml):
 
 
 class Touring(gpenv.Agent):
-    """A plugin that keeps its own account of its targets."""
-
     plant_kinds = ("dynamic",)
-
-    def __init__(self, plant, **options):
-        super().__init__(plant, **options)
-        self.targets = gpenv.Targets(np.array([[1.11], [1.21]]), np.zeros((2, 1)))
-
-    aim = None
 
     def plan(self):
         if self.targets.reached.all():
             return self.stop("toured: all are reached")
-        self.aim = self.targets.reached.argmin()
-        return np.vstack([self.targets.inputs[self.aim].round(1), [1.0]])
-
-    def update(self, action, obs, *others, **named):
-        assert np.isfinite(obs).all()
-        super().update(action, obs, *others, **named)
-        if self.aim is not None:
-            self.targets.reached[self.aim] = True
-
-
-def test_a_plugin_is_told_only_real_readings_and_reaches_its_targets(tmp_path):
-    campaign = gpenv.Campaign.init(tmp_path / "c", VALVE, Touring)
-    plans, reason = by_campaign(campaign.ask, lambda path: campaign.tell(file=path), bench(), tmp_path / "r.csv")
-    assert [plan[0, 0] for plan in plans] == [1.1, 1.2] and reason.startswith("toured")
-    assert campaign.status()["spent"] == 2
-    campaign.amend(discard=1)
-    assert campaign.ask()["inputs"]["voltage"][0] == 1.1
+        self.targets.reached[self.targets.reached.argmin()] = True
+        return np.array([[1.1], [1.0]])
 
 
 def test_a_design_may_hold_a_target_twice():

@@ -117,10 +117,10 @@ def test_a_response_that_explodes_is_borne_out_by_each_next_reading():
 def test_a_first_reading_is_exposed_by_later_ones_and_what_was_learned_from_it_is_dropped():
     readings, places = [0.7, 700, 701, 699, 700, 702, 705, 709], [0] * 6 + [0.02, 0.04]
     agent = agent_with(readings[:1], gpenv.Response("y", high=880), places[:1])
-    first = agent.current_safe_set()
+    first = agent.branches.first.safe_set
     for x, y in zip(places[1:], readings[1:], strict=True):
         agent.update([x], [y])
-    assert np.isnan(agent.history.responses[0, 0]) and agent.current_safe_set() is not first
+    assert np.isnan(agent.history.responses[0, 0]) and agent.branches.first.safe_set is not first
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import gpenv
 from gpenv.cli import main
-from gpenv.dynamics import screening
-from gpenv.dynamics.held_out import Folds
 from gpenv.dynamics.recordings import recordings
+from gpenv.dynamics.validation import screening
+from gpenv.dynamics.validation.held_out import Folds
 from gpenv.fitting.recorded import identify_tables
 
 LONG = 1000  # seconds: no test waits for the clock

@@ -8,10 +8,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import integrate, interpolate, signal
 
 import gpenv
-from gpenv.dynamics import knots, output_error
-from gpenv.dynamics.curves import Curve
 from gpenv.dynamics.recordings import Recording
-from gpenv.dynamics.system import Sensitivities, System
+from gpenv.dynamics.state_space import knots, output_error
+from gpenv.dynamics.state_space.curves import Curve
+from gpenv.dynamics.state_space.system import Sensitivities, System
 
 
 @pytest.fixture

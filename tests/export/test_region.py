@@ -9,7 +9,7 @@ import gpenv
 from gpenv import Choice, Constraint, Input, Plant, Response
 from gpenv.cli import main
 from gpenv.export import neighbours
-from gpenv.guards.map_terms import NoFormulaError
+from gpenv.guards.points.map_terms import NoFormulaError
 from gpenv.safety import Guard, SafeSet
 
 SQUARE = [Input("a", -2, 2), Input("b", -2, 2)]
@@ -75,7 +75,7 @@ def test_a_plant_that_drifts_has_no_region():
     agent = explored(Plant(SQUARE, [Response("h", low=0)], [0, 0]), lambda x: [dome(x)[0] - next(clock)], 80)
     assert agent.drifting
     with pytest.raises(NoFormulaError):
-        agent.current_safe_set().map_terms()
+        agent.branches.first.safe_set.map_terms()
 
 
 @pytest.mark.filterwarnings("ignore:Wild", "ignore:Sensor fault")

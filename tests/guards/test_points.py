@@ -77,7 +77,7 @@ MAP_CASES = {
 @pytest.mark.parametrize("name", [guard.name for guard in SafeSet.step_guards])
 def test_a_step_guard_alone_refuses_some_point(name):
     guarded, unguarded = informed(**STEP_CASES[name]), informed(**STEP_CASES[name], without=name)
-    opened = GRID[unguarded.current_safe_set().admits(GRID) & ~guarded.current_safe_set().admits(GRID)]
+    opened = GRID[unguarded.branches.first.safe_set.admits(GRID) & ~guarded.branches.first.safe_set.admits(GRID)]
     assert guarded.why_not(opened[-1]) == [name]
     assert guarded.why_not(guarded.step()) == []
 
@@ -91,12 +91,12 @@ def test_without_it_the_agent_goes_where_it_refuses(name):
 @pytest.mark.parametrize("name", [guard.name for guard in SafeSet.map_guards])
 def test_a_map_guard_alone_refuses_some_point(name):
     agents = informed(**MAP_CASES[name]), informed(**MAP_CASES[name], without=name)
-    guarded, unguarded = (agent.current_safe_set().contains(GRID) for agent in agents)
+    guarded, unguarded = (agent.branches.first.safe_set.contains(GRID) for agent in agents)
     assert guarded.any() and np.any(unguarded & ~guarded)
 
 
 def farthest(agent):
-    return GRID[agent.current_safe_set().admits(GRID)].max()
+    return GRID[agent.branches.first.safe_set.admits(GRID)].max()
 
 
 def falling(x):
@@ -123,7 +123,7 @@ def test_a_shortfall_raises_the_buffer_near_it():
 
 def earned(agent):
     """The step beyond each measurement."""
-    safe_set = agent.current_safe_set()
+    safe_set = agent.branches.first.safe_set
     return safe_set.steps(safe_set.margin_models()).outwards
 
 
@@ -160,12 +160,14 @@ def test_the_map_ends_where_an_oblique_limit_was_seen():
 def test_the_std_counts_for_more_than_the_model_says():
     agent = informed(flat, 0.0)
     evidence = agent.evidence_on(np.array([[0.01]]))
-    assert (evidence.mean - evidence.bound) / evidence.std == pytest.approx(1.5 * agent.current_safe_set().nu, rel=0.02)
+    assert (evidence.mean - evidence.bound) / evidence.std == pytest.approx(
+        1.5 * agent.branches.first.safe_set.nu, rel=0.02
+    )
 
 
 def test_a_confirmed_surprise_widens_the_std_and_then_fades():
     agent = informed(flat, 0.1, noise=0.01)
-    check = agent.current_safe_set().self_check
+    check = agent.branches.first.safe_set.self_check
 
     def stds_kept():
         evidence = agent.evidence_on(np.array([[0.5]]))
@@ -222,7 +224,7 @@ def sharp_first_input(model):
     noise = np.append(np.zeros(4), random.normal(0, 0.03, 120))  # the start does not show it
     agent.update(X, 0.3 * np.sin(15 * (X[:, 0] - 0.5)) + noise)
     along_each = 0.5 + 0.05 * np.eye(6)
-    return agent.evidence_on(along_each).distance, agent.current_safe_set().margin_models().noise
+    return agent.evidence_on(along_each).distance, agent.branches.first.safe_set.margin_models().noise
 
 
 def test_a_step_along_a_sharp_input_counts_as_longer():
@@ -258,7 +260,7 @@ def test_the_steps_of_safe_opt_are_long_only_on_a_short_budget():
 
 
 def test_in_heavy_noise_safe_opt_has_the_usual_guards():
-    settings = optimizer(informed(flat, 0.3, noise=0.6), budget=20).current_safe_set().settings
+    settings = optimizer(informed(flat, 0.3, noise=0.6), budget=20).branches.first.safe_set.settings
     assert settings == gpenv.safety.Settings(least_share=0.5, repeat_gaps=(18, 40))
 
 
@@ -275,17 +277,17 @@ def test_the_steps_of_safe_opt_grow_quickly_only_while_the_slopes_are_gentle():
 def test_best_lies_at_most_a_step_beyond_the_measurements():
     agent = informed(lambda x: 1 - x / 2, 0.3, noise=0.0005)
     best = agent.best(minimize="margin")
-    assert 0.33 < best <= 0.3 + agent.current_safe_set().full_step and agent.is_safe(best + 0.02)
+    assert 0.33 < best <= 0.3 + agent.branches.first.safe_set.full_step and agent.is_safe(best + 0.02)
 
 
 @pytest.mark.parametrize(("slope", "kinked"), [(10, True), (1.5, False)])
 def test_a_plateau_counts_as_a_kink_unless_it_was_seen_to_end_gently(slope, kinked):
-    safe_set = informed(lambda x: np.minimum(1, 1 - slope * (x - 0.3)), 0.3 + 0.5 / slope).current_safe_set()
+    safe_set = informed(lambda x: np.minimum(1, 1 - slope * (x - 0.3)), 0.3 + 0.5 / slope).branches.first.safe_set
     assert safe_set.steps(safe_set.margin_models()).earned.may_have_kink == [kinked]
 
 
 def test_the_map_keeps_more_room_where_there_may_be_a_kink():
-    safe_set = informed(lambda x: np.minimum(1, 4 - 10 * x), 0.39, noise=0.03).current_safe_set()
+    safe_set = informed(lambda x: np.minimum(1, 4 - 10 * x), 0.39, noise=0.03).branches.first.safe_set
     accepted = safe_set.contains(GRID).sum()
     safe_set.settings = gpenv.safety.Settings(kink_confidence=0.0)
     assert accepted < safe_set.contains(GRID).sum()

@@ -40,7 +40,7 @@ def test_it_passes_the_guards_of_a_step_at_a_smaller_risk(name, random):
     x = np.append(np.zeros(3), np.arange(0, 0.3, 0.01))
     agent.update(x, random.normal(1 - 3 * x, 0.03))
     best = agent.best(minimize="margin")
-    assert 0.25 < best <= GRID[agent.current_safe_set().admits(GRID)].max() + 0.0005
+    assert 0.25 < best <= GRID[agent.branches.first.safe_set.admits(GRID)].max() + 0.0005
     assert best < GRID[agent.is_safe(GRID)].max() - 0.02
 
 

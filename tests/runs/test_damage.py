@@ -41,7 +41,7 @@ def stored(tmp_path):
 @pytest.fixture
 def impatient(monkeypatch):
     monkeypatch.setattr(database, "WAITING", 0.05)
-    monkeypatch.setattr(journal, "_SECONDS_IN_BATCH", 0)
+    monkeypatch.setattr(journal.writing, "_SECONDS_IN_BATCH", 0)
 
 
 def test_a_damaged_journal_gives_all_its_events_or_a_refusal(stored, random):

@@ -71,7 +71,7 @@ def test_a_newer_a_damaged_and_a_missing_journal_are_named(stored):
 
 
 def test_batches_reach_the_disk_during_the_run_and_names_stay_text(tmp_path, monkeypatch):
-    monkeypatch.setattr(journal, "_SECONDS_IN_BATCH", 0)
+    monkeypatch.setattr(journal.writing, "_SECONDS_IN_BATCH", 0)
     plant, seen = (gpenv.Plant([gpenv.Input("'); DROP TABLE events; --", 0, 1)], [gpenv.Response("y")], [0]), [])
     env = gpenv.FunctionEnv(plant, lambda x: seen.append(gpenv.load_run(tmp_path)) or x)
     gpenv.run(env, gpenv.make_agent("sobol", plant, budget=3), out=tmp_path)

@@ -30,7 +30,7 @@ class ByMethod(Fastest):
     safe_set_class = SafeSet
 
     def new_safe_set(self, history):
-        return Strict(history, self.new_model, **self.safe_set_terms())
+        return Strict(history, self.new_model, **self._safe_set_terms())
 
 
 class StrictOptimizer(agent_class("safe-opt")):
@@ -91,7 +91,7 @@ def test_the_gate_refuses_a_plan_of_a_subclass_that_its_guard_refuses(Engine):
         def plan(self):
             return np.array([FAST[0]])
 
-    with pytest.raises(gpenv.GpenvError, match="refused by the guard below_redline"):
+    with pytest.raises(gpenv.GpenvError, match="refused by a guard of its own"):
         Rash(Engine().plant).step()
 
 

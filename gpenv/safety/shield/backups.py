@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gpenv.guards.lookahead import Lookahead
-from gpenv.guards.settings import Settings
+from gpenv.guards.paths.lookahead import Lookahead
+from gpenv.guards.paths.settings import PathSettings
 from gpenv.numerics import Array
 from gpenv.plants.plant import Plant
 from gpenv.safety.shield.correction import Correction
@@ -20,7 +20,7 @@ _ROUNDING = 1e-9
 class Backups:
     """Chooses actions by the models of one fit. It goes on with the path that was checked `before` that fit."""
 
-    def __init__(self, plant: Plant, lookahead: Lookahead, settings: Settings, before: "Backups | None") -> None:
+    def __init__(self, plant: Plant, lookahead: Lookahead, settings: PathSettings, before: "Backups | None") -> None:
         self.lookahead, self._ways = lookahead, Ways(plant)
         self._correction = Correction(lookahead.limits, lookahead.noise, lookahead.settling, settings)
         self._low, self._high = plant.low, plant.high

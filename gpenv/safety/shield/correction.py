@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gpenv.guards.paths import LimitTerms
-from gpenv.guards.settings import Settings
+from gpenv.guards.paths.rules import LimitTerms
+from gpenv.guards.paths.settings import PathSettings
 from gpenv.numerics import Array
 
 _SMOOTHING = 1 / 3  # the weight of the newest error
@@ -14,7 +14,7 @@ _EXPECTED_NOISE = 3  # standard deviations of that, which do not count
 class Correction:
     """Raises the least margins by the largest recent error. It fades over `memory` samples."""
 
-    def __init__(self, limits: list[LimitTerms], noise: Array, memory: int, settings: Settings) -> None:
+    def __init__(self, limits: list[LimitTerms], noise: Array, memory: int, settings: PathSettings) -> None:
         self._own_limits, self._factor = limits, settings.error_allowance
         self._chance, self._fading = _EXPECTED_NOISE * _SMOOTHED_NOISE * noise, np.exp(-1 / memory)
         self._least_floors = (settings.floor + noise).tolist()

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gpenv.guards.lookahead import Lookahead
-from gpenv.guards.settings import Settings
+from gpenv.guards.paths.lookahead import Lookahead
+from gpenv.guards.paths.settings import PathSettings
 from gpenv.numerics import Array, threads
 from gpenv.safety.shield import start
 from gpenv.safety.shield.backups import Backups
@@ -26,7 +26,7 @@ class DynamicGovernor(Governor):
     def __init__(self, knowledge: Knowledge) -> None:
         self._knowledge, self._plant = knowledge, knowledge.history.plant
         self._outlook_class = knowledge.outlook_class
-        self._settings: Settings = self._outlook_class.settings.shielding()
+        self._settings: PathSettings = self._outlook_class.settings.shielding()
         self._home, self._records = np.array(self._plant.safe_start), Records(knowledge)
         self._resting = self._measured_at_rest()
         self._backups: Backups | None = None

@@ -8,9 +8,9 @@ from typing import Any, Self
 from gpenv import checks
 from gpenv.agents.agent import Agent
 from gpenv.errors import GpenvError
-from gpenv.guards.outlook import Outlook
-from gpenv.guards.safe_set import SafeSet
-from gpenv.guards.settings import DEFAULT_WARNING
+from gpenv.guards.guard import DEFAULT_WARNING
+from gpenv.guards.paths.outlook import Outlook
+from gpenv.guards.points.safe_set import SafeSet
 from gpenv.models import model_file
 from gpenv.models.making import make_model, model_class
 from gpenv.models.model import Ability, Model
@@ -77,7 +77,7 @@ class Knowledge:
         model, options = model_class(_DEFAULT_MODELS[agent.plant.kind]), {}
         if agent.rests_on_priors and Ability.SAFE_STD in agent.model_class.abilities:
             model, options = agent.model_class, dict(agent.model_options)
-        warning = agent.safe_set_terms().get("warning", agent.given_options.get("warning", DEFAULT_WARNING))
+        warning = agent._safe_set_terms().get("warning", agent.given_options.get("warning", DEFAULT_WARNING))
         return cls(
             agent.history, model, options, agent.delta, 0, warning, agent.playback.memory.get("structure"), agent
         )
@@ -92,8 +92,8 @@ class Knowledge:
         if self.guarded_as is None:
             return SafeSet(history, self.new_model, **terms)
         maker = copy.copy(self.guarded_as)
-        vars(maker).update(safe_set_terms=lambda: terms, new_model=self.new_model)
-        return maker.new_safe_set(history)
+        vars(maker).update(_safe_set_terms=lambda: terms, new_model=self.new_model)
+        return maker._new_safe_set(history)
 
     def _has_own_guards(self) -> bool:
         if self.history.plant.dt is not None:

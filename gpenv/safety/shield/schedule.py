@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
+from gpenv.numerics.schedule import Schedule
+
 _LEAST_ROWS, _SETTLED_ROWS = 32, 100  # between two fits: half a settling time, within these
-_GROWTH_IF_HELD_BACK, _GROWTH = 0.12, 1.0  # of the data between two fits: while the policy wants more room, and else
+_EAGER, _IDLE = Schedule(growth=1.12), Schedule(growth=2.0)  # while the policy wants more room, and else
 _LITTLE_MARGIN = 0.2
 _MOSTLY = 0.5  # of the samples
 
@@ -30,9 +32,10 @@ class Round:
     @property
     def is_over(self) -> bool:
         """Whether to refit now. Each fit gives more room, so the plant must have had time to show what the last did."""
-        growth = _GROWTH_IF_HELD_BACK if self.held_back or self.has_erred else _GROWTH
+        schedule = _EAGER if self.held_back or self.has_erred else _IDLE
         least = min(max(self.settling / 2, _LEAST_ROWS), _SETTLED_ROWS)
-        return self.has_failed or self.rows >= max(least, growth * self.fitted_rows)
+        is_due = self.rows >= least and schedule.is_due(self.fitted_rows + self.rows, self.fitted_rows)
+        return self.has_failed or is_due
 
     @property
     def may_probe(self) -> bool:

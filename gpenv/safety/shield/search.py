@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpenv.guards import paths
-from gpenv.guards.lookahead import Lookahead
-from gpenv.guards.paths import LimitTerms, PathEvidence
+from gpenv.guards.paths import rules as paths
+from gpenv.guards.paths.lookahead import Lookahead
+from gpenv.guards.paths.rules import LimitTerms, PathEvidence
 from gpenv.numerics import Array
 from gpenv.numerics.normal import confidence
 from gpenv.safety.shield.ways import Ways

@@ -8,8 +8,8 @@ from gpenv.agents import readings
 from gpenv.agents.routes import share_within_a_step
 from gpenv.errors import GpenvError, WaitingError
 from gpenv.guards.guard import Guard
-from gpenv.guards.points import StepEvidence
-from gpenv.guards.safe_set import SafeSet
+from gpenv.guards.points.rules import StepEvidence
+from gpenv.guards.points.safe_set import SafeSet
 from gpenv.numerics import Array, Mask
 from gpenv.plants.history import History
 from gpenv.safety import repeats, stalls
@@ -61,7 +61,7 @@ class _Follower(GuardedAgent):
         self.is_probing = self.has_scored = False
 
     def new_safe_set(self, history: History) -> SafeSet:
-        safe_set = self._knowledge.new_safe_set(history, **self.safe_set_terms())
+        safe_set = self._knowledge.new_safe_set(history, **self._safe_set_terms())
         safe_set.step_guards = (*safe_set.step_guards, Guard(floor, steps_only=True))
         return safe_set
 
@@ -84,7 +84,7 @@ class _Follower(GuardedAgent):
         self.has_scored = True
         distances = np.linalg.norm(self.plant.embedded(X) - self.plant.embedded(self.wanted[None]), axis=1)
         if self.is_probing and self.plant.limits:
-            distances -= self.current_safe_set().full_step * _would_teach(self.evidence_on(X))
+            distances -= self.branches.first.safe_set.full_step * _would_teach(self.evidence_on(X))
         return np.asarray(-distances)
 
 
@@ -137,9 +137,9 @@ class StationaryGovernor(Governor):
     def _passes(self, action: Array) -> bool:
         """Whether the action may be played as it is. A check of the sensors comes first, and before new ground."""
         agent = self._agent
-        if not agent.may_measure(action):
+        if not agent.may_play(action[None]):
             return False
-        branches = agent.current_branches()
+        branches = agent.branches
         if len(repeats.checks(self._state, branches)):
             return False
         return not (self._teaches(action) and len(repeats.routine(self._state, branches, agent.budget)))
@@ -228,5 +228,5 @@ class StationaryGovernor(Governor):
             return False
         if not self._plant.limits:
             return False
-        evidence = self._agent.current_branches().evidence_at(inputs)
+        evidence = self._agent.branches.evidence_at(inputs)
         return evidence is not None and bool(_would_teach(evidence)[0])

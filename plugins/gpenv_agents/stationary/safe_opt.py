@@ -65,7 +65,7 @@ class SafeOptimizer(SafeActiveLearner):
         self._surrogates = Surrogates(self)
         self._strategies: dict[tuple[Any, ...], _Strategy] = {}  # only the present one
 
-    def safe_set_terms(self) -> dict[str, Any]:
+    def _safe_set_terms(self) -> dict[str, Any]:
         """Adds bolder settings.
 
         A short run has few steps near a limit, so each may take more of the risk. A longer one must spread it.
@@ -76,7 +76,7 @@ class SafeOptimizer(SafeActiveLearner):
         short *= self.playback.batch_size * math.prod(len(each.choices) for each in self.plant.choices.values())
         nearness = quietness(self)
         settings = bolder(self.safe_set_class.settings, nearness, haste=nearness * min(short / self.budget, 1.0))
-        return super().safe_set_terms() | {"settings": settings}
+        return super()._safe_set_terms() | {"settings": settings}
 
     def points_of_interest(self) -> Array:
         return self._strategy.aims
@@ -88,11 +88,11 @@ class SafeOptimizer(SafeActiveLearner):
 
     def _clearance(self, X: Array) -> Array:
         """The least predicted margin, in ν std of the noise. Under 1, a reading may be over a limit by chance."""
-        if not any(branch.is_ready for branch in self.current_branches()):
+        if not any(branch.is_ready for branch in self.branches):
             return np.full(len(X), np.inf)
         evidence = self.evidence_on(X)
         in_noise = np.min(evidence.mean / np.maximum(evidence.noise, _TINY), axis=1)
-        return np.asarray(in_noise / self.current_safe_set().nu)
+        return np.asarray(in_noise / self.branches.first.safe_set.nu)
 
     @property
     def _left(self) -> int:
@@ -142,7 +142,7 @@ class SafeOptimizer(SafeActiveLearner):
 
     def _answering(self) -> _Strategy | None:
         """The strategy that measures as near to the best point as is allowed. None if no safe point meets the goal."""
-        goal, search = self.goal, self.new_search(self.goal)
+        goal, search = self.goal, self._search_for(self.goal)
         name, sign = goal.objective
         cost = search.cost(name, sign)
         answer = search.least(cost, goal.where, search.safe_samples(goal.where))
@@ -171,7 +171,7 @@ class SafeOptimizer(SafeActiveLearner):
         found = super().best(**goal.arguments())
         if self.spent < self.budget or goal.arguments() != self.goal.arguments() or goal.held_responses:
             return found
-        X, search = self.history.inputs[self.history.healthy], self.new_search(goal)
+        X, search = self.history.inputs[self.history.healthy], self._search_for(goal)
         low, high = search.box(goal.where)
         X = X[search.is_safe(X) & np.all((low <= X) & (high >= X) & ~self.plant.off_grid(X), axis=1)]
         if not len(X):

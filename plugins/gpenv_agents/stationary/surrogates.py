@@ -1,7 +1,5 @@
 """Quick models of the responses that a goal names. They steer the search, and no guard rests on them."""
 
-import math
-
 import numpy as np
 from scipy.spatial import KDTree
 
@@ -9,23 +7,16 @@ import gpenv
 from gpenv import checks
 from gpenv.kernels import LogNormal, Matern52
 from gpenv.numerics import Array, Mask
+from gpenv.numerics.schedule import Schedule
 
 _LENGTH, _LENGTH_SPREAD = 0.4, 0.8  # the length scale to expect on the unit box, and the spread of its logarithm
 _SIZE, _VARIANCE_SPREAD = 2.0, 2.5  # likewise the response's std, in spreads of its measurements
-_REFIT_GROWTH = 1.08  # of the data, between two searches for hyperparameters
+_SCHEDULE = Schedule(growth=1.08)
 _SEARCH_ROWS = 150
 _GUESSED_NOISE, _LEAST_NOISE = 0.01, 1e-4  # of a response's spread
 _FIRST_NOISE = 0.1  # likewise: a search that starts with less may take the noise for detail
 _NOISE_SPREAD = 2.0
 _LEAST_STD = 1e-9
-
-
-def _searched_rows(count: int) -> int:
-    """How many of so many measurements the last search for hyperparameters has had."""
-    rows = 1
-    while (due := math.ceil(_REFIT_GROWTH * rows)) <= count:
-        rows = due
-    return rows
 
 
 class Surrogates:
@@ -74,7 +65,7 @@ class Surrogates:
         """The model of a response less any prior, on the unit box."""
         X, values = self._known(name)
         U = self._agent.plant.embedded(X)
-        search = _searched_rows(len(U)), self._agent.history.revisions
+        search = _SCHEDULE.last(len(U)), self._agent.history.revisions
         last_search, seen, model = self._models.pop(name, (None, 0, None))
         if search != last_search or seen < len(U):
             values = values - self._prior(name, X)

@@ -10,13 +10,13 @@ from scipy.stats import qmc
 
 import gpenv
 from gpenv.numerics import Array, threads
-from gpenv.safety import Settings
+from gpenv.safety import Outlook
 from gpenv_agents.transient.tour import Leg, Plan, Tour
 from gpenv_agents.transient.trajectories import Point, Shape
 
 _TRIES = 3  # for a target that the monitor keeps turning back from
 _PATIENCE = 100  # rests in a row that may pass without a sound reading
-_REST = Settings().rest_samples
+_REST = Outlook.settings.rest_samples
 
 
 class TransientAgent(gpenv.Agent):
@@ -70,7 +70,7 @@ class TransientAgent(gpenv.Agent):
         """The actions by which to turn back from there."""
         return self.shape.retreat(position)
 
-    def way_home(self) -> Array:
+    def way_back(self) -> Array:
         return self._way_home(np.clip(self.playback.position, self.plant.low, self.plant.high))
 
     def _open_targets(self) -> list[int]:
@@ -141,7 +141,7 @@ class TransientAgent(gpenv.Agent):
     @threads.single_thread
     def _retreat(self) -> None:
         """Goes home, and rests there."""
-        way, rest = self.way_home(), np.tile(self.shape.home.inputs, (_REST, 1))
+        way, rest = self.way_back(), np.tile(self.shape.home.inputs, (_REST, 1))
         self.playback.give_up()
         self._play(Plan(np.vstack([way, rest]), None, {}, {}), retreating=True)
 

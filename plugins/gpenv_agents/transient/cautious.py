@@ -31,7 +31,7 @@ class CautiousLearner(TransientAgent):
 
     def __init__(self, plant: gpenv.Plant, *, warning: float = 0.1, **options: Any) -> None:
         super().__init__(plant, **options)
-        self.__warning = checks.share_of_box("warning", warning)
+        self._warning = checks.share_of_box("warning", warning)
         self._outlook: Outlook | None = None  # that of the last tour
         self._outlook_rows = 0  # of the history, when it was made
         self._outlook_recording = 0
@@ -45,7 +45,7 @@ class CautiousLearner(TransientAgent):
             budget=self.budget,
             rested=not len(self.history) or self.history.recordings[-1] != self.playback.recording,
             earlier=self.playback.memory.get("structure"),
-            warning=self.__warning,
+            warning=self._warning,
         )
 
     def _present_outlook(self) -> Outlook:
@@ -90,7 +90,7 @@ class CautiousLearner(TransientAgent):
         targets_left = self.budget - self.spent
         while len(tour) <= _GROWTH * len(self.history):
             random.shuffle(in_reach)
-            leg = self.__next_leg(tour, in_reach, open_targets, random, is_last=targets_left == 1)
+            leg = self._next_leg(tour, in_reach, open_targets, random, is_last=targets_left == 1)
             if leg is None:
                 break
             tour.add(leg)
@@ -101,7 +101,7 @@ class CautiousLearner(TransientAgent):
             self.playback.memory["vain_probes"] = 0
         return tour
 
-    def __next_leg(
+    def _next_leg(
         self, tour: Tour, in_reach: list[int], open_targets: list[int], random: np.random.Generator, is_last: bool
     ) -> Leg | None:
         """The first kind of leg that is safe, from the quickest way to a target down to a hold. None ends the tour."""

@@ -10,6 +10,7 @@ import gpenv
 from gpenv import checks
 from gpenv.kernels import Kernel, Mean
 from gpenv.numerics import Array, orthant
+from gpenv.numerics.schedule import Schedule
 from gpenv_agents.transient.agent import TransientAgent
 from gpenv_agents.transient.tour import Leg, Tour
 from gpenv_agents.transient.trajectories import Bezier, Point, Ramp
@@ -17,7 +18,7 @@ from gpenv_agents.transient.trajectories import Bezier, Point, Ramp
 _DEPTH = 4  # of the binary tree of legs
 _HEALTH_NOISE = 0.01
 _LOWEST_HEALTH = -5  # that counts: below it the exponential would swamp all other data
-_RELEARNING = 2.0  # growth of the data, between two searches for hyperparameters
+_SCHEDULE = Schedule(growth=2.0)
 _BRANCHES = 2  # of each node of the tree
 _FORECAST_STDS = 3  # over which the std of h is carried back to one of the margins
 _LEAST_EXPONENTIAL = 1e-3  # of exp(-health), so that a predicted h of 1 or more gives a finite margin
@@ -153,7 +154,7 @@ class ClassicLearner(TransientAgent):
         h = noisy_ones - np.exp(-np.maximum(health, _LOWEST_HEALTH))
         h[history.labels < 0] = -1.0
 
-        relearns = len(history) >= _RELEARNING * memory.get("learned_rows", 0)
+        relearns = _SCHEDULE.is_due(len(history), memory.get("learned_rows", 0))
         narx = self._new_narx() if relearns else self._new_narx(**self._as_options(memory["hyperparameters"]))
         recordings = zip(history.by_recording(history.inputs), history.by_recording(h), strict=True)
         usable = [(u, y) for u, y in recordings if len(y) > narx.order]
@@ -180,22 +181,22 @@ class ClassicLearner(TransientAgent):
         closed = {*self._without_way_back, *self._skipped, *self._tried_last}
         targets = [target for target in self._open_targets() if target not in closed]
         if not self.spent:
-            self.__add_nearest(tour, targets)
+            self._add_nearest(tour, targets)
             return tour
         random = self.random()
-        self.__add_from_tree(tour, outlook, targets, random)
+        self._add_from_tree(tour, outlook, targets, random)
         if start is self.shape.home:
-            self.__add_skipped(tour, random)
+            self._add_skipped(tour, random)
         return tour
 
-    def __add_nearest(self, tour: Tour, targets: list[int]) -> None:
+    def _add_nearest(self, tour: Tour, targets: list[int]) -> None:
         """Adds the `n0` targets nearest to the tour's start, unchecked."""
         offsets = (self.targets.inputs - tour.end.inputs) / (self.plant.high - self.plant.low)
         distances = np.linalg.norm(offsets, axis=1)
         for target in sorted(targets, key=lambda target: distances[target])[: self.n0]:
             tour.add(self._leg_to(tour.end, target))
 
-    def __add_from_tree(
+    def _add_from_tree(
         self, tour: Tour, outlook: HealthOutlook, targets: list[int], random: np.random.Generator
     ) -> None:
         """Adds the first leg of a tree's best path, or as much of it as is safe. A refused target is skipped."""
@@ -212,7 +213,7 @@ class ClassicLearner(TransientAgent):
                 targets.remove(leg.target)
                 self._shorten(tour, leg)
 
-    def __add_skipped(self, tour: Tour, random: np.random.Generator) -> None:
+    def _add_skipped(self, tour: Tour, random: np.random.Generator) -> None:
         """If the tour is still empty, gives the skipped targets their last try until one is safe."""
         while not tour.legs and self._skipped:
             target = self._skipped.pop(random.integers(len(self._skipped)))

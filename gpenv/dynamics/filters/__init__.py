@@ -1,0 +1,1 @@
+"""Filters that turn the whole past of the inputs into a few features."""

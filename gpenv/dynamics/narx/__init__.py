@@ -1,0 +1,1 @@
+"""A dynamic model made of a static one, on lags or on filters."""

@@ -1,0 +1,1 @@
+"""Linear dynamics with curves in feedback."""

@@ -1,0 +1,270 @@
+"""Fitting a `System` to the error of its free runs, by the method of Levenberg and Marquardt."""
+
+import math
+import time
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import fft, linalg
+
+from gpenv.dynamics.recordings import Recording, all_outputs, delayed
+from gpenv.dynamics.state_space.curves import Curve
+from gpenv.dynamics.state_space.system import Sensitivities, System, Trace
+from gpenv.numerics import Array, Indices, threads
+
+CHUNK = 512  # samples whose derivatives are held at a time: they fit in the processor's cache
+_COEFFICIENT = 10.0  # the prior std of a coefficient's change, between signals that have a std of 1
+_FIRST_STATE = 3.0  # the prior std of a state at the start of a recording
+_HELD = 0.01  # how far a descent may change the states' basis, and the sizes of a curve and of its argument
+_LEAST_VARIANCE = 1e-12  # of an error: data without noise must not get an infinite weight
+_FIRST_DAMPING, _LEAST_DAMPING, _MOST_DAMPING = 1e-5, 1e-13, 1e3
+_DAMPING_RISE, _DAMPING_FALL = 4, 6  # the factors after a step that fails, and after one that gains
+_SLIGHT_DAMPING = 1e-9  # of the step whose gain is only predicted
+_PATIENCE = 4  # steps, over which a descent's gain is judged
+_SAMPLE_ROWS = 500
+_FAR = 1e6  # stds: a run that has diverged counts as no farther off
+
+
+def correlation_time(values: Array) -> float:
+    """How many neighbouring values say as much as one independent value: the sum of their squared autocorrelation."""
+    size = fft.next_fast_len(2 * len(values))
+    correlation = fft.irfft(abs(fft.rfft(values, size)) ** 2, size)
+    if not correlation[0] > 0:
+        return 1.0
+    return max(float(np.sum((correlation / correlation[0]) ** 2)) / 2, 1.0)  # chance doubles the sum
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A system on some recordings, in which a NaN in y is not known."""
+
+    system: System
+    delays: Indices  # of each input, in samples
+    data: list[Recording]
+    starts: Array  # the first state of each recording
+    deadline: float = math.inf  # of `time.monotonic`: past it, the search for a better system takes no more steps
+
+    @property
+    def is_overdue(self) -> bool:
+        return time.monotonic() > self.deadline
+
+    @cached_property
+    def traces(self) -> list[Trace]:
+        pairs = zip(self.starts, self.data, strict=True)
+        return [self.system.run(start, delayed(u, self.delays)) for start, (u, _) in pairs]
+
+    @cached_property
+    def signals(self) -> Array:
+        if len(self.traces) == 1:
+            return self.traces[0].signals
+        return np.concatenate([trace.signals for trace in self.traces])
+
+    @property
+    def sample(self) -> Array:
+        """Some rows of `signals`, evenly spaced."""
+        return self.signals[:: 1 + len(self.signals) // _SAMPLE_ROWS]
+
+    @cached_property
+    def errors(self) -> Array:
+        """The errors of the free runs at all samples, with 0 where the output is not known."""
+        y, run = all_outputs(self.data), np.concatenate([trace.y for trace in self.traces])
+        return np.where(np.isnan(y), 0.0, np.fmax(np.fmin(y - run, _FAR), -_FAR))
+
+    @cached_property
+    def squared_errors(self) -> Array:
+        """The sum of the squared errors of each output."""
+        return np.asarray(np.einsum("ij,ij->j", self.errors, self.errors))
+
+    @property
+    def variances(self) -> Array:
+        """The mean squared error of each output."""
+        known = sum(np.count_nonzero(~np.isnan(y), axis=0) for _, y in self.data)
+        return np.asarray(self.squared_errors / np.maximum(known, 1) + _LEAST_VARIANCE)
+
+    @property
+    def misfit(self) -> float:
+        """The logarithm of the RMSE, averaged over the outputs."""
+        return float(np.log(self.variances).mean() / 2)
+
+    @property
+    def is_bounded(self) -> bool:
+        """Whether no run has diverged."""
+        return all(abs(trace.signals).max(initial=0.0) < _FAR for trace in self.traces)
+
+    @property
+    def is_stable(self) -> bool:
+        """Whether no mode grows. One that does can fit a recording well, and ruin any other. An integrator passes."""
+        return self.is_bounded and self.system.radius(self.sample) < 1 + 0.5 / max(len(u) for u, _ in self.data)
+
+    @cached_property
+    def correlation_times(self) -> Array:
+        return np.array([correlation_time(column) for column in self.errors.T])
+
+    @cached_property
+    def weights(self) -> Array:
+        """The weight of each output's squared errors. An error that lasts for many samples counts as one."""
+        return np.asarray(1 / (self.variances * self.correlation_times))
+
+    @property
+    def independent_samples(self) -> float:
+        return float(self.squared_errors @ self.weights)
+
+    @property
+    def parameters(self) -> Array:
+        return np.concatenate([self.system.parameters, self.starts.ravel()])
+
+    def with_parameters(self, parameters: Array) -> "Fit":
+        own, starts = np.split(parameters, [len(parameters) - self.starts.size])
+        return replace(self, system=self.system.with_parameters(own), starts=starts.reshape(self.starts.shape))
+
+    def normal_equations(self, weights: Array) -> tuple[Array, Array]:
+        """Jᵀ W J and Jᵀ W e, with J the derivatives of the free runs by `parameters`."""
+        n, size = self.system.states, len(self.parameters)
+        own = size - self.starts.size
+        gram, gradient = np.zeros((size, size)), np.zeros(size)
+        for k, (trace, (_, y)) in enumerate(zip(self.traces, self.data, strict=True)):
+            part, pull = _normal_equations(self.system, trace, y, weights)
+            places = np.append(np.arange(own), own + k * n + np.arange(n))
+            gram[np.ix_(places, places)] += part
+            gradient[places] += pull
+        return gram, gradient
+
+
+def _normal_equations(system: System, trace: Trace, y: Array, weights: Array) -> tuple[Array, Array]:
+    sensitivities, size = Sensitivities(system), len(system.parameters) + system.states
+    scales = np.where(np.isnan(y), 0.0, np.sqrt(weights))
+    errors = np.where(np.isnan(y), 0.0, scales * (y - trace.y))
+    gram, gradient = np.zeros((size, size)), np.zeros(size)
+    for rows in threads.chunks(len(y), CHUNK):
+        jacobian = sensitivities.along(trace.signals[rows])
+        if scales[rows].any():
+            jacobian *= scales[rows, :, None]
+            jacobian = jacobian.reshape(-1, size)
+            gram += jacobian.T @ jacobian
+            gradient += errors[rows].ravel() @ jacobian
+    return gram, gradient
+
+
+class Objective:
+    """Twice the negative log posterior near a fit: the weighted squared errors, and the priors.
+
+    It also holds what changes no output. A curve could else escape its prior: it would shrink, or its argument or the
+    states would, and the coefficients would make up for that.
+    """
+
+    def __init__(self, fit: Fit, weights: Array) -> None:
+        system = fit.system
+        coefficients = system.coefficients
+        self._weights, self._first = weights, fit.parameters
+        self._centre = np.where(np.arange(len(self._first)) < coefficients, self._first, 0.0)
+        self._precision = linalg.block_diag(
+            np.eye(coefficients) / _COEFFICIENT**2,
+            *(curve.precision() for curve in system.curves),
+            np.eye(fit.starts.size) / _FIRST_STATE**2,
+        )
+        basis = np.pad(system.basis_changes(), [(0, 0), (0, fit.starts.size)])
+        self._held = np.vstack([_size_constraints(fit), basis]) / _HELD
+
+    def __call__(self, fit: Fit) -> float:
+        offset, drift = fit.parameters - self._centre, self._held @ (fit.parameters - self._first)
+        return float(fit.squared_errors @ self._weights + offset @ self._precision @ offset + drift @ drift)
+
+    def linearised(self, fit: Fit) -> tuple[Array, Array]:
+        """Half its second derivatives, after Gauss and Newton, and half its downhill gradient."""
+        gram, gradient = fit.normal_equations(self._weights)
+        offset, drift = fit.parameters - self._centre, self._held @ (fit.parameters - self._first)
+        curvature = gram + self._precision + self._held.T @ self._held
+        return curvature, gradient - self._precision @ offset - drift @ self._held
+
+
+def _size_constraints(fit: Fit) -> Array:
+    """Rows that measure the size of each curve's argument, and of its bend, as shares of their present sizes."""
+    system, signals = fit.system, fit.sample
+    rows = np.zeros((len(system.curves), 2, len(fit.parameters)))
+    first_shapes = system.shape_edges
+    for k, (curve, z) in enumerate(zip(system.curves, system.arguments(signals).T, strict=True)):
+        first, basis = system.matrix.size + k * system.linear, curve.basis(z)
+        z, w = z - z.mean(), signals[:, system.linear + k]
+        bend = w - w.mean() - z * (_projector(z) @ w)
+        rows[k, 0, first : first + system.linear] = _projector(z) @ signals[:, : system.linear]
+        rows[k, 1, first_shapes[k] : first_shapes[k + 1]] = _projector(bend) @ basis
+    return rows.reshape(-1, len(fit.parameters))
+
+
+def _projector(values: Array) -> Array:
+    """The row whose product with any signal is the least-squares coefficient of that signal on these values."""
+    return np.asarray(values / (values @ values + 1e-30))
+
+
+def _step(curvature: Array, gradient: Array, damping: float) -> Array:
+    """The damped step of Levenberg and Marquardt, or NaN if it cannot be solved for."""
+    try:
+        damped = curvature + np.diag(damping * curvature.diagonal())
+        return np.asarray(linalg.cho_solve(linalg.cho_factor(damped, check_finite=False), gradient, check_finite=False))
+    except np.linalg.LinAlgError:
+        return np.nan * gradient
+
+
+def expected_gain(fit: Fit, weights: Array) -> float:
+    """By how much one step should lower the objective."""
+    if fit.is_overdue:
+        return 0.0
+    curvature, gradient = Objective(fit, weights).linearised(fit)
+    return float(np.nan_to_num(gradient @ _step(curvature, gradient, _SLIGHT_DAMPING)))
+
+
+def descend(fit: Fit, steps: int, tolerance: float = 0.0) -> Fit:
+    """The fit after at most so many steps. It ends once a few have removed under `tolerance` of the objective."""
+    objective, damping = Objective(fit, fit.weights), _FIRST_DAMPING
+    losses = [objective(fit)]
+    for _ in range(steps):
+        if fit.is_overdue:
+            break
+        curvature, gradient = objective.linearised(fit)
+        while damping < _MOST_DAMPING:
+            trial = fit.with_parameters(fit.parameters + _step(curvature, gradient, damping))
+            if objective(trial) < losses[-1] and trial.is_bounded:
+                break
+            damping *= _DAMPING_RISE
+        else:
+            break
+        fit, damping = trial, max(damping / _DAMPING_FALL, _LEAST_DAMPING)
+        losses.append(objective(fit))
+        if len(losses) > _PATIENCE and losses[-1] > (1 - tolerance) * losses[-1 - _PATIENCE]:
+            break
+    return fit
+
+
+def standardised(fit: Fit) -> Fit:
+    """The same free runs, with the sizes that the priors and the damping expect.
+
+    The states are uncorrelated with a std of 1, and go from the slowest to the fastest. Each curve's argument has a std
+    of 1, and so has the curve, whose linear part moves to `matrix`.
+    """
+    system, x = fit.system, fit.signals[:, : fit.system.states]
+    for k, z in enumerate(system.arguments(fit.signals).T):
+        system = _standardised_curve(system, k, z)
+    centre = x.mean(axis=0)
+    spread = (x - centre).T @ (x - centre) / len(x)
+    changes = np.diff(x, axis=0)
+    floor = np.diag(1e-10 * spread.diagonal() + 1e-12)
+    basis = linalg.eigh(changes.T @ changes, spread + floor)[1].T
+    return replace(fit, system=system.in_basis(centre, basis), starts=(fit.starts - centre) @ basis.T)
+
+
+def _standardised_curve(system: System, k: int, z: Array) -> System:
+    curve, matrix, directions = system.curves[k], system.matrix.copy(), system.directions.copy()
+    centre, spread = z.mean(), z.std() or 1.0
+    directions[k, -1] -= centre
+    directions[k] /= spread
+    knots, values, z = (curve.knots - centre) / spread, curve.at(z)[:, 0], (z - centre) / spread
+
+    offset, slope = values.mean(), np.mean(values * z)
+    size = np.std(values - slope * z) + 1e-9
+    shapes = np.column_stack([curve.shapes[:, 0] - offset - slope * knots, curve.shapes[:, 1] * spread - slope]) / size
+    column = system.matrix[:, system.linear + k]
+    matrix[:, : system.linear] += np.outer(column, slope * directions[k])
+    matrix[:, system.linear - 1] += offset * column
+    matrix[:, system.linear + k] *= size
+    return replace(system, matrix=matrix, directions=directions).with_curve(k, Curve(knots, shapes))

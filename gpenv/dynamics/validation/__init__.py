@@ -1,0 +1,1 @@
+"""Judging a dynamic model by its free runs on data that it was not fitted to."""

@@ -1,0 +1,83 @@
+"""Whether recordings can show any dynamics, and whether a model has found any in them."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from gpenv import checks
+from gpenv.dynamics.dynamic_model import Extent
+from gpenv.dynamics.recordings import Recording, all_inputs, all_outputs, recordings, stretches
+from gpenv.dynamics.validation.held_out import LEAST_SAMPLES
+from gpenv.errors import GpenvError, GpenvWarning
+from gpenv.numerics import Array, Mask
+
+_MOST_STRETCHES = 100  # each has its own first state to be fitted
+_LEAST_STRETCH = 20  # samples: a shorter recording shows little but its own first state
+_WILD = 5.0  # a value is wild if it lies outside the middle 98% of its output by so many times their range
+_NO_BETTER = 0.9  # an RMSE above this share of the output's std is no better than that of the mean
+
+
+def informative(u: Any, y: Any, skip_missing: bool) -> list[Recording]:
+    """The recordings that are long enough to learn from. It refuses data that are too short, or constant."""
+    data = recordings(u, checks.in_order("y", y, checks.names_of(y)), skip_missing=skip_missing)
+    kept = [recording for recording in data if len(recording.y) >= _LEAST_STRETCH]
+    if len(kept) > _MOST_STRETCHES:
+        message = f"The data fall into {len(kept):,} stretches, of which the {_MOST_STRETCHES} longest are used."
+        warnings.warn(f"{message} Fill short gaps in u, so that they split nothing.", GpenvWarning, stacklevel=3)
+        kept = sorted(kept, key=lambda recording: -len(recording.y))[:_MOST_STRETCHES]
+    known = int(np.min(sum(np.count_nonzero(~np.isnan(y), axis=0) for _, y in kept)))
+    if known < LEAST_SAMPLES:
+        raise GpenvError(
+            f"The record is too short: {sum(len(y) for _, y in data)} samples, of which {known} are known and lie in "
+            f"stretches of {_LEAST_STRETCH} or more. Give at least {LEAST_SAMPLES} such samples."
+        )
+    _, low, high = Extent.of(kept)
+    if np.any(low == high):
+        raise GpenvError(f"{_which('output', low == high)} constant, and shows no dynamics. Leave it out.")
+    kept = _without_wild(kept)
+    constant = np.ptp(all_inputs(kept), axis=0) == 0
+    if len(constant) and constant.all():
+        raise GpenvError(
+            f"{_which('input', constant)} constant, so the data cannot show what it does. Record while it moves, "
+            "or give u=None to model y as a series."
+        )
+    if constant.any():
+        message = f"{_which('input', constant)} constant. The model cannot know its effect, and takes it to have none."
+        warnings.warn(message, GpenvWarning, stacklevel=3)
+    return kept
+
+
+def _spikes(y: Array, low: float, high: float) -> Mask:
+    """The values far outside `low` and `high` that an output jumps to and back from. A true peak fades."""
+    reach, found = _WILD * (high - low), np.zeros(len(y), dtype=bool)
+    for part in stretches(np.maximum(y - high, low - y) > reach) if reach > 0 else ():
+        edges = [np.ptp(y[row - 1 : row + 1]) for row in (part.start, part.stop) if 0 < row < len(y)]
+        found[part] = not any(edge < reach for edge in edges)
+    return found
+
+
+def _without_wild(data: list[Recording]) -> list[Recording]:
+    """The recordings with NaN for each wild output, which has more squared error than all others together."""
+    low, high = np.nanquantile(all_outputs(data), [0.01, 0.99], axis=0)
+    marks = [np.column_stack(list(map(_spikes, y.T, low, high))) for _, y in data]
+    found = all_outputs(data)[np.concatenate(marks)]
+    if not len(found):
+        return data
+    message = f"y holds {len(found)} wild values, such as {found[0]:g}. They count as missing."
+    warnings.warn(message, GpenvWarning, stacklevel=4)
+    return [Recording(u, np.where(wild, np.nan, y)) for (u, y), wild in zip(data, marks, strict=True)]
+
+
+def _which(signal: str, flags: Mask) -> str:
+    """The start of a sentence about the first flagged column."""
+    return f"The {signal} is" if len(flags) == 1 else f"The {signal} in column {np.argmax(flags) + 1} is"
+
+
+def warn_if_useless(rmse: Array, data: list[Recording], remedy: str) -> None:
+    """Warns of each output whose free run on these recordings is hardly better than their mean."""
+    spreads = np.nanstd(all_outputs(data), axis=0)
+    for k in np.flatnonzero((spreads > 0) & (rmse > _NO_BETTER * spreads)):
+        run = "The free run" if len(rmse) == 1 else f"The free run of output {k + 1}"
+        found = "it diverges" if np.isinf(rmse[k]) else f"its RMSE is {rmse[k]:.3g}, and their std {spreads[k]:.3g}"
+        warnings.warn(f"{run} is no better than the mean of the data: {found}. {remedy}", GpenvWarning, stacklevel=4)

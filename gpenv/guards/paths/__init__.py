@@ -1,0 +1,1 @@
+"""The rules for a move of a dynamic plant."""

@@ -1,0 +1,1 @@
+"""The cautious models that forecast a margin along a path."""

@@ -1,0 +1,1 @@
+"""The rules for a setting of a stationary plant."""
