@@ -1,4 +1,4 @@
-"""Every agent, model and env together: they run, or are refused beforehand with the reason."""
+"""Every agent, model and env together. `refusal` states which pairings cannot work, and all others must run."""
 
 import numpy as np
 import pytest
@@ -8,19 +8,38 @@ from gpenv.agents.making import agent_class
 from gpenv.registry import loader
 
 AGENTS, MODELS, ENVS = (list(loader.plugins().offers(kind)) for kind in ("agent", "model", "env"))
-REASONS = ("serves", "abilities", "classifier", "max_rate", "needs one", "up to 4 inputs")
+DYNAMIC_AGENTS = {"bezier-al", "bezier-al-classic", "ramp", "ramp-classic"}
+NO_SAFE_STD = {"poe", "ski", "sor", "ssgp"}
+FEW_INPUTS = {"ski": 4}
+NO_MAX_RATE = {"arm"}
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*cannot take priors")
 
 
-def run_or_refuse(agent, model, name):
-    plant = (env := gpenv.make_env(name)).unwrapped.plant
-    goal = {"minimize": plant.response_names[0]} if agent_class(agent).takes_goal else {}
-    try:
-        agent = gpenv.make_agent(agent, plant, model=model, budget=7 if plant.dt is None else 1, **goal)
-    except gpenv.GpenvError as error:
-        assert any(reason in str(error) for reason in REASONS), error
+def refusal(agent, model, env, plant):
+    """The words by which the pairing must be refused, or None if it must run."""
+    if (agent in DYNAMIC_AGENTS) != (plant.kind == "dynamic"):
+        return "serves"
+    if model == "laplace":
+        return "classifier"
+    if model in NO_SAFE_STD and agent != "sobol":
+        return "abilities"
+    if (agent, model) == ("safe-al-classic", "compact"):  # the thesis has its own kernel
+        return "needs one Wendland kernel"
+    if len(plant.inputs) > FEW_INPUTS.get(model, np.inf):
+        return "up to 4 inputs"
+    return "max_rate" if env in NO_MAX_RATE else None
+
+
+def check(name, model, env_name):
+    plant = (env := gpenv.make_env(env_name)).unwrapped.plant
+    options = {"model": model, "budget": 7 if plant.dt is None else 1}
+    options |= {"minimize": plant.response_names[0]} if agent_class(name).takes_goal else {}
+    if words := refusal(name, model, env_name, plant):
+        with pytest.raises(gpenv.GpenvError, match=words):
+            gpenv.make_agent(name, plant, **options)
         return
+    agent = gpenv.make_agent(name, plant, **options)
     obs, _ = env.reset(seed=0)
     while len(agent.history) < 45 and not agent.done:
         obs = env.step(action := agent.step(obs))[0]
@@ -37,7 +56,7 @@ def run_or_refuse(agent, model, name):
 @pytest.mark.parametrize("agent", AGENTS)
 def test_each_agent_with_each_model(agent, model):
     for env in ("sinc", "valve"):
-        run_or_refuse(agent, model, env)
+        check(agent, model, env)
 
 
 @pytest.mark.slow
@@ -45,9 +64,9 @@ def test_each_agent_with_each_model(agent, model):
 @pytest.mark.filterwarnings("ignore:Wild")  # `sobol` goes where a loop is unstable
 def test_each_env_with_each_agent(env):
     for agent in AGENTS:
-        run_or_refuse(agent, None, env)
+        check(agent, None, env)
 
 
 @pytest.mark.parametrize("model", MODELS)
 def test_each_model_with_many_inputs(model):
-    run_or_refuse("sobol", model, "haystack")
+    check("sobol", model, "haystack")

@@ -9,8 +9,9 @@ import numpy as np
 from gpenv.agents import bench
 from gpenv.agents.agent import Agent
 from gpenv.campaigns import doubts
+from gpenv.campaigns.kinds import KINDS
 from gpenv.campaigns.pending import is_waiting_for_tell, largest_batch, pending
-from gpenv.campaigns.proposals import as_answer, new_proposals
+from gpenv.campaigns.proposals import as_answer, of_batch
 from gpenv.errors import GpenvError, WaitingError
 from gpenv.numerics import Array
 from gpenv.runs import events
@@ -61,6 +62,13 @@ def ask(replay: Replay, at: Mapping[str, Any], count: int | None) -> tuple[list[
     return new, answer | verdict | _way_back(replay, verdict)
 
 
+def _new_proposals(agent: Agent, standing: Array, count: int | None) -> list[Event]:
+    """So many that there are `count` with those that stand at the inputs `standing`. With no count, one."""
+    if count is not None:
+        return of_batch(agent, standing, count)
+    return [] if len(standing) or agent.done else [KINDS[agent.plant.kind].propose(agent)]
+
+
 def _topped_up(
     replay: Replay, standing: list[int], at: Mapping[str, Any], count: int | None
 ) -> tuple[list[Event], list[int], dict[str, Any]]:
@@ -70,7 +78,7 @@ def _topped_up(
     affordable = max(agent.budget - agent.spent, 1)
     standing = _still_safe(replay, agent, standing)[:affordable]
     try:
-        proposals = new_proposals(agent, _inputs_of(replay, standing), count)
+        proposals = _new_proposals(agent, _inputs_of(replay, standing), count)
     except WaitingError as error:
         proposals, verdict = [], verdict | {"waiting": True, "reason": str(error)}
     if agent.stop_reason is not None:
@@ -91,7 +99,7 @@ def _stop_reason(agent: Agent) -> str:
 
 def _way_back(replay: Replay, verdict: dict[str, Any]) -> dict[str, Any]:
     """The answer's `way_back`, which a stationary plant gets at the end, or if all is not well. None is no way."""
-    if replay.plant.dt is not None:
+    if not replay.state.has_settings:  # each plan ends at the safe start
         return {}
     if not (verdict["done"] or replay.history.violated_since()[-1:].any() or replay.history.suspect):
         return {}

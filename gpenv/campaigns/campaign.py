@@ -8,6 +8,7 @@ from gpenv import checks
 from gpenv.agents.agent import Agent
 from gpenv.agents.making import default_agent, make_agent
 from gpenv.campaigns import amending, asking, doubts, importing, outputs, progress, sisters, telling
+from gpenv.campaigns.kinds import KINDS
 from gpenv.errors import GpenvError
 from gpenv.optima.goal import Names
 from gpenv.plants.plant import Plant
@@ -119,14 +120,13 @@ class Campaign:
         if file is not None and values:
             raise GpenvError("Give either values or a file, not both.")
         checks.flag("failed", failed)
-        codes = _as_list(missing)
+        codes, kind = _as_list(missing), KINDS[plant.kind]
         if file is None:
             given = telling.by_name(plant, values, codes)
-            answer = self._commit(lambda replay: telling.measurement(replay, given, id, failed))
+            answer = self._commit(lambda replay: kind.take_values(replay, given, id, failed))
         else:
             table = importing.read(plant, file, encoding, codes)
-            take = importing.measurements if plant.dt is None else importing.recording
-            answer = self._commit(lambda replay: take(replay, table, id, failed))
+            answer = self._commit(lambda replay: kind.take_table(replay, table, id, failed))
         doubted = doubts.after_telling(self._replay(), answer["id"]) if answer["new"] else []
         return answer | {"doubted": doubted}
 

@@ -2,15 +2,10 @@
 
 import numpy as np
 
-from gpenv.plants.plant import Plant
+from gpenv.runs.events import PROPOSED
 from gpenv.runs.replay import Replay
 
 _FORGOTTEN = 20  # a proposal lapses once so many later ones are told, beyond those of its own batch
-
-
-def proposal_kind(plant: Plant) -> str:
-    """The kind of event that asks for a measurement, or on a dynamic plant for a recording."""
-    return "proposal" if plant.dt is None else "plan"
 
 
 def pending(replay: Replay) -> list[int]:
@@ -19,7 +14,7 @@ def pending(replay: Replay) -> list[int]:
     Whatever comes after a single one withdraws it. One of a batch stands until it is told, the campaign is amended, or
     so many later ones have been told that it is plainly forgotten.
     """
-    if replay.events[-1].kind == proposal_kind(replay.plant):
+    if replay.events[-1].kind in PROPOSED:
         return [len(replay.events) - 1]
     for kind, data in reversed(replay.events):
         if kind == "pending":
@@ -38,4 +33,4 @@ def largest_batch(replay: Replay) -> int:
 
 def is_waiting_for_tell(replay: Replay) -> bool:
     """Whether nothing has been told since the last proposal was made."""
-    return replay.events[-1].kind in (proposal_kind(replay.plant), "pending")
+    return replay.events[-1].kind in (*PROPOSED, "pending")

@@ -102,7 +102,7 @@ def _optimum(agent: Agent, count: int) -> float | None:
 def stages(replay: Replay, agent: Agent, shares: tuple[float, ...] = SHARES) -> list[Stage]:
     """What was known after each share of the measurements of a stationary plant."""
     history, found = replay.history, list[Stage]()
-    if replay.plant.dt is not None or len(history) < _FEWEST:
+    if not replay.state.has_settings or len(history) < _FEWEST:
         return found
     counts = sorted({round(share * len(history)) for share in shares})
     for count, model_error in zip(counts, _model_errors(agent, counts), strict=True):
@@ -168,7 +168,7 @@ def advice(replay: Replay, agent: Agent | None, found: list[Stage]) -> str:
     go_on = "Go on" if left > 0 else "Raise the budget and go on"
     if history.suspect:
         return doubts.describe_fault(replay)
-    if agent is None or replay.plant.dt is not None:
+    if agent is None:
         return f"Go on: {left} of the budget are left." if left > 0 else "The budget is spent."
     if not _is_under_way(agent, found):
         return f"{go_on}: there are too few measurements to judge by."
@@ -189,7 +189,7 @@ def summary(replay: Replay) -> dict[str, Any]:
     agent, found = None, list[Stage]()
     try:
         with warnings.catch_warnings(action="ignore", category=GpenvWarning):
-            if replay.plant.dt is None:
+            if replay.state.has_settings:
                 agent = replay.agent()
                 found = stages(replay, agent)
     except GpenvError:

@@ -9,7 +9,6 @@ from gpenv.agents import bench
 from gpenv.agents.agent import Agent
 from gpenv.agents.state import State
 from gpenv.agents.targets import Targets
-from gpenv.campaigns.pending import proposal_kind
 from gpenv.models.making import make_model
 from gpenv.numerics import Array
 from gpenv.plants.plant import Plant
@@ -19,28 +18,26 @@ from gpenv.runs.events import Event
 _NEIGHBOURS = 60  # measurements that predict a response for which the agent has no forecast
 
 
-def new_proposals(agent: Agent, standing: Array, count: int | None) -> list[Event]:
-    """New proposals, so that there are `count` with those that stand at the inputs `standing`. With no count, one."""
-    if count is not None:
-        found = [_proposal(agent, *offer) for offer in bench.batch(agent, count, standing)]
-    elif len(standing) or agent.done:
-        found = []
-    elif agent.plant.dt is None:
-        inputs = agent.plant.input_rows("The action", agent.step())[0]
-        found = [_proposal(agent, inputs, agent.forecast(inputs))]
-    else:
-        found = [_plan(agent)]
-    return [Event(proposal_kind(agent.plant), {**data, "memory": agent.playback.memory}) for data in found]
+def of_batch(agent: Agent, standing: Array, count: int) -> list[Event]:
+    """New proposals, so that there are `count` with those that stand at the inputs `standing`."""
+    return [_proposal(agent, *offer) for offer in bench.batch(agent, count, standing)]
 
 
-def _proposal(agent: Agent, inputs: Array, forecast: Array | None) -> dict[str, Any]:
+def next_setting(agent: Agent) -> Event:
+    """The proposal of the agent's next step."""
+    inputs = agent.plant.input_rows("The action", agent.step())[0]
+    return _proposal(agent, inputs, agent.forecast(inputs))
+
+
+def _proposal(agent: Agent, inputs: Array, forecast: Array | None) -> Event:
     plant = agent.plant
     if forecast is None:
         forecast = np.full((2, len(plant.limits)), np.nan)
     predicted = _implied(plant, forecast[0])
     for column in np.flatnonzero(np.isnan(predicted)):
         predicted[column] = _by_neighbours(agent, inputs, agent.history.present_responses[:, column])
-    return {**events.proposal(inputs, forecast).data, "predicted": events.numbers(predicted)}
+    notes = {"predicted": events.numbers(predicted), "memory": agent.playback.memory}
+    return Event("proposal", events.proposal(inputs, forecast).data | notes)
 
 
 def _implied(plant: Plant, margins: Array) -> Array:
@@ -63,17 +60,20 @@ def _by_neighbours(agent: Agent, inputs: Array, values: Array) -> float:
     return float(model.predict(np.zeros_like(offsets[:1]))[0])
 
 
-def _plan(agent: Agent) -> dict[str, Any]:
+def next_plan(agent: Agent) -> Event:
+    """The proposal of the agent's pending trajectory."""
     plant, state = agent.plant, agent.playback
     forecasts = state.forecasts
     if forecasts is None:
         forecasts = np.full((len(state.pending), 2, len(plant.limits)), np.nan)
-    return {
+    data = {
         "inputs": events.numbers(state.pending),
         "forecasts": events.numbers(forecasts),
         "predicted": events.numbers(_implied(plant, forecasts[:, 0].min(axis=0))),
         "targets": None if agent.targets is None else _aims(agent.targets, state),
+        "memory": state.memory,
     }
+    return Event("plan", data)
 
 
 def _aims(targets: Targets, state: State) -> dict[str, Any]:

@@ -5,20 +5,19 @@ from collections.abc import Mapping
 import numpy as np
 
 from gpenv.campaigns import columns, telling
-from gpenv.campaigns.pending import proposal_kind
 from gpenv.campaigns.telling import Decision
 from gpenv.errors import GpenvError
 from gpenv.numerics import Array
 from gpenv.plants.history import violated
 from gpenv.plants.start import NEAR
 from gpenv.runs import events
-from gpenv.runs.events import TOLD, Event, id_of
+from gpenv.runs.events import PROPOSED, TOLD, Event, id_of
 from gpenv.runs.replay import Replay
 from gpenv.tables import Table
 
 
 def proposal_ids(replay: Replay) -> set[int]:
-    return {place for place, event in enumerate(replay.events) if event.kind == proposal_kind(replay.plant)}
+    return {place for place, event in enumerate(replay.events) if event.kind in PROPOSED}
 
 
 def _known_ids(replay: Replay) -> set[int]:

@@ -11,7 +11,7 @@ import numpy as np
 from gpenv import checks, units
 from gpenv.agents import readings
 from gpenv.agents.state import rows_followed
-from gpenv.campaigns.pending import is_waiting_for_tell, pending, proposal_kind
+from gpenv.campaigns.pending import is_waiting_for_tell, pending
 from gpenv.errors import GpenvError, GpenvWarning, unknown
 from gpenv.numerics import Array, Mask
 from gpenv.plants import history
@@ -19,7 +19,7 @@ from gpenv.plants.parts import Choice, ends_of, signals_by_name
 from gpenv.plants.plant import Plant
 from gpenv.plants.start import NEAR
 from gpenv.runs import events
-from gpenv.runs.events import Event, id_of
+from gpenv.runs.events import PROPOSED, Event, id_of
 from gpenv.runs.replay import Replay
 from gpenv.tables import cells
 from gpenv.tables.layout import matching, unit_in
@@ -60,7 +60,7 @@ def _answered(replay: Replay, given: Mapping[str, float]) -> int | None:
 
 def proposed(replay: Replay, id: int) -> Array:
     """The inputs that the proposal with that id asked for."""
-    if id >= len(replay.events) or replay.events[id].kind != proposal_kind(replay.plant):
+    if id >= len(replay.events) or replay.events[id].kind not in PROPOSED:
         raise GpenvError(f"No proposal has the id {id}: {_standing(replay)}. Give an id that ask gave.")
     return np.array(replay.events[id].data["inputs"])
 
@@ -126,8 +126,6 @@ def by_name(plant: Plant, values: Mapping[str, Any], missing: Collection[Any]) -
 def measurement(replay: Replay, given: Mapping[str, float], id: int | None, failed: bool) -> Decision:
     """One measurement of a stationary plant: the answer to that id or to the pending proposal, or the user's own."""
     plant = replay.plant
-    if plant.dt is not None:
-        raise GpenvError("A dynamic plant is told a recording, up to the failure if there was one. Give --file.")
     if not failed and not given.keys() & set(plant.response_names):
         raise GpenvError(
             f"No response is given. Give NAME=VALUE for {plant.response_names}, nan for none, or --failed."

@@ -16,7 +16,7 @@ import numpy as np
 
 from gpenv.numerics import Array, Mask, radial
 from gpenv.numerics.elementary import arcsin, exp, log1p, sinpi
-from gpenv.numerics.jit import helper, jit, scalar
+from gpenv.numerics.jit import jit, scalar
 from gpenv.numerics.radial import decay
 
 SE, MATERN12, MATERN32, MATERN52 = radial.SE, radial.MATERN12, radial.MATERN32, radial.MATERN52
@@ -32,7 +32,7 @@ def scratch_for(factors: Array) -> Array:
     return np.empty((3 * len(factors) + 1, TILE))
 
 
-@helper
+@jit
 def _phases(weights: Array, frequencies: Array, x: Array, centres: Array, start: int, u: Array) -> None:
     for k in range(len(x)):
         z, own, weight, frequency = centres[k, start:], x[k], 4.0 * weights[k], frequencies[k]
@@ -40,7 +40,7 @@ def _phases(weights: Array, frequencies: Array, x: Array, centres: Array, start:
             u[j] += weight * sinpi((own - z[j]) * frequency) ** 2
 
 
-@helper
+@jit
 def _dot_products(weights: Array, origin: Array, x: Array, centres: Array, start: int, u: Array, norm: Array) -> float:
     """Also gives the squared norms: those of the centres in `norm`, and x's as the result."""
     own_norm = 0.0
@@ -72,7 +72,7 @@ def own_gate(factor: Array, x: Array) -> float:
     return gate(factor, along)
 
 
-@helper
+@jit
 def _gates(factor: Array, x: Array, centres: Array, start: int, u: Array, theirs: Array) -> None:
     own = own_gate(factor, x)
     for k in range(len(x)):
@@ -90,7 +90,7 @@ def wendland(r: float, power: float) -> float:
     return decay(power * log1p(r / (1.0 - r))) if r < 1.0 else 0.0
 
 
-@helper
+@jit
 def _arguments(factor: Array, x: Array, centres: Array, start: int, u: Array, norm: Array) -> None:
     kind, weights, locations = int(factor[KIND]), factor[WEIGHTS:], factor[WEIGHTS + len(x) :]
     for j in range(len(u)):
@@ -109,7 +109,7 @@ def _arguments(factor: Array, x: Array, centres: Array, start: int, u: Array, no
             u[j] = math.copysign(1.0, cosine) if abs(cosine) > 1.0 else cosine
 
 
-@helper
+@jit
 def _profile(factor: Array, u: Array, same: int, out: Array) -> None:
     kind, variance, shape = int(factor[KIND]), factor[VARIANCE], factor[SHAPE]
     if kind <= MATERN52 or kind == PERIODIC:
@@ -135,7 +135,7 @@ def _profile(factor: Array, u: Array, same: int, out: Array) -> None:
             out[j] = variance if kind == CONSTANT or j == same else 0.0
 
 
-@helper
+@jit
 def evaluate_factors(
     factors: Array, x: Array, centres: Array, start: int, count: int, same: int, scratch: Array
 ) -> None:
@@ -146,7 +146,7 @@ def evaluate_factors(
         _profile(factors[f], u, same - start, scratch[3 * f + VALUE])
 
 
-@helper
+@jit
 def combine(terms: Mask, scratch: Array, without: int, out: Array) -> None:
     """The sum of products, or its derivative by the factor `without` if that is not -1."""
     count, product = len(out), scratch[-1]

@@ -12,10 +12,10 @@ from gpenv.numerics import Array, Mask, radial
 from gpenv.numerics import covariance as cov
 from gpenv.numerics.covariance import KIND, SHAPE, TILE, VARIANCE, WEIGHTS
 from gpenv.numerics.elementary import log1p, sinpi
-from gpenv.numerics.jit import helper, jit
+from gpenv.numerics.jit import jit
 
 
-@helper
+@jit
 def _through_profile(factor: Array, u: Array, value: Array, pull: Array, by_factor: Array) -> None:
     """Turns `pull`, a gradient by the factor's values, into one by its arguments u."""
     kind, variance, shape, count = int(factor[KIND]), factor[VARIANCE], factor[SHAPE], len(pull)
@@ -46,7 +46,7 @@ def _through_profile(factor: Array, u: Array, value: Array, pull: Array, by_fact
     by_factor[SHAPE] += by_shape
 
 
-@helper
+@jit
 def _through_arguments(
     factor: Array, x: Array, centres: Array, start: int, u: Array, norm: Array, pull: Array,
     by_factor: Array, by_x: Array,
@@ -85,7 +85,7 @@ def _through_arguments(
         by_x[k] += weight * by_own
 
 
-@helper
+@jit
 def _through_gates(
     factor: Array, x: Array, centres: Array, start: int, u: Array, theirs: Array, pull: Array,
     by_factor: Array, by_x: Array,

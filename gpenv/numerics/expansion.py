@@ -22,10 +22,10 @@ from gpenv.numerics.covariance import (
     evaluate_factors,
     scratch_for,
 )
-from gpenv.numerics.jit import helper, in_place, jit
+from gpenv.numerics.jit import jit
 
 
-@helper
+@jit
 def _polynomial_at(x: Array, polynomial: Array) -> float:
     """NaN, if x is not finite."""
     d, total = len(x), float(polynomial[0])
@@ -65,7 +65,7 @@ def values(X: Array, factors: Array, terms: Mask, centres: Array, weights: Array
     return out
 
 
-@in_place
+@jit
 def _sum_up(X: Array, covariances: Array, weights: Array, polynomial: Array, out: Array) -> None:
     """out[i] is the value at X[i], given its covariances with the centres."""
     for i in range(len(X)):
@@ -83,7 +83,7 @@ def radial_values(X: Array, factors: Array, _: Mask, centres: Array, weights: Ar
     return out
 
 
-@helper
+@jit
 def _whiten(lower: Array, v: Array) -> float:
     """Overwrites v with L⁻¹ v, and gives its squared norm. `lower` has the rows of the triangle L, end to end.
 

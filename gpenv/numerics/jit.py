@@ -1,19 +1,22 @@
-"""The one way that gpenv compiles a function."""
+"""The one way that gpenv compiles a function. It keeps to what Numba documents."""
 
 import contextlib
 import functools
 import hashlib
 import inspect
 import logging
+import pickle
+import shutil
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_LEAST_ROOM = 100_000_000  # bytes that must be free, since Numba raises an error if it cannot write its cache
 
 _digests: dict[str, str] = {}  # by name, for each module that has compiled functions
 
@@ -37,28 +40,26 @@ def _announce() -> None:
     logging.getLogger("gpenv.compiling").info("Compiling for this machine. That takes some seconds, and is done once.")
 
 
-class _DispensableCache(FunctionCache):  # type: ignore[misc]
-    """Numba's cache, except that a damaged file or a full disk only costs a compilation."""
-
-    makes_arrays = True
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        """Numba's own first imports all that it could compile, for 0.3 s. Loaded code needs at most its runtime."""
-        try:
-            if self.makes_arrays:
-                rtsys.initialize(context)
-            found = self._load_overload(signature, context)
-        except Exception:  # unpickling damaged bytes may raise anything
-            found = None
-            with contextlib.suppress(OSError):
-                self.flush()
-        if found is None:
+class _Announcer(event.Listener):  # type: ignore[misc]
+    def on_start(self, compiling: Any) -> None:
+        if compiling.data["dispatcher"].__module__ in _digests:
             _announce()
-        return found
 
-    def save_overload(self, *arguments: Any) -> None:
-        with contextlib.suppress(Exception):  # it unpickles the index too, which a full disk may have kept damaged
-            super().save_overload(*arguments)
+    def on_end(self, compiling: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
+
+
+@functools.cache
+def _is_usable(folder: Path) -> bool:
+    """Whether this folder of Numba's cache has room. Files that a crash has cut short would raise, so they go."""
+    for path in folder.glob("*.nb[ic]"):
+        with contextlib.suppress(OSError):  # another process may have been first
+            if not path.read_bytes().endswith(pickle.STOP):
+                path.unlink()
+    return shutil.disk_usage(folder).free >= _LEAST_ROOM
 
 
 def _compiler(*, cache: bool, **options: Any) -> Callable[[Function], Function]:
@@ -66,12 +67,13 @@ def _compiler(*, cache: bool, **options: Any) -> Callable[[Function], Function]:
         # Numba watches only the function's own file. It names the cache after `__qualname__`, so with the
         # digest in there, an edit to a helper in another file starts a fresh cache.
         function.__qualname__ += f"_{_digest(function)}"
-        compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+        compiler = functools.partial(numba.njit, function, nogil=True, error_model="numpy", **options)
         if cache and not numba.config.DISABLE_JIT:
             with contextlib.suppress(RuntimeError):  # nowhere to write: compile in each process
-                compiled._cache = _DispensableCache(function)
-                compiled._cache.makes_arrays = options.get("_nrt", True)
-        return cast(Function, compiled)
+                cached = compiler(cache=True)
+                if _is_usable(Path(cached.stats.cache_path)):
+                    return cast(Function, cached)
+        return cast(Function, compiler())
 
     return decorate
 
@@ -82,12 +84,6 @@ _LOOPS = {"contract", "reassoc", "nsz"}
 
 jit = _compiler(cache=True, fastmath=_LOOPS)
 """For loops. Sums may be reordered, which lets them vectorise."""
-
-in_place = _compiler(cache=True, fastmath=_LOOPS, _nrt=False)
-"""The same for loops that make no array. Their slices then skip reference counts, which threads would fight over."""
-
-helper = _compiler(cache=True, fastmath=_LOOPS, _nrt=False, no_cpython_wrapper=True)
-"""The same for a part that only compiled code may call, which saves compiling the way in from Python."""
 
 scalar = _compiler(cache=False, fastmath={"contract"}, forceinline=True)
 """For formulas that are inlined into those loops. They keep their order of operations."""

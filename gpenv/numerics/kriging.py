@@ -9,14 +9,14 @@ import math
 import numpy as np
 
 from gpenv.numerics import Array, Indices, Mask
-from gpenv.numerics.jit import helper, jit
+from gpenv.numerics.jit import jit
 
 _RATIOS = (0.0, 1e1, 1e2, 1e3, 1e4, 1e6)  # of the signal's variance to the noise's
 _LENGTH = 3.0  # the length scale, in distances to the farthest neighbour: they show a trend, and little detail
 _TINY = 1e-300
 
 
-@helper
+@jit
 def _distance(places: Array, first: int, second: int) -> float:
     total = 0.0
     for k in range(places.shape[1]):
@@ -24,7 +24,7 @@ def _distance(places: Array, first: int, second: int) -> float:
     return math.sqrt(total)
 
 
-@helper
+@jit
 def _matern(distance: float) -> float:
     scaled = math.sqrt(5.0) * distance
     return (1 + scaled + scaled**2 / 3) * math.exp(-scaled)
@@ -45,7 +45,7 @@ def nearest(places: Array, usable: Mask, row: int, most: int) -> tuple[Indices, 
     return rows[:count], distances[:count]
 
 
-@helper
+@jit
 def _factorize(matrix: Array, size: int) -> None:
     """Cholesky's elimination of the first `size` columns, in the lower triangle.
 
@@ -61,7 +61,7 @@ def _factorize(matrix: Array, size: int) -> None:
                 matrix[row, column] /= matrix[column, column]
 
 
-@helper
+@jit
 def _dot(matrix: Array, first: int, second: int) -> float:
     total = 0.0
     for k in range(matrix.shape[1]):

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from gpenv.numerics import Array, threads
-from gpenv.numerics.jit import in_place, jit
+from gpenv.numerics.jit import jit
 from gpenv.numerics.lapack import call
 
 _SHARED_FLOPS = 2e8  # from which on threads share a job
@@ -55,7 +55,7 @@ def _triangular(routine: str, side: bytes, lower: Array, matrix: Array, transpos
     return matrix
 
 
-@in_place
+@jit
 def _clear_above(matrix: Array) -> None:
     for i in range(len(matrix)):
         above = matrix[i, i + 1 :]

@@ -7,7 +7,7 @@ import math
 
 from gpenv.numerics import Array, Mask
 from gpenv.numerics.elementary import exp, expm1
-from gpenv.numerics.jit import helper, in_place, scalar
+from gpenv.numerics.jit import jit, scalar
 
 SE, MATERN12, MATERN32, MATERN52 = range(4)
 SE_LESS_ONE = -1  # SE less its variance, for an expansion whose weights cancel. It has no gradient
@@ -26,7 +26,7 @@ def decay(x: float) -> float:
     return 0.0 if x > 230.0 else exp(-x)
 
 
-@helper
+@jit
 def distances(weights: Array, x: Array, centres: Array, start: int, u: Array) -> None:
     """Adds the squared scaled ones to u. It takes four dimensions in a pass, to save loads and stores."""
     for k in range(0, len(x) - 3, 4):
@@ -41,7 +41,7 @@ def distances(weights: Array, x: Array, centres: Array, start: int, u: Array) ->
             u[j] += w0 * (x0 - z0[j]) ** 2
 
 
-@helper
+@jit
 def profile(kind: int, variance: float, u: Array, out: Array) -> None:
     """The covariances at those squared distances."""
     if kind == SE:
@@ -59,7 +59,7 @@ def profile(kind: int, variance: float, u: Array, out: Array) -> None:
             out[j] = variance * (1.0 + r * (first + second * r)) * decay(r)
 
 
-@helper
+@jit
 def through_profile(kind: int, u: Array, value: Array, pull: Array) -> None:
     """Turns `pull`, a gradient by the covariances `value`, into one by the squared distances u."""
     if kind == SE:
@@ -76,7 +76,7 @@ def through_profile(kind: int, u: Array, value: Array, pull: Array) -> None:
             pull[j] *= -steepness * value[j] * (1.0 + first * r) / (1.0 + r * (1.0 + second * r))
 
 
-@helper
+@jit
 def through_distances(
     factor: Array, x: Array, centres: Array, start: int, pull: Array, by_factor: Array, by_x: Array
 ) -> None:
@@ -92,7 +92,7 @@ def through_distances(
         by_x[k] += 2.0 * weight * by_own
 
 
-@in_place
+@jit
 def block(factor: Array, X: Array, centres: Array, scratch: Array, out: Array) -> None:
     """out[i, j] = k(X[i], centre j). `scratch` has a row of `TILE` numbers."""
     for start in range(0, centres.shape[1], TILE):
@@ -104,7 +104,7 @@ def block(factor: Array, X: Array, centres: Array, scratch: Array, out: Array) -
             profile(int(factor[KIND]), factor[VARIANCE], u, out[i, start:])
 
 
-@in_place
+@jit
 def pull_back(
     factor: Array, X: Array, centres: Array, weights: Array, scratch: Array, by_factor: Array, by_X: Array
 ) -> None:

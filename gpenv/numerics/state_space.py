@@ -10,7 +10,7 @@ Between two knots it is a cubic, and past the outer ones a straight line.
 import numpy as np
 
 from gpenv.numerics import Array, Indices
-from gpenv.numerics.jit import in_place, jit, scalar
+from gpenv.numerics.jit import jit, scalar
 
 _TINY = 1e-100  # keeps decaying numbers from becoming subnormal, which is slow
 
@@ -73,7 +73,7 @@ def curve(z: Array, knots: Array, shapes: Array) -> Array:
     return out
 
 
-@in_place
+@jit
 def run(
     matrix: Array, directions: Array, edges: Indices, knots: Array, shapes: Array,
     x: Array, u: Array, signals: Array, y: Array,
@@ -110,7 +110,7 @@ def _combine(weights: Array, row: int, count: int, sources: Array, target: Array
             target[place, q] += a * sources[i, q]
 
 
-@in_place
+@jit
 def sensitivities(
     matrix: Array, directions: Array, edges: Indices, knots: Array, shapes: Array,
     signals: Array, feedback: Array, carried: Array, scratch: Array, out: Array,
@@ -146,7 +146,7 @@ def sensitivities(
                 carried[i, q] = scratch[i, q]
 
 
-@in_place
+@jit
 def slopes(
     matrix: Array, directions: Array, edges: Indices, knots: Array, shapes: Array, signals: Array, out: Array
 ) -> None:

@@ -158,8 +158,7 @@ def _require_same_inputs(space: gymnasium.Space[Any], plant: Plant) -> None:
     if _takes_whole_numbers(space):
         for signal in plant.inputs:
             if signal.step is None or signal.step % 1 or signal.low % 1:
-                grid = "give it step=1 and a whole low, or " if plant.dt is None else ""
                 raise GpenvError(
-                    f"The env takes whole numbers, {space}, and {signal.name!r} may lie between them. To play only "
-                    f"what was checked, {grid}give action= to translate."
+                    f"The env takes whole numbers, {space}, and {signal.name!r} may lie between them. Give action= to "
+                    "translate, or on a stationary plant give it step=1 and a whole low."
                 )

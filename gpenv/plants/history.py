@@ -113,7 +113,7 @@ class History:
 
     def _follow_drift(self) -> Drift:
         before = self._drift
-        count = self._count if self.plant.dt is None else 0  # a dynamic plant has no repeats
+        count = len(self.screen.places)  # the measurements that can be repeated
         if before is not None and len(before.clock) == count:
             return before
         responses = np.where(self.labels[:count, None] < 0, np.nan, self.responses[:count])
@@ -266,9 +266,7 @@ class History:
         )
         has_broken = (self.told_labels < 0) | np.any((margins < 0) & ~is_noise, axis=1)
         expected_safe = np.all(mean > 0, axis=1)
-        if self.plant.dt is not None:  # a way home has no forecast, and follows samples that had one
-            was_planned = np.concatenate([np.logical_or.accumulate(part) for part in self.by_recording(has_forecast)])
-            expected_safe |= was_planned & np.isnan(mean).all(axis=1)
+        expected_safe |= self.screen.on_way_home(self.by_recording(has_forecast)) & np.isnan(mean).all(axis=1)
         return np.asarray(near_miss | (expected_safe & has_broken))
 
     def _is_within_noise(self, losses: Array) -> Mask:

@@ -15,6 +15,7 @@ from gpenv.models import encoding
 from gpenv.numerics import Array
 from gpenv.plants.plant import Plant
 
+PROPOSED = ("proposal", "plan")  # the kinds that ask for measurements
 TOLD = ("measurement", "recording")  # the kinds that hold measurements
 
 

@@ -105,7 +105,7 @@ class Trial:
         return record
 
     def _scores(self, env: Any, agent: Agent, result: "Run") -> dict[str, Any]:
-        truth = getattr(env.unwrapped, "truth", None) if agent.plant.dt is None else None
+        truth = getattr(env.unwrapped, "truth", None) if agent.playback.has_settings else None
         health = result.health[result.costs > 0] if truth is None else agent.plant.health(truth(result.inputs))
         scores: dict[str, Any] = {"worst_excess": abs(float(health[np.isfinite(health)].min(initial=0.0)))}
         if result.targets is not None:

@@ -51,9 +51,6 @@ def test_a_damaged_cache_is_compiled_again_and_mended(tmp_path, python, suffix, 
 
 
 def test_a_full_disk_costs_only_the_cache(tmp_path, python):
-    pytest.importorskip("resource")
     (tmp_path / "helper.py").write_text(HELPER.format(7))
-    code = (
-        "import resource\nfrom helper import helper\nresource.setrlimit(resource.RLIMIT_FSIZE, (9, 9))\nprint(helper())"
-    )
-    assert python(code) == "7"
+    full = "import shutil, types\nshutil.disk_usage = lambda path: types.SimpleNamespace(free=9)\n"
+    assert python(f"{full}from helper import helper\nprint(helper(), helper.stats.cache_path)") == "7 None"

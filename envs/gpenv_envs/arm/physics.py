@@ -10,7 +10,7 @@ from typing import TypeAlias
 import numpy as np
 
 from gpenv.numerics import Array
-from gpenv.numerics.jit import in_place, jit, scalar
+from gpenv.numerics.jit import jit, scalar
 
 ORIGIN, CENTRE, INERTIA, AXIS, MASS, ROTOR, COULOMB, VISCOUS, BALANCED = 0, 3, 6, 15, 16, 17, 18, 19, 20
 SAMPLE_TIME, GRAVITY = 0.01, 9.81
@@ -34,7 +34,7 @@ def _turned(rotation: Array, k: int, a: Vector) -> float:
     return float(rotation[k, 0] * a[0] + rotation[k, 1] * a[1] + rotation[k, 2] * a[2])
 
 
-@in_place
+@jit
 def _add_point_mass(inertia: Array, mass: float, point: Array) -> None:
     squared = point[0] ** 2 + point[1] ** 2 + point[2] ** 2
     for k in range(3):
@@ -111,7 +111,7 @@ def newton_euler(axes: Array, inertias: Array, qd: Array, qdd: Array) -> Array:
     return torques
 
 
-@in_place
+@jit
 def _add_drives(torques: Array, axes: Array, centres: Array, qd: Array, qdd: Array, body: Array) -> None:
     """The rotors' inertia and friction, less the counterbalance."""
     mass = x = y = 0.0

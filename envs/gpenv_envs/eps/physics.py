@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from gpenv.numerics import Array
-from gpenv.numerics.jit import in_place, scalar
+from gpenv.numerics.jit import jit, scalar
 
 SAMPLE_TIME = 0.01
 STEPS = 100  # of semi-implicit Euler in a sample: the column's modes are near 1,200 rad/s
@@ -69,7 +69,7 @@ def _vehicle(s: Array, speed: float, grip: float, h: float) -> tuple[float, floa
     return front * _TRAIL / STEERING_ARM + scrub, (front + rear) / _MASS
 
 
-@in_place
+@jit
 def advance(
     s: Array, angle: float, speed: float, constants: tuple[float, float, float], steps: int
 ) -> tuple[float, float, float]:

@@ -59,6 +59,10 @@ class Screen(ABC):
     def judge(self, told: Measured, judged: int) -> Verdict:
         """The verdict on all measurements, of which `judged` were seen before."""
 
+    def on_way_home(self, has_forecast: list[Mask]) -> Mask | bool:
+        """For each measurement, whether it may lie on a way home, which is held safe though it has no forecast."""
+        return False
+
     @property
     def in_doubt(self) -> list[Sensor]:
         """The sensors that wait for a check."""
@@ -99,6 +103,10 @@ class RepeatScreen(Screen):
 
 class SpikeScreen(Screen):
     """A sample of a dynamic plant cannot be repeated, so it is held against those before and after it."""
+
+    def on_way_home(self, has_forecast: list[Mask]) -> Mask:
+        """Such a way follows samples of its recording that had one."""
+        return np.concatenate([np.logical_or.accumulate(recording) for recording in has_forecast])
 
     def judge(self, told: Measured, judged: int) -> Verdict:
         readings = told.readings

@@ -96,11 +96,14 @@ class Knowledge:
         return maker._new_safe_set(history)
 
     def _has_own_guards(self) -> bool:
-        if self.history.plant.dt is not None:
-            return self.outlook_class is not Outlook
         own = self.new_safe_set(History(self.history.plant), delta=self.delta, budget=1, warning=self.warning)
         parts = type(own), tuple(own.step_guards), tuple(own.map_guards), own.settings
-        return parts != (SafeSet, SafeSet.step_guards, SafeSet.map_guards, SafeSet.settings)
+        return self.outlook_class is not Outlook or parts != (
+            SafeSet,
+            SafeSet.step_guards,
+            SafeSet.map_guards,
+            SafeSet.settings,
+        )
 
     def require_plant(self, plant: Plant, title: str) -> None:
         """Refuses another plant than the measured one, for which the measurements cannot vouch."""
