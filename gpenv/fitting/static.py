@@ -51,7 +51,7 @@ class StaticFit:
 
         if self._chooses:
             X, y = checks.data(X, y)
-            seen = self._inner.seen(X) if isinstance(self._inner, WithChoices) else X
+            seen = self._inner.inner_inputs(X) if isinstance(self._inner, WithChoices) else X
             with tqdm(desc="choosing a kernel", unit="fit", disable=not self._progress, delay=2, leave=False) as bar:
                 self.recipe, self._held_out = recipes.choose(seen, y, self._seed, bar.update)
             is_sparse = self._name != "exact"

@@ -35,9 +35,9 @@ def beside(branches: Branches, evidence: StepEvidence, others: Array) -> StepEvi
         planned = others[branch.has(others)]
         if not rows.any() or not len(planned):
             continue
-        margins = safe_set.margin_models()
-        if margins is not None:
+        steps = safe_set.steps()
+        if steps is not None:
             U = safe_set.plant.to_unit(evidence.X[rows][:, branch.moving])
             taken = safe_set.plant.to_unit(planned[:, branch.moving])
-            evidence.new_ground[rows] = safe_set.steps(margins).frontier.new_ground(U, taken)
+            evidence.new_ground[rows] = steps.frontier.new_ground(U, taken)
     return evidence

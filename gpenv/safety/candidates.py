@@ -5,8 +5,7 @@ from scipy.spatial.distance import cdist
 
 from gpenv.agents.routes import share_within_a_step
 from gpenv.agents.state import State
-from gpenv.guards.points.margins import MarginModels
-from gpenv.guards.points.safe_set import SafeSet
+from gpenv.guards.points.steps import Steps
 from gpenv.numerics import Array, Indices
 from gpenv.plants import feasible
 
@@ -22,15 +21,14 @@ _TINY = 1e-12
 
 
 class Candidates:
-    """Points up to a step from the healthy measurements of a safe set, with inputs at the values that are `held`."""
+    """Points up to a step from the healthy measurements, with inputs at the values that are `held`."""
 
-    def __init__(self, safe_set: SafeSet, margins: MarginModels, held: Array, random: np.random.Generator) -> None:
-        plant, healthy = safe_set.plant, safe_set.history.healthy
-        self._safe_set, self._margins, self._random, self._plant = safe_set, margins, random, plant
-        self._steps = safe_set.steps(margins)
+    def __init__(self, steps: Steps, held: Array, random: np.random.Generator) -> None:
+        plant, healthy, margins = steps.history.plant, steps.history.healthy, steps.models
+        self._steps, self._random, self._plant = steps, random, plant
         self._is_free = np.isnan(held)
         self._box = feasible.box_holding(plant, held)
-        known, longest = safe_set.history.inputs[healthy], safe_set.longest_steps(margins)[healthy]
+        known, longest = steps.history.inputs[healthy], steps.longest[healthy]
         if plant.mixtures:
             self._origins = feasible.nearest(plant, known, self._box)
         else:
@@ -119,12 +117,12 @@ class Candidates:
         lengths = np.minimum(self._lengths[rows], most)
         directions = directions * (lengths / np.maximum(np.linalg.norm(directions, axis=1), _TINY))[:, None]
         U = plant.to_unit(origins)
-        moves = np.clip(U + directions / self._margins.stretch, 0.0, 1.0) - U
+        moves = np.clip(U + directions / self._steps.models.stretch, 0.0, 1.0) - U
         if plant.mixtures:
             moves = plant.to_unit(feasible.nearest(plant, plant.from_unit(U + moves), self._box, on_grid=False)) - U
         changes = plant.from_unit(U + self._share_within(rows, U, moves)[:, None] * moves) - origins
 
-        proved = self._safe_set.slope_bounds(self._margins).share_proved(rows, changes)
+        proved = self._steps.slope_bounds.share_proved(rows, changes)
         possible = np.minimum(share_within_a_step(plant, changes), proved)
         shortening = _SHORTEST ** (self._random.random(_COUNT) ** _SKEW)
         return np.asarray(origins + (possible * shortening)[:, None] * changes)

@@ -201,10 +201,10 @@ class GuardedAgent(Agent):
         aims, held = self._aims(), self.playback.held
         parts = []
         for branch in branches:
-            margins = branch.safe_set.margin_models()
+            steps = branch.safe_set.steps()
             own_aims = aims[branch.has(aims)][:, branch.moving]
-            assert margins is not None
-            source = candidates.Candidates(branch.safe_set, margins, held[branch.moving], random)
+            assert steps is not None
+            source = candidates.Candidates(steps, held[branch.moving], random)
             parts.append(branch.widened(source.around_measurements()))
             if len(own_aims):
                 parts.append(branch.widened(source.towards(own_aims)))
@@ -266,7 +266,7 @@ class GuardedAgent(Agent):
         # The plant may never get to the start, so the tries count as they are asked for.
         tries = state.memory.get("start_tries", 0) + int(np.array_equal(actions[0], start))
         readings_in_a_row = min(trailing(self.history.start.visits), self.spent)
-        if tries > branches.settings.start_tries or readings_in_a_row >= branches.settings.start_tries:
+        if tries > stalls.START_TRIES or readings_in_a_row >= stalls.START_TRIES:
             if may_wait and branches.first.is_ready:
                 raise WaitingError(stalls.waiting(state))
             return self.stop(stalls.no_step(branches.first.safe_set))

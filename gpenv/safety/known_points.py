@@ -8,7 +8,7 @@ from gpenv.agents.state import State
 from gpenv.guards.points.branches import Branch, Branches
 from gpenv.numerics import Array
 from gpenv.plants.start import NEAR, rows_near
-from gpenv.safety import repeats
+from gpenv.safety import repeats, stalls
 
 _ROUNDING = 1e-12
 
@@ -23,7 +23,7 @@ def _lacks_readings(state: State, branch: Branch) -> bool:
     """Whether a branch's start needs more readings. One that went wrong, or keeps giving none, is given up."""
     history, settings = branch.safe_set.history, branch.safe_set.settings
     visits, planned = history.start.visits, int(branch.has(state.others).sum())
-    is_given_up = history.violated_since()[visits].any() or visits.sum() >= settings.start_tries
+    is_given_up = history.violated_since()[visits].any() or visits.sum() >= stalls.START_TRIES
     return not is_given_up and len(history.start.rows(settings.start_readings)) + planned < settings.start_readings
 
 

@@ -11,6 +11,8 @@ from gpenv.plants import drift
 from gpenv.plants.sensors.sensor import Sensor
 from gpenv.safety import stalls
 
+_REPEATS, _LONGEST_GAP = 6, 40  # in a run, and between two: a drift is then found before it has used up a buffer
+_LEAST_MARGIN = 0.5  # of a place that is repeated, so that a drift cannot have used it up
 _TRIED = 20  # places, among which one to repeat is sought
 _CLOSING = 2  # the last measurements, which are left to the agent unless a sensor is in doubt
 _CONFIRMING = 2  # measurements before those, so that even a short run has a repeat, and can confirm it
@@ -40,7 +42,7 @@ def is_due(state: State, branches: Branches, budget: int) -> bool:
     if not count or is_planned or _is_closing(state, budget):
         return False
     last = np.flatnonzero(found.is_check).max(initial=settings.start_readings - 1)
-    gap = np.clip(budget / settings.repeats, *settings.repeat_gaps)
+    gap = max(min(budget / _REPEATS, _LONGEST_GAP), settings.repeat_gap)
     gap = min(gap, max(budget - settings.start_readings - _CLOSING - _CONFIRMING, 2 * drift.LEAST_AGE))
     since_last = count + len(state.others) - last
     if not found.is_suspected:
@@ -71,8 +73,8 @@ def _has_room(branches: Branches, X: Array) -> Mask:
     evidence = branches.step_evidence(X)
     if evidence is None:
         return np.zeros(len(X), dtype=bool)
-    is_admitted = passing(branches.step_guards, evidence) | (_is_start(branches, X) & evidence.nearest_is_healthy)
-    return np.asarray(is_admitted & (evidence.mean.min(axis=1) >= branches.settings.repeated_margin))
+    is_admitted = passing(branches.step_guards, evidence) | (_is_start(branches, X) & evidence.is_clear)
+    return np.asarray(is_admitted & (evidence.mean.min(axis=1) >= _LEAST_MARGIN))
 
 
 def _ranked(state: State, branches: Branches, usable: Mask, sensors: list[Sensor]) -> Indices:
@@ -80,7 +82,7 @@ def _ranked(state: State, branches: Branches, usable: Mask, sensors: list[Sensor
     history, found = state.history, state.history.drift
     margins = state.plant.margins(history.responses)
     first_margins = margins[history.healthy.argmax()]
-    usable = usable & np.all(margins >= branches.settings.repeated_margin * first_margins, axis=1)
+    usable = usable & np.all(margins >= _LEAST_MARGIN * first_margins, axis=1)
     merits = np.reshape([sensor.merits() for sensor in sensors], (len(sensors), len(history)))
     drift_worth = np.bincount(found.places)[found.places] * (found.place_ages + 1)
     order = np.lexsort([-drift_worth, -np.ceil(_GRADES * merits).sum(axis=0), -np.count_nonzero(merits, axis=0)])

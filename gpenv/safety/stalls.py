@@ -9,6 +9,7 @@ from gpenv.guards.points.safe_set import SafeSet
 from gpenv.plants.history import History
 from gpenv.plants.start import trailing
 
+START_TRIES = 12  # each makes the models a little surer, but more than these seldom help
 _PATIENCE = 20  # asks for an input, by when the steps have long grown to the most that is allowed
 _LEAST_LEFT = 0.15  # of the start's first margin, under which a drift has all but used it up
 _MOST_VIOLATIONS = 2  # in a row at the safe start, since one may be noise
@@ -54,15 +55,14 @@ def drifted_start(history: History) -> str | None:
 
 def no_step(safe_set: SafeSet) -> str:
     """The reason to stop when all tries at the start have shown no safe step."""
-    tries = safe_set.settings.start_tries
-    readings = len(safe_set.history.start.rows(tries))
+    readings = len(safe_set.history.start.rows(START_TRIES))
     if readings < safe_set.settings.start_readings:
         return (
-            f"start not measured: {tries} tries gave {readings} complete readings at the safe start. "
+            f"start not measured: {START_TRIES} tries gave {readings} complete readings at the safe start. "
             "Check the sensors, and that the plant reaches that setting."
         )
     return (
-        f"no safe point: no step is safe with probability {NormalDist().cdf(safe_set.nu):.4g}, even after "
+        f"no safe point: no step is safe with probability {NormalDist().cdf(safe_set.terms.nu()):.4g}, even after "
         "measuring the start again. Choose a start farther from the limits, average out some noise, or raise delta."
     )
 

@@ -74,7 +74,7 @@ def test_a_prior_that_promises_room_makes_nothing_safe(guarded, plant, play):
 def test_only_a_prior_that_the_plant_has_confirmed_lets_steps_grow_faster(plant, play, truth, gain, is_hurried):
     agent = gpenv.make_agent("safe-al", plant(), prior={"heat": lambda X: gain * truth(X)[:, 1]})
     play(agent, 25)
-    assert bool(agent.branches.first.safe_set.settings.quick_growth) == is_hurried
+    assert agent.branches.first.safe_set.settings.is_hurried == is_hurried
 
 
 def test_a_prior_of_the_objective_steers_from_the_first_step(plant, play, truth):

@@ -21,7 +21,7 @@ class Rightwards(GuardedAgent):
 
     def new_safe_set(self, history):
         safe_set = super().new_safe_set(history)
-        safe_set.settings = dataclasses.replace(safe_set.settings, repeat_gaps=(999, 999))
+        safe_set.settings = dataclasses.replace(safe_set.settings, repeat_gap=999)
         safe_set.step_guards = [guard for guard in SafeSet.step_guards if guard.name != self.without]
         safe_set.map_guards = [guard for guard in SafeSet.map_guards if guard.name != self.without]
         return safe_set
@@ -41,6 +41,10 @@ def informed(margin, up_to, more=(), noise=0.002, max_slope=None, spacing=0.01, 
     return agent
 
 
+def safe_set_of(agent):
+    return agent.branches.first.safe_set
+
+
 def flat(x):
     return np.ones_like(x)
 
@@ -49,54 +53,93 @@ def noisy_repeats(count):
     return [(0.3, value, 0) for value in np.random.default_rng(1).normal(1, 0.05, count)]
 
 
-STEP_CASES = {
+FAILED_BEYOND = {"margin": flat, "up_to": 0.3, "more": [*noisy_repeats(20), (0.305, np.nan, -1)], "noise": 0.05}
+FAILED_THERE = {"margin": flat, "up_to": 0.3, "more": [*noisy_repeats(40), (0.3, np.nan, -1)], "noise": 0.05}
+CASES = {  # by the guard, and then by the reason
     "frontier": {"margin": flat, "up_to": 0.3},
-    "step": {"margin": lambda x: 1 + 10 * x, "up_to": 0.1, "more": [(0.4, 5.0, 0)]},
-    "violation": {"margin": flat, "up_to": 0.3, "more": [*noisy_repeats(20), (0.305, np.nan, -1)], "noise": 0.05},
-    "neighbour": {"margin": flat, "up_to": 0.3, "more": [*noisy_repeats(20), (0.3, np.nan, -1)], "noise": 0.05},
-    "missing": {"margin": flat, "up_to": 0.3, "more": [(0.303, np.nan, 0)] * 2},
+    "neighbour: failed": FAILED_THERE,
+    "neighbour: missing twice": {"margin": flat, "up_to": 0.3, "more": [(0.303, np.nan, 0)] * 2},
     "slope": {"margin": flat, "up_to": 0.3, "max_slope": 250},
+}
+STEP_CASES = CASES | {
+    "step": {"margin": lambda x: 1 + 10 * x, "up_to": 0.1, "more": [(0.4, 5.0, 0)]},
+    "neighbour: towards a failure": FAILED_BEYOND,
     "bound": {"margin": lambda x: 1 - 2.6 * x, "up_to": 0.38},
-    "fall": {"margin": lambda x: 1 - 50 * x, "up_to": 0.008, "spacing": 0.0005, "budget": 40},
-    "buffer": {"margin": lambda x: 1 - 2.6 * x, "up_to": 0.36, "noise": 0.05, "spacing": 0.002, "budget": 300},
-    "approach": {"margin": lambda x: 1 - 10 * x, "up_to": 0.08},
 }
-
-
-MAP_CASES = {
-    "frontier": STEP_CASES["frontier"],
-    "reach": {"margin": lambda x: 1 + 10 * x, "up_to": 0.1, "more": [(0.6, 7.0, 0)]},
-    "neighbour": {**STEP_CASES["neighbour"], "more": [*noisy_repeats(40), (0.3, np.nan, -1)]},
-    "missing": STEP_CASES["missing"],
-    "slope": STEP_CASES["slope"],
+MAP_CASES = CASES | {
+    "step": {"margin": lambda x: 1 + 10 * x, "up_to": 0.1, "more": [(0.6, 7.0, 0)]},
     "bound": {"margin": lambda x: np.exp(-12 * x), "up_to": 0.15},
-    "boundary": {"margin": lambda x: 1 - 3 * x, "up_to": 0.33, "noise": 0.1, "spacing": 0.03},
 }
 
 
-@pytest.mark.parametrize("name", [guard.name for guard in SafeSet.step_guards])
-def test_a_step_guard_alone_refuses_some_point(name):
-    guarded, unguarded = informed(**STEP_CASES[name]), informed(**STEP_CASES[name], without=name)
-    opened = GRID[unguarded.branches.first.safe_set.admits(GRID) & ~guarded.branches.first.safe_set.admits(GRID)]
+def with_and_without(case, cases):
+    name = case.split(":")[0]
+    return name, informed(**cases[case]), informed(**cases[case], without=name)
+
+
+def test_every_guard_has_a_case():
+    for guards, cases in ((SafeSet.step_guards, STEP_CASES), (SafeSet.map_guards, MAP_CASES)):
+        assert {guard.name for guard in guards} == {case.split(":")[0] for case in cases}
+
+
+@pytest.mark.parametrize("case", STEP_CASES)
+def test_a_step_guard_alone_refuses_some_point(case):
+    name, guarded, unguarded = with_and_without(case, STEP_CASES)
+    opened = GRID[safe_set_of(unguarded).admits(GRID) & ~safe_set_of(guarded).admits(GRID)]
     assert guarded.why_not(opened[-1]) == [name]
     assert guarded.why_not(guarded.step()) == []
 
 
-@pytest.mark.parametrize("name", ["neighbour", "missing", "bound", "buffer", "approach"])
-def test_without_it_the_agent_goes_where_it_refuses(name):
-    guarded, unguarded = informed(**STEP_CASES[name]), informed(**STEP_CASES[name], without=name)
+@pytest.mark.parametrize("case", ["neighbour: failed", "neighbour: missing twice", "bound"])
+def test_without_it_the_agent_goes_where_it_refuses(case):
+    name, guarded, unguarded = with_and_without(case, STEP_CASES)
     assert guarded.why_not(unguarded.step()) == [name] and unguarded.step() > guarded.step()
 
 
-@pytest.mark.parametrize("name", [guard.name for guard in SafeSet.map_guards])
-def test_a_map_guard_alone_refuses_some_point(name):
-    agents = informed(**MAP_CASES[name]), informed(**MAP_CASES[name], without=name)
-    guarded, unguarded = (agent.branches.first.safe_set.contains(GRID) for agent in agents)
-    assert guarded.any() and np.any(unguarded & ~guarded)
+@pytest.mark.parametrize("case", MAP_CASES)
+def test_a_map_guard_alone_refuses_some_point(case):
+    _, guarded, unguarded = with_and_without(case, MAP_CASES)
+    assert guarded.is_safe(GRID).any() and np.any(unguarded.is_safe(GRID) & ~guarded.is_safe(GRID))
+
+
+def test_a_step_comes_no_nearer_to_a_failure_than_a_healthy_measurement_is():
+    assert informed(**FAILED_BEYOND).why_not([0.301]) == ["neighbour"]
+
+
+def refused_though(evidence, least_left):
+    """Whether `bound` refuses a point that it would admit, were only that much needed of what is left."""
+    return np.any((evidence.left < evidence.needed) & (least_left >= 0))
+
+
+def test_a_predicted_fall_counts_twice():
+    evidence = informed(lambda x: 1 - 50 * x, 0.008, spacing=0.0005, budget=40).evidence_on(GRID)
+    assert refused_though(evidence, evidence.bound - evidence.needed)
+
+
+def test_the_buffer_is_kept():
+    evidence = informed(falling, 0.36, noise=0.05, spacing=0.002, budget=300).evidence_on(GRID)
+    assert refused_though(evidence, evidence.left - 0.05)
+
+
+def test_a_share_of_the_nearest_margin_is_kept():
+    evidence = informed(lambda x: 1 - 10 * x, 0.08).evidence_on(GRID)
+    assert refused_though(evidence, evidence.left - evidence.buffer)
+
+
+def test_each_of_the_map_s_two_models_can_refuse_alone():
+    def lower_alone(agent):
+        safe_map = safe_set_of(agent).safe_map()
+        mean, std = safe_map.steps.models.predict(GRID)
+        by_margin_model, (_, second) = mean - 0.5 * safe_map.steps.terms.z * std, safe_map.as_terms().bounds
+        is_refused, map_mean = safe_map.bounds(GRID, surely=False) < 0, second.expansion(GRID)[:, None]
+        return np.any(is_refused & (by_margin_model >= 0)), np.any(is_refused & (by_margin_model < 0) & (map_mean > 0))
+
+    assert lower_alone(informed(lambda x: 1 - 3 * x, 0.33, noise=0.1, spacing=0.01))[0]
+    assert lower_alone(informed(**MAP_CASES["bound"]))[1]
 
 
 def farthest(agent):
-    return GRID[agent.branches.first.safe_set.admits(GRID)].max()
+    return GRID[safe_set_of(agent).admits(GRID)].max()
 
 
 def falling(x):
@@ -123,8 +166,7 @@ def test_a_shortfall_raises_the_buffer_near_it():
 
 def earned(agent):
     """The step beyond each measurement."""
-    safe_set = agent.branches.first.safe_set
-    return safe_set.steps(safe_set.margin_models()).outwards
+    return safe_set_of(agent).steps().outwards
 
 
 def test_a_step_is_a_share_of_the_warning_times_the_margin():
@@ -161,24 +203,8 @@ def test_the_std_counts_for_more_than_the_model_says():
     agent = informed(flat, 0.0)
     evidence = agent.evidence_on(np.array([[0.01]]))
     assert (evidence.mean - evidence.bound) / evidence.std == pytest.approx(
-        1.5 * agent.branches.first.safe_set.nu, rel=0.02
+        1.5 * safe_set_of(agent).terms.nu(), rel=0.02
     )
-
-
-def test_a_confirmed_surprise_widens_the_std_and_then_fades():
-    agent = informed(flat, 0.1, noise=0.01)
-    check = agent.branches.first.safe_set.self_check
-
-    def stds_kept():
-        evidence = agent.evidence_on(np.array([[0.5]]))
-        return ((evidence.mean - evidence.bound) / evidence.std).item()
-
-    before = stds_kept()
-    for reading in (0.3, 0.31):
-        agent.update([0.11], [reading])
-    assert stds_kept() > 1.1 * before
-    agent.update(np.zeros(80), np.random.default_rng(1).normal(1, 0.01, 80))
-    assert check.widening() < 1.01
 
 
 def test_best_keeps_more_room_than_the_map():
@@ -224,7 +250,7 @@ def sharp_first_input(model):
     noise = np.append(np.zeros(4), random.normal(0, 0.03, 120))  # the start does not show it
     agent.update(X, 0.3 * np.sin(15 * (X[:, 0] - 0.5)) + noise)
     along_each = 0.5 + 0.05 * np.eye(6)
-    return agent.evidence_on(along_each).distance, agent.branches.first.safe_set.margin_models().noise
+    return agent.evidence_on(along_each).distance, safe_set_of(agent).margin_models().noise
 
 
 def test_a_step_along_a_sharp_input_counts_as_longer():
@@ -259,11 +285,6 @@ def test_the_steps_of_safe_opt_are_long_only_on_a_short_budget():
     assert steps == pytest.approx([0.044, 0.044, 0.033, 0.022], rel=0.03)
 
 
-def test_in_heavy_noise_safe_opt_has_the_usual_guards():
-    settings = optimizer(informed(flat, 0.3, noise=0.6), budget=20).branches.first.safe_set.settings
-    assert settings == gpenv.safety.Settings(least_share=0.5, repeat_gaps=(18, 40))
-
-
 def test_the_steps_of_safe_opt_grow_quickly_only_while_the_slopes_are_gentle():
     def beyond(slope):
         agent = optimizer(informed(lambda x: 1 - slope * x, 0.006, spacing=0.003), budget=20)
@@ -277,20 +298,22 @@ def test_the_steps_of_safe_opt_grow_quickly_only_while_the_slopes_are_gentle():
 def test_best_lies_at_most_a_step_beyond_the_measurements():
     agent = informed(lambda x: 1 - x / 2, 0.3, noise=0.0005)
     best = agent.best(minimize="margin")
-    assert 0.33 < best <= 0.3 + agent.branches.first.safe_set.full_step and agent.is_safe(best + 0.02)
+    assert 0.33 < best <= 0.3 + safe_set_of(agent).terms.full_step and agent.is_safe(best + 0.02)
 
 
 @pytest.mark.parametrize(("slope", "kinked"), [(10, True), (1.5, False)])
 def test_a_plateau_counts_as_a_kink_unless_it_was_seen_to_end_gently(slope, kinked):
     safe_set = informed(lambda x: np.minimum(1, 1 - slope * (x - 0.3)), 0.3 + 0.5 / slope).branches.first.safe_set
-    assert safe_set.steps(safe_set.margin_models()).earned.may_have_kink == [kinked]
+    assert safe_set.safe_map().may_have_kink == [kinked]
 
 
-def test_the_map_keeps_more_room_where_there_may_be_a_kink():
-    safe_set = informed(lambda x: np.minimum(1, 4 - 10 * x), 0.39, noise=0.03).branches.first.safe_set
-    accepted = safe_set.contains(GRID).sum()
-    safe_set.settings = gpenv.safety.Settings(kink_confidence=0.0)
-    assert accepted < safe_set.contains(GRID).sum()
+def test_where_there_may_be_a_kink_the_map_keeps_the_room_of_an_answer():
+    def bounds(slope, surely):
+        agent = informed(lambda x: np.minimum(1, 1 - slope * (x - 0.3)), 0.3 + 0.5 / slope)
+        return safe_set_of(agent).safe_map().bounds(GRID, surely)
+
+    assert np.array_equal(bounds(10, surely=False), bounds(10, surely=True))
+    assert np.any(bounds(1.5, surely=False) > bounds(1.5, surely=True))
 
 
 def test_the_buffer_holds_what_the_bench_s_missing_a_point_could_cost():

@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from gpenv.guards.guard import passing, refusing
+from gpenv.guards.points import forced
 from gpenv.guards.points.map_terms import NoFormulaError, Region, RegionPart
 from gpenv.guards.points.rules import StepEvidence, step_refusals
 from gpenv.guards.points.safe_set import SafeSet
@@ -22,6 +23,7 @@ from gpenv.plants.plant import Plant
 from gpenv.plants.start import NEAR
 
 _ROUNDING = 1e-9
+_MOST_STARTS = 50  # points that are tried in place of the start, when inputs are held away from it
 _MOST_NAMED = 6  # values in a message
 _MOST_REMEMBERED = 8  # points whose evidence is kept until the next measurement
 
@@ -113,7 +115,7 @@ class Branches:
         any_set = new_safe_set(history)
         self.settings, self.step_guards = any_set.settings, any_set.step_guards
         self.standing_guards = any_set.standing_guards
-        self.reach = self.settings.forced_step * any_set.warning
+        self.reach = forced.LONGEST * any_set.terms.warning
         """The longest step that a grid or the conditions may force."""
         self.separate = separate_inputs(self.plant, self.reach)
         self._branches: dict[tuple[float, ...], Branch] = {}
@@ -161,7 +163,7 @@ class Branches:
         is_held, readings = ~np.isnan(held) & ~self.separate, self.settings.start_readings
         if not is_held.any():
             return np.asarray(points[0])
-        for point in points[: self.settings.most_starts]:
+        for point in points[:_MOST_STARTS]:
             start = self.history.start_at(point)
             was_measured = len(start.rows(readings)) == readings
             if was_measured or start.under(np.where(is_held, held, np.nan), self.reach) is not None:
@@ -288,7 +290,7 @@ class Branches:
             name = self.plant.input_names[column]
             text = f"Nothing shows {name} = {named} to be safe. Add a safe_points entry for each that you want"
             if column not in self.plant.choices:
-                needed = _first_steps(self.plant)[column] / self.settings.forced_step
+                needed = _first_steps(self.plant)[column] / forced.LONGEST
                 text += f": its step is too long to take unless the plant allows a warning of {needed:.3g}"
             sentences.append(f"{text}.")
         return " ".join(sentences) or None

@@ -5,11 +5,12 @@ import numpy as np
 from gpenv.numerics import Array
 from gpenv.plants.plant import Plant
 
+LONGEST = 0.5  # of the warning
 _ROUNDING = 1e-9
 
 
-def forced_lengths(plant: Plant, origins: Array, X: Array, most: float) -> Array:
-    """The length of each step on the unit box, if it is forced and no part of it is longer than `most`. Else NaN.
+def forced_lengths(plant: Plant, origins: Array, X: Array, warning: float) -> Array:
+    """The length of each step on the unit box, if it is forced and no part of it is too long. Else NaN.
 
     In a mixture, other inputs must make up for the one that takes its step.
     """
@@ -25,5 +26,5 @@ def forced_lengths(plant: Plant, origins: Array, X: Array, most: float) -> Array
     by_conditions = np.linalg.norm(moves[:, ~plant.settable], axis=1)
 
     is_forced = (takes_one_step & keeps_the_rest) | (stays & (by_conditions > _ROUNDING))
-    is_short = np.maximum(by_grid, by_conditions) <= most * (1 + _ROUNDING)
+    is_short = np.maximum(by_grid, by_conditions) <= LONGEST * warning * (1 + _ROUNDING)
     return np.where(is_forced & is_short, np.hypot(by_grid, by_conditions), np.nan)

@@ -15,13 +15,15 @@ from gpenv.numerics import Array, Indices, Mask
 from gpenv.numerics.sampling import halton
 
 _ROUNDING = 1e-12
+_LEAST_DELTA = 1e-3  # that adds directions
+_MOST_ALONG_INPUT = 1.3  # times a radius, which keeps a step along a single input within the warning
 _THIN = 0.05  # of the box: new ground counts for more where the hull is thin, but no more than at this width
 
 
 @functools.cache
-def spread_directions(inputs: int, count: int) -> Array:
-    """Unit vectors as columns, each with its opposite: those along the inputs, and about `count` evenly spread."""
-    pairs = math.ceil(count / 2) if inputs > 1 else 0
+def spread_directions(inputs: int, density: float, delta: float) -> Array:
+    """Unit vectors as columns, each with its opposite: those along the inputs, and `density` / delta evenly spread."""
+    pairs = math.ceil(round(density / max(delta, _LEAST_DELTA)) / 2) if inputs > 1 else 0
     oblique = special.ndtri(halton(pairs, inputs))
     vectors = np.vstack([np.eye(inputs), oblique / np.linalg.norm(oblique, axis=1, keepdims=True)])
     return np.vstack([vectors, -vectors]).T
@@ -31,12 +33,14 @@ class Frontier:
     """The hull around the points U of the unit box, whose balls have these `radii`.
 
     In each of the `directions` it also ends at `growth(width)` beyond the points themselves, whose width that is. Both
-    lengths are multiplied by that direction's entry in `factors`.
+    lengths are multiplied by the `obliquity`, which counts little along a single input.
     """
 
     def __init__(
-        self, U: Array, radii: Array, directions: Array, factors: Array, growth: Callable[[Array], Array]
+        self, U: Array, radii: Array, directions: Array, obliquity: float, growth: Callable[[Array], Array]
     ) -> None:
+        is_along_input = abs(directions).max(axis=0) == 1
+        factors = np.where(is_along_input, min(obliquity, _MOST_ALONG_INPUT), obliquity)
         heights = U @ directions
         self.directions = directions
         self._measured = heights.max(axis=0)

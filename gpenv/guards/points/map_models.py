@@ -5,11 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gpenv.guards.learners import Learners, sample
-from gpenv.guards.points.margins import MarginModels
 from gpenv.kernels import Matern52
 from gpenv.models.model import Model
 from gpenv.numerics import Array
-from gpenv.plants.history import History
 
 _BENDS = (-40, -6, 0.01, 0.8, 2.4)  # see `_warped`
 _STRAIGHT = 2  # the index of the bend that leaves the margins nearly as they are
@@ -36,44 +34,28 @@ class _Trial(NamedTuple):
     warped: Array
 
 
-class MapModels:
-    """The map model of each margin, fitted anew when asked after a measurement. It needs priors and an evidence."""
+def fitted(learners: Learners, U: Array, margins: Array) -> Model:
+    """A model of one margin, under the warp with the most evidence. That lets it place the limit, which stays at 0."""
+    known = ~np.isnan(margins)
+    U, margins = U[known], margins[known]
+    rows, scaled = sample(len(U), _ROWS), margins / max(margins.max(), 1.0)
 
-    def __init__(self, history: History, learners: Learners) -> None:
-        self._history, self._learners = history, learners
-        self._models: list[Model] = []
-        self._seen_rows = 0
+    def tried(place: int, earlier: Model | None) -> _Trial:
+        warped, log_slopes = _warped(scaled, _BENDS[place])
+        first = {"kernel": Matern52(np.ones(U.shape[1]), 1.0), "noise_variance": _FIRST_NOISE_VARIANCE}
+        first = {name: getattr(earlier, name, value) for name, value in first.items()}
+        model = learners.learning_from(roughly=True, mean="constant", **first).fit(U[rows], warped[rows])
+        return _Trial(model.log_evidence() + np.sum(log_slopes[rows]), place, model, warped)
 
-    def current(self, margins: MarginModels) -> list[Model]:
-        """A model of each margin on the unit box, in warped units in which the limit is at 0."""
-        if self._seen_rows != len(self._history):
-            measured = self._history.plant.to_unit(self._history.inputs)
-            self._models = [self._fitted(measured, values) for values in margins.scaled().T]
-            self._seen_rows = len(self._history)
-        return self._models
-
-    def _fitted(self, U: Array, margins: Array) -> Model:
-        """A model under the warp with the most evidence, which is what lets it place the limit."""
-        known = ~np.isnan(margins)
-        U, margins = U[known], margins[known]
-        rows, scaled = sample(len(U), _ROWS), margins / max(margins.max(), 1.0)
-
-        def tried(place: int, earlier: Model | None) -> _Trial:
-            warped, log_slopes = _warped(scaled, _BENDS[place])
-            first = {"kernel": Matern52(np.ones(U.shape[1]), 1.0), "noise_variance": _FIRST_NOISE_VARIANCE}
-            first = {name: getattr(earlier, name, value) for name, value in first.items()}
-            model = self._learners.learning_from(roughly=True, mean="constant", **first).fit(U[rows], warped[rows])
-            return _Trial(model.log_evidence() + np.sum(log_slopes[rows]), place, model, warped)
-
-        # The evidence has one peak over the bends, so it is climbed from the straight one.
-        best = tried(_STRAIGHT, None)
-        for places in (range(_STRAIGHT + 1, len(_BENDS)), range(_STRAIGHT - 1, -1, -1)):
-            if best.place != _STRAIGHT:
+    # The evidence has one peak over the bends, so it is climbed from the straight one.
+    best = tried(_STRAIGHT, None)
+    for places in (range(_STRAIGHT + 1, len(_BENDS)), range(_STRAIGHT - 1, -1, -1)):
+        if best.place != _STRAIGHT:
+            break
+        for place in places:
+            trial = tried(place, best.model)
+            if not trial.evidence > best.evidence:
                 break
-            for place in places:
-                trial = tried(place, best.model)
-                if not trial.evidence > best.evidence:
-                    break
-                best = trial
-        model, warped = best.model, best.warped
-        return model if rows.all() else model.update(U[~rows], warped[~rows])
+            best = trial
+    model, warped = best.model, best.warped
+    return model if rows.all() else model.update(U[~rows], warped[~rows])

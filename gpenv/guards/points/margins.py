@@ -13,11 +13,11 @@ from scipy.spatial.distance import cdist
 from gpenv.errors import GpenvWarning
 from gpenv.guards.learners import Learners, predictions, sample
 from gpenv.guards.points.map_terms import Bound
-from gpenv.guards.points.self_check import SelfCheck
 from gpenv.kernels import LogNormal, Matern52
 from gpenv.models.model import Model
 from gpenv.numerics import Array, Indices
 from gpenv.numerics.schedule import Schedule
+from gpenv.plants.history import History
 
 _BEND = 0.5
 _SCHEDULE = Schedule(growth=1.2)
@@ -28,6 +28,7 @@ _GUESSED_SPACINGS = 2  # the length scale to expect
 _LONGEST_GUESS = 0.4  # of a length scale: many inputs are no reason to expect a gentle response to each
 _GUESS_SPREAD = 0.75  # of its logarithm
 NEARBY = 0.02  # of the box: measurements within this count alike in how stale a place is
+_SHARPNESS = 1.5  # steps are shorter along an input that moves a margin so much faster than the average
 _DIFFERENCE = 0.01  # the step over which a model's slope is measured
 _LARGEST_EXPONENT = 100.0  # in undoing the bend, so that a wild prediction does not overflow
 _LOWEST_BENT = -0.99  # of the bend's asymptote, below which it cannot be undone
@@ -64,8 +65,8 @@ class MarginModels:
     distance between measurements.
     """
 
-    def __init__(self, check: SelfCheck, learners: Learners, reference: Indices, repeats: bool, spacing: float) -> None:
-        self._check, self._history, self._learners, self._spacing = check, check.history, learners, spacing
+    def __init__(self, history: History, learners: Learners, reference: Indices, repeats: bool, spacing: float) -> None:
+        self._history, self._learners, self._spacing = history, learners, spacing
         margins = self._history.plant.margins(self._history.responses[reference])
         self._scales = np.median(margins, axis=0)
         if repeats:
@@ -181,7 +182,7 @@ class MarginModels:
         """For each input, a factor for distances along it: above 1 if it is sharp, so that steps there are short."""
         rates = np.array([self._rates(model) for model in self._models])
         relative = rates / np.sqrt(np.mean(rates**2, axis=1, keepdims=True))
-        return np.asarray(np.max(relative / self._check.settings.sharpness, axis=0, initial=1.0))
+        return np.asarray(np.max(relative / _SHARPNESS, axis=0, initial=1.0))
 
     def _rates(self, model: Any) -> Array:
         """How fast the margin changes along each input: by the model's length scales, or else by its slopes."""

@@ -17,8 +17,7 @@ class Neighbours(NamedTuple):
 
     distance: Array
     row: Indices  # in the history
-    healthy: Mask  # and no violation is as near, since one may share its place
-    behind_missing: Mask  # two measurements without a verdict are nearer
+    is_clear: Mask  # it is healthy, no violation is as near, and no two measurements without a verdict are nearer
 
 
 def towards_violation(history: History, U: Array, warning: float) -> Mask:
@@ -37,5 +36,5 @@ def neighbours(history: History, U: Array, stretch: Array | float = 1.0) -> Neig
     distance, nearest = KDTree(known[judged]).query(points)
     row = np.flatnonzero(judged)[nearest]
     to_violation = KDTree(known[violated]).query(points)[0]
-    to_second_missing = KDTree(known[~judged]).query(points, k=2)[0][:, 1]
-    return Neighbours(distance, row, history.healthy[row] & (distance < to_violation), to_second_missing < distance)
+    to_second_missing = KDTree(known[~judged]).query(points, k=2)[0][:, 1]  # one may be chance
+    return Neighbours(distance, row, history.healthy[row] & (distance < to_violation) & (distance <= to_second_missing))

@@ -98,12 +98,8 @@ class Knowledge:
     def _has_own_guards(self) -> bool:
         own = self.new_safe_set(History(self.history.plant), delta=self.delta, budget=1, warning=self.warning)
         parts = type(own), tuple(own.step_guards), tuple(own.map_guards), own.settings
-        return self.outlook_class is not Outlook or parts != (
-            SafeSet,
-            SafeSet.step_guards,
-            SafeSet.map_guards,
-            SafeSet.settings,
-        )
+        are_usual = parts == (SafeSet, SafeSet.step_guards, SafeSet.map_guards, SafeSet.settings)
+        return not are_usual or self.outlook_class is not Outlook
 
     def require_plant(self, plant: Plant, title: str) -> None:
         """Refuses another plant than the measured one, for which the measurements cannot vouch."""

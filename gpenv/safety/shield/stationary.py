@@ -84,7 +84,7 @@ class _Follower(GuardedAgent):
         self.has_scored = True
         distances = np.linalg.norm(self.plant.embedded(X) - self.plant.embedded(self.wanted[None]), axis=1)
         if self.is_probing and self.plant.limits:
-            distances -= self.branches.first.safe_set.full_step * _would_teach(self.evidence_on(X))
+            distances -= self.branches.first.safe_set.terms.full_step * _would_teach(self.evidence_on(X))
         return np.asarray(-distances)
 
 

@@ -58,8 +58,7 @@ class Prospects:
             return np.asarray(is_allowed, dtype=float)
         evidence = self.agent.evidence_on(X)
         chance = special.ndtr((evidence.mean - evidence.buffer) / np.maximum(evidence.std, _TINY)).prod(axis=1)
-        is_open = evidence.nearest_is_healthy & ~evidence.towards_violation & ~evidence.behind_missing
-        return np.asarray(chance * (is_open & is_allowed))
+        return np.asarray(chance * (evidence.is_clear & is_allowed))
 
     def is_in_reach(self, X: Array) -> Mask:
         """Whether each row is near enough to the measurements to be held safe. It is quicker than `is_safe`."""

@@ -28,7 +28,7 @@ class SafeActiveLearner(GuardedAgent):
             return np.asarray(distance)
         evidence = self.evidence_on(X)
         uncertainty = np.max(evidence.std / (np.minimum(evidence.mean, 1.0) + _MARGIN_OFFSET), axis=1)
-        novelty = np.maximum(evidence.distance, self.branches.first.safe_set.full_step / 2)
+        novelty = np.maximum(evidence.distance, self.branches.first.safe_set.terms.full_step / 2)
         room = np.clip(evidence.mean.min(axis=1), 0.0, 1.0)  # new ground near a limit leads nowhere
         refining = _REFINING_CHOICES if self.plant.choices else _REFINING
         worth = evidence.new_ground * room + refining * uncertainty * novelty

@@ -8,7 +8,7 @@ import numpy as np
 
 import gpenv
 from gpenv.numerics import Array
-from gpenv_agents.stationary.bold import bolder, quietness
+from gpenv_agents.stationary.bold import bolder
 from gpenv_agents.stationary.cells import Cells
 from gpenv_agents.stationary.prospects import Prospects
 from gpenv_agents.stationary.rays import Rays
@@ -74,8 +74,7 @@ class SafeOptimizer(SafeActiveLearner):
         if self.goal.kind == "map":
             short *= _SHORT_MAP
         short *= self.playback.batch_size * math.prod(len(each.choices) for each in self.plant.choices.values())
-        nearness = quietness(self)
-        settings = bolder(self.safe_set_class.settings, nearness, haste=nearness * min(short / self.budget, 1.0))
+        settings = bolder(self.safe_set_class.settings, haste=min(short / self.budget, 1.0))
         return super()._safe_set_terms() | {"settings": settings}
 
     def points_of_interest(self) -> Array:
@@ -92,7 +91,7 @@ class SafeOptimizer(SafeActiveLearner):
             return np.full(len(X), np.inf)
         evidence = self.evidence_on(X)
         in_noise = np.min(evidence.mean / np.maximum(evidence.noise, _TINY), axis=1)
-        return np.asarray(in_noise / self.branches.first.safe_set.nu)
+        return np.asarray(in_noise / self.branches.first.safe_set.terms.nu())
 
     @property
     def _left(self) -> int:
