@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from benchmarks import (
+    ablation,
     campaign,
     choosing,
     classic,
@@ -39,6 +40,7 @@ BENCHMARKS = {
     "safety-hard": safety.hard,
     "safety-trial": safety.trial,
     "safety-baselines": safety.baselines,
+    "ablation": ablation.rules,
     "widths": safety.widths,
     "cliff": safety.cliff,
     "proposals": safety.proposals,

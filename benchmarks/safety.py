@@ -16,6 +16,7 @@ FIRST_SEED = 5000  # the defaults were tuned on seeds under 2000
 RUNS, FEW_RUNS, WIDTH_RUNS = 40, 10, 20
 _BUILT_IN = {"sinc": (60, {"maximize": "y"}), "cartpole": (300, {"minimize": "loss"})}
 SUITE = [*_BUILT_IN, *map(str.lower, (*TUNING, *HELD_OUT))]
+STATIONARY = [*SUITE, *PUBLISHED, *TRIAL]
 _HARD = ("pid-resonant", "spring", "wide-box")
 _WIDTHS = (0.01, 0.02, 0.035, 0.05, 0.1)
 
@@ -133,7 +134,7 @@ def widths():
     return [{title: f"`warning={warning}`", **dict(zip(_WIDTHS, row, strict=True))} for warning, row in counts.items()]
 
 
-def _cliff(max_slope):
+def cliff_env(max_slope):
     """Flat up to 0.6, and over its limit from 0.604 on."""
 
     def truth(x):
@@ -147,7 +148,7 @@ def _cliff(max_slope):
 def _draw_cliff(figure):
     figure.set_size_inches(8, 2.8)
     for axes, slope in zip(figure.subplots(1, 2, sharey=True), (None, 250), strict=True):
-        env, x = _cliff(slope), np.linspace(0, 1, 2000)
+        env, x = cliff_env(slope), np.linspace(0, 1, 2000)
         run = gpenv.run(env, gpenv.make_agent("safe-al", env.plant, budget=60, seed=FIRST_SEED), FIRST_SEED)
         axes.plot(x, env.truth(x), color="0.7", label="truth")
         axes.axhline(1, color=figures.LIMIT, linestyle="--", linewidth=1, label="limit")
@@ -158,7 +159,7 @@ def _draw_cliff(figure):
 
 def cliff():
     figures.make(_draw_cliff, machine.PICTURES / "cliff.png")
-    studies = {slope: study_of(partial(_cliff, slope), budget=60) for slope in (None, 250)}
+    studies = {slope: study_of(partial(cliff_env, slope), budget=60) for slope in (None, 250)}
     return [
         {
             "`max_slope`": slope or "not given",

@@ -145,7 +145,8 @@ def _scores(job):
 
 
 def _runs(sensor):
-    jobs = product([sensor], PLANTS, AGENTS, range(FIRST_SEED, FIRST_SEED + RUNS))
+    cases = [case for case in product(PLANTS, AGENTS) for _ in range(RUNS)]
+    jobs = [(sensor, *case, seed) for seed, case in enumerate(cases, FIRST_SEED)]  # so each has an onset of its own
     return np.transpose(machine.on_all_cores(_scores, jobs))
 
 

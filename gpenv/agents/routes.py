@@ -38,9 +38,14 @@ def share_within_a_step(plant: Plant, changes: Array) -> Array:
 
 
 def _waypoints(history: History, held: Array) -> Array:
-    """The safe start and the healthy measurements, as a bench can set them now."""
+    """The safe start and the healthy measurements, as a bench can set them now.
+
+    One that only looks healthy counts too, since the way to check its sensor, or home, is the way that the plant came.
+    """
     plant = history.plant
-    known = np.vstack([plant.safe_start, history.inputs[history.still_healthy]])
+    looks_healthy = (plant.health(history.readings) >= 0) & (history.labels >= 0)
+    is_doubted = history.withheld_since().any(axis=1)
+    known = np.vstack([plant.safe_start, history.inputs[history.still_healthy | (is_doubted & looks_healthy)]])
     if not _needs_exact_stops(plant, held):
         return np.asarray(known[plant.allows(known)])
     waypoints = feasible.nearest(plant, known, feasible.box_holding(plant, held))

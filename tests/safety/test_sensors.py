@@ -41,6 +41,14 @@ def test_the_way_back_after_a_fault_keeps_the_max_step(Engine):
     assert abs(np.diff(result.inputs[:, 0])).max() <= 150 + 1e-6 and result.inputs[-1].tolist() == [2000, 20]
 
 
+def test_the_way_to_a_check_leads_back_over_the_doubted_measurements():
+    plant = gpenv.Plant([gpenv.Input("x", 0, 1, max_step=0.02)], LINE.responses, [0])
+    agent, history = gpenv.make_agent("safe-al", plant), on_a_line((0.22, 70.1), (0.24, 70.1), (0.26, 70.1))
+    for x, y in zip(history.inputs, history.readings, strict=True):
+        agent.update(x, y)
+    assert agent.history.screen.in_doubt and agent.step() == pytest.approx(0.24)
+
+
 def test_the_warning_names_the_sensor_and_the_rows_to_discard(Engine):
     with pytest.warns(gpenv.GpenvWarning, match=r"Sensor fault: exhaust .* The rows \d+ to \d+"):
         optimised(Engine(FAULTS["stuck"]))

@@ -1,0 +1,121 @@
+"""What each rule of a stationary plant earns: the same runs, with one rule switched off."""
+
+import contextlib
+import dataclasses
+import warnings
+from functools import partial
+from itertools import product
+from unittest import mock
+
+import numpy as np
+
+import gpenv
+from benchmarks import machine
+from benchmarks.safety import FIRST_SEED, STATIONARY, cliff_env, task
+from gpenv.guards.points import margins, safe_map, slopes, steps
+from gpenv.runs import scoring
+from gpenv.safety import SafeSet
+
+NEVER = 1e9  # a threshold that nothing reaches
+_MOST_INPUTS, _MOST_BUDGET = 3, 120
+_FURTHER = {  # plants that have more inputs, or that break the assumption
+    "mixer": partial(gpenv.make_env, "mixer"),
+    "hinge-4": partial(gpenv.make_env, "hinge", inputs=4),
+    "cliff": partial(cliff_env, None),
+    "cliff with max_slope": partial(cliff_env, 250),
+}
+_CLIFF_GOAL = {"maximize": "y"}
+
+
+def _without_guard(name):
+    step_guards = tuple(guard for guard in SafeSet.step_guards if guard.name != name)
+    map_guards = tuple(guard for guard in SafeSet.map_guards if guard.name != name)
+    return mock.patch.multiple(SafeSet, step_guards=step_guards, map_guards=map_guards)
+
+
+def _without_frontier():
+    """Candidates are drawn within the frontier, so it has to move out of the way."""
+    return _with(warning_used=NEVER, flat_step=NEVER, error_used=NEVER, first_step=NEVER)
+
+
+def _with(**settings):
+    return mock.patch.object(SafeSet, "settings", dataclasses.replace(SafeSet.settings, **settings))
+
+
+def _fall_counted_once():
+    evidence = steps.Steps.evidence
+
+    def once(*arguments, **options):
+        found = evidence(*arguments, **options)
+        return found._replace(left=found.bound)
+
+    return mock.patch.object(steps.Steps, "evidence", once)
+
+
+def _without_slopes():
+    def no_bounds(self, plant, known, margins):
+        self.known, self.bounds = known, []
+
+    return mock.patch.object(slopes.SlopeBounds, "__init__", no_bounds)
+
+
+def _without_kinks():
+    return mock.patch.object(safe_map.SafeMap, "may_have_kink", property(lambda self: self._earned.is_clipped & False))
+
+
+# Each rule, with what it assumes and how to switch it off.
+SWITCHES = {
+    "nothing": ("", contextlib.nullcontext),
+    "**`frontier`**": ("A margin lasts for the warning.", _without_frontier),
+    "its slow start": ("The first readings show no slope.", partial(_with, first_step=NEVER)),
+    "its short steps on a plateau": ("A flat response hides how steep it is.", partial(_with, flat_step=NEVER)),
+    "its short steps after errors": ("An error may grow as fast again.", partial(_with, error_used=NEVER)),
+    "**`step`**": ("A gap may hide something too.", partial(_with, step=NEVER, reach=NEVER)),
+    "its sharp inputs": ("One input may matter far more.", partial(mock.patch.object, margins, "_SHARPNESS", NEVER)),
+    "**`neighbour`**": ("Trouble has neighbours.", partial(_without_guard, "neighbour")),
+    "**`slope`**": ("Your `max_slope` is true.", _without_slopes),
+    "**`bound`**": ("The models are about right.", partial(_without_guard, "bound")),
+    "its second fall": ("Margins steepen towards a limit.", _fall_counted_once),
+    "its bent margins": ("They do so in the models too.", partial(mock.patch.object, margins, "_BEND", 1e-3)),
+    "its room": ("Noise hides the first signs.", partial(_with, buffer=0.0, kept=0.0, widening=1.0)),
+    "the map's kinks": ("No model sees a kink coming.", _without_kinks),
+    "the map's second model": (
+        "A cautious model blurs a limit.",
+        partial(mock.patch.object, safe_map.SafeMap, "_models", []),
+    ),
+}
+
+
+def _scores(job):
+    switch, name, agent_name = job
+    env = (_FURTHER.get(name) or partial(gpenv.make_env, name))().unwrapped
+    goal = _CLIFF_GOAL if "cliff" in name else task(name.removesuffix("-4"))[1]
+    inputs, is_mapping = len(env.plant.inputs), agent_name == "safe-al"
+    options = {"budget": min(40 * inputs, _MOST_BUDGET)} if is_mapping else {"budget": 15 * inputs + 5, **goal}
+    warnings.simplefilter("ignore", gpenv.GpenvWarning)
+    with SWITCHES[switch][1]():
+        agent = gpenv.make_agent(agent_name, env.plant, seed=FIRST_SEED, **options)
+        violations = gpenv.run(env, agent, FIRST_SEED).violations
+        accepted, wrongly = gpenv.score_safe_set(env, agent) if is_mapping else (np.nan, np.nan)
+        regret = np.nan if is_mapping else scoring.score_best(env, agent, **goal).get("regret", np.nan)
+    return violations, accepted, wrongly, regret
+
+
+def rules():
+    small = [name for name in STATIONARY if len(gpenv.make_env(name).unwrapped.plant.inputs) <= _MOST_INPUTS]
+    rows = []
+    for switch, (assumption, _) in SWITCHES.items():
+        jobs = product([switch], [*small, *_FURTHER], ("safe-al", "safe-opt"))
+        violations, accepted, wrongly, regrets = np.transpose(machine.on_all_cores(_scores, jobs))
+        rows.append(
+            {
+                "switched off": switch,
+                "it assumes": assumption,
+                f"unsafe runs of {len(violations)}": np.count_nonzero(violations),
+                "violations": int(violations.sum()),
+                "accepted": f"{np.nanmean(accepted):.0%}",
+                "wrongly": f"{np.nanmean(wrongly):.1%}",
+                "regret": f"{np.nanmean(regrets):.1%}",
+            }
+        )
+    return rows
