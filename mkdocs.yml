@@ -57,6 +57,7 @@ nav:
       - concepts.md
       - safety.md
       - guards.md
+      - paths.md
       - choices.md
       - sparse.md
       - approximations.md
@@ -65,6 +66,7 @@ nav:
   - Measurements:
       - measured/method.md
       - measured/risks.md
+      - measured/ablation.md
       - measured/optima.md
       - measured/benches.md
       - measured/sensors.md

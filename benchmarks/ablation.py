@@ -8,10 +8,12 @@ from itertools import product
 from unittest import mock
 
 import numpy as np
+from matplotlib.colors import ListedColormap
 
 import gpenv
 from benchmarks import machine
 from benchmarks.safety import FIRST_SEED, STATIONARY, cliff_env, task
+from gpenv import figures
 from gpenv.guards.points import margins, safe_map, slopes, steps
 from gpenv.runs import scoring
 from gpenv.safety import SafeSet
@@ -24,6 +26,7 @@ _FURTHER = {  # plants that have more inputs, or that break the assumption
     "cliff": partial(cliff_env, None),
     "cliff with max_slope": partial(cliff_env, 250),
 }
+_SHADES = {"frontier": "#ececec", "step": "#f6e3a1", "bound": "#f2b9a0", "may be measured next": "#b5ddb5"}
 _CLIFF_GOAL = {"maximize": "y"}
 
 
@@ -59,6 +62,10 @@ def _without_slopes():
     return mock.patch.object(slopes.SlopeBounds, "__init__", no_bounds)
 
 
+def _without_map_models():
+    return mock.patch.object(safe_map.SafeMap, "_models", [])
+
+
 def _without_kinks():
     return mock.patch.object(safe_map.SafeMap, "may_have_kink", property(lambda self: self._earned.is_clipped & False))
 
@@ -79,10 +86,7 @@ SWITCHES = {
     "its bent margins": ("They do so in the models too.", partial(mock.patch.object, margins, "_BEND", 1e-3)),
     "its room": ("Noise hides the first signs.", partial(_with, buffer=0.0, kept=0.0, widening=1.0)),
     "the map's kinks": ("No model sees a kink coming.", _without_kinks),
-    "the map's second model": (
-        "A cautious model blurs a limit.",
-        partial(mock.patch.object, safe_map.SafeMap, "_models", []),
-    ),
+    "the map's second model": ("A cautious model blurs a limit.", _without_map_models),
 }
 
 
@@ -101,7 +105,31 @@ def _scores(job):
     return violations, accepted, wrongly, regret
 
 
+def _draw_guards(figure):
+    env = gpenv.make_env("branin").unwrapped
+    agent = gpenv.make_agent("safe-al", env.plant, budget=62, seed=FIRST_SEED)
+    measured = gpenv.run(env, agent, FIRST_SEED).inputs
+    across, up = np.meshgrid(*np.linspace(env.plant.low, env.plant.high, 300).T)
+    X = np.column_stack([across.ravel(), up.ravel()])
+    evidence, guards = agent.evidence_on(X), {guard.name: guard for guard in SafeSet.step_guards}
+    verdicts = np.select([~guards[name].rule(evidence) for name in list(_SHADES)[:-1]], range(3), 3)
+
+    figure.set_size_inches(6.6, 4)
+    axes, shades = figure.subplots(), ListedColormap(list(_SHADES.values()))
+    axes.pcolormesh(across, up, verdicts.reshape(across.shape), cmap=shades, vmin=0, vmax=3)
+    health = env.plant.health(env.truth(X)).reshape(across.shape)
+    axes.contour(across, up, health, [0], colors=figures.LIMIT, linestyles="--", linewidths=1)
+    axes.plot([], [], "--", color=figures.LIMIT, linewidth=1, label="the true limit")
+    axes.plot(*measured.T, ".", color="black", markersize=4, label="measured")
+    axes.plot(*env.plant.safe_start, "*", color="black", markersize=11, label="the safe start")
+    for name, shade in _SHADES.items():
+        axes.fill([], [], color=shade, label=name if name not in guards else f"refused by {name}")
+    axes.set(aspect="equal", xlabel="one input", ylabel="another input", xticks=[], yticks=[])
+    figure.legend(loc="outside right center", frameon=False)
+
+
 def rules():
+    figures.make(_draw_guards, machine.PICTURES / "guards.png")
     small = [name for name in STATIONARY if len(gpenv.make_env(name).unwrapped.plant.inputs) <= _MOST_INPUTS]
     rows = []
     for switch, (assumption, _) in SWITCHES.items():

@@ -97,29 +97,13 @@ def command_lines():
         )
 
 
-def extends(new, old):
-    """Whether a line is an earlier one with optional arguments at its end, or with more flags or options."""
-    if old.endswith(", **options)") and new.endswith(", **options)"):
-        return extends(new.replace(", **options", ""), old.replace(", **options", ""))
-    if old.endswith(")"):
-        for name in re.findall(r"[( ](\w+)(?=[,)])", old):  # one that was required may have become optional
-            new = re.sub(rf"([( ]{name})=None", r"\1", new)
-        return re.fullmatch(re.escape(old[:-1]) + r"((, )?(\*|\w+=[^,]+))+\)", new) is not None
-    return new.split()[:2] == old.split()[:2] and set(old.split()) < set(new.split())
-
-
 @pytest.mark.filterwarnings("ignore::gpenv.GpenvWarning")
 def test_it_is_as_pinned(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    lines, pinned = (
-        {*python_lines(), *plugin_lines(), *command_lines()},
-        PINNED.read_text(encoding="utf-8").splitlines(),
-    )
-    lines |= {old for old in set(pinned) - lines if any(extends(new, old) for new in lines)}
+    lines = sorted({*python_lines(), *plugin_lines(), *command_lines()})
     if os.environ.get("UPDATE"):
-        pinned = sorted({*lines, *pinned})
-        PINNED.write_text("\n".join(pinned) + "\n", encoding="utf-8")
-    assert sorted(lines) == pinned
+        PINNED.write_text("\n".join(lines) + "\n", encoding="utf-8")
+    assert lines == PINNED.read_text(encoding="utf-8").splitlines()
 
 
 def test_the_reference_lists_all_that_is_exported():
