@@ -41,8 +41,14 @@ def _without_frontier():
     return _with(warning_used=NEVER, flat_step=NEVER, error_used=NEVER, first_step=NEVER)
 
 
-def _with(**settings):
-    return mock.patch.object(SafeSet, "settings", dataclasses.replace(SafeSet.settings, **settings))
+def _with(**changes):
+    """They hold over the bolder settings of `safe-opt` too."""
+    make = SafeSet.__init__
+
+    def changed(self, *arguments, settings=None, **options):
+        make(self, *arguments, settings=dataclasses.replace(settings or self.settings, **changes), **options)
+
+    return mock.patch.object(SafeSet, "__init__", changed)
 
 
 def _fall_counted_once():

@@ -6,6 +6,7 @@ from . import safety as safety
 from . import sklearn as sklearn
 from . import testing as testing
 from .agents.agent import Agent as Agent
+from .agents.making import agent_class as agent_class
 from .agents.making import make_agent as make_agent
 from .agents.targets import Targets as Targets
 from .campaigns.campaign import Campaign as Campaign

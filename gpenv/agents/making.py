@@ -20,7 +20,7 @@ def default_agent(plant: Plant, options: Mapping[str, Any]) -> str:
 
 
 def agent_class(agent: str | type[Agent]) -> type[Agent]:
-    """The class of an agent, from its name or the class itself."""
+    """The class of the agent with that name, to subclass it. A class stands for itself."""
     found: type[Agent] = registry.resolve("agent", agent, Agent)
     return found
 

@@ -5,12 +5,15 @@ import importlib.util
 import inspect
 import pkgutil
 import sys
+import weakref
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from gpenv.errors import GpenvError, unknown
 from gpenv.registry.loader import plugins
+
+_last_named = weakref.WeakValueDictionary[str, type]()  # a function may make several classes of one name
 
 
 def register_plugin(plugin: object) -> None:
@@ -29,6 +32,7 @@ def name_of(kind: str, cls: type) -> str:
     for name, target in plugins().offers(kind).items():
         if target is cls or (isinstance(target, str) and _if_imported(target) is cls):
             return name
+    _last_named[_path_of(cls)] = cls
     return _path_of(cls)
 
 
@@ -36,6 +40,8 @@ def stored_class(kind: str, name: str, base: type) -> Any:
     """The class that `name_of` gave `name`. A name from a file never causes an import of its own choosing."""
     if name in plugins().offers(kind):
         return resolve(kind, name, base)
+    if name in _last_named and issubclass(_last_named[name], base):
+        return _last_named[name]
     descendants = [base]
     for cls in descendants:
         descendants += cls.__subclasses__()

@@ -14,6 +14,7 @@ from gpenv.agents.targets import Targets
 from gpenv.models import encoding
 from gpenv.numerics import Array
 from gpenv.plants.plant import Plant
+from gpenv.runs import own_guards
 
 PROPOSED = ("proposal", "plan")  # the kinds that ask for measurements
 TOLD = ("measurement", "recording")  # the kinds that hold measurements
@@ -42,8 +43,11 @@ def started(agent: Agent, env: str | None, seed: int) -> Event:
     options = {name: value for name, value in agent.given_options.items() if not isinstance(value, Plant)}
     options |= checks.taken_by(type(agent), budget=agent.budget, delta=agent.delta, model=agent.model_class)
     stored = {name: encoding.encode_or_describe(value) for name, value in options.items()}
-    data = {"plant": agent.plant.to_dict(), "agent": agent.name, "options": stored, "env": env, "seed": seed}
-    return Event("started", {**data, "self_check": "near misses"})
+    data: dict[str, Any] = {"plant": agent.plant.to_dict(), "agent": agent.name, "options": stored}
+    data |= {"env": env, "seed": seed, "self_check": "near misses"}
+    if guards := own_guards.described(agent):
+        data["guards"] = guards
+    return Event("started", data)
 
 
 def amendment(plant: Plant, options: dict[str, Any]) -> Event:

@@ -14,7 +14,7 @@ from gpenv.models import encoding
 from gpenv.models.model import Model
 from gpenv.plants.history import History
 from gpenv.plants.plant import Plant
-from gpenv.runs import rescaling
+from gpenv.runs import own_guards, rescaling
 from gpenv.runs.events import TOLD, Event, id_of
 from gpenv.runs.journal import Damaged
 from gpenv.runs.player import Notes, Player
@@ -121,4 +121,8 @@ class Replay:
         if isinstance(options.get("model"), str):
             options["model"] = registry.stored_class("model", options["model"], Model)
         kind = registry.stored_class("agent", self.events[0].data["agent"], Agent)
-        return make_agent(kind, self.plant, **options, **changes)
+        agent = make_agent(kind, self.plant, **options, **changes)
+        if "guards" in self.events[0].data:
+            first_plant = Plant.from_dict(self.as_told[0].data["plant"])
+            own_guards.require(agent, self.events[0].data["guards"], is_same_plant=first_plant == self.plant)
+        return agent

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 import gpenv
-from gpenv.agents.making import agent_class
 from gpenv.safety import Guard, GuardedAgent, SafeSet
 
 FAST = [[2600, 20], [3000, 25]]  # safe, but for the redline
@@ -33,7 +32,7 @@ class ByMethod(Fastest):
         return Strict(history, self.new_model, **self._safe_set_terms())
 
 
-class StrictOptimizer(agent_class("safe-opt")):
+class StrictOptimizer(gpenv.agent_class("safe-opt")):
     safe_set_class = Strict
 
 
@@ -134,3 +133,48 @@ def test_pending_rows_are_withdrawn_when_the_conditions_have_changed(tmp_path, r
     after = made.ask(count=3)["proposals"]
     assert others and all(each["inputs"]["room"] == 35 for each in after)
     assert not {each["id"] for each in others} & set(made.status()["all_pending"])
+
+
+def capped(cap, rule=None):
+    def below_cap(evidence):
+        return evidence.X[:, 0] < cap
+
+    class Capped(Fastest):
+        class safe_set_class(SafeSet):
+            step_guards = (*SafeSet.step_guards, Guard(rule or below_cap))
+
+    return Capped
+
+
+@pytest.mark.parametrize(
+    ("rule", "cause"),
+    [(lambda evidence: 2500 - evidence.X[:, 0], "not numbers"), (lambda evidence: evidence.X < 2500, "one verdict")],
+)
+def test_a_guard_that_gives_no_verdicts_is_refused(Engine, rule, cause):
+    with pytest.raises(gpenv.GpenvError, match=cause):
+        capped(None, rule)(Engine().plant).step()
+
+
+def test_a_campaign_keeps_the_class_that_it_was_given_and_refuses_a_laxer_one_of_that_name(Engine, tmp_path):
+    given, laxer = capped(3000), capped(4000)
+    made = gpenv.Campaign.init(tmp_path / "c", Engine().plant, given)
+    assert type(made.agent()) is given
+    gpenv.Campaign.init(tmp_path / "other", Engine().plant, laxer)
+    with pytest.raises(gpenv.GpenvError, match=r"under the guard below_cap.* allows more"):
+        made.ask()
+
+
+def test_a_guard_that_was_set_on_one_agent_is_not_lost_in_silence(Engine):
+    engine = Engine()
+    agent = gpenv.make_agent("safe-al", engine.plant, budget=5)
+    agent.safe_set_class = Strict
+    with pytest.raises(gpenv.GpenvError, match="under the guard below_redline"):
+        gpenv.run(engine.env(), agent).rebuild_agent()
+
+
+def test_safe_opt_takes_a_user_s_settings_in_place_of_its_own(Engine):
+    class Careful(gpenv.agent_class("safe-opt")):
+        class safe_set_class(SafeSet):
+            settings = gpenv.safety.Settings(buffer=2.0)
+
+    assert Careful(Engine().plant, maximize="power").branches.settings == SafeSet.settings

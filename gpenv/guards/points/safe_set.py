@@ -120,6 +120,12 @@ class SafeSet:
         return None if steps is None else steps.evidence(X)._replace(X=self.widened(X))
 
     @property
+    def own_guards(self) -> list[Guard]:
+        """The guards that a user has added."""
+        usual = *rules.STEP_GUARDS, *rules.MAP_GUARDS
+        return [guard for guard in (*self.step_guards, *self.map_guards) if guard not in usual]
+
+    @property
     def standing_guards(self) -> list[Guard]:
         """The step guards that hold for every setting. Only a user's own do."""
         return [guard for guard in self.step_guards if not guard.steps_only]

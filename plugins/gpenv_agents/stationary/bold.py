@@ -14,9 +14,8 @@ _LONGEST_STEPS = {
 
 
 @functools.cache
-def bolder(settings: Settings, haste: float) -> Settings:
-    """`haste` lengthens the steps, from 0 to 1. What a user has changed in the `settings` stays as it is."""
+def bolder(haste: float) -> Settings:
+    """`haste` lengthens the steps, from 0 to 1."""
     usual = vars(Settings())
     steps: dict[str, Any] = {name: haste * most + (1 - haste) * usual[name] for name, most in _LONGEST_STEPS.items()}
-    users = {name: value for name, value in vars(settings).items() if value != usual[name]}
-    return replace(_BOLD, **steps | users)
+    return replace(_BOLD, **steps)

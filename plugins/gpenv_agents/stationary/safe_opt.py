@@ -8,6 +8,7 @@ import numpy as np
 
 import gpenv
 from gpenv.numerics import Array
+from gpenv.safety import SafeSet
 from gpenv_agents.stationary.bold import bolder
 from gpenv_agents.stationary.cells import Cells
 from gpenv_agents.stationary.prospects import Prospects
@@ -18,6 +19,7 @@ from gpenv_agents.stationary.surrogates import Surrogates
 if TYPE_CHECKING:
     import pandas
 
+_USUAL = SafeSet.settings
 _SHORT_FOR_EACH_INPUT, _SHORT_BESIDES = 15, 5  # measurements in a short budget
 _SHORT_MAP = 2  # times that, since a map has a long way to go
 _LEAST_KNOWN = 4  # healthy measurements, before a model of the objective says anything
@@ -66,16 +68,17 @@ class SafeOptimizer(SafeActiveLearner):
         self._strategies: dict[tuple[Any, ...], _Strategy] = {}  # only the present one
 
     def _safe_set_terms(self) -> dict[str, Any]:
-        """Adds bolder settings.
+        """Adds bolder settings, unless a user has given any.
 
         A short run has few steps near a limit, so each may take more of the risk. A longer one must spread it.
         """
+        if self.safe_set_class.settings is not _USUAL:
+            return super()._safe_set_terms()
         short = _SHORT_FOR_EACH_INPUT * len(self.plant.inputs) + _SHORT_BESIDES
         if self.goal.kind == "map":
             short *= _SHORT_MAP
         short *= self.playback.batch_size * math.prod(len(each.choices) for each in self.plant.choices.values())
-        settings = bolder(self.safe_set_class.settings, haste=min(short / self.budget, 1.0))
-        return super()._safe_set_terms() | {"settings": settings}
+        return super()._safe_set_terms() | {"settings": bolder(haste=min(short / self.budget, 1.0))}
 
     def points_of_interest(self) -> Array:
         return self._strategy.aims
