@@ -81,7 +81,7 @@ def usual_difference(values: Array, rows: Indices) -> float:
                 slot -= 1
             differences[slot] = difference
             count += 1
-    return float(differences[count // 3])
+    return float(differences[(count - 1) // 3])
 
 
 @jit

@@ -44,4 +44,4 @@ def test_the_nearest_rows_are_usable_and_in_order(random):
 
 def test_a_third_of_all_pairs_differ_by_less_than_the_usual_difference(random):
     values = random.normal(size=12)
-    assert kriging.usual_difference(values, np.arange(12)) == np.sort(pdist(values[:, None]))[22]
+    assert kriging.usual_difference(values, np.arange(12)) == np.sort(pdist(values[:, None]))[21]

@@ -186,3 +186,9 @@ def test_an_agent_with_no_guards_stops_too_if_its_repeats_expose_the_sensor():
     agent.update(history.inputs, history.readings)
     agent.update([0.04], [0.0])
     assert agent.suspect == ["y"] and agent.step() == [0]
+
+
+def test_an_outlier_among_the_first_readings_does_not_make_the_others_look_still():
+    env = gpenv.make_env("ridge")
+    result = gpenv.run(env, gpenv.make_agent("safe-al", env.unwrapped.plant, budget=14, seed=1), seed=1)
+    assert abs(result.responses[1, 2] - result.responses[0, 2]) > 0.15 and result.stop_reason.startswith("budget")
