@@ -19,9 +19,9 @@ from gpenv.runs import scoring
 from gpenv.safety import SafeSet
 
 NEVER = 1e9  # a threshold that nothing reaches
-_MOST_INPUTS, _MOST_BUDGET = 3, 120
+_MOST_INPUTS, _MOST_BUDGET = 2, 120
 _FURTHER = {  # plants that have more inputs, or that break the assumption
-    "mixer": partial(gpenv.make_env, "mixer"),
+    **{name: partial(gpenv.make_env, name) for name in ("pid-resonant", "spring", "mixer")},
     "hinge-4": partial(gpenv.make_env, "hinge", inputs=4),
     "cliff": partial(cliff_env, None),
     "cliff with max_slope": partial(cliff_env, 250),

@@ -66,6 +66,17 @@ def _is_start(branches: Branches, X: Array) -> Mask:
     return np.asarray(np.any([np.all(branch.start == X, axis=1) for branch in branches], axis=0))
 
 
+def _is_start_by_now(branches: Branches, X: Array) -> Mask:
+    """For each row, whether it is a start, in conditions that have hardly changed since the last measurement.
+
+    The weather moves on while a sensor is in doubt, and nothing else may then be left to repeat.
+    """
+    plant = branches.plant
+    changes = (plant.to_unit(X) - plant.to_unit(branches.history.inputs[-1]))[:, ~plant.settable]
+    is_start = [np.all((branch.start == X)[:, plant.settable], axis=1) for branch in branches]
+    return np.asarray(np.any(is_start, axis=0) & (np.linalg.norm(changes, axis=1) <= branches.reach))
+
+
 def _has_room(branches: Branches, X: Array) -> Mask:
     """For each row, whether the guards admit it, with so much margin that a drift cannot have used it up."""
     if not branches.plant.limits:
@@ -73,7 +84,7 @@ def _has_room(branches: Branches, X: Array) -> Mask:
     evidence = branches.step_evidence(X)
     if evidence is None:
         return np.zeros(len(X), dtype=bool)
-    is_admitted = passing(branches.step_guards, evidence) | (_is_start(branches, X) & evidence.is_clear)
+    is_admitted = passing(branches.step_guards, evidence) | _is_start_by_now(branches, X)
     return np.asarray(is_admitted & (evidence.mean.min(axis=1) >= _LEAST_MARGIN))
 
 

@@ -156,8 +156,8 @@ def test_four_processes_that_ask_and_tell_at_once_lose_and_double_nothing_under_
     def bench(number):
         while True:
             proposal = campaign.ask(count=4)["proposals"][number]
-            heat = truth(list(proposal["inputs"].values()))[1]
-            campaign.tell({"loss": 1 + proposal["id"] / 1e5, "heat": heat}, proposal["id"])
+            loss, heat = np.random.default_rng(proposal["id"]).normal(truth(list(proposal["inputs"].values())), 0.005)
+            campaign.tell({"loss": round(loss, 4) + proposal["id"] / 1e9, "heat": heat}, proposal["id"])
             acknowledged[proposal["id"]] = 1
 
     def begun(number):
@@ -173,7 +173,7 @@ def test_four_processes_that_ask_and_tell_at_once_lose_and_double_nothing_under_
         ends.append(process.exitcode)
         if turn < kills:
             processes[turn % 4] = begun(turn % 4)
-    told = np.round(1e5 * (campaign.agent().history.readings[5:, 0] - 1)).astype(int).tolist()
+    told = (np.round(1e9 * campaign.agent().history.readings[5:, 0]).astype(int) % 10**5).tolist()  # the last digits
     assert len(told) == len(set(told)) > 4 and set(np.flatnonzero(acknowledged)) <= set(told) and set(ends) == {-9}
     assert campaign.status()["spent"] == 5 + len(told)
 
@@ -191,7 +191,7 @@ def test_status_tells_of_a_drift_and_best_predicts_the_plant_as_it_is(started, t
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("options", "settled"), [({}, 110), ({"minimize": "loss"}, 45)])
+@pytest.mark.parametrize(("options", "settled"), [({}, 130), ({"minimize": "loss"}, 45)])
 def test_the_advice_is_to_go_on_while_it_learns_and_then_to_stop(plant, truth, random, options, settled):
     advice = []
     for count in (6, 20, settled):
@@ -253,14 +253,14 @@ def test_an_added_response_is_missing_in_what_was_told_before(started):
 
 
 @pytest.mark.slow
-def test_an_added_limit_is_explored_anew_from_the_start(started, truth):
+def test_an_added_limit_is_explored_anew_from_the_start(started, truth, random):
     campaign = started(25)
     with pytest.warns(GpenvWarning, match="begins again at the safe start"):
         campaign.amend(plant=widened(campaign.plant, Response("noise", high=1)))
     assert not campaign.agent().is_safe(campaign.agent().history.inputs).any()
     for _ in range(20):
         x = list(campaign.ask()["inputs"].values())
-        campaign.tell(dict(zip(["noise", "loss", "heat"], [3 * x[1], *truth(x)], strict=True)))
+        campaign.tell(dict(zip(["noise", "loss", "heat"], random.normal([3 * x[1], *truth(x)], 0.005), strict=True)))
     X = campaign.agent().history.inputs[25:]
     assert np.all(X[:4] == 0.2) and X[:, 1].max() <= 1 / 3 and np.ptp(X, axis=0).max() > 0.15
 

@@ -67,7 +67,7 @@ def test_failed_may_be_the_result_of_a_numpy_comparison(campaign):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "factor"), [("fuel", 1e37 * 99), ("fuel", 1e3), ("exhaust", 1e-3), ("exhaust", -14)])
+@pytest.mark.parametrize(("name", "factor"), [("fuel", 1e37 * 99), ("fuel", 1e3), ("exhaust", -14)])
 def test_a_wild_value_is_named_kept_and_as_good_as_missing(campaign, engine, tmp_path, name, factor):
     made = campaign(20)
     asked = made.ask()
@@ -83,6 +83,15 @@ def test_a_wild_value_is_named_kept_and_as_good_as_missing(campaign, engine, tmp
     )
     made.amend(discard=asked["id"])
     assert made.status()["wild"] == [] and not made.ask()["done"]
+
+
+def test_a_reading_in_a_thousandth_of_its_unit_vouches_for_nothing(campaign, engine):
+    made = campaign(20)
+    asked = made.ask()
+    values = engine(asked["inputs"], 0)
+    with warnings.catch_warnings(action="ignore"):
+        assert made.tell({**values, "exhaust": values["exhaust"] / 1000})["doubted"] == ["exhaust"]
+    assert not made.agent().history.healthy[-1] and made.status()["wild"] == [asked["id"]]
 
 
 def test_a_wild_value_over_a_limit_is_a_violation_and_its_place_unsafe(campaign):

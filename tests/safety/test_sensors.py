@@ -90,7 +90,7 @@ def test_a_single_slip_costs_two_measurements_and_teaches_nothing(Engine):
     assert_allclose(result.inputs[slip + 2], result.inputs[slip])
 
 
-LEVEL = [(0.21, 70.3), (0.22, 69.8), (0.23, 70.2), (0.24, 69.9), (0.25, 70.1)]
+LEVEL = [(0.22, 70.3), (0.24, 69.8), (0.26, 70.2), (0.28, 69.9), (0.3, 70.1)]
 
 
 def on_a_line(*more):
@@ -192,3 +192,18 @@ def test_an_outlier_among_the_first_readings_does_not_make_the_others_look_still
     env = gpenv.make_env("ridge")
     result = gpenv.run(env, gpenv.make_agent("safe-al", env.unwrapped.plant, budget=14, seed=1), seed=1)
     assert abs(result.responses[1, 2] - result.responses[0, 2]) > 0.15 and result.stop_reason.startswith("budget")
+
+
+@pytest.mark.parametrize(("room", "is_checked"), [(0.74, True), (0.95, False)])
+def test_a_doubt_in_changing_weather_is_checked_at_the_start_unless_the_weather_has_jumped(random, room, is_checked):
+    inputs = [gpenv.Input("x", 0, 1), gpenv.Input("room", 0, 1, settable=False)]
+    agent = gpenv.make_agent("safe-al", gpenv.Plant(inputs, LINE.responses, [0, 0.5]))
+    for x, weather in zip([0, 0, 0, 0, 0.01, 0.02, 0.03, 0.04], np.linspace(0.5, 0.64, 8), strict=True):
+        agent.update([x, weather], random.normal([50 + 100 * x], 0.2))
+    agent.update([[0.04, 0.67], [0.04, 0.7]], [[0.0], [0.0]])
+    agent.fix({"room": room})
+    if is_checked:
+        assert agent.step().tolist() == [0, room]
+    else:
+        with pytest.raises(gpenv.WaitingError):
+            agent.step()

@@ -103,7 +103,7 @@ class Sensor:
 
         self._recent = [*self._recent[1 - _STILL_READINGS :], row]
         chance, stretch = self._quietest_stretch()
-        if chance >= _DOUBTED:
+        if chance >= _DOUBTED and self._limits:  # an objective is level at its optimum, and vouches for nothing
             stretch = self._stretch_that_ignores_the_inputs()
         is_still = bool(stretch)
         if is_far:
@@ -154,22 +154,19 @@ class Sensor:
         return resolution(earlier)
 
     def _stretch_that_ignores_the_inputs(self) -> list[int]:
-        """The last readings, if they have stayed level over a way on which the slope before them would have shown.
+        """The last readings, if they have stayed level where those before them had forecast a change.
 
-        A plateau or a contour reads so too, so a level is doubted only once.
+        A plateau reads so too, so a level is doubted only once.
         """
         anchor, stretch, width = max(self._level_stretches(), key=lambda each: len(each[1]), default=(0, [], 0.0))
         if len(stretch) < 2:
             return []
-        changes = abs(self._log.values - self._log.values[anchor])
-        tolerance = self._expected[stretch[-1]].repeatability
-        distances = np.linalg.norm(self._log.points - self._log.points[anchor], axis=1)
-        differing = np.flatnonzero(self._believed & (changes > tolerance) & (distances > 0))
-        if not len(differing) or np.any(changes[self._vindicated] <= tolerance):
+        level, tolerance = self._log.values[anchor], self._expected[stretch[-1]].repeatability
+        if np.any(abs(self._log.values[self._vindicated] - level) <= tolerance):
             return []
-        nearest = differing[distances[differing].argmin()]
-        slope = changes[nearest] / distances[nearest]
-        return stretch if slope * distances[stretch].max() > width + tolerance else []
+        expected = self._expect(stretch[-1], self._believed[: anchor + 1])
+        is_known = math.isfinite(expected.tolerance)
+        return stretch if is_known and abs(expected.mean - level) > 2 * width + tolerance / 2 else []
 
     def _weigh_lone_readings(self, row: int) -> None:
         """Lets a new reading bear out the lone ones near it, or expose one at its very place as a slip."""
@@ -218,7 +215,8 @@ class Sensor:
             return
         most_drift = min(_FASTEST_DRIFT * (row - last_visit), _LARGEST_DRIFT) * expected.scale
         change = value - expected.mean
-        may_be_drift = chance >= _DOUBTED and abs(change) <= expected.tolerance + most_drift
+        least_change = min(abs(change), abs(value - self._log.values[last_visit]))  # the earlier ones may have drifted
+        may_be_drift = chance >= _DOUBTED and least_change <= expected.tolerance + most_drift
         check = _Check(row, first_visit, expected, change, has_failed, may_be_drift)
         has_drifted = self._has_drifted(check)
         self._checks.append(check)
@@ -281,6 +279,8 @@ class Sensor:
         if not self._recent or self.fault is not None:
             return np.zeros(len(values))
         tolerance = self._expected[self._recent[-1]].repeatability
+        if math.isinf(tolerance):  # nothing shows the noise yet
+            return self._believed * 1.0
         if self._checks and self._checks[-1].has_failed:  # the most unlike place then tells a step from a drift
             contrasts = abs(values - self._checks[-1].expected.mean) + tolerance
             merits = contrasts / contrasts[self._believed].max(initial=tolerance)
