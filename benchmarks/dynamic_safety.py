@@ -7,7 +7,7 @@ import numpy as np
 
 import gpenv
 from benchmarks import dynamic_plants, machine
-from gpenv_envs.plugin import DYNAMIC_TRIAL, DYNAMIC_TUNING
+from benchmarks.plants import DYNAMIC_TRIAL, DYNAMIC_TUNING
 
 FIRST_SEED = 5000  # the defaults were tuned on seeds under 1000
 BUDGET = 60

@@ -8,8 +8,8 @@ import numpy as np
 
 import gpenv
 from benchmarks import machine
+from benchmarks.plants import PUBLISHED, TRIAL
 from benchmarks.safety import SUITE, chosen, study_of, task
-from gpenv_envs.plugin import PUBLISHED, TRIAL
 
 FIRST_SEED = 7000  # the method was changed after a look at runs from 5000 and from 6000 on
 RUNS, FEW_RUNS, PEER_RUNS, MOST_INPUTS = 20, 10, 3, 6

@@ -9,13 +9,13 @@ from scipy import stats
 
 import gpenv
 from benchmarks import machine
+from benchmarks.plants import FORMULAS, PUBLISHED, TRIAL
 from gpenv import figures
-from gpenv_envs.plugin import HELD_OUT, PUBLISHED, TRIAL, TUNING
 
 FIRST_SEED = 5000  # the defaults were tuned on seeds under 2000
 RUNS, FEW_RUNS, WIDTH_RUNS = 40, 10, 20
 _BUILT_IN = {"sinc": (60, {"maximize": "y"}), "cartpole": (300, {"minimize": "loss"})}
-SUITE = [*_BUILT_IN, *map(str.lower, (*TUNING, *HELD_OUT))]
+SUITE = [*_BUILT_IN, *FORMULAS]
 STATIONARY = [*SUITE, *PUBLISHED, *TRIAL]
 _HARD = ("pid-resonant", "spring", "wide-box")
 _WIDTHS = (0.01, 0.02, 0.035, 0.05, 0.1)

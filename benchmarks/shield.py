@@ -7,7 +7,7 @@ import numpy as np
 
 import gpenv
 from benchmarks import dynamic_plants, machine
-from gpenv_envs.plugin import DYNAMIC_TRIAL, DYNAMIC_TUNING
+from benchmarks.plants import DYNAMIC_TRIAL, DYNAMIC_TUNING
 
 FIRST_SEED, SEEDS = 5000, 5  # the shield was tuned on seeds under 10
 STEPS = 6000

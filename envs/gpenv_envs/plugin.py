@@ -4,37 +4,20 @@ from collections.abc import Callable
 
 import gpenv
 
-DYNAMIC_TUNING = {
-    "cstr": "CSTR",
-    "van-de-vusse": "VanDeVusse",
-    "junction": "Junction",
-    "pendulum": "Pendulum",
-    "dead-zone": "DeadZone",
-}
-DYNAMIC_TRIAL = {"four-tanks": "FourTanks", "neutralizer": "Neutralizer", "glucose": "Glucose"}
-
-TUNING = (
-    "Parabola", "Band", "Wall", "Corridor", "Edge", "Meadow", "Engine", "Bumps", "Haystack", "Dome", "Rattle", "Spikes",
-    "Stairs", "Valley", "Mixer",
+_IN_LOWER_CASE = (
+    "Arm", "EPS", "Sinc", "Valve", "CSTR", "Junction", "Pendulum", "Neutralizer", "Glucose", "Parabola", "Band", "Wall",
+    "Corridor", "Edge", "Meadow", "Engine", "Bumps", "Haystack", "Dome", "Rattle", "Spikes", "Stairs", "Valley",
+    "Mixer", "Peak", "Press", "Pump", "Reactor", "Spindle", "Ridge", "Spring", "Motor", "Branin", "Simionescu",
+    "Townsend", "Gramacy", "Hartmann", "Line", "Hinge", "Truss", "Vessel", "Cantilever",
 )  # fmt: skip
-HELD_OUT = ("Peak", "Press", "Pump", "Reactor", "Spindle", "Ridge")
-PUBLISHED = {
-    "pid-resonant": "PIDResonant", "pi-delayed": "PIDelayed", "spring": "Spring", "motor": "Motor",
-    "wide-box": "WideBox", "branin": "Branin", "simionescu": "Simionescu", "townsend": "Townsend", "gramacy": "Gramacy",
-    "hartmann": "Hartmann", "line": "Line", "hinge": "Hinge",
-}  # fmt: skip
-TRIAL = {
-    "truss": "Truss", "welded-beam": "WeldedBeam", "vessel": "Vessel", "cantilever": "Cantilever",
+_NAMES = {name.lower(): name for name in _IN_LOWER_CASE} | {
+    "cartpole": "CartPolePolicy", "van-de-vusse": "VanDeVusse", "dead-zone": "DeadZone", "four-tanks": "FourTanks",
+    "pid-resonant": "PIDResonant", "pi-delayed": "PIDelayed", "wide-box": "WideBox", "welded-beam": "WeldedBeam",
     "williams-otto": "WilliamsOtto",
 }  # fmt: skip
 
 
 @gpenv.hookimpl
 def gpenv_register_envs(register: Callable[[str, str], None]) -> None:
-    register("cartpole", "gpenv/CartPolePolicy-v0")
-    for short_name, name in (DYNAMIC_TUNING | DYNAMIC_TRIAL).items():
-        register(short_name, f"gpenv/{name}-v0")
-    for name in ("Arm", "EPS", "Sinc", "Valve", *TUNING, *HELD_OUT):
-        register(name.lower(), f"gpenv/{name}-v0")
-    for short_name, name in (PUBLISHED | TRIAL).items():
+    for short_name, name in _NAMES.items():
         register(short_name, f"gpenv/{name}-v0")

@@ -9,14 +9,13 @@ from scipy.spatial import KDTree
 
 from gpenv.agents.state import State
 from gpenv.errors import GpenvError
-from gpenv.numerics import Array, Mask
+from gpenv.numerics import ROUNDING, Array, Mask
 from gpenv.plants import feasible
 from gpenv.plants.history import History
 from gpenv.plants.plant import Plant
 
 _SLACK = 1.1  # a bench seldom hits a setting exactly, so two measurements may lie a little over a step apart
 _SAME_PLACE = 0.01  # of the box
-_ROUNDING = 1e-9
 
 Permits = Callable[[Array], Mask]
 
@@ -71,7 +70,7 @@ def routes(history: History, position: Array, targets: Array, held: Array, permi
     first_stop = np.vstack([waypoints, targets])
     points = _in_steps(plant, first_stop)
     is_waypoint = np.arange(len(points)) < len(waypoints)
-    reach = np.where(is_waypoint & (not _needs_exact_stops(plant, held)), _SLACK, 1 + _ROUNDING)
+    reach = np.where(is_waypoint & (not _needs_exact_stops(plant, held)), _SLACK, 1 + ROUNDING)
 
     # A breadth-first search, whose frontier is the waypoints that the last round has reached.
     steps = np.where(abs(points - _in_steps(plant, position)).max(axis=1) <= reach, 1.0, np.inf)
@@ -93,7 +92,7 @@ def way_back(state: State, permits: Permits) -> Array:
     start = np.where(plant.settable, plant.safe_start, held)
     most_steps = 2 * (len(state.history) + 1)  # two for each waypoint, which may lie a little over a step away
     way: list[Array] = []
-    while not np.allclose(plant.to_unit(walker.position), plant.to_unit(start), rtol=0, atol=_ROUNDING):
+    while not np.allclose(plant.to_unit(walker.position), plant.to_unit(start), rtol=0, atol=ROUNDING):
         (steps,), (stop,) = routes(state.history, walker.position, start[None], held, permits)
         if np.isinf(steps) or len(way) > most_steps or not permits(walker.towards(stop)[None])[0]:
             raise GpenvError(

@@ -10,13 +10,11 @@ import numpy as np
 from gpenv.agents.targets import Targets
 from gpenv.errors import GpenvError
 from gpenv.models.residual import Prior
-from gpenv.numerics import Array, Mask
+from gpenv.numerics import ROUNDING, Array, Mask
 from gpenv.plants import feasible
 from gpenv.plants.history import History
 from gpenv.plants.plant import Plant
 from gpenv.plants.start import NEAR
-
-ROUNDING = 1e-9  # of a step
 
 
 class Told(NamedTuple):

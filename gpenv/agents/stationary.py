@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from gpenv.agents.response_models import ResponseModels
-from gpenv.agents.state import ROUNDING, State, Told
+from gpenv.agents.state import State, Told
 from gpenv.models.choices import WithChoices
 from gpenv.models.log_inputs import LogInputs
 from gpenv.models.making import model_class, starting_from
 from gpenv.models.model import Model
 from gpenv.models.residual import Residual
 from gpenv.models.transformed import innermost
-from gpenv.numerics import Array, Indices, Mask
+from gpenv.numerics import ROUNDING, Array, Indices, Mask
 from gpenv.plants.parts import Choice
 
 _SCOUTED, _SCOUTED_AN_INPUT = 100, 20  # rows on which the starts of an exact model compete

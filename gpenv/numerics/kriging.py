@@ -8,12 +8,11 @@ import math
 
 import numpy as np
 
-from gpenv.numerics import Array, Indices, Mask
+from gpenv.numerics import TINY, Array, Indices, Mask
 from gpenv.numerics.jit import jit
 
 _RATIOS = (0.0, 1e1, 1e2, 1e3, 1e4, 1e6)  # of the signal's variance to the noise's
 _LENGTH = 3.0  # the length scale, in distances to the farthest neighbour: they show a trend, and little detail
-_TINY = 1e-300
 
 
 @jit
@@ -89,7 +88,7 @@ def forecast(places: Array, values: Array, rows: Indices, row: int) -> tuple[flo
     """The mean and the std of the reading in `row`, and the std of the noise, from the values in two or more `rows`."""
     count, level = len(rows), values[rows[0]]
     ones, readings, target = count, count + 1, count + 2  # the rows of `matrix` that follow the covariances
-    length = _LENGTH * _distance(places, row, rows[-1]) + _TINY
+    length = _LENGTH * _distance(places, row, rows[-1]) + TINY
     correlations, matrix = np.empty((count + 3, count)), np.empty((count + 3, count))
     for j in range(count):
         correlations[target, j] = _matern(_distance(places, row, rows[j]) / length)
@@ -107,7 +106,7 @@ def forecast(places: Array, values: Array, rows: Indices, row: int) -> tuple[flo
 
         precision = _dot(matrix, ones, ones)
         constant = _dot(matrix, ones, readings) / precision
-        noise_variance = max(_dot(matrix, readings, readings) - constant**2 * precision, _TINY) / (count - 1)
+        noise_variance = max(_dot(matrix, readings, readings) - constant**2 * precision, TINY) / (count - 1)
         unexplained = 1 - _dot(matrix, target, ones)
         mean = _dot(matrix, target, readings) + unexplained * constant
         variance = noise_variance * (ratio + 1 - _dot(matrix, target, target) + unexplained**2 / precision)

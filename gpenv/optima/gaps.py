@@ -4,10 +4,8 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from gpenv.numerics import Array, Mask
+from gpenv.numerics import SMALL, Array, Mask
 from gpenv.plants.history import History
-
-_ROUNDING = 1e-12
 
 
 def clear_of_gaps(history: History, name: str, X: Array) -> Mask:
@@ -20,4 +18,4 @@ def clear_of_gaps(history: History, name: str, X: Array) -> Mask:
     with_value = KDTree(known[~is_missing])
     radii, _ = with_value.query(known[is_missing])
     to_value, _ = with_value.query(U)
-    return np.asarray(np.all(cdist(U, known[is_missing]) >= np.maximum(radii, to_value[:, None]) - _ROUNDING, axis=1))
+    return np.asarray(np.all(cdist(U, known[is_missing]) >= np.maximum(radii, to_value[:, None]) - SMALL, axis=1))

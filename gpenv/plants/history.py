@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gpenv.numerics import Array, Mask
+from gpenv.numerics import TINY, Array, Mask
 from gpenv.numerics.normal import confidence
 from gpenv.plants.drift import Drift
 from gpenv.plants.plant import Plant
@@ -14,7 +14,6 @@ from gpenv.plants.start import NEAR, Start
 _FALSE_ALARM = 0.01  # the chance that a run with correct forecasts is called miscalibrated
 _NEAR_MISS = 0.25  # of the margin that was forecast: a measurement that keeps less has nearly broken the limit
 _NOISE_STDS = 2  # by which a reading may be worse than the plant
-_TINY = 1e-300  # in place of a std of zero
 _DRIFT_CONFIDENCE = 3  # standard deviations
 _FIRST_CAPACITY = 64  # rows
 
@@ -231,7 +230,7 @@ class History:
     def surprises(self) -> Array:
         """By how many standard deviations the worst margin fell short of its forecast. NaN without a forecast."""
         mean, std = self.forecasts.transpose(1, 0, 2)
-        shortfalls = (mean - self.plant.margins(self.responses)) / np.maximum(std, _TINY)
+        shortfalls = (mean - self.plant.margins(self.responses)) / np.maximum(std, TINY)
         shortfalls[(self.labels[:, None] < 0) & np.isfinite(mean)] = np.inf
         return np.asarray(np.fmax.reduce(shortfalls, axis=1, initial=np.nan))
 

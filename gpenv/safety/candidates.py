@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 from gpenv.agents.routes import share_within_a_step
 from gpenv.agents.state import State
 from gpenv.guards.points.steps import Steps
-from gpenv.numerics import Array, Indices
+from gpenv.numerics import SMALL, Array, Indices
 from gpenv.plants import feasible
 
 _COUNT = 500  # candidates of each kind
@@ -17,7 +17,6 @@ _SHORTEST = 0.03  # of a step: near a limit only a short one may pass the guards
 _ORIGINS = 3  # measurements from which an aim is approached
 _LEAST_WAY = 0.01  # of the box: the scatter around an aim that has been measured
 _SKEW = 3  # the power of a uniform number, which leaves most candidates nearly a whole step away
-_TINY = 1e-12
 
 
 class Candidates:
@@ -105,8 +104,8 @@ class Candidates:
         shares, settable = self._steps.frontier.share_within(U, moves), self._plant.settable
         if settable.all():
             return shares
-        left = np.sqrt(np.maximum(self._steps.radii[rows] ** 2 - self._gaps[rows] ** 2, 0.0)) * (1 - _TINY)
-        near = left / np.maximum(np.linalg.norm(moves, axis=1), _TINY)
+        left = np.sqrt(np.maximum(self._steps.radii[rows] ** 2 - self._gaps[rows] ** 2, 0.0)) * (1 - SMALL)
+        near = left / np.maximum(np.linalg.norm(moves, axis=1), SMALL)
         near = np.minimum(near, self._steps.settable_frontier.share_within(U * settable, moves))
         return np.asarray(np.maximum(shares, near))
 
@@ -115,7 +114,7 @@ class Candidates:
         plant, origins = self._plant, self._origins[rows]
         directions = directions @ self._projection
         lengths = np.minimum(self._lengths[rows], most)
-        directions = directions * (lengths / np.maximum(np.linalg.norm(directions, axis=1), _TINY))[:, None]
+        directions = directions * (lengths / np.maximum(np.linalg.norm(directions, axis=1), SMALL))[:, None]
         U = plant.to_unit(origins)
         moves = np.clip(U + directions / self._steps.models.stretch, 0.0, 1.0) - U
         if plant.mixtures:

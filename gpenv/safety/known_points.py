@@ -6,11 +6,9 @@ import numpy as np
 
 from gpenv.agents.state import State
 from gpenv.guards.points.branches import Branch, Branches
-from gpenv.numerics import Array
+from gpenv.numerics import SMALL, Array
 from gpenv.plants.start import NEAR, rows_near
 from gpenv.safety import repeats, stalls
-
-_ROUNDING = 1e-12
 
 
 def start_now(state: State, branches: Branches, branch: Branch) -> Array | None:
@@ -35,7 +33,7 @@ def _unmeasured_starts(state: State, branches: Branches) -> list[Array]:
 def _unchanged(state: State, points: Array) -> Array:
     """The points, moved to the present conditions. Any that this would move too far to count as the same is dropped."""
     plant, moved = state.plant, state.nearest(points)
-    tolerance = np.where(plant.settable & ~np.isnan(state.held), 0.0, NEAR) + _ROUNDING
+    tolerance = np.where(plant.settable & ~np.isnan(state.held), 0.0, NEAR) + SMALL
     is_same = np.all(abs(plant.to_unit(moved) - plant.to_unit(points)) <= tolerance, axis=1)
     return np.asarray(moved[is_same & plant.allows(moved)])
 

@@ -2,12 +2,13 @@
 
 from types import SimpleNamespace
 
+import gymnasium
 import numpy as np
 import pytest
 from scipy import signal
 
 import gpenv
-from gpenv_envs.plugin import PUBLISHED, TRIAL
+from gpenv.registry import loader
 
 OPTIMA = {  # the inputs, the loss, and the limits that are reached there
     "simionescu": ([0.84852813, -0.84852813], -0.072, ["outside"]),
@@ -33,7 +34,10 @@ def test_the_published_optimum_has_its_loss_and_lies_on_its_limits(name):
     assert [name for name, share in zip(env.limits, left, strict=True) if share < 1e-3] == reached
 
 
-@pytest.mark.parametrize("name", [*PUBLISHED, *TRIAL])
+ENVS = loader.plugins().offers("env")
+
+
+@pytest.mark.parametrize("name", [name for name, id in ENVS.items() if ".published." in gymnasium.spec(id).entry_point])
 def test_the_start_is_safe_and_the_box_is_not(name):
     env = gpenv.make_env(name).unwrapped
     health = env.plant.health(env.truth(env.plant.from_unit(np.random.default_rng(0).random((300, len(env.box))))))

@@ -15,10 +15,8 @@ from gpenv.guards.guard import Guard
 from gpenv.guards.paths.envelope import Envelope
 from gpenv.guards.paths.models.loops import Course, Loop
 from gpenv.guards.paths.models.response import ResponseModel
-from gpenv.numerics import Array, orthant, recursions
+from gpenv.numerics import SMALL, Array, orthant, recursions
 from gpenv.numerics.normal import confidence
-
-_ROUNDING = 1e-12
 
 
 class LimitTerms(NamedTuple):
@@ -124,12 +122,12 @@ class PathEvidence:
 
 def envelope(evidence: PathEvidence) -> bool:
     """The inputs go only a little farther from the start, or stay only a little longer, than has shown its effect."""
-    return bool((evidence.exposures - evidence.envelope.grown).max() <= _ROUNDING)
+    return bool((evidence.exposures - evidence.envelope.grown).max() <= SMALL)
 
 
 def failure(evidence: PathEvidence) -> bool:
     """The inputs stay short of where they were when a measurement failed."""
-    return bool((evidence.exposures - evidence.envelope.caps).max() <= _ROUNDING)
+    return bool((evidence.exposures - evidence.envelope.caps).max() <= SMALL)
 
 
 def floor(evidence: PathEvidence) -> bool:

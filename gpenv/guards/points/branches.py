@@ -14,7 +14,7 @@ from gpenv.guards.points import forced
 from gpenv.guards.points.map_terms import NoFormulaError, Region, RegionPart
 from gpenv.guards.points.rules import StepEvidence, step_refusals
 from gpenv.guards.points.safe_set import SafeSet
-from gpenv.numerics import Array, Indices, Mask
+from gpenv.numerics import ROUNDING, Array, Indices, Mask
 from gpenv.plants import feasible
 from gpenv.plants.excerpt import Excerpt
 from gpenv.plants.history import History
@@ -22,7 +22,6 @@ from gpenv.plants.parts import Input
 from gpenv.plants.plant import Plant
 from gpenv.plants.start import NEAR
 
-_ROUNDING = 1e-9
 _MOST_STARTS = 50  # points that are tried in place of the start, when inputs are held away from it
 _MOST_NAMED = 6  # values in a message
 _MOST_REMEMBERED = 8  # points whose evidence is kept until the next measurement
@@ -36,7 +35,7 @@ def _first_steps(plant: Plant) -> Array:
 
 def separate_inputs(plant: Plant, longest_step: float) -> Mask:
     """For each input, whether it is a choice, or is set in steps that are longer than this share of the box."""
-    separate = _first_steps(plant) > longest_step * (1 + _ROUNDING)
+    separate = _first_steps(plant) > longest_step * (1 + ROUNDING)
     separate[list(plant.choices)] = True
     return np.asarray(separate)
 
@@ -52,7 +51,7 @@ def _levels(plant: Plant, separate: Mask, X: Array) -> Array:
 def _other_values(signal: Input, levels: Array) -> str:
     """Lists the values of a separate input that are not at these levels. It is empty if there are none."""
     step = signal.step or 1.0
-    count = int((signal.high - signal.low) / step + _ROUNDING) + 1
+    count = int((signal.high - signal.low) / step + ROUNDING) + 1
     lacking = np.setdiff1d(np.arange(count), levels)
     values = [signal.value(round(signal.low + level * step, 12)) for level in lacking[:_MOST_NAMED]]
     named = ", ".join(map(repr, values))

@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from gpenv.guards.points.margins import MarginModels
 from gpenv.guards.points.settings import NOISE_STDS
 from gpenv.guards.points.terms import Terms
-from gpenv.numerics import Array, Mask
+from gpenv.numerics import SMALL, Array, Mask
 from gpenv.plants.history import History
 
 _REPEAT = 1e-4  # a shorter step repeats a measurement, and says nothing of a slope
@@ -19,7 +19,6 @@ _HARMLESS = 0.02  # an error beyond the noise: over a tiny step even this would 
 _FEWEST = 10  # measurements that a share or a median is taken among, so that two or three decide nothing
 _CLIPPED_NOW, _CLIPPED_EVER = 0.2, 0.6  # the share of the distant readings that are flat, or once were
 _STD_IN_MEDIANS = 1.48  # of the size of a normal error
-_TINY = 1e-12
 
 
 def _slopes(changes: Array, lengths: Array) -> Array:
@@ -76,7 +75,7 @@ class Earned:
         by_warning = settings.warning_used * terms.warning
 
         error_slopes = _slopes(abs(self._errors) - self.chance - _HARMLESS, self._lengths)[self._nearby].max(axis=1)
-        by_errors = settings.error_used / np.maximum(error_slopes, _TINY)
+        by_errors = settings.error_used / np.maximum(error_slopes, SMALL)
 
         on_plateau = self.is_clipped & self.is_flat[self._nearby].any(axis=1)
         flat_steps = terms.flat_step * np.maximum(1 - self._unseen, settings.step_near_limit)
@@ -100,4 +99,4 @@ class Earned:
         margins = np.minimum(self.margins, 1.0) + np.log(np.maximum(self.margins, 1.0))
         changes = abs(margins[self._nearby] - margins[:, None]) - self.chance
         gaps = np.linalg.norm(self.U[self._nearby] - self.U[:, None], axis=2, keepdims=True)
-        return np.asarray(np.maximum(_slopes(changes, gaps).max(axis=1), _TINY))
+        return np.asarray(np.maximum(_slopes(changes, gaps).max(axis=1), SMALL))

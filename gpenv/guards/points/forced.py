@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from gpenv.numerics import Array
+from gpenv.numerics import ROUNDING, Array
 from gpenv.plants.plant import Plant
 
 LONGEST = 0.5  # of the warning
-_ROUNDING = 1e-9
 
 
 def forced_lengths(plant: Plant, origins: Array, X: Array, warning: float) -> Array:
@@ -15,7 +14,7 @@ def forced_lengths(plant: Plant, origins: Array, X: Array, warning: float) -> Ar
     In a mixture, other inputs must make up for the one that takes its step.
     """
     moves = abs(plant.to_unit(X) - plant.to_unit(origins))
-    has_moved, on_grid = moves > _ROUNDING, plant.grid > 0
+    has_moved, on_grid = moves > ROUNDING, plant.grid > 0
     in_mixture = np.any([np.zeros(len(on_grid)), *map(plant.weights_of, plant.mixtures)], axis=0)
     grid_steps = np.round(abs(X - origins)[:, on_grid] / plant.grid[on_grid])
 
@@ -25,6 +24,6 @@ def forced_lengths(plant: Plant, origins: Array, X: Array, warning: float) -> Ar
     by_grid = moves[:, plant.settable].max(axis=1, initial=0.0)
     by_conditions = np.linalg.norm(moves[:, ~plant.settable], axis=1)
 
-    is_forced = (takes_one_step & keeps_the_rest) | (stays & (by_conditions > _ROUNDING))
-    is_short = np.maximum(by_grid, by_conditions) <= LONGEST * warning * (1 + _ROUNDING)
+    is_forced = (takes_one_step & keeps_the_rest) | (stays & (by_conditions > ROUNDING))
+    is_short = np.maximum(by_grid, by_conditions) <= LONGEST * warning * (1 + ROUNDING)
     return np.where(is_forced & is_short, np.hypot(by_grid, by_conditions), np.nan)

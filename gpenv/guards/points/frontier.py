@@ -11,10 +11,9 @@ from collections.abc import Callable
 import numpy as np
 from scipy import special
 
-from gpenv.numerics import Array, Indices, Mask
+from gpenv.numerics import SMALL, Array, Indices, Mask
 from gpenv.numerics.sampling import halton
 
-_ROUNDING = 1e-12
 _LEAST_DELTA = 1e-3  # that adds directions
 _MOST_ALONG_INPUT = 1.3  # times a radius, which keeps a step along a single input within the warning
 _THIN = 0.05  # of the box: new ground counts for more where the hull is thin, but no more than at this width
@@ -56,7 +55,7 @@ class Frontier:
 
     def contains(self, U: Array) -> Mask:
         """For each point, whether it is within the frontier."""
-        return np.asarray(np.all(self.room(U) >= -_ROUNDING, axis=1))
+        return np.asarray(np.all(self.room(U) >= -SMALL, axis=1))
 
     def new_ground(self, U: Array, planned: Array | None = None) -> Array:
         """How far each point lies beyond all measurements and any `planned` ones, as a mean over the directions."""
@@ -70,4 +69,4 @@ class Frontier:
         """How much of each change, from an origin within the frontier, stays within it."""
         room = np.maximum(self.room(origins), 1e-300)
         shares = 1 / np.maximum(np.max(changes @ self.directions / room, axis=1), 1.0)
-        return np.where(shares < _ROUNDING, 0.0, shares)
+        return np.where(shares < SMALL, 0.0, shares)

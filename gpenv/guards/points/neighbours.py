@@ -6,10 +6,8 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from gpenv.numerics import Array, Indices, Mask
+from gpenv.numerics import SMALL, Array, Indices, Mask
 from gpenv.plants.history import History
-
-_ROUNDING = 1e-12
 
 
 class Neighbours(NamedTuple):
@@ -25,7 +23,7 @@ def towards_violation(history: History, U: Array, warning: float) -> Mask:
     known = history.plant.to_unit(history.inputs)
     violations = known[history.violated_since()]
     radii = np.minimum(KDTree(known[history.healthy]).query(violations)[0], warning)
-    return np.asarray(np.any(cdist(U, violations) < radii - _ROUNDING, axis=1))
+    return np.asarray(np.any(cdist(U, violations) < radii - SMALL, axis=1))
 
 
 def neighbours(history: History, U: Array, stretch: Array | float = 1.0) -> Neighbours:

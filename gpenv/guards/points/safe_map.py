@@ -14,13 +14,12 @@ from gpenv.guards.points.neighbours import neighbours
 from gpenv.guards.points.rules import MapEvidence
 from gpenv.guards.points.steps import Steps
 from gpenv.models.model import Model
-from gpenv.numerics import Array, Mask, threads
+from gpenv.numerics import SMALL, Array, Mask, threads
 
 _DIRECTIONS = 1.5  # divided by delta: a map is judged point by point, and needs fewer than a step
 _FALLEN = 0.8  # a margin under this shows in which direction its limit lies
 _GENTLE = 0.35  # of the slope that the warning allows: a plateau that ends no more steeply has no kink
 _PLANES, _PLANE_ROWS = 40, 4  # the most local planes for a limit, and the measurements in one for each input
-_TINY = 1e-12
 
 
 def _downhill(U: Array, margins: Array) -> Array:
@@ -56,7 +55,7 @@ class SafeMap:
                 groups = KDTree(U).query(U[sample(len(U), _PLANES)], _PLANE_ROWS * inputs)[1]
                 slopes += [_downhill(U[rows], margins[rows]) for rows in groups]
         vectors = np.reshape(slopes, (-1, inputs)).T
-        return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=0), _TINY))
+        return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=0), SMALL))
 
     @cached_property
     def frontier(self) -> Frontier:

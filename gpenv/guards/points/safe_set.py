@@ -18,10 +18,8 @@ from gpenv.guards.points.settings import Settings
 from gpenv.guards.points.steps import Steps, forecast
 from gpenv.guards.points.terms import Terms
 from gpenv.models.model import Model
-from gpenv.numerics import Array, Mask
+from gpenv.numerics import SMALL, Array, Mask
 from gpenv.plants.history import History
-
-_ROUNDING = 1e-12
 
 
 class SafeSet:
@@ -181,7 +179,7 @@ class SafeSet:
             evidence = safe_map.evidence(X[safe], surely)._replace(X=self.widened(X[safe]))
             safe[safe] = passing(self.map_guards, evidence)
         if surely and safe.any():
-            safe[safe] = np.all(self._room_to_failures(X[safe]) >= -_ROUNDING, axis=1)
+            safe[safe] = np.all(self._room_to_failures(X[safe]) >= -SMALL, axis=1)
         rows = safe & np.any(self.plant.safe_start != X, axis=1)
         if surely and safe_map is not None and rows.any():
             as_answers = safe_map.steps.answer_evidence(X[rows])._replace(X=self.widened(X[rows]))

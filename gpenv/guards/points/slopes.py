@@ -3,10 +3,8 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from gpenv.numerics import Array, Indices, Mask
+from gpenv.numerics import ROUNDING, Array, Indices, Mask
 from gpenv.plants.plant import Plant
-
-_ROUNDING = 1e-9
 
 
 class SlopeBounds:
@@ -32,5 +30,5 @@ class SlopeBounds:
             # With the room that it lacks as a further coordinate, the nearest measurement is the one that proves most.
             tree = KDTree(np.column_stack([self.known * slope, room.max() - room]))
             needed, _ = tree.query(np.column_stack([X * slope, np.zeros(len(X))]), p=1)
-            proved &= needed <= room.max() * (1 + _ROUNDING)
+            proved &= needed <= room.max() * (1 + ROUNDING)
         return proved

@@ -4,7 +4,7 @@ import numpy as np
 
 from gpenv.guards.paths.lookahead import Lookahead
 from gpenv.guards.paths.settings import PathSettings
-from gpenv.numerics import Array
+from gpenv.numerics import ROUNDING, Array
 from gpenv.plants.plant import Plant
 from gpenv.safety.shield.correction import Correction
 from gpenv.safety.shield.search import HOLD, PACES, Checked, Search
@@ -14,7 +14,6 @@ _STALE = 0.01  # of the start's margin: once the allowance for errors has grown 
 _MOST_SPARE = 0.5  # likewise, of the spare margin that an action may use by straying from the checked path
 _PROBE_REST = 0.25  # of the settling time, at the safe start
 _LONGEST_PROBE_REST = 60  # samples
-_ROUNDING = 1e-9
 
 
 class Backups:
@@ -109,7 +108,7 @@ class Backups:
     def _is_near_path(self, action: Array) -> bool:
         """Whether the path's spare margin covers the action's distance from it, at the cost of a new move."""
         cost = (abs(action - self._path[0]) / self._straying).sum()
-        return bool(cost <= min(self._spare, _MOST_SPARE) + _ROUNDING)
+        return bool(cost <= min(self._spare, _MOST_SPARE) + ROUNDING)
 
     def _new_path(self, target: Array, step: Array, is_repeated: bool) -> Checked:
         """A checked path towards the target, of several samples if it can be, since a policy often goes on alike."""

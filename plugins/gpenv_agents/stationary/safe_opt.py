@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 import gpenv
-from gpenv.numerics import Array
+from gpenv.numerics import SMALL, Array
 from gpenv.safety import SafeSet
 from gpenv_agents.stationary.bold import bolder
 from gpenv_agents.stationary.cells import Cells
@@ -32,7 +32,6 @@ _SPENT = 0.002  # of the objective's spread: once no aim is worth this, it explo
 _CLOSING, _ANSWERING = 4, 2  # the last measurements, in which it explores no more, and in which it measures its answer
 _AT_LIMIT = 2.0  # a measurement with less clearance than this could not have been much nearer
 _WORTH_NEARING = 0.01  # of the objective's spread: what an answer must gain to lie nearer, and so be unmeasured
-_TINY = 1e-12
 _FALLBACKS = 4  # measurements near the answer, which are moved within the conditions in case the guards refuse it
 _TIE = 1e-9  # the weight of exploring, which decides where no step makes progress
 _MISS, _UNFIT = 10, 1000  # beside an answer's cost: the weight of a condition's miss, and of not being surely safe
@@ -93,7 +92,7 @@ class SafeOptimizer(SafeActiveLearner):
         if not any(branch.is_ready for branch in self.branches):
             return np.full(len(X), np.inf)
         evidence = self.evidence_on(X)
-        in_noise = np.min(evidence.mean / np.maximum(evidence.noise, _TINY), axis=1)
+        in_noise = np.min(evidence.mean / np.maximum(evidence.noise, SMALL), axis=1)
         return np.asarray(in_noise / self.branches.first.safe_set.terms.nu())
 
     @property

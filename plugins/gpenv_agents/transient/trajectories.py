@@ -12,13 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 import gpenv
-from gpenv.numerics import Array
+from gpenv.numerics import ROUNDING, Array
 
 _BRAKING = 0.1  # the share of its range that an input takes to stop from its fastest, if there is room
 _SLOWEST_RAMP = 0.05  # of the bound: a target's rate may be near 0, and its ramp would never end
 _GENTLE = 1 / 8  # of the bound, where a response follows the rate as much as the input
 _MOST_CROSSINGS = 20  # the longest single cubic, in the times that the slowest input takes to cross its range
-_ROUNDING = 1e-9
 
 
 class Point(NamedTuple):
@@ -56,7 +55,7 @@ def cubic(start: float, start_rate: float, end: float, end_rate: float, samples:
 
 
 def _samples(duration: float) -> int:
-    return max(math.ceil(duration - _ROUNDING), 1)
+    return max(math.ceil(duration - ROUNDING), 1)
 
 
 class Shape(ABC):
@@ -132,7 +131,7 @@ class _Move(NamedTuple):
         values = cubic(*self[:4], samples)
         changes = values - np.concatenate([[self.start], values[:-1]])
         inside = self.low <= values.min() and values.max() <= self.high
-        gentle = -self.fall <= changes.min() / (1 + _ROUNDING) and changes.max() / (1 + _ROUNDING) <= self.rise
+        gentle = -self.fall <= changes.min() / (1 + ROUNDING) and changes.max() / (1 + ROUNDING) <= self.rise
         return values if inside and gentle else None
 
     def _parts(self) -> tuple["_Move", "_Move", "_Move"]:
