@@ -6,6 +6,7 @@ import shlex
 import subprocess
 import sys
 import types
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -66,6 +67,8 @@ def blocks(page):
 @pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
 def test_its_code_runs(page, files, fresh_registry, monkeypatch):
+    if page.name == "sensors.md":
+        warnings.filterwarnings("ignore", "Sensor fault")
     monkeypatch.setitem(sys.modules, "page", module := types.ModuleType("page"))
     for language, code in blocks(page):
         if language == "python":

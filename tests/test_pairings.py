@@ -45,7 +45,7 @@ def check(name, model, env_name):
         obs = env.step(action := agent.step(obs))[0]
         agent.update(action, obs)
     inputs, learned = agent.history.inputs, agent.models[plant.response_names[-1]]
-    assert len(inputs) >= 7 or agent.stop_reason.startswith("no safe point")
+    assert len(inputs) >= 7 or (name == "safe-al-classic" and agent.stop_reason.startswith("no safe point"))
     assert plant.allows(inputs).all()
     assert np.isfinite(learned.predict(inputs) if plant.dt is None else learned.simulate(inputs)).all()
     assert not agent.maps_safety or agent.is_safe(inputs).shape == (len(inputs),)

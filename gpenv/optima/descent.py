@@ -1,5 +1,6 @@
 """From one point of the unit box downhill to a constrained minimum."""
 
+import contextlib
 import warnings
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from gpenv.numerics import Array, Mask
 _DIFFERENCE = 1e-4  # over which slopes are taken
 _INSIDE = 1e-6  # the solver keeps a constraint only to its rounding, so it is asked for a little more
 _OPTIONS = {"maxiter": 30, "ftol": 1e-6}
+_MOST_POINTS = 45  # that one solve may try: where a slack jumps, it would else search along the same line for long
 _RAY_POINTS, _RAY_ROUNDS = 40, 2  # of the search along a line for the edge of the safe set
 _PROBES, _PROBE_RADIUS = 300, 0.004  # around a point of the edge, to tell which way it faces
 _CUT_INSIDE = 2e-4  # how far inside the edge a cutting plane lies
@@ -35,11 +37,15 @@ class Problem(NamedTuple):
     high: Array
 
 
+class _GivenUp(Exception):
+    """A solve has tried as many points as it may."""
+
+
 class _Linearised:
     """The terms with their slopes, from one batch of central differences. It keeps those of the last point."""
 
     def __init__(self, problem: Problem) -> None:
-        self._problem, self._point = problem, np.empty(0)
+        self._problem, self._point, self._points_left = problem, np.empty(0), 0
         self.cuts = np.empty((0, len(problem.low) + 1))  # each a normal, and the height that may not be passed
 
     def cut(self, normal: Array, height: float) -> None:
@@ -50,6 +56,9 @@ class _Linearised:
     def at(self, u: Array) -> tuple[Terms, Terms]:
         """The values, and the slopes with a column for each input."""
         if not np.array_equal(u, self._point):
+            if not self._points_left:
+                raise _GivenUp
+            self._points_left -= 1
             steps = _DIFFERENCE * np.eye(len(u))
             ahead, behind = np.minimum(u + steps, 1.0), np.maximum(u - steps, 0.0)
             U = np.vstack([u, ahead, behind])
@@ -69,12 +78,16 @@ class _Linearised:
             {"type": "eq", "fun": lambda u: self.at(u)[0].zeros, "jac": lambda u: self.at(u)[1].zeros},
             {"type": "ineq", "fun": lambda u: self.at(u)[0].slacks, "jac": lambda u: self.at(u)[1].slacks},
         ]
-        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # that a step was clipped to the box
+        self._points_left, ends = _MOST_POINTS, [start]
+        # The warning is that a step was clipped to the box.
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning), contextlib.suppress(_GivenUp):
             result = optimize.minimize(
                 lambda u: self.at(u)[0].cost, start, jac=lambda u: self.at(u)[1].cost.copy(), method="SLSQP",
                 bounds=optimize.Bounds(low, high), constraints=constraints, options=_OPTIONS,
+                callback=lambda u: ends.append(u.copy()),
             )  # fmt: skip
-        return np.asarray(np.clip(result.x, low, high))
+            ends.append(result.x)
+        return np.asarray(np.clip(ends[-1], low, high))
 
 
 def _edge(problem: Problem, inside: Array, outside: Array) -> Array:

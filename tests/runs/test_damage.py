@@ -70,21 +70,27 @@ def test_what_is_salvaged_from_a_damaged_journal_is_as_it_was_written(stored, ra
 def test_a_damaged_journal_of_format_1_gives_no_traceback_and_loses_no_row(tmp_path, random):
     directory = shutil.copytree(FORMAT_1 / "campaign", tmp_path / "c")
     path, count = directory / journal.FILE_NAME, len(journal.read(directory))
+    opened = 0
     for content in damaged(path.read_bytes(), random):
         path.write_bytes(content)
         with contextlib.suppress(gpenv.GpenvError):
             assert len(journal.read(directory)) == count
             gpenv.load_run(directory)
+            opened += 1
+    assert 0 < opened < TRIES
 
 
 def test_a_damaged_model_file_gives_the_same_model_or_a_refusal(tmp_path, base_gp, random):
     X, path = random.random((60, 2)), tmp_path / "model.gpenv"
     model = base_gp().fit(X, X.sum(axis=1))
     model.save(path)
+    opened = 0
     for content in damaged(path.read_bytes(), random):
         path.write_bytes(content)
         with contextlib.suppress(gpenv.GpenvError):
             assert np.array_equal(gpenv.load(path).predict(X, return_std=True), model.predict(X, return_std=True))
+            opened += 1
+    assert 0 < opened < TRIES / 2
 
 
 @pytest.mark.parametrize(
