@@ -85,7 +85,7 @@ def test_a_step_is_forced_only_while_all_else_stays(plant):
         [[0, 0, 0.05, 0], [0, 0, 0, 0.04], [0.01, 0, 0.05, 0], [0, 0, 0.1, 0], [0, 0, 0, 0.06], [0, 0, 0, 0]]
     )
     origins = np.tile(described.safe_start, (len(moves), 1))
-    assert forced_lengths(described, origins, origins + moves, 0.05) == pytest.approx(
+    assert forced_lengths(described, origins, origins + moves, warning=0.1) == pytest.approx(
         [0.05, 0.04] + [np.nan] * 4, nan_ok=True
     )
 

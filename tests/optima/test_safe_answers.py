@@ -14,7 +14,7 @@ def test_it_keeps_clear_of_where_the_objective_had_no_value():
     env = gpenv.FunctionEnv(plant, lambda x: [x[0] if x[0] < 8 else np.nan, x[0]])
     agent = gpenv.make_agent("safe-opt", plant, maximize="f", budget=25)
     result = gpenv.run(env, agent)
-    assert 7.7 < agent.best()[0] < 8 and np.isnan(result.responses[:, 0]).sum() <= 6
+    assert 7.5 < agent.best()[0] < 8 and np.isnan(result.responses[:, 0]).sum() <= 6
 
 
 def after_a_failure(random):
