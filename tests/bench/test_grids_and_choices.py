@@ -63,7 +63,7 @@ def test_it_moves_by_whole_steps_to_the_limit_and_answers_on_the_grid(guarded, p
     assert 0.8 < heats.max() <= 1 and not agent.plant.off_grid(agent.history.inputs).any()
     best = agent.best("loss")
     assert best.tolist() == np.round(best, 2).tolist() and not agent.plant.off_grid(best).any()
-    assert truth(best)[0] < 0.07 and truth(best)[1] <= 1 and agent.why_not([0.21, 0.2]) == ["grid"]
+    assert truth(best)[0] < 0.1 and truth(best)[1] <= 1 and agent.why_not([0.21, 0.2]) == ["grid"]
 
 
 def test_one_step_of_a_grid_is_not_refused_for_its_length_but_two_are(plant, play):

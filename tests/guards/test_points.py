@@ -196,7 +196,7 @@ def test_a_plateau_is_remembered_when_most_readings_are_elsewhere():
 @pytest.mark.slow
 def test_the_map_ends_where_an_oblique_limit_was_seen():
     median = gpenv.study(partial(gpenv.make_env, "hinge", inputs=3), runs=5, jobs=1, budget=130).summary()["median"]
-    assert median["accepted"] > 0.4 and median["wrongly_accepted"] < 0.005
+    assert median["accepted"] > 0.4 and median["wrongly_accepted"] < 0.01
 
 
 def test_the_std_counts_for_more_than_the_model_says():

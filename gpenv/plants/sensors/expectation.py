@@ -14,7 +14,7 @@ _WILD, _WILD_TOLERANCES = 3.0, 5.0  # times the scale, and times the tolerance
 _LEAST_ERROR = 0.01  # of a margin: an error under this endangers nothing, however exact the sensor is
 _LEAST_ERROR_UNLIMITED = 0.025  # of the scale of a response that has no limit
 _LEAST_RANGE = 0.2  # of the size of its readings: the first ones lie too close together to show a range
-_FIRST_ERROR = 0.3  # of a margin, while too few readings show the noise
+FIRST_ERROR = 0.3  # of a margin, while too few readings show the noise
 _STEEPEST = 30.0  # margins over the box, as one std: it bounds a forecast while the readings show no slope yet
 _FARTHEST = 2.0  # times the neighbours' own extent: beyond that, nothing bounds a response that has no limit
 _MOST_NEIGHBOURS = 30
@@ -69,7 +69,7 @@ def expect(points: Array, values: Array, believed: Mask, row: int, bounds: Seque
     if not scale:
         return UNKNOWN
 
-    mean, std, noise, least_noise = float(values[rows[0]]), math.inf, _FIRST_ERROR * scale, 0.0
+    mean, std, noise, least_noise = float(values[rows[0]]), math.inf, FIRST_ERROR * scale, 0.0
     if len(rows) > 1:
         mean, std, noise = kriging.forecast(points, values, rows, row)
         least_noise = min(noise, kriging.usual_difference(values, rows) / _USUAL_DIFFERENCE)
@@ -79,7 +79,7 @@ def expect(points: Array, values: Array, believed: Mask, row: int, bounds: Seque
         std = min(std, math.hypot(noise, _STEEPEST * scale * distances[0]))
     least = scale * (_LEAST_ERROR if bounds else _LEAST_ERROR_UNLIMITED)
     if 1 < len(rows) < FEWEST:
-        least = _FIRST_ERROR * scale
+        least = FIRST_ERROR * scale
     tolerance, repeatability = FAR * math.hypot(std, least), FAR * math.hypot(noise, least)
     return Expectation(mean, least_noise, tolerance, repeatability, scale, distances[-1])
 

@@ -18,6 +18,7 @@ from gpenv.plants.sensors.expectation import (
     FAR,
     FEWEST,
     FEWEST_UNLIMITED,
+    FIRST_ERROR,
     UNKNOWN,
     Expectation,
     chance_of_range,
@@ -85,16 +86,23 @@ class Sensor:
 
     def _expect(self, row: int, believed: Mask) -> Expectation:
         """One step of a coarse sensor is never far."""
-        expected = expect(self._log.points, self._log.values, believed, row, self._bounds)
-        if not expected.is_far(self._log.values[row]):
+        points, places, _, values = self._log
+        expected, rows = expect(points, values, believed, row, self._bounds), np.flatnonzero(believed)
+        if not expected.is_far(values[row]):
             return expected
-        step = resolution(self._log.values[: len(believed)][believed])
+        step = resolution(values[rows])
+        has_never_moved = np.ptp(values[rows]) == 0 and np.ptp(places[rows]) > 0
+        if has_never_moved and self._margin(values[row]) < self._margin(expected.mean):
+            step = FIRST_ERROR * expected.scale  # its step is not known yet, and bad news is safe to believe
         return expected._replace(tolerance=expected.tolerance + step)
 
     def _judge(self, row: int, value: float) -> None:
         visits = np.flatnonzero(self._believed[:row] & (self._log.places[:row] == self._log.places[row]))
         known_rows = max(self.sound_rows, visits[0] + 1) if len(visits) else row  # a repeat is held against the past
-        expected = self._expected[row] = self._expect(row, self._believed[:known_rows])
+        expected = self._expect(row, self._believed[:known_rows])
+        if expected is UNKNOWN:
+            expected = self._expect(row, self._believed[:row])
+        self._expected[row] = expected
         is_far = expected.is_far(value)
         if self._log.failed[row]:  # it vouches for nothing anyway, and says nothing of the sensor
             if expected.is_wild(value):
