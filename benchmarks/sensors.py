@@ -101,6 +101,16 @@ class Outcome(NamedTuple):
     agent: gpenv.Agent
 
 
+def _has_ended(agent):
+    """A fault in the first readings may make the start look unsafe, which is refused."""
+    try:
+        return agent.done
+    except gpenv.GpenvError as error:
+        if "safe start" not in str(error):
+            raise
+        return True
+
+
 def play(env, agent_name, budget, goal, seed, kind=Sensor, **options):
     warnings.simplefilter("ignore", gpenv.GpenvWarning)
     plant, sensor = env.plant, kind(env, budget, seed)
@@ -112,7 +122,7 @@ def play(env, agent_name, budget, goal, seed, kind=Sensor, **options):
 
     env.reset(seed=seed)
     broke_a_limit = False
-    while not agent.done:
+    while not _has_ended(agent):
         x = agent.step()
         obs, *_, info = env.step(x)
         true = truth(x)
