@@ -13,6 +13,7 @@ from .campaigns.campaign import Campaign as Campaign
 from .discovery.discovering import Discovery as Discovery
 from .discovery.discovering import discover as discover
 from .dynamics.filters.learned import Filters as Filters
+from .dynamics.forecaster import Forecaster as Forecaster
 from .dynamics.identification import identify as identify
 from .dynamics.narx.model import Narx as Narx
 from .dynamics.state_space.model import StateSpace as StateSpace

@@ -87,7 +87,7 @@ def command_lines():
         yield f"gpenv {name} {' '.join(sorted(flag for parameter in command.params for flag in parameter.opts))}"
     x = np.linspace(0, 1, 20)
     np.savetxt("t.csv", np.column_stack([x, x + np.sin(99 * x) / 50]), delimiter=",", header="x,y", comments="")
-    np.savetxt("r.csv", np.sin(np.outer(np.arange(200), [0.3, 0.2])), delimiter=",", header="x,y", comments="")
+    np.savetxt("r.csv", np.sin(np.outer(np.arange(200) ** 2, [0.3, 0.2])), delimiter=",", header="x,y", comments="")
     gpenv.Campaign.init("c", gpenv.Plant([gpenv.Input("x", 0, 1)], [gpenv.Response("y", high=3)], [0.5]), "sobol")
     for line in SESSION.strip().splitlines():
         result = CliRunner().invoke(main, [*line.split(), "--json"])

@@ -93,9 +93,9 @@ class DynamicModels(ResponseModels):
         is_users_choice = agent.model_options or agent.model_class is not model_class("dtc-me")
         if like is None and not is_users_choice and np.count_nonzero(~np.isnan(values)) >= _LEAST_COMPARED:
             with warnings.catch_warnings(action="ignore", category=GpenvWarning), contextlib.suppress(GpenvError):
-                return from_rest(u, y, options, agent.seed)
+                return from_rest(u, y, options, agent.seed, agent.history.plant.dt)
         on_filters = Narx(agent.model_class, output_lags=0, input_lags=[], filters=True, **options)
-        return on_filters.fit(u, y, skip_missing=True, check=False)
+        return on_filters.fit(u, y, skip_missing=True, check=False, dt=agent.history.plant.dt)
 
     def _narx_options(self) -> dict[str, Any]:
         from gpenv.kernels import Matern32

@@ -17,7 +17,7 @@ from gpenv.plants.plant import Plant
 from gpenv.tables.cells import typed_number
 from gpenv.tables.layout import matching
 
-_PLOT_FORMATS = (".png", ".svg", ".pdf")
+PLOT_FORMATS = (".png", ".svg", ".pdf")
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 
 
@@ -144,7 +144,7 @@ missing_flag = click.option(
     help="A code for a missing value, as in --missing=-999. May be repeated.",
 )  # fmt: skip
 plot_flag = click.option(
-    "--plot", type=OUTPUT_FILE, callback=ending_in(_PLOT_FORMATS), help="A .png, .svg or .pdf file for a plot."
+    "--plot", type=OUTPUT_FILE, callback=ending_in(PLOT_FORMATS), help="A .png, .svg or .pdf file for a plot."
 )
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 option_flag = click.option(

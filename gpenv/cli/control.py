@@ -50,7 +50,9 @@ def track(
     help="The type of the numbers in C.",
 )  # fmt: skip
 @click.option("--std", is_flag=True, help="Also export the standard deviation of each output of a static model.")
-@click.option("--dt", type=float, metavar="SECONDS", help="The sample time of a dynamic model's file, for an FMU.")
+@click.option(
+    "--dt", type=float, metavar="SECONDS", help="For an FMU: the sample time of a model that does not know it."
+)
 @common.class_flag
 def export(file: Path, out: Path, name: str, precision: str, std: bool, dt: float | None) -> None:
     """Write a model as C99 or as an FMU.

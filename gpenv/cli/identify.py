@@ -24,6 +24,27 @@ def _errors(found: dict[str, Any]) -> str:
     return f"rmse {_numbers(rmse, '.4g')}   in the 95% band {_numbers(in_band, '.1%')}"
 
 
+def _pole(real: float, imaginary: float) -> str:
+    return f"{real:.4g} ± {imaginary:.3g}i" if imaginary else f"{real:.4g}"
+
+
+def _dynamics(report: dict[str, Any]) -> dict[str, str]:
+    """The rows of the poles, of each pair of an input and an output, and of the residuals."""
+    unit, rows = "s" if report["dt"] else "samples", {}
+    if report["dt"]:
+        rows["sample time"] = f"{report['dt']:g} s"
+    poles = ", ".join(_pole(*pole) for pole in report["poles"] if pole[1] >= 0) or "none"
+    rows["poles"] = f"{poles}   {'stable' if report['stable'] else 'not stable'}"
+    for target, gains, dead_times in zip(report["targets"], report["gains"], report["dead_times"], strict=True):
+        for name, gain, dead_time in zip(report["inputs"], gains, dead_times, strict=True):
+            steady = f"gain {gain:.4g}   " if report["stable"] else ""
+            rows[f"{name} to {target}"] = (
+                "no effect" if np.isnan(dead_time) else f"{steady}dead time {dead_time:g} {unit}"
+            )
+    rmse, correlation = report["residuals"].values()
+    return rows | {"residuals": f"rmse {_numbers(rmse, '.4g')}   autocorrelation {_numbers(correlation, '.2f')}"}
+
+
 @click.command()
 @click.argument("data", type=common.INPUT_FILE, nargs=-1, required=True)
 @click.option(
@@ -41,9 +62,14 @@ def _errors(found: dict[str, Any]) -> str:
     help="The number of first rows that set the state of a free run.",
 )  # fmt: skip
 @click.option("--seconds", type=float, default=120, show_default=True, help="The search's time budget.")
+@click.option("--dt", type=float, metavar="SECONDS", help="The sample time, if the tables have no clock.")
 @common.seed_flag
 @common.model_out_flag
 @common.plot_flag
+@click.option(
+    "--report", "picture", type=common.OUTPUT_FILE, callback=common.ending_in(common.PLOT_FORMATS),
+    help="A .png, .svg or .pdf file for the step responses, the poles and the residuals.",
+)  # fmt: skip
 @common.quiet_flag
 @common.json_flag
 def identify(
@@ -52,7 +78,7 @@ def identify(
 ) -> None:  # fmt: skip
     """Find a dynamic model of recordings, with no lags to choose.
 
-    Each table is a recording, with a row for each sample. The errors are those of free runs.
+    Each table is a recording, with a row for each sample. The residuals are the errors one step ahead.
     """
     if not targets:
         raise click.BadParameter("Name at least one column.", param_hint="--target")
@@ -66,6 +92,7 @@ def identify(
     rows = {
         "model": f"{described(report['chosen'])}, found in {report['seconds']:.0f} s",
         "data": f"{report['rows']:,} rows: {', '.join(report['targets'])} from {drivers}",
+        **_dynamics(report),
         **{f"{role}, free run": _errors(report[role]) for role in ("train", "test") if role in report},
     }
     printing.print_rows(rows if out is None else {**rows, "saved": out})

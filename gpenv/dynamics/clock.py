@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +27,7 @@ _COUNTER = re.compile(r"(?i)samples?( n[or])?")
 _STEADY = 0.75  # the share of a clock's steps that go its way
 _GAP = 1.75  # usual steps: one this long has lost a sample
 _TOLERANCE = 0.05  # of dt
+_EVEN = 1e-3  # of dt: the usual step of a clock with fine ticks is so near the mean one
 _DATES_TESTED = 20  # cells at the top of a column, which show whether it holds dates
 _DAY = 86_400.0
 
@@ -55,6 +56,13 @@ class Clock(NamedTuple):
         """The rows before which samples are missing, or at which the time starts anew."""
         usual = np.median(self.steps[self.steps > 0])
         return np.flatnonzero((self.steps > _GAP * usual) | (self.steps < 0)) + 1
+
+    @property
+    def dt(self) -> float | None:
+        """The seconds of a sample: the usual step or, if the clock is too coarse for that, the mean one."""
+        usual, mean = np.nanmedian(self.steps), np.nanmean(np.delete(self.steps, self.jumps - 1))
+        seconds = usual if abs(usual - mean) < _EVEN * mean else mean
+        return None if self.unit == "sample" else float(f"{seconds:.6g}")
 
 
 def holds_dates(table: Table, name: str) -> bool:
@@ -117,18 +125,36 @@ def clocks(table: Table, signals: Collection[str] = ()) -> list[Clock]:
     return sorted(steady, key=lambda clock: (clock.unit == "sample", -np.count_nonzero(abs(clock.steps) > 0)))
 
 
+def _ruling(table: Table, signals: Collection[str]) -> Clock | None:
+    """The clock that counts. One that is out of order is refused."""
+    signals = [table.name(name) for name in signals if table.has(name)]
+    found = clocks(table, signals) or [each for each in _named(table, signals) if each.is_shuffled]
+    if not found:
+        return None
+    clock = found[0]
+    if clock.is_shuffled or np.sum(clock.steps < 0) > np.sum(clock.steps > 0):
+        raise GpenvError(f"{clock.name!r} of {table.path} runs backwards. Sort the rows by time, the oldest first.")
+    return clock
+
+
+def sample_time(tables: Iterable[Table], signals: Collection[str], dt: float | None = None) -> float | None:
+    """The given `dt`, or else the first that a table's clock shows. A table at another rate is refused."""
+    for table in tables:
+        clock = _ruling(table, signals)
+        if clock is not None and clock.dt is not None:
+            dt = dt or clock.dt
+            _jumps_at_rate(table, clock, dt)
+    return dt
+
+
 def jumps(table: Table, signals: Collection[str], dt: float | None = None) -> Indices:
     """The rows at which a recording must be split. One that is out of order, or has another rate than `dt`, is refused.
 
     `signals` are the columns that are in use, by any name that the table takes.
     """
-    signals = [table.name(name) for name in signals if table.has(name)]
-    found = clocks(table, signals) or [each for each in _named(table, signals) if each.is_shuffled]
-    if not found:
+    clock = _ruling(table, signals)
+    if clock is None:
         return np.zeros(0, np.intp)
-    clock = found[0]
-    if clock.is_shuffled or np.sum(clock.steps < 0) > np.sum(clock.steps > 0):
-        raise GpenvError(f"{clock.name!r} of {table.path} runs backwards. Sort the rows by time, the oldest first.")
     rows = clock.jumps if dt is None or clock.unit == "sample" else _jumps_at_rate(table, clock, dt)
     if len(rows):
         more = f", here and in {len(rows) - 1} more places" if len(rows) > 1 else ""

@@ -1,204 +1,72 @@
-"""What a `Narx` and a `StateSpace` share: free runs, whole or a sample at a time."""
+"""What a `Narx` and a `StateSpace` share beside free runs: they are forecasters, and follow a plant that changes.
+
+A forecaster's state is the model's own, and then an offset for each output: the recent mean of what the measurements
+had beyond their predictions. A forecast takes that to go on, as it does after a load has changed.
+"""
 
 from abc import abstractmethod
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gpenv import checks
-from gpenv.dynamics import tabular
-from gpenv.dynamics.band import Correction
-from gpenv.dynamics.recordings import Recording, all_outputs, input_rows, is_list_of_recordings, output_rows, recordings
+from gpenv.dynamics import change, frames, reporting
+from gpenv.dynamics.recordings import Recording, after_last_gap, input_rows, longest_recording, output_rows
+from gpenv.dynamics.simulator import Simulator
+from gpenv.dynamics.warm_starts import PAST, errors_of_one_step
 from gpenv.errors import DivergenceError, GpenvError
-from gpenv.models import columns
-from gpenv.models.predictor import Columns, SingleOutput, moment_titles
-from gpenv.numerics import Array
-from gpenv.tables import Table
+from gpenv.numerics import LASTING, Array
 
-_DIVERGED = 100.0  # ranges of the training output, past which a free run has diverged
-_DIVERGED_SUM = 1e6  # the same for a sum of increments, which may rightly go far
+_RATE = 0.03  # the share of a surprise that goes into the offset
+_SETTLED = 100  # samples of a past that only set the model's own state
+_REMEMBERED = 300  # samples, after which the offset has forgotten a surprise
 
 
-class Extent(NamedTuple):
-    """The number of inputs of the training data, and the range of their outputs."""
-
-    inputs: int
-    low: Array  # of each output
-    high: Array
-
-    @classmethod
-    def of(cls, data: list[Recording]) -> Self:
-        y = all_outputs(data)
-        if np.isnan(y).all(axis=0).any():
-            raise GpenvError("An output has no value. Give at least one.")
-        return cls(data[0].u.shape[1], np.nanmin(y, axis=0), np.nanmax(y, axis=0))
-
-    def including(self, data: list[Recording]) -> Self:
-        y = np.vstack([self.low, self.high, *(y for _, y in data)])
-        return self._replace(low=np.nanmin(y, axis=0), high=np.nanmax(y, axis=0))
-
-
-class DynamicModel(SingleOutput):
-    """A model of outputs over time. With one output, a sample of it is a number, and else a row."""
-
-    target_names: list[str] | None = None  # of several outputs
-    candidates: Sequence[dict[str, Any]] = ()
-    """The models that were tried, the best first: each one's `kind`, its options, its `error` and its `score`."""
-    band_correction = Correction()
-
-    _extent: Extent | None = None
-    _increments = False  # whether it learns the outputs' changes, and sums them
+class DynamicModel(Simulator):
     _running: tuple[Array, Array] | None = None  # the state of a run of `step`, and the outputs that it started from
 
     @property
     @abstractmethod
-    def order(self) -> int:
-        """The number of past samples that is enough to set the state."""
-
-    @abstractmethod
-    def _at_rest(self, u: Array) -> Array:
-        """The state after this row of inputs has been held for long."""
-
-    @abstractmethod
-    def _observed(self, u_past: Array, y_past: Array) -> Array:
-        """The state after these samples, which end together."""
-
-    @abstractmethod
-    def _run(self, state: Array, u: Array) -> tuple[Array, Array]:
-        """The state after these inputs, and the outputs. From where the run overflows, they are not finite."""
-
-    @abstractmethod
-    def _variances(self, u_past: Array, y_past: Array, u: Array) -> Array:
-        """The model's own variances of a measurement along the free run for u after that past."""
+    def _gain(self) -> Array:
+        """What a residual of each output adds to the model's own next state."""
 
     @abstractmethod
     def _slopes(self, state: Array, u: Array) -> Array:
-        """The matrix [[A, B], [C, D]] of `linearize`, at a state and a row of inputs."""
+        """The matrix [[A, B], [C, D]] of the model's own state, at that and a row of inputs."""
 
     @abstractmethod
-    def _state_size(self) -> int: ...
+    def _variances_from(self, state: Array, u: Array) -> Array:
+        """The model's own variances of a measurement along a run from an own state that is known."""
 
-    @property
-    def _fitted_extent(self) -> Extent:
+    @abstractmethod
+    def fit(self, u: Any, y: Any, *, skip_missing: bool = False, dt: float | None = None) -> Self: ...
+
+    @abstractmethod
+    def _taking_in(self, data: list[Recording], keeps_earlier: bool) -> Self:
+        """A copy of the same size that has learned from these recordings too, or from them alone."""
+
+    def update(self, u: Any, y: Any, *, skip_missing: bool = False, dt: float | None = None) -> Self:
+        """Takes in further recordings, and keeps its size. If they contradict the earlier ones, it lets those go."""
         if self._extent is None:
-            raise GpenvError(f"This {type(self).__name__} has no data yet. Call fit(u, y) first.")
-        return self._extent
+            return self.fit(u, y, skip_missing=skip_missing, dt=dt)
+        if dt is not None and self.dt is not None and not np.isclose(dt, self.dt):
+            raise GpenvError(f"The model takes a sample every {self.dt:g} s, and dt is {dt:g} s. Resample the data.")
+        u, y, dt = frames.timed(u, y, self._signals, self.dt or dt)
+        data = self._further(u, y, skip_missing)
+        keeps_earlier = not change.contradicts(self._taking_in, data, self._input_spreads)
+        self.__dict__ = vars(self._taking_in(data, keeps_earlier)) | {"dt": dt, "_running": None}
+        return self
 
     @property
-    def inputs(self) -> int:
-        """The number of inputs that it was fitted to."""
-        return self._fitted_extent.inputs
-
-    @property
-    def _outputs(self) -> int:
-        return len(self._fitted_extent.low)
-
-    def output_names(self) -> list[str] | None:
-        return self.target_names if self.target_name is None else [self.target_name]
-
-    def name_outputs(self, names: Sequence[str] | None) -> None:
-        """Keeps a single name in `target_name`, and several in `target_names`."""
-        if not names:
-            self.target_name, self.target_names = None, None
-        elif len(names) == 1:
-            self.target_name, self.target_names = names[0], None
-        else:
-            self.target_name, self.target_names = None, list(names)
-
-    def _as_given(self, rows: Array) -> Array:
-        """Rows of outputs in the shape that users see: a single output has no column."""
-        return rows[:, 0] if self._outputs == 1 else rows
-
-    def _ordered(self, y: Any) -> Any:
-        is_table = hasattr(y, "columns") or self._outputs > 1
-        return checks.in_order("y", y, self.output_names() if is_table else None)
-
-    def _further(self, u: Any, y: Any, skip_missing: bool = False) -> list[Recording]:
-        """The checked recordings, which must have the signals that the model was fitted to."""
-        return recordings(u, self._ordered(y), self.inputs, self._outputs, skip_missing)
-
-    def _recording(self, u: Any, y: Any) -> Recording:
-        if is_list_of_recordings(u, y):
-            y = np.asarray(y)
-        return self._further(u, y)[0]
-
-    def _state_after(self, u_past: Array, y_past: Array, u_next: Array) -> Array:
-        """The state after this past. With no past outputs, the plant was at rest at its first input."""
-        if len(y_past):
-            return self._observed(u_past, y_past)
-        first = u_past[:1] if len(u_past) else u_next[:1]
-        if self.inputs and not len(first):
-            raise GpenvError("The past has no inputs and no outputs. Give at least the input at which the plant rests.")
-        return self._run(self._at_rest(first.ravel()), u_past)[0]
-
-    def free_run(self, u_past: Array, y_past: Array, u: Array) -> Array:
-        """The outputs for u after that past. All are checked arrays with a column for each signal."""
-        _, y = self._run(self._state_after(u_past, y_past, u), u)
-        self._check_range(y, y_past, len(u_past))
-        return y
-
-    def free_run_std(self, u_past: Array, y_past: Array, u: Array) -> Array:
-        """The std of a measurement at each sample of `free_run`."""
-        variances = self._variances(u_past, y_past, u)
-        if not np.isfinite(variances).all():
-            raise DivergenceError("The free run's uncertainty diverged: the model is unstable here. Fit a simpler one.")
-        return self.band_correction.std(variances)
-
-    def _check_range(self, y: Array, given: Array, first: int = 0) -> None:
-        _, low, high = self._fitted_extent
-        if len(given):
-            low, high = np.minimum(low, given.min(axis=0)), np.maximum(high, given.max(axis=0))
-        size_if_constant = np.where(high != 0, abs(high), 1.0)
-        room = self._room() * np.where(high > low, high - low, size_if_constant)
-        inside = (low - room < y) & (y < high + room)
-        if not inside.all():
-            t, k = np.argwhere(~inside)[0]
-            raise DivergenceError(
-                f"The free run diverged: sample {first + t} is {y[t, k]:.3g}, and the data lay between {low[k]:.3g} "
-                f"and {high[k]:.3g}. Use fewer output lags or states, or learn from data that cover this input."
-            )
-
-    def _room(self) -> float:
-        """How many ranges of the training data a run may leave them by."""
-        return _DIVERGED_SUM if self._increments else _DIVERGED
-
-    @columns.by_name
-    def simulate(self, u: ArrayLike, y_initial: ArrayLike = (), return_std: bool = False) -> Any:
-        """The outputs of a free run, one for each sample of u. Each follows from the model's own earlier predictions.
-
-        The run starts with the measured outputs `y_initial`, or without them at rest at its first input.
-        With `return_std` it gives the outputs and the std of a measurement of each.
-        """
-        initial = output_rows(self._ordered(y_initial), self._outputs, "y_initial")
-        inputs = input_rows(u, self.inputs, 0)
-        if len(initial) > len(inputs) or not len(inputs):
-            raise GpenvError(
-                f"y_initial has {len(initial)} values and u has {len(inputs)} samples. u must cover those too."
-            )
-        u_past, u_next = np.split(inputs, [len(initial)])
-        y = self._as_given(np.vstack([initial, self.free_run(u_past, initial, u_next)]))
-        if not return_std:
-            return y
-        return y, self._as_given(np.vstack([0 * initial, self.free_run_std(u_past, initial, u_next)]))
-
-    def plot(self, u: ArrayLike, y: ArrayLike, path: str | Path | None = None, initial: int = 50) -> Any:
-        """A figure of the free run and its band beside a recording, whose first `initial` outputs set the state."""
-        from gpenv import figures
-        from gpenv.dynamics import plots
-
-        inputs, outputs = self._recording(checks.in_order("u", u, self.input_names), y)
-        first = checks.whole("initial", initial, least=0, most=len(outputs) - 1)
-        run = inputs[:first], outputs[:first], inputs[first:]
-        runs = np.array([outputs[first:], self.free_run(*run), self.free_run_std(*run)])
-        names = self.output_names() or [f"output {k + 1}" for k in range(self._outputs)]
-        return figures.make(lambda figure: plots.draw_free_run(figure, runs, names, first), path)
+    @abstractmethod
+    def _input_spreads(self) -> Array:
+        """The std of each input in the training data."""
 
     def _past(self, u_past: Any, y_past: Any) -> Recording:
         outputs = output_rows(self._ordered(y_past), self._outputs, "y_past")
-        return Recording(input_rows(u_past, self.inputs, len(outputs), "u_past"), outputs)
+        return Recording(input_rows(self._ordered_inputs(u_past), self.inputs, len(outputs), "u_past"), outputs)
 
     def _sample(self, u: Any) -> Array:
         rows = input_rows(checks.in_order("u", u, self.input_names), self.inputs, 1)
@@ -206,47 +74,80 @@ class DynamicModel(SingleOutput):
             raise GpenvError(f"A step takes one sample, but u has shape {np.shape(u)}. Use simulate for many.")
         return rows
 
-    def _checked_state(self, state: ArrayLike) -> Array:
+    def _parts(self, state: ArrayLike) -> tuple[Array, Array]:
+        """The model's own state and the offset, checked."""
+        outputs, own = self._outputs, len(self._gain)
         checked = checks.finite("state", state)
-        if checked.shape != (self._state_size(),):
+        if checked.shape != (own + outputs,):
             raise GpenvError(
-                f"state has shape {checked.shape}, and this model's has {self._state_size()} values. "
-                "Give one that its start or advance returned."
+                f"state has shape {checked.shape}, and this model's has {own + outputs} values. "
+                "Give one that its start, observe or advance returned."
             )
-        return checked
+        return checked[:own], checked[own:]
 
-    def _advanced(self, state: Array, u: Any, given: Array) -> tuple[Array, Any]:
-        state, y = self._run(state, self._sample(u))
-        self._check_range(y, given)
-        return state, float(y[0, 0]) if self._outputs == 1 else y[0]
-
-    @columns.by_name
     def start(self, u_past: ArrayLike, y_past: ArrayLike = ()) -> Array:
-        """The state after these samples, for `advance` and `linearize`.
+        """The state after these samples. Both signals have their oldest sample first, and end together.
 
-        Both signals have their oldest sample first, and end together. Without `y_past` the plant starts at rest.
+        Without `y_past` the plant starts at rest. Beyond its first 100 samples, a past also shows the disturbance.
         """
-        inputs, outputs = self._past(u_past, y_past)
-        return self._state_after(inputs, outputs, inputs)
+        u, y = self._past(u_past, y_past)
+        observed = int(np.clip(min(len(u), len(y)) - max(_SETTLED, self.order), 0, _REMEMBERED))
+        (first_u, last_u), (first_y, last_y) = (np.split(rows, [len(rows) - observed]) for rows in (u, y))
+        state = np.append(self._state_after(first_u, first_y, u), np.zeros(self._outputs))
+        for sample in zip(last_u[:, None], last_y, strict=True):
+            state = self._corrected(*self._parts(state), *sample)
+        return state
+
+    def observe(self, state: ArrayLike, u: ArrayLike | None, y: ArrayLike) -> Array:
+        """The state one sample on, corrected by the outputs that were measured with these inputs.
+
+        An output that is NaN was not measured.
+        """
+        own, offset = self._parts(state)
+        measured = output_rows(checks.in_order("y", y, self.target_names), self._outputs, gaps=True)
+        if len(measured) != 1:
+            raise GpenvError(f"observe takes one sample, but y has shape {np.shape(y)}. Use start for many.")
+        return self._corrected(own, offset, self._sample(u), measured[0])
+
+    def _corrected(self, own: Array, offset: Array, u: Array, measured: Array) -> Array:
+        own, y = self._run(own, u, offset)
+        self._check_range(y, measured[None] if np.isfinite(measured).all() else y[:0])
+        surprise = np.where(np.isnan(measured), 0.0, measured - y[0])
+        return np.concatenate([own + self._gain @ surprise, LASTING * offset + _RATE * surprise])
+
+    def forecast(self, state: ArrayLike, u: ArrayLike) -> tuple[Array, Array]:
+        """The outputs from this state for rows of inputs, and the std of a measurement of each."""
+        own, offset = self._parts(state)
+        inputs = input_rows(self._ordered_inputs(u), self.inputs, 0)
+        y, variances = self._run(own, inputs, offset)[1], self._variances_from(own, inputs)
+        self._check_range(y, y[:0])
+        if not np.isfinite(variances).all():
+            raise DivergenceError("The forecast's uncertainty diverged. Forecast fewer samples.")
+        return self._as_given(y), self._as_given(self.band_correction.forecast_std(variances))
+
+    def _advanced(self, state: ArrayLike, u: Any, given: Array) -> tuple[Array, Any]:
+        own, offset = self._parts(state)
+        own, y = self._run(own, self._sample(u), offset)
+        self._check_range(y, given)
+        return np.concatenate([own, LASTING * offset]), float(y[0, 0]) if self._outputs == 1 else y[0]
 
     def advance(self, state: ArrayLike, u: ArrayLike | None = None) -> tuple[Array, Any]:
         """The next state and the output, from one sample of the inputs. Neither the model nor `state` changes."""
-        return self._advanced(self._checked_state(state), u, np.zeros(0))
+        return self._advanced(state, u, np.zeros(0))
 
     def linearize(self, state: ArrayLike, u: ArrayLike | None = None) -> tuple[Array, Array, Array, Array]:
         """The matrices A, B, C and D of `advance`, linearised at this state and this sample of the inputs.
 
         A and B are the derivatives of the next state by the state and by u. C and D are those of the output.
         """
-        checked = self._checked_state(state)
-        slopes, n = self._slopes(checked, self._sample(u)[0]), len(checked)
-        return slopes[:n, :n], slopes[:n, n:], slopes[n:, :n], slopes[n:, n:]
+        own, offset = self._parts(state)
+        slopes, n, unit = self._slopes(own, self._sample(u)[0]), len(own), np.eye(len(offset))
+        A = np.block([[slopes[:n, :n], self._gain], [np.zeros((len(offset), n)), LASTING * unit]])
+        return A, np.pad(slopes[:n, n:], [(0, len(offset)), (0, 0)]), np.hstack([slopes[n:, :n], unit]), slopes[n:, n:]
 
-    @columns.by_name
     def reset(self, u_past: ArrayLike, y_past: ArrayLike = ()) -> None:
         """Starts a run of `step` after these samples, as `start` does. The model keeps that run's state."""
-        inputs, outputs = self._past(u_past, y_past)
-        self._running = self._state_after(inputs, outputs, inputs), outputs
+        self._running = self.start(u_past, y_past), self._past(u_past, y_past).y
 
     def step(self, u: ArrayLike | None) -> Any:
         """The next sample of the free run that `reset` started."""
@@ -257,33 +158,25 @@ class DynamicModel(SingleOutput):
         self._running = state, given
         return y
 
-    def to_record(self) -> dict[str, Any]:
-        checked = {"candidates": list(self.candidates), "band": self.band_correction._asdict()}
-        return {**super().to_record(), "target_names": self.target_names, **checked}
+    def report(self, u: Any, y: Any, path: str | Path | None = None) -> reporting.Report:
+        """Poles, gains, dead times and step responses near a recording's mean inputs, and its residuals.
 
-    @classmethod
-    def from_record(cls, record: dict[str, Any]) -> Self:
-        loaded = super().from_record(record)
-        loaded.target_names, loaded.candidates = record.get("target_names"), record.get("candidates", ())
-        loaded.band_correction = Correction(**record.get("band", {}))
-        return loaded
+        With a `path`, it draws them there. Of several recordings it takes the longest.
+        """
+        u, y, _ = frames.timed(u, y, self._signals, self.dt)
+        inputs, outputs = recording = longest_recording(self._further(u, y, skip_missing=True))
+        if self.stable:
+            state = self.start(inputs.mean(axis=0, keepdims=True))
+        else:
+            state = self.start(inputs[:PAST], after_last_gap(outputs[:PAST]))
+        residuals = errors_of_one_step(self, recording, slice(0, len(outputs)))
+        if not len(residuals):
+            raise GpenvError(f"A report needs more than {self.order} samples, and the recording has {len(outputs)}.")
+        found = reporting.of(self, state, inputs, residuals, self.stable, self.dt or 1.0)
+        if path is not None:
+            from gpenv import figures
+            from gpenv.dynamics import plots
 
-    def training_data_of(self, table: Table, rows: Array) -> tuple[list[Array], list[Array]]:
-        return tabular.recordings_of(self, table, rows)
-
-    @staticmethod
-    def joined(parts: Sequence[Any]) -> list[Array]:
-        return [recording for part in parts for recording in part]
-
-    def errors_on(self, X: list[Array], y: list[Array]) -> dict[str, Any]:
-        return tabular.errors(self, X, y)
-
-    def predict_table(self, table: Table, noisy: bool = False) -> Columns:
-        runs = tabular.free_runs(self, table, self._first_outputs(), self._outputs)
-        if self._outputs == 1:
-            return ["mean", "std"], runs
-        return moment_titles(self.target_names, self._outputs), runs
-
-    def _first_outputs(self) -> int:
-        """How many of a table's first outputs a free run starts from."""
-        return self.order
+            input_names = self.input_names or [f"input {k + 1}" for k in range(self.inputs)]
+            figures.make(lambda figure: plots.draw_report(figure, found, input_names, self._titles, self.dt), path)
+        return found

@@ -1,21 +1,22 @@
-"""One call from recordings to a dynamic model: it tries both kinds, and chooses by held-out free runs."""
+"""One call from recordings to a dynamic model: it tries both kinds, and chooses by held-out forecasts."""
 
 import itertools
-import time
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from gpenv import checks
+from gpenv.dynamics import frames
 from gpenv.dynamics.dynamic_model import DynamicModel
 from gpenv.dynamics.narx.model import Narx
 from gpenv.dynamics.recordings import Recording, longest_recording
 from gpenv.dynamics.state_space.model import StateSpace
 from gpenv.dynamics.validation import choice, screening
+from gpenv.dynamics.validation.choice import Sources, TimeLimit
 from gpenv.dynamics.validation.held_out import Folds, Trial
 from gpenv.errors import GpenvError
-from gpenv.numerics import Array
+from gpenv.numerics import Array, Indices
 
 _SEARCH_SHARE, _FIT_SHARE = 0.75, 0.93  # of the seconds: by then the search ends, and the last fit
 _SMALL = {"size": 100, "sample": 300, "starts": 1, "rounds": 0, "most_rows": 5000, "mean": "linear", "progress": False}
@@ -30,47 +31,56 @@ _MOST_REGRESSORS = 40
 _DOUBLING = (1, 2, 4, 8, 16, 32)
 
 
-def identify(u: Any, y: Any, seconds: float = 120, seed: int = 0, *, progress: bool | None = None) -> Any:
-    """Finds a dynamic model of recorded data: the `Narx` or `StateSpace` with the best free runs on held-out stretches.
+def identify(
+    u: Any, y: Any, seconds: float = 120, seed: int = 0, *, dt: float | None = None, progress: bool | None = None
+) -> Any:
+    """Finds a dynamic model of recorded data: the `StateSpace` or `Narx` with the best forecasts on held-out stretches.
 
-    Its band is set to hold 95% of the held-out samples.
     u and y are arrays, tables, or lists with one for each recording. y may have columns, and u may be None.
-    A NaN is a gap. The search ends before `seconds` once it stops gaining, and then depends on `seed` alone.
+    A NaN is a gap. A controller may have made u. `dt` is the seconds of a sample, unless a table's clock gives them.
+    The search ends before `seconds` once it stops gaining, and then depends on `seed` alone. Else it warns.
     `progress` shows a bar on standard error. By default it does in a terminal.
     """
     from tqdm import tqdm
 
-    started, seconds = time.monotonic(), checks.positive("seconds", seconds)
+    from gpenv.numerics.jit import working_time
+
+    started, seconds = working_time(), checks.positive("seconds", seconds)
     seed = checks.whole("seed", seed, least=0)
     quiet = None if progress is None else not checks.flag("progress", progress)
+    u, y, dt = frames.timed(u, y, dt=dt)
     input_names = checks.names_of(u)
-    folds = Folds(screening.informative(checks.in_order("u", u, input_names), y, skip_missing=True))
-    deadlines = started + _SEARCH_SHARE * seconds, started + _FIT_SHARE * seconds
+    data = screening.informative(checks.in_order("u", u, input_names), y, skip_missing=True)
+    folds = Folds(data, loop=screening.exciting_loop(data))
+    limit = TimeLimit(started + _SEARCH_SHARE * seconds, started + _FIT_SHARE * seconds)
 
     shape = "identifying: {bar} {n:.0f} of at most {total:.0f} s{postfix}"
     with tqdm(total=seconds, bar_format=shape, disable=quiet) as bar:
 
         def report(candidates: list[dict[str, Any]]) -> None:
-            bar.n = min(time.monotonic() - started, seconds)
+            bar.n = min(working_time() - started, seconds)
             bar.set_postfix_str(f"{len(candidates)} tried, the best is {described(candidates[0])}")
 
-        model = choice.chosen(folds, _searches(folds, seed, deadlines[0]), deadlines, report)
-    model.input_names = input_names
+        model = choice.chosen(folds, _trials(folds, seed, limit), limit, report)
+    model.input_names, model.dt = input_names, dt
     model.name_outputs(checks.names_of(y) or _name_of_series(y))
     return model
 
 
-def from_rest(u: list[Array], y: list[Array], options: dict[str, Any], seed: int) -> DynamicModel:
+def from_rest(u: list[Array], y: list[Array], options: dict[str, Any], seed: int, dt: float | None) -> DynamicModel:
     """The best model of a short search, for recordings that start at rest. No clock ends it.
 
     `options` are those of the `Narx` with filters.
     """
-    folds = Folds(screening.informative(u, y, skip_missing=True), at_rest=True, several=False)
+    folds, limit = Folds(screening.informative(u, y, skip_missing=True), at_rest=True, several=False), TimeLimit()
     filtered = _narx_trial(folds, {"output_lags": 0, "input_lags": [], "filters": True}, options)
     lagged = (_narx_trial(folds, {"output_lags": 0, "input_lags": order}, _QUICK | {"seed": seed}) for order in (1, 3))
-    state_spaces = StateSpace(increments=False, at_rest=True, seed=seed).searches(folds, patience=_QUICK_PATIENCE)
-    searches = [filter(None, itertools.chain([filtered], lagged)), *state_spaces]
-    return choice.chosen(folds, [itertools.islice(search, _QUICK_TRIALS) for search in searches])
+    state_spaces = StateSpace(increments=False, at_rest=True, seed=seed).candidates_on(folds, limit)
+    searches = {"lags": filter(None, itertools.chain([filtered], lagged)), **state_spaces.of_free_runs(_QUICK_PATIENCE)}
+    shortened = {name: itertools.islice(search, _QUICK_TRIALS) for name, search in searches.items()}
+    model = choice.chosen(folds, choice.in_turn(folds, shortened, limit), limit)
+    model.dt = dt
+    return model
 
 
 def _name_of_series(y: Any) -> list[str] | None:
@@ -83,15 +93,27 @@ def described(candidate: dict[str, Any]) -> str:
     arguments = []
     for name, value in candidate.items():
         is_off = name in ("delays", "increments") and not np.any(value)
-        if name not in ("kind", "error", "score") and not is_off:
+        if name not in ("kind", "method", "error", "score") and not is_off:
             arguments.append(f"{name}={value!r}")
-    return f"{candidate['kind']}({', '.join(arguments)})"
+    method = f" by {candidate['method']}" if "method" in candidate else ""
+    return f"{candidate['kind']}({', '.join(arguments)}){method}"
 
 
-def _searches(folds: Folds, seed: int, deadline: float) -> list[Iterator[Trial]]:
+def _trials(folds: Folds, seed: int, limit: TimeLimit) -> Iterator[Trial]:
+    def on_lags(choices: Iterator[dict[str, Any]]) -> Sources:
+        return {"models on lags": _narx_trials(folds, choices, seed, limit)}
+
     if not folds.data[0].u.shape[1]:
-        return [_narx_trials(folds, _series_lags(), seed, deadline)]
-    return [*StateSpace(seed=seed).searches(folds, deadline), _narx_trials(folds, _lags(folds), seed, deadline)]
+        return choice.in_turn(folds, on_lags(_series_lags()), limit)
+    candidates = StateSpace(seed=seed).candidates_on(folds, limit)
+    lags = _lags_under_feedback(candidates.dead_times) if folds.loop.is_closed else _lags(folds)
+    return candidates.trials(on_lags(lags))
+
+
+def _lags_under_feedback(delays: Indices) -> Iterator[dict[str, Any]]:
+    """All have output lags, which are their model of the disturbance."""
+    for order in (2, 3, 5):
+        yield {"output_lags": order, "input_lags": [list(range(delay, delay + order + 1)) for delay in delays]}
 
 
 def _lags(folds: Folds) -> Iterator[dict[str, Any]]:
@@ -118,26 +140,30 @@ def _series_lags() -> Iterator[dict[str, Any]]:
         yield {"output_lags": lags, "increments": increments}
 
 
-def _narx_trials(folds: Folds, choices: Iterator[dict[str, Any]], seed: int, deadline: float) -> Iterator[Trial]:
+def _narx_trials(folds: Folds, choices: Iterator[dict[str, Any]], seed: int, limit: TimeLimit) -> Iterator[Trial]:
     """Small models with each choice of lags, and then a large one with the best."""
+    from gpenv.numerics.jit import working_time
+
     best: Trial | None = None
     for lags in choices:
-        started = time.monotonic()
-        trial = _narx_trial(folds, lags, _SMALL | {"seed": seed}, thorough=True)
+        started = working_time()
+        trial = _narx_trial(folds, lags, _SMALL | {"seed": seed}, limit)
         if trial is not None:
             if best is None or trial.score < best.score:
-                best, best_lags, took = trial, lags, time.monotonic() - started
+                best, best_lags, took = trial, lags, working_time() - started
             yield trial
-    if best is not None and time.monotonic() + _LARGE_COST * took < deadline:
-        trial = _narx_trial(folds, best_lags, _LARGE | {"seed": seed}, thorough=True)
+    if best is not None and limit.allows("a larger model on lags", limit.search, _LARGE_COST * took):
+        trial = _narx_trial(folds, best_lags, _LARGE | {"seed": seed}, limit)
         if trial is not None:
             yield trial
 
 
-def _narx_trial(folds: Folds, lags: dict[str, Any], options: dict[str, Any], thorough: bool = False) -> Trial | None:
+def _narx_trial(
+    folds: Folds, lags: dict[str, Any], options: dict[str, Any], limit: TimeLimit | None = None
+) -> Trial | None:
     """The trial of a `Narx` with these lags. None if the recordings are too short for them, or have too many signals.
 
-    A `thorough` last fit takes its hyperparameters from more samples, so that the seed matters less.
+    If a `limit` allows it, the last fit takes its hyperparameters from more samples, so that the seed matters less.
     """
 
     def fitted(data: list[Recording], **more: Any) -> DynamicModel:
@@ -146,8 +172,8 @@ def _narx_trial(folds: Folds, lags: dict[str, Any], options: dict[str, Any], tho
         return narx.fit(list(inputs), list(outputs), skip_missing=True, check=False)
 
     def finish(deadline: float) -> DynamicModel:
-        has_time = time.monotonic() + _FINISHING < deadline
-        return fitted(folds.data, sample=_LAST_SAMPLE) if has_time and thorough else fitted(folds.data)
+        is_thorough = limit is not None and limit.allows("a thorough last fit", deadline, _FINISHING)
+        return fitted(folds.data, sample=_LAST_SAMPLE) if is_thorough else fitted(folds.data)
 
     unfitted = Narx(**lags, **options)
     u, y = longest_recording(folds.data)
@@ -160,5 +186,5 @@ def _narx_trial(folds: Folds, lags: dict[str, Any], options: dict[str, Any], tho
         return None
     size = {"size": options["size"]} if "size" in options else {}
     parts = _FILTER_PARTS if lags.get("filters") else 1 + len(unfitted.lags.output)
-    penalty = folds.penalty(parts) if folds.is_short else _PENALTY
+    penalty = folds.penalty(parts) if folds.is_short or folds.loop.is_closed or folds.probes.is_one_move else _PENALTY
     return folds.trial({"kind": "Narx", **lags, **size}, models, penalty, finish)

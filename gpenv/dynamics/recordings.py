@@ -9,7 +9,11 @@ from numpy.typing import ArrayLike
 
 from gpenv import checks
 from gpenv.errors import GpenvError
-from gpenv.numerics import Array, Indices
+from gpenv.numerics import Array, Indices, Mask
+
+LEAST_SAMPLES = 100  # with fewer, a held-out stretch says nothing
+_LONG_GAP = 10  # samples
+_WINDOWS = 4  # that stand for a long recording
 
 
 class Recording(NamedTuple):
@@ -103,6 +107,40 @@ def stretches(usable: ArrayLike) -> list[slice]:
     """The unbroken stretches of usable rows."""
     edges = np.flatnonzero(np.diff(usable, prepend=False, append=False))
     return [slice(start, end) for start, end in edges.reshape(-1, 2)]
+
+
+def unbroken(data: Sequence[Recording], least: int, most: int) -> list[Recording]:
+    """Pieces in which the outputs have no long gap. Each has the `least` samples, and all about the `most`."""
+    pieces = []
+    for u, y in data:
+        usable: Mask = np.asarray(~np.isnan(y).all(axis=1))
+        for gap in stretches(~usable):
+            usable[gap] = gap.stop - gap.start < _LONG_GAP
+        pieces += [Recording(u[part], y[part]) for part in stretches(usable) if part.stop - part.start >= least]
+    total, width = sum(len(y) for _, y in pieces), max(most // _WINDOWS, 2 * least)
+    if total <= most:
+        return pieces
+    windows: list[Recording] = []
+    for u, y in pieces:
+        count = max(len(y) // width, 1)
+        windows += map(Recording, np.array_split(u, count), np.array_split(y, count))
+    return [windows[k] for k in spread_out(len(windows), max(len(windows) * most // total, 1))]
+
+
+def moments(rows: Array) -> tuple[Array, Array]:
+    """The mean and the std of each column. One that is constant counts from its value, in its own unit."""
+    varies = np.nanmax(rows, axis=0) > np.nanmin(rows, axis=0)
+    centre = np.where(varies, np.nanmean(rows, axis=0), np.nanmax(rows, axis=0))
+    return centre, np.where(varies, np.nanstd(rows, axis=0), 1.0)
+
+
+def interpolated(y: Array) -> Array:
+    """The outputs with straight lines across their gaps, and 0 for one that has no value."""
+    filled, samples = np.nan_to_num(y), np.arange(len(y))
+    for column, known in zip(filled.T, ~np.isnan(y.T), strict=True):
+        if known.any():
+            column[:] = np.interp(samples, samples[known], column[known])
+    return filled
 
 
 def after_last_gap(rows: Array) -> Array:

@@ -31,7 +31,7 @@ def _signals(model: Any) -> list[str]:
 
 def recordings_of(model: Any, table: Table, rows: Array) -> tuple[list[Array], list[Array]]:
     """The inputs and the output, which is the last column, of each stretch that is longer than the lags."""
-    order, jumps = model.order, clock.jumps(table, _signals(model))
+    order, jumps = model.order, clock.jumps(table, _signals(model), model.dt)
     complete = complete_rows(table, rows, "The recording is split there.")
     parts = [rows[part] for part in _stretches(complete, jumps) if part.stop - part.start > max(order, 1)]
     if not parts:
@@ -74,7 +74,7 @@ def free_runs(model: Any, table: Table, first: int, outputs: int) -> Array:
     if first:
         y = table.columns(model.output_names() or names[-outputs:])
     rows = np.full((len(u), 2 * outputs), np.nan)
-    for part in _stretches(np.asarray(~np.isnan(u).any(axis=1)), clock.jumps(table, signals)):
+    for part in _stretches(np.asarray(~np.isnan(u).any(axis=1)), clock.jumps(table, signals, model.dt)):
         initial = y[part][:first]
         if np.isfinite(initial).sum() == first * outputs:
             rows[part] = np.column_stack(model.simulate(u[part], initial, return_std=True))

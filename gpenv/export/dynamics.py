@@ -65,7 +65,7 @@ def state_space_code(syntax: Syntax, name: str, formula: Formula, _: list[list[s
     matrix, directions, edges, knots, shapes = system.arrays
     arrays = {
         "matrix": matrix, "directions": directions, "edges": edges, "knots": knots, "shapes": shapes,
-        "delays": estimate.delays, "first_x": observer.first,
+        "delays": estimate.delays, "first_x": observer.first, "balance": observer.balance,
         "u_centre": scaling.u_centre, "u_scale": scaling.u_scale,
         "y_centre": scaling.y_centre, "y_scale": scaling.y_scale,
     }  # fmt: skip
@@ -82,6 +82,5 @@ def state_space_code(syntax: Syntax, name: str, formula: Formula, _: list[list[s
         arrays=arrays,
         settling=observer.settling,
         observer_arrays="".join(DOUBLE.array(*pair) for pair in in_double.items()),
-        disturbance=DOUBLE.number(observer.disturbance),
         unlikely=DOUBLE.number(UNLIKELY**2),
     )

@@ -38,7 +38,7 @@ def export_c(
 def export_fmu(model: Any, path: str | Path, dt: float | None = None, *, std: bool = False) -> Path:
     """Writes an FMU for co-simulation of what `export_c` takes, with its C sources and a binary for this platform.
 
-    `dt` is the seconds of one sample of a dynamic model: needed unless its plant gives them. It needs a C compiler.
+    `dt` is the seconds of one sample of a dynamic model: needed unless it knows them. It needs a C compiler.
     """
     from gpenv.export import fmu
     from gpenv.export.subjects import subjects_of

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gpenv.agents.agent import Agent
 from gpenv.agents.answers import has_own_rule
+from gpenv.dynamics.simulator import Simulator
 from gpenv.errors import GpenvError, GpenvWarning
 from gpenv.guards.points.map_terms import NoFormulaError, Region
 from gpenv.models.predictor import Feature, Formula, Predictor
@@ -52,7 +53,14 @@ def subjects_of(source: Any) -> list[Subject]:
     if callable(getattr(source, "agent", None)):  # a campaign
         source = source.agent()
     if isinstance(source, Predictor):
-        return [Subject(source.mean_formula(), source.input_names, source.input_choices)]
+        return [
+            Subject(
+                source.mean_formula(),
+                source.input_names,
+                source.input_choices,
+                dt=source.dt if isinstance(source, Simulator) else None,
+            )
+        ]
     if not isinstance(source, Agent):
         raise GpenvError(f"Only a fitted model, an agent or a campaign can be exported, and not {source!r}.")
     plant, names = source.plant, measured(source)

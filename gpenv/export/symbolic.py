@@ -11,7 +11,7 @@ from gpenv.dynamics.state_space.curves import Curve
 from gpenv.export import symbolic_kernels as kernels
 from gpenv.export.subjects import Subject
 from gpenv.models.predictor import Feature, Formula
-from gpenv.numerics import Array, Indices
+from gpenv.numerics import LASTING, Array, Indices
 
 
 def _at(column: Any, places: Array | Indices) -> Any:
@@ -114,11 +114,11 @@ def _state_space(formula: Formula, state: Any, u: Any) -> tuple[Any, Any, Any]:
 def function(subject: Subject, std: bool) -> Any:
     if not subject.is_dynamic:
         return _static(subject, std)
-    formula = subject.formula
-    state, u = ca.MX.sym("state", formula.feed_details[0].size), ca.MX.sym("u", formula.inputs)
-    advance = {"lags": _narx, "states": _state_space}[formula.feed]
-    next_state, y, seen = advance(formula, state, u)
-    results = {"next_state": next_state, "y": y}
+    formula, gain = subject.formula, subject.formula.feed_details[0].gain
+    state, u = ca.MX.sym("state", sum(gain.shape)), ca.MX.sym("u", formula.inputs)
+    advance, offset = {"lags": _narx, "states": _state_space}[formula.feed], state[len(gain) :]
+    own, y, seen = advance(formula, _at(state, np.arange(len(gain))), u)
+    results = {"next_state": ca.vertcat(own + ca.DM(gain) @ offset, LASTING * offset), "y": y + offset}
     if std:
         results["std"] = _stds(subject, seen)
     return ca.Function("model", [state, u], list(results.values()), ["state", "u"], list(results))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpenv import checks
+from gpenv.dynamics import clock
 from gpenv.dynamics.narx.model import Narx
 from gpenv.errors import GpenvError
 from gpenv.fitting.reading import Files, read_screened
@@ -73,6 +74,7 @@ def fit_table(
         shown = checks.taken_by(model_class(model), progress=progress)
         fitting = fitted = Narx(model, **{"output_lags": 0, "input_lags": 0, **shown, **options})
         fitted.input_names, fitted.target_name = names, target  # so that neither is taken for the clock
+        fitted.dt = clock.sample_time([table for table, _ in parts["train"]], [*names, target])
     else:
         signals = [Choice(name, texts[name]) if name in texts else name for name in names]
         fitting = StaticFit(model, options, signals, chooses, progress)
@@ -82,7 +84,7 @@ def fit_table(
         Xs, ys = zip(*(fitted.training_data_of(table, rows) for table, rows in tables), strict=True)
         sets[role] = fitted.joined(Xs), fitted.joined(ys)
     started = time.perf_counter()
-    fitted = fitting.fit(*sets["train"])
+    fitted = fitting.fit(*sets["train"], **{"dt": fitted.dt} if is_dynamic else {})
     fitted.input_names, fitted.target_name = names, target
     lacking = sum(int(np.isnan(rows).any(axis=1).sum()) for _, rows in parts["train"])
     report = {"model": model, "rows": count - lacking, "missing": lacking, "inputs": names, "target": target}

@@ -18,7 +18,7 @@ from gpenv.models import encoding
 
 Stored = TypeVar("Stored")
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MOST_BYTES = 8_000_000_000  # unpacked
 MOST_HEADER_BYTES = 50_000_000
 # gpenv compresses nothing, but a user's ZIP tool may have. A file may unpack to the larger of these two.

@@ -7,6 +7,7 @@ import inspect
 import logging
 import pickle
 import shutil
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -50,6 +51,32 @@ class _Announcer(event.Listener):  # type: ignore[misc]
 
 
 event.register("numba:compile", _Announcer())
+
+
+class _Stopwatch(event.Listener):  # type: ignore[misc]
+    """Adds up the seconds in which Numba compiles, or reads its cache."""
+
+    def __init__(self) -> None:
+        self.seconds, self._depth, self._started = 0.0, 0, 0.0
+
+    def on_start(self, locking: Any) -> None:
+        if not self._depth:
+            self._started = time.monotonic()
+        self._depth += 1
+
+    def on_end(self, locking: Any) -> None:
+        self._depth -= 1
+        if not self._depth:
+            self.seconds += time.monotonic() - self._started
+
+
+_compiling = _Stopwatch()
+event.register("numba:compiler_lock", _compiling)
+
+
+def working_time() -> float:
+    """A monotonic clock that stands still during a compilation."""
+    return time.monotonic() - _compiling.seconds
 
 
 @functools.cache

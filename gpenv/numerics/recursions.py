@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpenv.numerics import Array, Indices, Mask, expansion
+from gpenv.numerics import LASTING, Array, Indices, Mask, expansion
 from gpenv.numerics.jit import jit
 
 Complex = NDArray[np.complexfloating[Any, Any]]
@@ -58,10 +58,10 @@ def delayed_products(
 
 
 @jit
-def free_run(X: Array, y: Array, lags: Indices, numbers: Array, flags: Mask, sizes: Indices) -> None:
+def free_run(X: Array, y: Array, lags: Indices, offset: Array, numbers: Array, flags: Mask, sizes: Indices) -> None:
     """Fills the last rows of y with bundled expansions of the rows of X, up to the first that is not finite.
 
-    It fills the first columns of X with the rows of y at the lags.
+    It fills the first columns of X with the rows of y at the lags. The `offset` is added to each row, and moves on.
     """
     first, outputs = len(y) - len(X), y.shape[1]
     for t in range(len(X)):
@@ -72,7 +72,8 @@ def free_run(X: Array, y: Array, lags: Indices, numbers: Array, flags: Mask, siz
         if not len(values):
             return
         for i in range(outputs):
-            y[first + t, i] = values[i]
+            y[first + t, i] = values[i] + offset[i]
+            offset[i] *= LASTING
 
 
 @jit

@@ -5,11 +5,13 @@ w[k] = g_k(directions[k] · [x, u, 1]), and [next x, y] = matrix v.
 
 Curve k has the knots `knots[edges[k]:edges[k + 1]]`, and for each a row of `shapes` with its value and its slope there.
 Between two knots it is a cubic, and past the outer ones a straight line.
+
+What a measurement of y has beyond that is its residual. `gain` times the residual is added to the next x.
 """
 
 import numpy as np
 
-from gpenv.numerics import Array, Indices
+from gpenv.numerics import LASTING, Array, Indices
 from gpenv.numerics.jit import jit, scalar
 
 _TINY = 1e-100  # keeps decaying numbers from becoming subnormal, which is slow
@@ -76,9 +78,12 @@ def curve(z: Array, knots: Array, shapes: Array) -> Array:
 @jit
 def run(
     matrix: Array, directions: Array, edges: Indices, knots: Array, shapes: Array,
-    x: Array, u: Array, signals: Array, y: Array,
+    gain: Array, x: Array, offset: Array, u: Array, measured: Array, signals: Array, y: Array,
 ) -> None:  # fmt: skip
-    """Fills a row of `signals` and of y for each row of u, and moves the state x on."""
+    """Fills a row of `signals` and of y for each row of u, and moves the state x on.
+
+    Where `measured` has ended or is NaN, the residual is taken to be the `offset`, which y includes.
+    """
     states, linear = len(x), directions.shape[1]
     for t in range(len(u)):
         for i in range(states):
@@ -93,6 +98,14 @@ def run(
             x[i] = _dot(matrix, i, signals, t) + _TINY
         for i in range(y.shape[1]):
             y[t, i] = _dot(matrix, states + i, signals, t)
+        for k in range(gain.shape[1]):
+            is_measured = t < len(measured) and not np.isnan(measured[t, k])
+            residual = measured[t, k] - y[t, k] if is_measured else offset[k]
+            for i in range(states):
+                x[i] += gain[i, k] * residual
+        for k in range(len(offset)):
+            y[t, k] += offset[k]
+            offset[k] *= LASTING
 
 
 @scalar
@@ -113,16 +126,17 @@ def _combine(weights: Array, row: int, count: int, sources: Array, target: Array
 @jit
 def sensitivities(
     matrix: Array, directions: Array, edges: Indices, knots: Array, shapes: Array,
-    signals: Array, feedback: Array, carried: Array, scratch: Array, out: Array,
+    gain: Array, signals: Array, residuals: Array, feedback: Array, carried: Array, scratch: Array, out: Array,
 ) -> None:  # fmt: skip
-    """Fills out[t × outputs + i] with the derivatives of output i along a run that had these `signals`.
+    """Fills out[t × outputs + i] with the derivatives of output i along a run with these `signals` and `residuals`.
 
-    They are by `matrix`, `directions` and `shapes`, each flattened, and then by whatever else `carried` holds. That has
-    the derivatives of the states, which it moves on, and then a row for each curve. `feedback` is `matrix` without the
-    columns of u and 1, and `scratch` has a row for each state, and at least one.
+    They are by `matrix`, `directions`, `shapes` and `gain`, each flattened, and then by whatever else `carried` holds.
+    That has the derivatives of the states, which it moves on, and then a row for each curve. `feedback` is `matrix`
+    without the columns of u and 1, and `scratch` has a row for each state, and at least one.
     """
     states, linear, width = len(carried) - len(directions), directions.shape[1], matrix.shape[1]
     outputs, first_shape = len(matrix) - states, matrix.size + directions.size
+    first_gain = first_shape + shapes.size
     for t in range(len(signals)):
         for k in range(len(directions)):
             z = _dot(directions, k, signals, t)
@@ -141,6 +155,13 @@ def sensitivities(
             _combine(feedback, row, len(carried), carried, target, place)
             for i in range(width):
                 target[place, row * width + i] += signals[t, i]
+        for k in range(gain.shape[1]):
+            if t < len(residuals) and not np.isnan(residuals[t, k]):
+                for i in range(states):
+                    weight = gain[i, k]
+                    for q in range(carried.shape[1]):
+                        scratch[i, q] -= weight * out[t * outputs + k, q]
+                    scratch[i, first_gain + i * outputs + k] += residuals[t, k]
         for i in range(states):
             for q in range(carried.shape[1]):
                 carried[i, q] = scratch[i, q]
@@ -167,18 +188,19 @@ def slopes(
 @jit
 def observe(
     matrix: Array, directions: Array, edges: Indices, knots: Array, shapes: Array,
-    x: Array, covariance: Array, disturbance: Array, noise: Array, u: Array, y: Array, means: Array, variances: Array,
+    x: Array, covariance: Array, noise: Array, u: Array, y: Array, means: Array, variances: Array,
 ) -> None:  # fmt: skip
     """The extended Kalman filter. It moves x and its `covariance` on, and fills in the moments of each next y.
 
-    `disturbance` is the covariance that a step adds, and `noise` the variance of each measurement. A NaN is skipped.
+    `noise` is the covariance that a step adds to [next x, y]. A NaN is skipped.
     """
     n, size = len(x), len(matrix)
     signals, slope = np.empty((1, matrix.shape[1])), np.empty((size, n))
     spread, joint, gain = np.empty((size, n)), np.empty((size, size)), np.empty(size)
     mean = np.empty(size)  # of [next x, y]; `joint` is their covariance
+    no_gain, no_offset = np.empty((n, 0)), np.empty(0)
     for t in range(len(u)):
-        run(matrix, directions, edges, knots, shapes, x, u[t : t + 1], signals, means[t : t + 1])
+        run(matrix, directions, edges, knots, shapes, no_gain, x, no_offset, u[t : t + 1], y, signals, means[t : t + 1])
         slopes(matrix, directions, edges, knots, shapes, signals, slope)
         for i in range(size):
             mean[i] = x[i] if i < n else means[t, i - n]
@@ -186,12 +208,12 @@ def observe(
                 spread[i, j] = _dot(slope, i, covariance, j)
         for i in range(size):
             for j in range(i + 1):
-                joint[i, j] = joint[j, i] = _dot(spread, i, slope, j)
+                joint[i, j] = joint[j, i] = _dot(spread, i, slope, j) + noise[i, j]
         for k in range(n, size):
-            variances[t, k - n] = joint[k, k] + noise[k - n]
+            variances[t, k - n] = joint[k, k]
         for k in range(n, size):
             if not np.isnan(y[t, k - n]):
-                total, surprise = joint[k, k] + noise[k - n], y[t, k - n] - mean[k]
+                total, surprise = joint[k, k], y[t, k - n] - mean[k]
                 for i in range(size):
                     gain[i] = joint[i, k] / total
                 for i in range(size):
@@ -201,4 +223,4 @@ def observe(
         for i in range(n):
             x[i] = mean[i]
             for j in range(n):
-                covariance[i, j] = joint[i, j] + disturbance[i, j]
+                covariance[i, j] = joint[i, j]

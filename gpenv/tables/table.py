@@ -14,7 +14,7 @@ from gpenv.errors import GpenvError, GpenvWarning, unknown
 from gpenv.numerics import Array, codes
 from gpenv.tables import cells, files, remarks
 from gpenv.tables.layout import matching, unit_in
-from gpenv.tables.sheet import HEAD
+from gpenv.tables.sheet import HEAD, Sheet
 
 _LONGEST_QUOTE = 80  # characters of a file in a message
 _MOST_SHARE = 2  # a column of percent that stays below this may hold shares
@@ -25,14 +25,15 @@ class Table:
 
     `expected` are names that it should have, which tell its header from a title or a row of units. `missing` are
     further values that mean a missing one. Where channels have their own times, a row needs only one of `any_of`.
+    A `sheet` stands in for the file, whose `path` then only names it.
     """
 
     def __init__(
         self, path: str | Path, expected: Sequence[str] = (), encoding: str | None = None,
-        missing: Collection[Any] = (), any_of: Collection[str] = (),
+        missing: Collection[Any] = (), any_of: Collection[str] = (), sheet: Sheet | None = None,
     ) -> None:  # fmt: skip
         self.path, self._missing = path, [str(value).strip() for value in missing]
-        self._sheet = sheet = files.read(Path(path), expected, any_of, encoding)
+        self._sheet = sheet = sheet or files.read(Path(path), expected, any_of, encoding)
         self._names, self._cells, self.has_header, self.clock = sheet.names, sheet.cells, sheet.has_header, sheet.clock
         self.choices: dict[str, Sequence[str]] = {}
         """For columns of choices, by their names: the texts, whose indices `columns` gives."""

@@ -123,3 +123,37 @@ def test_the_casadi_function_is_advance(dynamic):
         found = np.concatenate([part.full().ravel() for part in advance(state, row)])
         state, output = model.advance(state, row)
         assert_allclose(found, np.append(state, output), atol=1e-6)
+
+
+def test_it_keeps_the_forecasters_protocol(dynamic):
+    model, u, y = dynamic
+    assert isinstance(model, gpenv.Forecaster)
+    gpenv.testing.check_forecaster(model, u, y)
+
+
+def test_the_casadi_function_takes_an_observed_state(dynamic):
+    model, u, y = dynamic
+    state = model.observe(model.start(u[:30], y[:30]), u[30], y[30] + 1)
+    found = np.concatenate([part.full().ravel() for part in gpenv.to_casadi(model)(state, u[31])])
+    assert_allclose(found, np.hstack(model.advance(state, u[31])), atol=1e-6)
+
+
+def test_observe_refuses_what_is_no_reading(dynamic):
+    model, u, y = dynamic
+    state = model.start(u[:30], y[:30])
+    for wrong, message in [(y[30] * np.inf, "infinity"), (y[:3], "one sample")]:
+        with pytest.raises(gpenv.GpenvError, match=message):
+            model.observe(state, u[30], wrong)
+
+
+def test_the_check_names_what_a_forecaster_gets_wrong(record):
+    class Deaf(gpenv.Narx):
+        def observe(self, state, u, y):
+            return self.advance(state, u)[0]
+
+        def linearize(self, state, u):
+            return tuple(2 * matrix for matrix in super().linearize(state, u))
+
+    model = Deaf(size=30, sample=100, starts=1, rounds=0).fit(*record(), check=False)
+    with pytest.raises(AssertionError, match=r"(?s)linearizes.*has_no_lasting_offset"):
+        gpenv.testing.check_forecaster(model, *record(200))

@@ -1,5 +1,4 @@
 import json
-import time
 
 import numpy as np
 import pandas
@@ -11,6 +10,7 @@ import gpenv
 from gpenv.cli import main
 from gpenv.dynamics.recordings import recordings
 from gpenv.dynamics.validation import screening
+from gpenv.dynamics.validation.choice import TimeLimit
 from gpenv.dynamics.validation.held_out import Folds
 from gpenv.fitting.recorded import identify_tables
 
@@ -39,14 +39,15 @@ def test_a_series_with_no_input_gets_lags(random):
 
 def test_with_no_time_it_still_gives_a_model_and_says_that_it_is_poor(record):
     u, y = record()
-    with pytest.warns(gpenv.GpenvWarning, match="no better than the mean"):
+    with pytest.warns(gpenv.GpenvWarning) as caught:
         model = gpenv.identify(u, np.roll(y[:, 0], 500), seconds=1e-9)
+    assert "no better than the mean" in str(caught[-1].message)
     assert len(model.candidates) == 1 and np.isfinite(model.simulate(u)).all()
 
 
 def test_no_search_goes_on_past_its_deadline(record):
-    folds = Folds(recordings(*record()))
-    (search, *_) = gpenv.StateSpace().searches(folds, deadline=time.monotonic())
+    candidates = gpenv.StateSpace().candidates_on(Folds(recordings(*record())), TimeLimit(search=0.0))
+    search, *_ = candidates.of_free_runs().values()
     assert [trial.options["states"] for trial in search] == [0]
 
 
@@ -143,10 +144,12 @@ def command(*arguments):
     return CliRunner().invoke(main, [str(each) for each in arguments])
 
 
-@pytest.mark.filterwarnings("ignore:The free run is no better")
+@pytest.mark.filterwarnings("ignore:The free run is no better", "ignore:The time ran out")
 @pytest.mark.parametrize(("name", "is_input"), [("t", False), ("time_s", False), ("Time [ms]", False), ("T", True)])
 def test_a_time_column_is_no_input_even_if_it_is_coarse(name, is_input, tmp_path):
-    pandas.DataFrame({name: RAMP // 10, "u": np.sin(RAMP), "y": np.cos(RAMP)}).to_csv(tmp_path / "r.csv", index=False)
+    pandas.DataFrame({name: RAMP // 10, "u": np.sin(RAMP**2), "y": np.cos(RAMP)}).to_csv(
+        tmp_path / "r.csv", index=False
+    )
     assert identify_tables(tmp_path / "r.csv", ["y"], seconds=1e-9)[1]["inputs"] == [name] * is_input + ["u"]
 
 

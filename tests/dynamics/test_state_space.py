@@ -9,22 +9,23 @@ from scipy import integrate, interpolate, signal
 
 import gpenv
 from gpenv.dynamics.recordings import Recording
-from gpenv.dynamics.state_space import knots, output_error
+from gpenv.dynamics.regression import arx
+from gpenv.dynamics.state_space import descent, knots
 from gpenv.dynamics.state_space.curves import Curve
-from gpenv.dynamics.state_space.system import Sensitivities, System
+from gpenv.dynamics.state_space.system import Sensitivities, System, linear_system
 
 
 @pytest.fixture
 def system(random):
     curves = tuple(Curve(np.array([-1.5, -0.2, 0.4, 1.6]), random.normal(0, 0.5, (4, 2))) for _ in range(2))
-    return System(3, random.normal(0, 0.25, (5, 8)), random.normal(size=(2, 6)), curves)
+    return System(3, random.normal(0, 0.25, (5, 8)), random.normal(size=(2, 6)), curves, np.zeros((3, 0)))
 
 
 @pytest.fixture
 def fit(system, random):
     u = random.normal(size=(300, 2))
     y = system.run(np.zeros(3), u).y + 0.01 * random.normal(size=(300, 2))
-    return output_error.Fit(system, np.zeros(2, int), [Recording(u, y)], np.zeros((1, 3)))
+    return descent.Fit(system, np.zeros(2, int), [Recording(u, y)], np.zeros((1, 3)))
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +68,7 @@ def test_the_basis_changes_are_those_of_in_basis(system):
 
 
 def test_standardising_changes_no_output(fit):
-    standard = output_error.standardised(fit)
+    standard = descent.standardised(fit)
     assert_allclose(standard.traces[0].y, fit.traces[0].y, atol=1e-8)
     assert_allclose(np.cov(standard.signals[:, :3].T, bias=True), np.eye(3), atol=1e-6)
 
@@ -81,7 +82,7 @@ def test_a_knot_that_brings_nothing_is_taken_out(fit):
 
 def test_past_the_data_a_curve_does_not_go_on_at_an_unstable_slope():
     rising = Curve(np.array([-1.0, 1.0]), np.array([[-0.3, 0.9], [0.3, 0.9]]))
-    system = System(1, np.array([[0.5, 1, 0, 1], [1, 0, 0, 0]]), np.array([[1.0, 0, 0]]), (rising,))
+    system = System(1, np.array([[0.5, 1, 0, 1], [1, 0, 0, 0]]), np.array([[1.0, 0, 0]]), (rising,), np.zeros((1, 0)))
     stable = system.stable_outside(system.run(np.zeros(1), 0.1 * np.sin(np.arange(99.0))[:, None]).signals)
     held = np.full((300, 1), 2.0)
     assert system.run(np.zeros(1), held).y[-1] > 1e9 and stable.run(np.zeros(1), held).y[-1] < 100
@@ -173,3 +174,23 @@ def test_a_mistake_is_refused_with_its_cause(mistake, message):
 def test_the_band_of_a_plant_at_rest_is_steady_from_the_first_sample(fitted):
     _, std = fitted.simulate(np.full((300, 2), 0.3), return_std=True)
     assert_allclose(std[0], std[-1], rtol=1e-4)
+
+
+def test_the_sensitivities_of_a_predictor_match_differences(system, random):
+    predictor = dataclasses.replace(system, gain=random.normal(0, 0.2, (3, 2)))
+    u, y, start = random.normal(size=(40, 2)), random.normal(size=(40, 2)), random.normal(size=3)
+    y[10:13], y[20, 0] = np.nan, np.nan
+    point, trace = np.append(predictor.parameters, start), predictor.run(start, u, y)
+
+    def run(at):
+        return predictor.with_parameters(at[:-3]).run(at[-3:], u, y).y
+
+    differences = [(run(point + h) - run(point - h)) / 2e-6 for h in 1e-6 * np.eye(len(point))]
+    found = Sensitivities(predictor).along(trace.signals, y - trace.y)
+    assert_allclose(found, np.moveaxis(differences, 0, -1), atol=1e-6)
+
+
+def test_an_arx_model_predicts_the_same_as_a_system(random):
+    recording, model = Recording(*random.normal(size=(2, 50, 2))), arx.Arx(random.normal(0, 0.2, (2, 15)), 2)
+    predicted = linear_system(*model.matrices()).run(np.zeros(6), *recording).y
+    assert_allclose(predicted[3:], (arx.rows([recording], 3)[0] @ model.weights.T)[3:], atol=1e-12)

@@ -74,6 +74,14 @@ class Feed:
         return sum(places.size for places in self._places)
 
     @cached_property
+    def gain(self) -> Array:
+        """What a residual of each output adds to the state: a measurement takes the place of its prediction."""
+        gain = np.zeros((self.size, self.outputs))
+        for places in (*self._places.targets[-1:], *self._places.level):
+            gain[places, np.arange(self.outputs)] = 1.0
+        return gain
+
+    @cached_property
     def _input_places(self) -> tuple[Indices, Indices]:
         return self.lags.places(self.inputs)
 

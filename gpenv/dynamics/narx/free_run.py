@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from gpenv.dynamics.recordings import spread_out
 from gpenv.kernels.expansion import Bundle
 from gpenv.models.model import Ability, Model
-from gpenv.numerics import Array, Indices, recursions, threads
+from gpenv.numerics import LASTING, Array, Indices, recursions, threads
 
 _WINDOW = 256  # samples, over which the model's errors count as correlated
 _OVERFLOW = 1e100
@@ -32,18 +33,22 @@ class Runner:
             self._compiled = expansions, Bundle.if_compiled([[each] for each in expansions])
         return self._compiled[1]
 
-    def fill(self, models: Sequence[Model], X: Array, before: Array) -> Array:
-        """The outputs `before` the run, followed by the run. It fills in X, and gives NaN from an overflow on."""
+    def fill(self, models: Sequence[Model], X: Array, before: Array, offset: Array) -> Array:
+        """The outputs `before` the run, followed by the run. It fills in X, and gives NaN from an overflow on.
+
+        The `offset` is added to each prediction, and fades.
+        """
         y, lags = np.vstack([before, np.full((len(X), len(models)), np.nan)]), self._lags
         bundle = self._bundle(models)
         if bundle is not None:
-            recursions.free_run(X, y, lags, *bundle.arrays)
+            recursions.free_run(X, y, lags, offset.copy(), *bundle.arrays)
         elif not len(lags) and len(X):
             y[len(before) :] = np.column_stack([np.ravel(model.predict(X)) for model in models])
+            y[len(before) :] += np.outer(LASTING ** np.arange(len(X)), offset)
         else:
             for t, row in enumerate(X, len(before)):
                 row[: len(lags) * len(models)] = y[t - lags].ravel()
-                y[t] = [model.step(row) for model in models]
+                y[t] = [model.step(row) for model in models] + LASTING ** (t - len(before)) * offset
                 if not abs(y[t]).max() < _OVERFLOW:
                     break
         return y
@@ -97,6 +102,16 @@ def _feedback(
     factors = factors.reshape(len(X) * count, -1)
     used = np.flatnonzero(factors.any(axis=0))
     return used, np.ascontiguousarray(factors[:, used])
+
+
+def pole_radius(models: Sequence[Model], X: Array, lags: Indices) -> float:
+    """The size of the largest pole, with the models' mean slopes over some rows of X."""
+    count, order = len(models), int(lags.max(initial=0))
+    columns = (count * (lags[:, None] - 1) + np.arange(count)).ravel()
+    companion, rows = np.eye(count * order, k=-count), X[spread_out(len(X), _WINDOW)]
+    for row, model in zip(companion, models, strict=False):
+        row[columns] = slopes(model, rows, X.std(axis=0)[: len(columns)]).mean(axis=0)
+    return float(abs(np.linalg.eigvals(np.nan_to_num(companion))).max(initial=0.0))
 
 
 def slopes(model: Model, X: Array, spreads: Array) -> Array:

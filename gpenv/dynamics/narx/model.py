@@ -10,12 +10,24 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpenv import checks
+from gpenv.dynamics import frames
 from gpenv.dynamics.band import Correction
-from gpenv.dynamics.dynamic_model import DynamicModel, Extent
+from gpenv.dynamics.dynamic_model import DynamicModel
 from gpenv.dynamics.lags import Lags
-from gpenv.dynamics.recordings import Recording, all_outputs, as_increments, longest_recording, recordings, spread_out
+from gpenv.dynamics.recordings import (
+    LEAST_SAMPLES,
+    Recording,
+    all_inputs,
+    all_outputs,
+    as_increments,
+    longest_recording,
+    recordings,
+    spread_out,
+)
+from gpenv.dynamics.simulator import Extent
 from gpenv.dynamics.validation import calibration, held_out, screening
-from gpenv.errors import DivergenceError, GpenvError, unknown
+from gpenv.dynamics.warm_starts import known_rmse, run_errors
+from gpenv.errors import GpenvError, unknown
 from gpenv.models import columns
 from gpenv.models.making import make_model, model_class, starting_from
 from gpenv.models.model import Ability, Model
@@ -82,13 +94,26 @@ class Narx(DynamicModel, file_tag="narx"):
         """The longest lag: so many samples of a recording only set the state."""
         return max(self.lags.output_order + self._increments, self.lags.input_order)
 
-    @columns.remembering
-    def fit(self, u: Any, y: Any, *, skip_missing: bool = False, check: bool = True) -> Self:
+    @property
+    def stable(self) -> bool:
+        """Whether the outputs come to rest when the inputs are held, by the model's mean slopes over its data."""
+        self._fitted_extent  # noqa: B018  (one that has no data is refused)
+        return not self._increments and self._summary["radius"] < 1
+
+    def fit(self, u: Any, y: Any, *, skip_missing: bool = False, check: bool = True, dt: float | None = None) -> Self:
         """Learns from a recording, or from two lists of them. No lag reaches from one into another.
 
         With `skip_missing`, a NaN is a gap, and not an error. With `check`, it warns if its free run is no better than
         the mean, and widens its band where that falls short on held-out stretches.
+        `dt` is the seconds of a sample. A DataFrame's time index or column gives it too.
         """
+        u, y, dt = frames.timed(u, y, dt=dt)
+        self._learn(u, y, skip_missing, check)
+        self.dt = dt
+        return self
+
+    @columns.remembering
+    def _learn(self, u: Any, y: Any, skip_missing: bool, check: bool) -> None:
         from gpenv.dynamics.filters.learned import Filters
 
         names = checks.names_of(y)
@@ -104,16 +129,21 @@ class Narx(DynamicModel, file_tag="narx"):
         vars(self).pop("_feed", None)
         if names or len(self.output_names() or ()) != self._outputs:
             self.name_outputs(names)
-        errors = targets - np.reshape(self.model.predict(X), targets.shape)
-        outputs = all_outputs(data)
+        self._summarise(data, X, targets)
+        if check and len(all_outputs(data)) >= LEAST_SAMPLES:
+            self._check(data)
+
+    def _summarise(self, data: list[Recording], X: Array, targets: Array) -> None:
+        from gpenv.dynamics.narx import free_run
+
+        errors, outputs = targets - np.reshape(self.model.predict(X), targets.shape), all_outputs(data)
         self._summary = {
             "spreads": X.std(axis=0),
+            "input_spreads": all_inputs(data).std(axis=0),
             "error_variance": np.mean(errors**2, axis=0),
             "first": outputs[np.isfinite(outputs).all(axis=1).argmax()],
+            "radius": free_run.pole_radius(self._models, X, self.lags.output),
         }
-        if check and len(outputs) >= held_out.LEAST_SAMPLES:
-            self._check(data)
-        return self
 
     def _model_for(self, outputs: int) -> Any:
         if outputs > 1:
@@ -131,16 +161,14 @@ class Narx(DynamicModel, file_tag="narx"):
             refits = [self._refitted(training) for training in folds.training]
         except GpenvError:  # too little is left to learn from
             return
-        self.band_correction = calibration.widened_band(folds, refits)
+        band = calibration.widened_band(folds, refits)
+        self.band_correction = band._replace(ahead=calibration.forecast_factors(self, data))
 
     def _free_run_rmse(self, u: Array, y: Array) -> Array:
         """The RMSE of each output in a free run over this recording. It is infinite if the run diverges."""
         first_gap = int(np.append(np.isfinite(y).all(axis=1), False).argmin())
         first = min(self._first_outputs(), first_gap)
-        try:
-            return held_out.known_rmse(y[first:] - self.free_run(u[:first], y[:first], u[first:]))
-        except DivergenceError:
-            return np.full(y.shape[1], np.inf)
+        return known_rmse(run_errors(self, u[:first], y[:first], u[first:], y[first:]))
 
     def _refitted(self, data: list[Recording]) -> Self:
         """A copy that is fitted to other recordings. It keeps the filters and, to save time, the hyperparameters."""
@@ -150,16 +178,23 @@ class Narx(DynamicModel, file_tag="narx"):
         vars(refit).pop("_runner", None)
         return refit
 
-    @columns.by_name
-    def update(self, u: Any, y: Any, *, skip_missing: bool = False) -> Self:
-        """Takes in further recordings, as the model's own `update` does."""
-        if self._extent is None:
-            return self.fit(u, y, skip_missing=skip_missing)
-        data = self._long_enough(self._further(u, y, skip_missing))
-        X, targets = self._rows(self._with_targets(data), self.filters)
-        self.model.update(X, self._as_given(targets))
-        self._extent = self._extent.including(data)
-        return self
+    @property
+    def _input_spreads(self) -> Array:
+        return np.asarray(self._summary["input_spreads"])
+
+    def _taking_in(self, data: list[Recording], keeps_earlier: bool) -> Self:
+        """The earlier recordings are in the static model, which takes in more rows by its own `update`."""
+        X, targets = self._rows(self._with_targets(self._long_enough(data)), self.filters)
+        narx = copy.copy(self)
+        vars(narx).pop("_runner", None)
+        if keeps_earlier:
+            narx.model = copy.deepcopy(self.model)
+            narx.model.update(X, self._as_given(targets))
+        else:
+            narx.model = _fitted(copy.deepcopy(self._model_for(self._outputs)), X, targets)
+            narx._summarise(data, X, targets)
+        narx._extent = self._fitted_extent.including(data)
+        return narx
 
     def _long_enough(self, data: list[Recording]) -> list[Recording]:
         if (shortest := min(len(y) for _, y in data)) <= self.order:
@@ -193,7 +228,6 @@ class Narx(DynamicModel, file_tag="narx"):
         ((inputs, targets),) = self._with_targets([self._recording(u, y)])
         return self._regressors(inputs, np.nan_to_num(targets), self.filters)
 
-    @columns.by_name
     def predict(self, u: ArrayLike, y: ArrayLike, return_std: bool = False) -> Any:
         """Predicts each output one step ahead, from the inputs and the measured outputs before it.
 
@@ -206,6 +240,14 @@ class Narx(DynamicModel, file_tag="narx"):
             return self._as_given(np.vstack([known, before + np.reshape(self.model.predict(X), (len(X), -1))]))
         mean, std = (np.reshape(part, (len(X), -1)) for part in self.model.predict(X, return_std=True))
         return self._as_given(np.vstack([known, before + mean])), self._as_given(np.vstack([0 * known, std]))
+
+    def one_step(self, u: Array, y: Array) -> Array:
+        ((_, targets),) = self._with_targets([Recording(u, y)])
+        X, predicted = self._regressors(u, targets, self.filters), np.full(y.shape, np.nan)
+        known = np.isfinite(X).all(axis=1) & (np.arange(len(y)) >= self.order)
+        if known.any():
+            predicted[known] = np.column_stack([np.ravel(model.predict(X[known])) for model in self._models])
+        return predicted + np.roll(y, 1, axis=0) if self._increments else predicted
 
     @property
     def _models(self) -> list[Model]:
@@ -226,8 +268,9 @@ class Narx(DynamicModel, file_tag="narx"):
 
         return Runner(self.lags.output)
 
-    def _state_size(self) -> int:
-        return self._feed.size
+    @property
+    def _gain(self) -> Array:
+        return self._feed.gain
 
     def _first_outputs(self) -> int:
         return self.order if self.lags.output_order or self._increments else 0
@@ -257,23 +300,28 @@ class Narx(DynamicModel, file_tag="narx"):
             raise GpenvError(f"The past has 0 inputs and {len(y_past)} outputs. Give at least one input.")
         return self._feed.after(u_past, y_past).flat()
 
-    def _unrolled(self, state: Array, u: Array) -> tuple[Array, Array, Array]:
+    def _unrolled(self, state: Array, u: Array, offset: Array | None = None) -> tuple[Array, Array, Array]:
         """The next state, the outputs and the regressors."""
         X, past = self._feed.regressors(self._feed.parts(state), u)
-        targets = self._runner.fill(self._models, X, past.targets)
+        targets = self._runner.fill(
+            self._models, X, past.targets, np.zeros(self._outputs) if offset is None else offset
+        )
         past, y = past._replace(targets=targets[len(u) :]), targets[len(past.targets) :]
         if self._increments:
             levels = np.cumsum(np.vstack([past.level, y]), axis=0)
             past, y = past._replace(level=levels[-1:]), levels[1:]
         return past.flat(), y, X
 
-    def _run(self, state: Array, u: Array) -> tuple[Array, Array]:
-        return self._unrolled(state, u)[:2]
+    def _run(self, state: Array, u: Array, offset: Array | None = None) -> tuple[Array, Array]:
+        return self._unrolled(state, u, offset)[:2]
 
     def _variances(self, u_past: Array, y_past: Array, u: Array) -> Array:
+        return self._variances_from(self._state_after(u_past, y_past, u), u)
+
+    def _variances_from(self, state: Array, u: Array) -> Array:
         from gpenv.dynamics.narx import free_run
 
-        X = self._unrolled(self._state_after(u_past, y_past, u), u)[2]
+        X = self._unrolled(state, u)[2]
         spreads, error_variances = self._summary["spreads"], self._summary["error_variance"]
         return free_run.variances(self._models, X, self.lags.output, self._increments, spreads, error_variances)
 
@@ -314,6 +362,8 @@ class Narx(DynamicModel, file_tag="narx"):
             "spreads": summary["spreads"],
             "error_variance": np.atleast_1d(summary["error_variance"]),
             "first": summary.get("first", (low + high) / 2),
+            "input_spreads": summary.get("input_spreads", np.zeros(summary["inputs"])),
+            "radius": summary.get("radius", 0.0),
         }
         return narx
 

@@ -1,28 +1,29 @@
 """A fitted `System` in the user's units, with its observer and its uncertainty."""
 
-import dataclasses
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from functools import cached_property, partial
+from typing import Self
 
 import numpy as np
-from scipy import linalg
 
 from gpenv.dynamics.recordings import Recording, delayed, latest
-from gpenv.dynamics.state_space import knots
-from gpenv.dynamics.state_space.curves import Curve
-from gpenv.dynamics.state_space.observer import Belief, Observer
-from gpenv.dynamics.state_space.output_error import CHUNK, Fit, Objective
+from gpenv.dynamics.state_space import disturbance, knots
+from gpenv.dynamics.state_space.descent import CHUNK, Fit, Objective
+from gpenv.dynamics.state_space.observer import Belief, Observer, filtered
 from gpenv.dynamics.state_space.scaling import Scaling
 from gpenv.dynamics.state_space.system import Sensitivities, System
 from gpenv.numerics import Array, Indices, threads
 
 _LEAST_CURVATURE = 1e-14  # of a matrix with a unit diagonal: smaller eigenvalues are lost in rounding
+_FIXED = 1e-4  # how far the states' basis counts as uncertain
+_SLOWEST_CORRECTION = 0.97  # the size of a pole of the state's error, in a plant that does not come to rest
 
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """A fitted system, with all that is needed to run it on the user's signals.
+    """A fitted predictor, with all that is needed to run it on the user's signals.
 
     Its state is the system's, followed by as many of the last rows of scaled inputs as the delays need.
     """
@@ -31,23 +32,45 @@ class Estimate:
     delays: Indices
     scaling: Scaling
     observer: Observer
-    root: Array  # the covariance of the system's parameters is root rootᵀ, by Laplace's approximation
-    error_variances: Array  # of each output in a free run
-    drifts: Array  # what each sample adds to those, where increments are summed
+    noise: Array  # the covariance that a sample of a free run adds to [next x, y]
+    uncertainty: Array | Callable[[], Array]  # the `root`, or the way to it: most estimates of a search never need it
 
     @classmethod
     def of(cls, fit: Fit, scaling: Scaling, data: list[Recording]) -> Self:
         """The estimate from a `fit` to the recordings that the `scaling` made of `data`."""
         fit = replace(fit, system=knots.for_new_inputs(fit))
-        root = _covariance_root(fit)
-        if not scaling.increments:
-            no_drifts = np.zeros(fit.system.outputs)
-            return cls(fit.system, fit.delays, scaling, Observer.of(fit), root, fit.variances, no_drifts)
-        summed = scaling.summed(fit, data)
-        moved = [scaling.summing(fit.system.with_parameters(fit.system.parameters + column)) for column in root.T]
-        root = np.column_stack([each.parameters - summed.system.parameters for each in moved])
-        observer = Observer.of(summed)
-        return cls(summed.system, fit.delays, scaling, observer, root, observer.noise, scaling.drifts(fit))
+        completed = partial(_completed, scaling, None if fit.system.is_predictor else disturbance.of_errors(fit))
+        system, levels = disturbance.fading(completed(fit.system)), scaling.levels(data)
+        starts = [np.zeros((len(data), system.disturbances - fit.system.disturbances)), fit.starts]
+        if scaling.increments:
+            starts.append(np.array([_first_known(y[max(fit.skipped - 1, 0) :]) for _, y in levels]))
+        whole = replace(fit, system=system, data=levels, starts=np.hstack(starts))
+        plain = Observer.of(whole)
+        observer = plain if fit.system.is_predictor else plain.tuned(whole)
+        return cls(system, fit.delays, scaling, observer, plain.noise, partial(_root, fit, completed))
+
+    @cached_property
+    def root(self) -> Array:
+        """The covariance of the system's parameters is root rootᵀ, by Laplace's approximation."""
+        return self.uncertainty() if callable(self.uncertainty) else self.uncertainty
+
+    @property
+    def is_stable(self) -> bool:
+        return self.observer.settling > 0
+
+    @cached_property
+    def tracker(self) -> System:
+        """The system, with a gain that soon corrects any error of a state that would not fade by itself.
+
+        The record may have had no load that taught the fit so.
+        """
+        usual = self.system.run(self.observer.mean, np.zeros((1, len(self.delays)))).signals
+        return self.system.correcting(1.0 if self.is_stable else _SLOWEST_CORRECTION, usual)
+
+    @cached_property
+    def gain(self) -> Array:
+        """What a residual of each output, in its own unit, adds to the state."""
+        return np.pad(self.tracker.gain / self.scaling.y_scale, [(0, self.size - self.system.states), (0, 0)])
 
     @property
     def depth(self) -> int:
@@ -73,9 +96,9 @@ class Estimate:
         held = self.scaling.inputs(u)
         return np.concatenate([state_of(self.system, held), np.tile(held, self.depth)])
 
-    def run(self, state: Array, u: Array) -> tuple[Array, Array]:
+    def run(self, state: Array, u: Array, offset: Array | None = None) -> tuple[Array, Array]:
         x, inputs, kept = self._split(state, u)
-        trace = self.system.run(x, inputs)
+        trace = self.tracker.run(x, inputs, offset=None if offset is None else offset / self.scaling.y_scale)
         return np.append(trace.state, kept), self.scaling.y_centre + self.scaling.y_scale * trace.y
 
     def belief(self, u_past: Array, y_past: Array) -> tuple[Belief, Array]:
@@ -90,12 +113,14 @@ class Estimate:
     def variances(self, state: Array, covariance: Array, u: Array) -> Array:
         """The variances of measurements along a free run, from a state whose system's part has this covariance."""
         x, inputs, _ = self._split(state, u)
-        sizes, axes = np.linalg.eigh(np.nan_to_num(covariance))
-        root = linalg.block_diag(self.root, axes * np.sqrt(np.maximum(sizes, 0.0)))
         sensitivities, signals = Sensitivities(self.system), self.system.run(x, inputs).signals
-        variances = self.error_variances + np.arange(1, len(u) + 1)[:, None] * self.drifts
+        unknown = np.full((len(u), self.system.outputs), np.nan)
+        variances, root = (
+            filtered(self.system, x, np.nan_to_num(covariance), self.noise, inputs, unknown)[-1],
+            self.root,
+        )
         for rows in threads.chunks(len(u), CHUNK):
-            spreads = sensitivities.along(signals[rows]).reshape(-1, len(root)) @ root
+            spreads = sensitivities.along(signals[rows])[..., : len(root)].reshape(-1, len(root)) @ root
             variances[rows] += np.einsum("ij,ij->i", spreads, spreads).reshape(-1, self.system.outputs)
         return np.asarray(variances * self.scaling.y_scale**2)
 
@@ -110,39 +135,22 @@ class Estimate:
         own = self.system.slopes(signals) @ np.vstack([unit[:n], arriving])
         return np.vstack([own[:n], inputs[1:].reshape(-1, len(unit)), self.scaling.y_scale[:, None] * own[n:]])
 
-    def as_dict(self) -> dict[str, Any]:
-        return {**dataclasses.asdict(self), "system": system_as_dict(self.system)}
 
-    @classmethod
-    def from_dict(cls, parts: dict[str, Any]) -> Self:
-        built: dict[str, Any] = {
-            "system": system_from_dict(parts["system"]),
-            "scaling": Scaling(**parts["scaling"]),
-            "observer": Observer(**parts["observer"]),
-        }
-        estimate = cls(**parts | built)
-        estimate._require_consistent()
-        return estimate
-
-    def _require_consistent(self) -> None:
-        """Compiled code checks no index, so the arrays of a file must fit each other."""
-        system, observer = self.system, self.observer
-        sizes = {part.shape for part in (observer.first, observer.mean, *observer.spread, *observer.spread.T)}
-        inputs = system.linear - system.states - 1
-        has_signals = self.delays.shape == (inputs,) and observer.noise.shape == (system.outputs,)
-        if sizes != {(system.states,)} or not has_signals or len(self.root) != len(system.parameters):
-            raise ValueError("the arrays of its state-space model do not fit each other")
+def _first_known(y: Array) -> Array:
+    return np.asarray(np.nan_to_num(y[np.isfinite(y).argmax(axis=0), np.arange(y.shape[1])]))
 
 
-def system_as_dict(system: System) -> dict[str, Any]:
-    return {**dataclasses.asdict(system), "curves": [curve._asdict() for curve in system.curves]}
+def _completed(scaling: Scaling, errors: System | None, system: System) -> System:
+    """The predictor of the scaled outputs, from a system as it was fitted and any predictor of its `errors`."""
+    predictor = system if errors is None else disturbance.attached(system, errors)
+    return scaling.summing(predictor) if scaling.increments else predictor
 
 
-def system_from_dict(parts: dict[str, Any]) -> System:
-    curves = tuple(Curve(**curve) for curve in parts["curves"])
-    system = System(parts["states"], parts["matrix"], parts["directions"], curves)
-    system.require_consistent()
-    return system
+def _root(fit: Fit, completed: Callable[[System], System]) -> Array:
+    """The completed system's parameters are linear in the fitted one's, so its root follows column by column."""
+    system, root = fit.system, _covariance_root(replace(fit, deadline=math.inf))
+    moved = [completed(system.with_parameters(system.parameters + column)).parameters for column in root.T]
+    return np.ascontiguousarray((np.array(moved) - completed(system).parameters).T)
 
 
 def _covariance_root(fit: Fit) -> Array:
@@ -151,7 +159,7 @@ def _covariance_root(fit: Fit) -> Array:
     It is conditional on the states' basis and first values, since a run starts from a given state.
     """
     own = len(fit.system.parameters)
-    curvature = Objective(fit, fit.weights).linearised(fit)[0][:own, :own]
+    curvature = Objective(fit, fit.weights, _FIXED).linearised(fit)[0][:own, :own]
     scales = 1 / np.sqrt(curvature.diagonal())
     sizes, axes = np.linalg.eigh(np.nan_to_num(curvature * np.outer(scales, scales)))
     return np.asarray(scales[:, None] * axes / np.sqrt(np.maximum(sizes, _LEAST_CURVATURE)))

@@ -13,7 +13,7 @@ from scipy import linalg
 from gpenv.dynamics.recordings import Recording, all_outputs
 from gpenv.dynamics.state_space import knots
 from gpenv.dynamics.state_space.curves import Curve
-from gpenv.dynamics.state_space.output_error import Fit, correlation_time, descend, expected_gain, standardised
+from gpenv.dynamics.state_space.descent import Fit, correlation_time, descend, expected_gain, standardised
 from gpenv.dynamics.state_space.system import System
 from gpenv.numerics import Array, Indices
 
@@ -42,7 +42,7 @@ _DELAY_STEPS = 15  # of the descent that judges a change
 def static(data: list[Recording], delays: Indices, deadline: float) -> Fit:
     """The system with no state and no curve, which predicts the mean."""
     inputs, outputs = data[0].u.shape[1], data[0].y.shape[1]
-    system = System(0, np.zeros((outputs, inputs + 1)), np.zeros((0, inputs + 1)), ())
+    system = System(0, np.zeros((outputs, inputs + 1)), np.zeros((0, inputs + 1)), (), np.zeros((0, 0)))
     return Fit(system, delays, data, np.zeros((len(data), 0)), deadline)
 
 
@@ -68,8 +68,8 @@ def _excerpt(fit: Fit) -> Fit:
     length = int(max(_EXCERPT, _EXCERPT_TIMES * max(map(correlation_time, outputs.T))))
     if len(outputs) < 2 * length:
         return fit
-    width = length // _WINDOWS + 2 * int(fit.delays.max(initial=0))
-    places = [(k, first) for k, (u, _) in enumerate(fit.data) for first in range(0, len(u), width)]
+    width = length // _WINDOWS + 2 * max(int(fit.delays.max(initial=0)), fit.skipped)
+    places = [(k, first) for k, (u, _) in enumerate(fit.data) for first in range(0, len(u) - fit.skipped, width)]
     places = [(k, first) for k, first in places if np.isfinite(fit.data[k].y[first : first + width]).mean() > 0.5]
     if len(places) <= _WINDOWS:
         return fit
@@ -107,11 +107,9 @@ def _scattered(low: float, high: float, count: int, random: np.random.Generator)
 def _with_block(fit: Fit, block: Array, driver: int) -> Fit:
     """The fit with new states, whose dynamics are `block`. The signal `driver` moves them, and they move nothing."""
     system, n, added = fit.system, fit.system.states, len(block)
-    matrix = np.insert(np.insert(system.matrix, [n] * added, 0.0, axis=1), [n] * added, 0.0, axis=0)
-    matrix[n : n + added, n : n + added] = block
-    matrix[n, driver + added] = 1.0
-    directions = np.insert(system.directions, [n] * added, 0.0, axis=1)
-    grown = System(n + added, matrix, directions, system.curves)
+    grown = system.with_states(n, added)
+    grown.matrix[n : n + added, n : n + added] = block
+    grown.matrix[n, driver + added] = 1.0
     unscaled = replace(fit, system=grown, starts=np.pad(fit.starts, [(0, 0), (0, added)]))
     basis = np.diag(np.append(np.ones(n), np.full(added, 1 / (unscaled.signals[:, n].std() or 1.0))))
     return replace(unscaled, system=grown.in_basis(np.zeros(n + added), basis))
@@ -125,7 +123,8 @@ def _curves(fit: Fit, random: np.random.Generator) -> Iterator[Fit]:
     plain = np.vstack([np.eye(width), slopes[n:], changes])
     mixtures = random.normal(size=(_RANDOM_DIRECTIONS, width)) * (np.ptp(fit.signals[:, :width], axis=0) > 0)
     mixtures[::2, n:] = 0.0
-    for k, direction in enumerate(np.vstack([plain, mixtures])):
+    of_the_plant = np.arange(width) >= system.disturbances
+    for k, direction in enumerate(of_the_plant * np.vstack([plain, mixtures])):
         z = fit.signals[:, :width] @ direction
         if z.std() < _CONSTANT:
             continue
@@ -136,7 +135,8 @@ def _curves(fit: Fit, random: np.random.Generator) -> Iterator[Fit]:
         if k < len(plain):
             shapes.append(_step(z, _SHARP))
         for curve in shapes:
-            yield replace(fit, system=System(n, matrix, directions, (*system.curves, curve)))
+            curved = replace(system, matrix=matrix, directions=directions, curves=(*system.curves, curve))
+            yield replace(fit, system=curved)
 
 
 def _first_knots(z: Array, width: float) -> Array:
@@ -158,7 +158,7 @@ def refined(fit: Fit) -> Fit:
     """The fit after a descent to the end, with better delays, and with knots where the data ask for them."""
     standard = _unless_diverged(standardised(fit), fit)
     fit = _settled(knots.covered(standard), fit)
-    if fit.delays.any():
+    if fit.delays.any() and not fit.system.is_predictor:
         fit = _settled(_with_better_delays(fit), fit)
     if fit.system.curves:
         fit = _with_better_knots(fit)

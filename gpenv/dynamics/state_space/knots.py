@@ -8,11 +8,10 @@ import numpy as np
 from scipy import linalg
 
 from gpenv.dynamics.state_space.curves import Curve
-from gpenv.dynamics.state_space.output_error import Fit, Objective, expected_gain
+from gpenv.dynamics.state_space.descent import Fit, Objective, expected_gain
 from gpenv.dynamics.state_space.system import System
 from gpenv.numerics import Array
 
-_MOST_KNOTS = 24  # of a curve
 _GAIN = 6.0  # of the objective, that the two parameters of a knot must bring
 _GAIN_SHARE = 0.01  # of the objective: on long recordings, far smaller gains are real but not worth a knot
 _PLACES = (0.12, 0.5, 0.88)  # in an interval's data: amid them, and near its ends, where a corner may be
@@ -53,7 +52,7 @@ def with_more(fit: Fit, excerpt: Fit) -> Fit:
     system, baseline = fit.system, expected_gain(excerpt, excerpt.weights)
     best: dict[tuple[int, int], tuple[float, float]] = {}  # the gain and the knot, by curve and interval
     for k, (curve, z) in enumerate(zip(system.curves, system.arguments(fit.signals).T, strict=True)):
-        if len(curve.knots) >= _MOST_KNOTS:
+        if len(curve.knots) >= fit.most_knots:
             continue
         for knot in _places(curve, z):
             gain = expected_gain(replace(excerpt, system=_with_knot(system, k, knot)), excerpt.weights) - baseline

@@ -5,19 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from gpenv.dynamics.recordings import Recording, all_inputs, all_outputs, as_increments
-from gpenv.dynamics.state_space.output_error import Fit
+from gpenv.dynamics.recordings import Recording, all_inputs, all_outputs, as_increments, moments
 from gpenv.dynamics.state_space.system import System
 from gpenv.numerics import Array
 
 _MOST_LEAD = 3000  # samples for which the first inputs are held before a recording that starts at rest
-
-
-def _moments(rows: Array) -> tuple[Array, Array]:
-    """The mean and the std of each column. One that is constant counts from its value, in its own unit."""
-    varies = np.nanmax(rows, axis=0) > np.nanmin(rows, axis=0)
-    centre = np.where(varies, np.nanmean(rows, axis=0), np.nanmax(rows, axis=0))
-    return centre, np.where(varies, np.nanstd(rows, axis=0), 1.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +26,8 @@ class Scaling:
 
     @classmethod
     def of(cls, data: list[Recording], increments: bool, at_rest: bool) -> Self:
-        u_centre, u_scale = _moments(all_inputs(data))
-        y_centre, y_scale = _moments(all_outputs(data))
+        u_centre, u_scale = moments(all_inputs(data))
+        y_centre, y_scale = moments(all_outputs(data))
         changes = np.concatenate([as_increments(recording).y for recording in data]) / y_scale
         change_scale = np.sqrt(np.mean(np.nan_to_num(changes) ** 2, axis=0)) + 1e-12
         return cls(u_centre, u_scale, y_centre, y_scale, increments, change_scale, at_rest)
@@ -62,17 +54,13 @@ class Scaling:
     def summing(self, system: System) -> System:
         """Turns a system of the increments into one of the outputs: each output's sum is a further state."""
         n, count = system.states, system.outputs
-        matrix = np.insert(system.matrix, [n] * count, 0.0, axis=1)
-        sums = self.change_scale[:, None] * matrix[n:] + np.eye(count, matrix.shape[1], n)
-        directions = np.insert(system.directions, [n] * count, 0.0, axis=1)
-        return System(n + count, np.vstack([matrix[:n], sums, sums]), directions, system.curves)
+        summing = system.with_states(n, count)
+        sums = self.change_scale[:, None] * summing.matrix[-count:] + np.eye(count, summing.matrix.shape[1], n)
+        summing.matrix[n:] = np.vstack([sums, sums])
+        if system.is_predictor:  # a measurement takes the place of its sum
+            summing.gain[:n], summing.gain[n:] = system.gain / self.change_scale, np.eye(count)
+        return summing
 
-    def summed(self, fit: Fit, levels: list[Recording]) -> Fit:
-        """Turns a fit to the increments into one to the scaled outputs of these recordings."""
-        data = replace(self, increments=False).applied(levels)
-        firsts = np.nan_to_num([y[np.isfinite(y).argmax(axis=0), np.arange(y.shape[1])] for _, y in data])
-        return replace(fit, system=self.summing(fit.system), data=data, starts=np.hstack([fit.starts, firsts]))
-
-    def drifts(self, fit: Fit) -> Array:
-        """The variance that each sample adds to the sum of that fit's errors."""
-        return np.asarray(self.change_scale**2 * fit.variances * fit.correlation_times)
+    def levels(self, data: list[Recording]) -> list[Recording]:
+        """The recordings as the system runs on them, once it sums any increments."""
+        return replace(self, increments=False).applied(data)

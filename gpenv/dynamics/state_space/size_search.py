@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpenv.dynamics.state_space import growth
-from gpenv.dynamics.state_space.output_error import Fit
+from gpenv.dynamics.state_space.descent import Fit
 from gpenv.dynamics.validation.held_out import Folds, Trial
 
 _SCORE_GAIN = 0.04  # the share of the score that a turn must remove, to count as progress
@@ -27,7 +27,7 @@ class Node(NamedTuple):
     @property
     def size(self) -> tuple[int, int]:
         """The numbers of states and of curves."""
-        return self.fits[0].system.states, len(self.fits[0].system.curves)
+        return self.fits[0].system.plant_states, len(self.fits[0].system.curves)
 
     @property
     def misfit(self) -> float:
@@ -39,7 +39,7 @@ class Node(NamedTuple):
         return self.misfit + math.log(self.trial.score)
 
 
-class Wanted(NamedTuple):
+class Size(NamedTuple):
     """The size that the user asks for. None leaves that part open, up to its limit."""
 
     states: int | None
@@ -58,7 +58,7 @@ class Wanted(NamedTuple):
 
 
 def trials(
-    folds: Folds, roots: list[Fit], wanted: Wanted, assess: Callable[[list[Fit]], Trial], patience: int,
+    folds: Folds, roots: list[Fit], wanted: Size, assess: Callable[[list[Fit]], Trial], patience: int,
     random: np.random.Generator,
 ) -> Iterator[Trial]:  # fmt: skip
     """The trials that have the wanted size. The best system that has not been grown yet is grown next, in each way.

@@ -1,7 +1,7 @@
-"""Free runs over stretches of the data that a model was not fitted to: they are what a model is judged by."""
+"""Forecasts over stretches of the data that a model was not fitted to: they are what a model is judged by."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,16 +9,20 @@ import numpy as np
 
 from gpenv.dynamics.dynamic_model import DynamicModel
 from gpenv.dynamics.recordings import Recording, after_last_gap, all_inputs, all_outputs, spread_out, stretches
+from gpenv.dynamics.regression.feedback import Loop
 from gpenv.dynamics.validation.probes import Probes
-from gpenv.errors import DivergenceError
+from gpenv.dynamics.warm_starts import PAST, errors_ahead, errors_of_one_step, known_rmse, run_errors
 from gpenv.numerics import Array, Mask
 
-LEAST_SAMPLES = 100  # with fewer, a held-out stretch says nothing
-_INITIAL = 50  # outputs before a stretch, which set the state
+_AHEAD, _ORIGINS = 50, 6  # the samples of a forecast, and the forecasts in a hidden block
+_LEAST_JUDGED = 1000  # samples of a long stretch
+_MOST_STEPS = 2000  # of a hidden block, that are predicted one by one
 _FITTED = 5000  # samples in all folds together: a short record gets more folds
 _BLOCKS, _FOLDS = 15, 5  # the record is cut into blocks, and a fold hides every fifth
 _LEAST_PENALTY = 0.01  # the share of the held-out error that a part of a model must remove
 _SHORT_PENALTY = 2.0  # the factor on that for a short record
+_PARAMETERS = 10  # of a part, about
+_BY_HEART = 1.4  # the factor for each part, where held-out stretches are copies of others
 _RUNAWAY = 3.0  # the factor on the score of a model that diverges on a probe
 _SLOW = 0.15  # the share of its std by which a slow output changes from sample to sample
 _SMOOTH = 0.7  # the same for a smooth input
@@ -42,7 +46,7 @@ class Trial(NamedTuple):
     options: dict[str, Any]  # "kind", and what that class was given
     models: list[DynamicModel]
     errors: Array  # held-out, with NaN where the output is not known; infinite if a run diverged
-    rmse: Array  # of each output: the geometric mean over the folds
+    rmse: Array  # of each output, over the folds. Both are of free runs, or under feedback of one step.
     score: float  # the lowest is chosen
     finish: Callable[[float], DynamicModel]  # fits it to all the data, by a deadline
 
@@ -51,23 +55,26 @@ class Folds:
     """For each fold, the recordings with some outputs hidden, and the stretches that hide them.
 
     Recordings that are `at_rest` run from their starts. Else the last outputs before a stretch set the state.
-    Of each stretch, at most `longest` samples count.
+    Of each stretch, at most `longest` samples count, and fewer of several outputs, whose band costs far more.
     """
 
     def __init__(
-        self, data: list[Recording], at_rest: bool = False, several: bool = True, longest: int = 20_000
-    ) -> None:
-        self.data, self._longest = data, longest
+        self, data: list[Recording], at_rest: bool = False, several: bool = True, longest: int = 20_000,
+        loop: Loop | None = None,
+    ) -> None:  # fmt: skip
+        longest = max(longest // data[0].y.shape[1] ** 2, min(longest, _LEAST_JUDGED))
+        self.data, self.loop, self._longest, self._at_rest = data, loop or Loop(), longest, at_rest
         counts = np.cumsum(np.concatenate([~np.isnan(y).all(axis=1) for _, y in data]))
         samples, lengths = int(counts[-1]), [len(y) for _, y in data]
         blocks = np.split((counts - 1) * _BLOCKS // samples, np.cumsum(lengths)[:-1])
-        self._initial = 0 if at_rest else min(_INITIAL, samples // 10, max(lengths) // 4)
+        self._initial = 0 if at_rest else min(PAST, samples // 10, max(lengths) // 4)
         self.spreads = np.nanstd(all_outputs(data), axis=0)
         self.best_score = math.inf  # of all trials so far
         self.samples, self.probes = samples, Probes(data)
         self._lead = min(2 * samples // _BLOCKS, longest)
         self.training: list[list[Recording]] = []
         self.stretches: list[list[Stretch]] = []
+        self._hidden: list[list[tuple[Recording, slice]]] = []
         count = int(np.clip(round(_FITTED / samples), 1, _FOLDS if several else 1))
         for fold in _FOLDS - 1 - spread_out(_FOLDS, count):
             self._add_fold([own % _FOLDS == fold for own in blocks])
@@ -81,6 +88,9 @@ class Folds:
             held_out += self._stretches(recording, hidden)
         self.training.append(training)
         self.stretches.append(held_out)
+        self._hidden.append(
+            [(own, part) for own, mask in zip(self.data, masks, strict=True) for part in stretches(mask)]
+        )
 
     def _stretches(self, recording: Recording, hidden: Mask) -> Iterator[Stretch]:
         """Each run begins well before the hidden samples, so that it has lost its start when it gets there."""
@@ -118,6 +128,10 @@ class Folds:
 
         The fewer the samples, the more of a difference in the held-out errors is chance.
         """
+        if self.loop.is_closed:  # errors of one step differ little, and are independent
+            return float((1 + _PARAMETERS / self.samples) ** parts)
+        if self.probes.is_one_move:
+            return float(_BY_HEART**parts)
         share = max(_LEAST_PENALTY, self.samples**-0.5) * (_SHORT_PENALTY if self.is_short else 1.0)
         return float((1 + share) ** parts)
 
@@ -127,26 +141,47 @@ class Folds:
     ) -> Trial:  # fmt: skip
         """Judges a model for each fold. The score is the held-out RMSE in stds of the outputs, times the `penalty`.
 
-        Geometric means keep one fold from deciding alone, when that had to leave out the only data of some region.
+        Under feedback that is of one step: the later inputs tell of the disturbance, so that a longer forecast would
+        reward a model of the controller.
         """
-        errors = [self._errors(model, own) for model, own in zip(models, self.stretches, strict=True)]
-        rmse = geometric_mean(np.minimum([known_rmse(own) for own in errors], _WORST * self.spreads))
-        runaways = np.mean([self.probes.runs_away(model) for model in models])
-        expected = rmse
-        if self.probes.inputs_repeat:
-            expected = np.minimum(np.hypot(rmse, self.probes.lasting_change(models[0])), _WORST * self.spreads)
-        score = float(penalty * geometric_mean(expected / self.spreads) * _RUNAWAY**runaways)
+        if self.loop.is_closed:
+            errors = [self._one_step(model, own) for model, own in zip(models, self._hidden, strict=True)]
+            expected = self._rmse(errors)
+        else:
+            errors = [self._free_runs(model, own) for model, own in zip(models, self.stretches, strict=True)]
+            expected = self._over_all_horizons(models, self._rmse(errors))
+            penalty *= _RUNAWAY ** np.mean([self.probes.runs_away(model) for model in models])
+        score = float(penalty * geometric_mean(expected / self.spreads))
         self.best_score = min(self.best_score, score)
-        return Trial(options, list(models), np.concatenate(errors), rmse, score, finish)
+        return Trial(options, list(models), np.concatenate(errors), self._rmse(errors), score, finish)
 
-    def _errors(self, model: DynamicModel, stretches: list[Stretch]) -> Array:
-        errors = [np.zeros((0, len(self.spreads)))]
-        for *run, y in stretches:
-            try:
-                errors.append(y - model.free_run(*run))
-            except DivergenceError:
-                errors.append(y + np.inf)
-        return np.concatenate(errors)
+    def _rmse(self, errors: list[Array]) -> Array:
+        """A geometric mean keeps one fold from deciding alone, when that had to leave out the only data of a region."""
+        return geometric_mean(np.minimum([known_rmse(own) for own in errors], _WORST * self.spreads))
+
+    def _over_all_horizons(self, models: Sequence[DynamicModel], of_free_runs: Array) -> Array:
+        """The RMS of the errors one step ahead, in short forecasts, and in free runs."""
+        if self.probes.inputs_repeat:
+            lasting = self.probes.lasting_change(models[0])
+            of_free_runs = np.minimum(np.hypot(of_free_runs, lasting), _WORST * self.spreads)
+        if self._at_rest:
+            return of_free_runs
+        pairs = list(zip(models, self._hidden, strict=True))
+        shorter = [self._rmse([errors(*pair) for pair in pairs]) for errors in (self._one_step, self._ahead)]
+        return np.asarray(np.sqrt(np.mean(np.square([*shorter, of_free_runs]), axis=0)))
+
+    def _joined(self, errors: Iterable[Array]) -> Array:
+        return np.concatenate([np.zeros((0, len(self.spreads))), *errors])
+
+    def _free_runs(self, model: DynamicModel, stretches: list[Stretch]) -> Array:
+        return self._joined(run_errors(model, *stretch) for stretch in stretches)
+
+    def _one_step(self, model: DynamicModel, hidden: list[tuple[Recording, slice]]) -> Array:
+        parts = [(own, slice(rows.start, min(rows.stop, rows.start + _MOST_STEPS))) for own, rows in hidden]
+        return self._joined(errors_of_one_step(model, *part) for part in parts)
+
+    def _ahead(self, model: DynamicModel, hidden: list[tuple[Recording, slice]]) -> Array:
+        return self._joined(errors_ahead(model, *part, _AHEAD, _ORIGINS) for part in hidden)
 
     def leaves_only_noise(self, trial: Trial) -> bool:
         """Whether the trial's errors are white although the inputs are smooth, as a fault of the model would be too."""
@@ -154,13 +189,7 @@ class Folds:
         chance = np.count_nonzero(~np.isnan(trial.errors), axis=0) ** -0.5
         u = all_inputs(self.data)
         is_smooth = u.size > 0 and np.all(np.diff(u, axis=0).std(axis=0) <= _SMOOTH * u.std(axis=0))
-        return bool(is_smooth and np.all(abs(autocorrelation) < _WHITE + chance))
-
-
-def known_rmse(errors: Array) -> Array:
-    """The root mean square of each column's known values, or NaN if it has none."""
-    counts = np.count_nonzero(~np.isnan(errors), axis=0)
-    return np.asarray(np.sqrt(np.nansum(errors**2, axis=0) / np.where(counts, counts, np.nan)))
+        return bool(is_smooth and not self.loop.is_closed and np.all(abs(autocorrelation) < _WHITE + chance))
 
 
 def geometric_mean(values: Array) -> Array:

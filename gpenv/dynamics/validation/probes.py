@@ -12,6 +12,7 @@ from gpenv.numerics import Array
 
 _SAMPLES = 30_000  # of a run, at most
 _LARGER = 1.2  # the factor on the inputs' swing
+_FEW_VALUES = 20
 _REPEATING = 0.95  # the correlation of an input with itself, a period later
 _PULSE_WIDTHS, _PULSE_SIZE, _PULSE_SPACING = (1, 4, 10), 2.5, 150  # in samples, in stds of an input, in samples
 _PULSED, _JUDGED = 0.7, 0.15  # the shares of a run that get pulses, at its start, and that are judged, at its end
@@ -42,16 +43,28 @@ class Probes:
         return models[int(np.argmin(np.nan_to_num(distances, nan=np.inf)))]
 
     @cached_property
-    def inputs_repeat(self) -> bool:
-        """Whether the inputs are periodic. A model may then know a held-out stretch by heart from its copies."""
-        u, half = self._u - self._u.mean(axis=0), len(self._u) // 2
+    def _period(self) -> Array:
+        """The inputs' autocorrelation over one period. It is empty unless they repeat."""
+        moving = self._u[:, np.ptp(self._u, axis=0) > 0]
+        u, half = moving - moving.mean(axis=0), len(moving) // 2
         if not u.any():
-            return False
-        u = u / np.where(u.any(axis=0), u.std(axis=0), 1.0)
+            return np.zeros(0)
+        u = u / u.std(axis=0)
         power = np.sum(abs(np.fft.rfft(u, 2 * len(u), axis=0)) ** 2, axis=1)
         covariances = np.fft.irfft(power)[:half] / (len(u) - np.arange(half))
         has_moved_on = np.maximum.accumulate(covariances < 0)
-        return bool(np.any(has_moved_on & (covariances > _REPEATING * covariances[0])))
+        period = np.argmax(has_moved_on & (covariances > _REPEATING * covariances[0]))
+        return np.asarray(covariances[:period] / covariances[0])
+
+    @property
+    def inputs_repeat(self) -> bool:
+        """Whether the inputs are periodic. A model may then know a held-out stretch by heart from its copies."""
+        return len(self._period) > 0
+
+    @property
+    def is_one_move(self) -> bool:
+        """Whether they repeat, and a period has so few independent values that a large model would learn them all."""
+        return self.inputs_repeat and bool(len(self._period) < _FEW_VALUES * np.sum(self._period**2))
 
     def lasting_change(self, model: DynamicModel) -> Array:
         """The RMS change of each output long after brief pulses of the inputs that add up to nothing.

@@ -6,15 +6,28 @@ from typing import Any
 import numpy as np
 
 from gpenv import checks
-from gpenv.dynamics.dynamic_model import Extent
-from gpenv.dynamics.recordings import Recording, all_inputs, all_outputs, recordings, stretches
-from gpenv.dynamics.validation.held_out import LEAST_SAMPLES
+from gpenv.dynamics.recordings import (
+    LEAST_SAMPLES,
+    Recording,
+    all_inputs,
+    all_outputs,
+    moments,
+    recordings,
+    stretches,
+    unbroken,
+)
+from gpenv.dynamics.regression.feedback import Loop, loop_of
+from gpenv.dynamics.simulator import Extent
+from gpenv.dynamics.validation.probes import Probes
 from gpenv.errors import GpenvError, GpenvWarning
 from gpenv.numerics import Array, Mask
 
 _MOST_STRETCHES = 100  # each has its own first state to be fitted
 _LEAST_STRETCH = 20  # samples: a shorter recording shows little but its own first state
 _WILD = 5.0  # a value is wild if it lies outside the middle 98% of its output by so many times their range
+_LOOP_ROWS = 10_000
+_FEW_SINES, _IMPURITY = 2, 1e-4  # so many sines are too few, if no more than that share of the power lies beside them
+_PEAK_WIDTH = 3  # bins to either side of a sine, under Blackman's window
 _NO_BETTER = 0.9  # an RMSE above this share of the output's std is no better than that of the mean
 
 
@@ -46,6 +59,38 @@ def informative(u: Any, y: Any, skip_missing: bool) -> list[Recording]:
         message = f"{_which('input', constant)} constant. The model cannot know its effect, and takes it to have none."
         warnings.warn(message, GpenvWarning, stacklevel=3)
     return kept
+
+
+def exciting_loop(data: list[Recording]) -> Loop:
+    """Whether the recordings were made under feedback. It refuses inputs that cannot show what the plant does."""
+    moving = np.ptp(all_inputs(data), axis=0) > 0
+    if not moving.any():
+        return Loop()
+    if all(_is_sines(u[:, column]) for u, _ in data for column in np.flatnonzero(moving)) and len(data) <= _FEW_SINES:
+        raise GpenvError(
+            "The input is one or two sines, so the record shows the plant at those frequencies and at no other. "
+            "Excite it with steps, noise or a sweep."
+        )
+    (u_centre, u_scale), (y_centre, y_scale) = moments(all_inputs(data)[:, moving]), moments(all_outputs(data))
+    scaled = [Recording((u[:, moving] - u_centre) / u_scale, (y - y_centre) / y_scale) for u, y in data]
+    pieces = unbroken(scaled, _LEAST_STRETCH, _LOOP_ROWS)
+    loop = loop_of(pieces, Probes(data).inputs_repeat) if pieces else Loop()
+    if not loop.is_excited:
+        raise GpenvError(
+            "The inputs only answer the outputs, as a controller's do at a fixed set-point, so nothing excites the "
+            "plant. Move the set-point, or add a small signal to the controller's output."
+        )
+    return loop
+
+
+def _is_sines(signal: Array) -> bool:
+    """Whether a few narrow peaks of its spectrum hold all of it, and it is no mere drift."""
+    power = abs(np.fft.rfft((signal - signal.mean()) * np.blackman(len(signal)))) ** 2
+    total, has_periods = power.sum(), power.argmax() >= _PEAK_WIDTH
+    for _ in range(_FEW_SINES):
+        peak = power.argmax()
+        power[max(peak - _PEAK_WIDTH, 0) : peak + _PEAK_WIDTH + 1] = 0.0
+    return bool(has_periods and power[_PEAK_WIDTH:].sum() < _IMPURITY * total)
 
 
 def _spikes(y: Array, low: float, high: float) -> Mask:

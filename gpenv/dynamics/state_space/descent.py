@@ -1,7 +1,9 @@
-"""Fitting a `System` to the error of its free runs, by the method of Levenberg and Marquardt."""
+"""Fitting a `System` to the errors of its runs, by the method of Levenberg and Marquardt.
+
+They are free runs, or for a predictor the errors of one step ahead.
+"""
 
 import math
-import time
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,6 +14,7 @@ from gpenv.dynamics.recordings import Recording, all_outputs, delayed
 from gpenv.dynamics.state_space.curves import Curve
 from gpenv.dynamics.state_space.system import Sensitivities, System, Trace
 from gpenv.numerics import Array, Indices, threads
+from gpenv.numerics.jit import working_time
 
 CHUNK = 512  # samples whose derivatives are held at a time: they fit in the processor's cache
 _COEFFICIENT = 10.0  # the prior std of a coefficient's change, between signals that have a std of 1
@@ -23,6 +26,8 @@ _DAMPING_RISE, _DAMPING_FALL = 4, 6  # the factors after a step that fails, and 
 _SLIGHT_DAMPING = 1e-9  # of the step whose gain is only predicted
 _PATIENCE = 4  # steps, over which a descent's gain is judged
 _SAMPLE_ROWS = 500
+_FIRST_SAMPLES = 100  # of a recording, from which its first state is guessed
+_PINNED = 1e30  # the precision of a parameter that is not free
 _FAR = 1e6  # stds: a run that has diverged counts as no farther off
 
 
@@ -43,16 +48,22 @@ class Fit:
     delays: Indices  # of each input, in samples
     data: list[Recording]
     starts: Array  # the first state of each recording
-    deadline: float = math.inf  # of `time.monotonic`: past it, the search for a better system takes no more steps
+    deadline: float = math.inf  # of `working_time`: past it, the search for a better system takes no more steps
+    skipped: int = 0  # the first samples of each recording, which only fill the delays
+    most_knots: int = 24  # of a curve
 
     @property
     def is_overdue(self) -> bool:
-        return time.monotonic() > self.deadline
+        return working_time() > self.deadline
+
+    @cached_property
+    def runs(self) -> list[Recording]:
+        """The recordings as they reach the system."""
+        return [Recording(delayed(u, self.delays)[self.skipped :], y[self.skipped :]) for u, y in self.data]
 
     @cached_property
     def traces(self) -> list[Trace]:
-        pairs = zip(self.starts, self.data, strict=True)
-        return [self.system.run(start, delayed(u, self.delays)) for start, (u, _) in pairs]
+        return [self.system.run(start, u, y) for start, (u, y) in zip(self.starts, self.runs, strict=True)]
 
     @cached_property
     def signals(self) -> Array:
@@ -67,8 +78,8 @@ class Fit:
 
     @cached_property
     def errors(self) -> Array:
-        """The errors of the free runs at all samples, with 0 where the output is not known."""
-        y, run = all_outputs(self.data), np.concatenate([trace.y for trace in self.traces])
+        """The errors of the runs at all samples, with 0 where the output is not known."""
+        y, run = all_outputs(self.runs), np.concatenate([trace.y for trace in self.traces])
         return np.where(np.isnan(y), 0.0, np.fmax(np.fmin(y - run, _FAR), -_FAR))
 
     @cached_property
@@ -76,11 +87,22 @@ class Fit:
         """The sum of the squared errors of each output."""
         return np.asarray(np.einsum("ij,ij->j", self.errors, self.errors))
 
+    @cached_property
+    def counts(self) -> Indices:
+        """The number of known values of each output."""
+        return np.asarray(np.count_nonzero(~np.isnan(all_outputs(self.runs)), axis=0))
+
     @property
     def variances(self) -> Array:
         """The mean squared error of each output."""
-        known = sum(np.count_nonzero(~np.isnan(y), axis=0) for _, y in self.data)
-        return np.asarray(self.squared_errors / np.maximum(known, 1) + _LEAST_VARIANCE)
+        return np.asarray(self.squared_errors / np.maximum(self.counts, 1) + _LEAST_VARIANCE)
+
+    @cached_property
+    def criterion(self) -> float:
+        """Schwarz's criterion of a predictor: twice the negative log likelihood, and a price for each freedom."""
+        if not self.is_stable:
+            return math.inf
+        return float(self.counts @ np.log(self.variances) + self.system.freedoms * np.log(self.counts.max()))
 
     @property
     def misfit(self) -> float:
@@ -95,7 +117,8 @@ class Fit:
     @property
     def is_stable(self) -> bool:
         """Whether no mode grows. One that does can fit a recording well, and ruin any other. An integrator passes."""
-        return self.is_bounded and self.system.radius(self.sample) < 1 + 0.5 / max(len(u) for u, _ in self.data)
+        most = 1 + 0.5 / max(len(u) for u, _ in self.data)
+        return self.is_bounded and self.system.corrected_radius(self.sample) < most
 
     @cached_property
     def correlation_times(self) -> Array:
@@ -119,31 +142,46 @@ class Fit:
         return replace(self, system=self.system.with_parameters(own), starts=starts.reshape(self.starts.shape))
 
     def normal_equations(self, weights: Array) -> tuple[Array, Array]:
-        """Jᵀ W J and Jᵀ W e, with J the derivatives of the free runs by `parameters`."""
+        """Jᵀ W J and Jᵀ W e, with J the derivatives of the runs by `parameters`."""
         n, size = self.system.states, len(self.parameters)
         own = size - self.starts.size
         gram, gradient = np.zeros((size, size)), np.zeros(size)
-        for k, (trace, (_, y)) in enumerate(zip(self.traces, self.data, strict=True)):
-            part, pull = _normal_equations(self.system, trace, y, weights)
+        for k, (trace, (_, y)) in enumerate(zip(self.traces, self.runs, strict=True)):
+            part, pull = _normal_equations(self, trace, y, weights)
             places = np.append(np.arange(own), own + k * n + np.arange(n))
             gram[np.ix_(places, places)] += part
             gradient[places] += pull
         return gram, gradient
 
 
-def _normal_equations(system: System, trace: Trace, y: Array, weights: Array) -> tuple[Array, Array]:
-    sensitivities, size = Sensitivities(system), len(system.parameters) + system.states
+def _normal_equations(fit: Fit, trace: Trace, y: Array, weights: Array) -> tuple[Array, Array]:
+    sensitivities, size = Sensitivities(fit.system), len(fit.system.parameters) + fit.system.states
     scales = np.where(np.isnan(y), 0.0, np.sqrt(weights))
     errors = np.where(np.isnan(y), 0.0, scales * (y - trace.y))
     gram, gradient = np.zeros((size, size)), np.zeros(size)
     for rows in threads.chunks(len(y), CHUNK):
-        jacobian = sensitivities.along(trace.signals[rows])
+        if fit.is_overdue:
+            break
+        jacobian = sensitivities.along(trace.signals[rows], y[rows] - trace.y[rows])
         if scales[rows].any():
             jacobian *= scales[rows, :, None]
             jacobian = jacobian.reshape(-1, size)
             gram += jacobian.T @ jacobian
             gradient += errors[rows].ravel() @ jacobian
     return gram, gradient
+
+
+def started(fit: Fit, data: list[Recording]) -> Fit:
+    """The fit's system on these recordings, each from the state that best explains its first samples."""
+    system, n = fit.system, fit.system.states
+    starts = np.zeros((len(data), n))
+    for start, (u, y) in zip(starts, replace(fit, data=data).runs, strict=True):
+        u, y = u[:_FIRST_SAMPLES], y[:_FIRST_SAMPLES]
+        trace, known = system.run(start, u, y), ~np.isnan(y)
+        jacobian = Sensitivities(system).along(trace.signals, y - trace.y)[known, len(system.parameters) :]
+        if n and known.any() and np.isfinite(jacobian).all() and np.isfinite(trace.y).all():
+            start += np.linalg.lstsq(jacobian, (y - trace.y)[known], rcond=1e-4)[0]
+    return replace(fit, data=data, starts=starts)
 
 
 class Objective:
@@ -153,18 +191,21 @@ class Objective:
     states would, and the coefficients would make up for that.
     """
 
-    def __init__(self, fit: Fit, weights: Array) -> None:
+    def __init__(self, fit: Fit, weights: Array, held: float = _HELD) -> None:
         system = fit.system
         coefficients = system.coefficients
         self._weights, self._first = weights, fit.parameters
-        self._centre = np.where(np.arange(len(self._first)) < coefficients, self._first, 0.0)
+        self._centre = self._first.copy()
+        self._centre[coefficients : system.shape_edges[-1]] = self._centre[len(system.parameters) :] = 0.0
+        self._pinned = np.flatnonzero(~system.free)
         self._precision = linalg.block_diag(
             np.eye(coefficients) / _COEFFICIENT**2,
             *(curve.precision() for curve in system.curves),
+            np.diag(np.resize(fit.variances, system.gain.size)) / _COEFFICIENT**2,
             np.eye(fit.starts.size) / _FIRST_STATE**2,
         )
         basis = np.pad(system.basis_changes(), [(0, 0), (0, fit.starts.size)])
-        self._held = np.vstack([_size_constraints(fit), basis]) / _HELD
+        self._held = np.vstack([_size_constraints(fit), basis]) / held
 
     def __call__(self, fit: Fit) -> float:
         offset, drift = fit.parameters - self._centre, self._held @ (fit.parameters - self._first)
@@ -175,7 +216,10 @@ class Objective:
         gram, gradient = fit.normal_equations(self._weights)
         offset, drift = fit.parameters - self._centre, self._held @ (fit.parameters - self._first)
         curvature = gram + self._precision + self._held.T @ self._held
-        return curvature, gradient - self._precision @ offset - drift @ self._held
+        gradient = gradient - self._precision @ offset - drift @ self._held
+        curvature[self._pinned] = curvature[:, self._pinned] = gradient[self._pinned] = 0.0
+        curvature[self._pinned, self._pinned] = _PINNED
+        return curvature, gradient
 
 
 def _size_constraints(fit: Fit) -> Array:
@@ -217,14 +261,14 @@ def expected_gain(fit: Fit, weights: Array) -> float:
 def descend(fit: Fit, steps: int, tolerance: float = 0.0) -> Fit:
     """The fit after at most so many steps. It ends once a few have removed under `tolerance` of the objective."""
     objective, damping = Objective(fit, fit.weights), _FIRST_DAMPING
-    losses = [objective(fit)]
+    losses, stays_stable = [objective(fit)], fit.system.is_predictor and fit.is_stable
     for _ in range(steps):
         if fit.is_overdue:
             break
         curvature, gradient = objective.linearised(fit)
         while damping < _MOST_DAMPING:
             trial = fit.with_parameters(fit.parameters + _step(curvature, gradient, damping))
-            if objective(trial) < losses[-1] and trial.is_bounded:
+            if objective(trial) < losses[-1] and (trial.is_stable if stays_stable else trial.is_bounded):
                 break
             damping *= _DAMPING_RISE
         else:
@@ -237,7 +281,7 @@ def descend(fit: Fit, steps: int, tolerance: float = 0.0) -> Fit:
 
 
 def standardised(fit: Fit) -> Fit:
-    """The same free runs, with the sizes that the priors and the damping expect.
+    """The same runs, with the sizes that the priors and the damping expect.
 
     The states are uncorrelated with a std of 1, and go from the slowest to the fastest. Each curve's argument has a std
     of 1, and so has the curve, whose linear part moves to `matrix`.
@@ -245,12 +289,15 @@ def standardised(fit: Fit) -> Fit:
     system, x = fit.system, fit.signals[:, : fit.system.states]
     for k, z in enumerate(system.arguments(fit.signals).T):
         system = _standardised_curve(system, k, z)
-    centre = x.mean(axis=0)
-    spread = (x - centre).T @ (x - centre) / len(x)
-    changes = np.diff(x, axis=0)
-    floor = np.diag(1e-10 * spread.diagonal() + 1e-12)
-    basis = linalg.eigh(changes.T @ changes, spread + floor)[1].T
+    centre = np.where(np.arange(system.states) < system.disturbances, 0.0, x.mean(axis=0))
+    basis = linalg.block_diag(*map(_whitening, np.hsplit(x - centre, [system.disturbances])))
     return replace(fit, system=system.in_basis(centre, basis), starts=(fit.starts - centre) @ basis.T)
+
+
+def _whitening(x: Array) -> Array:
+    spread, changes = x.T @ x / len(x), np.diff(x, axis=0)
+    floor = np.diag(1e-10 * spread.diagonal() + 1e-12)
+    return np.asarray(linalg.eigh(changes.T @ changes, spread + floor)[1].T)
 
 
 def _standardised_curve(system: System, k: int, z: Array) -> System:
