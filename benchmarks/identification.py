@@ -4,6 +4,7 @@ import os
 import subprocess
 import tempfile
 import tracemalloc
+import warnings
 from functools import partial
 
 import numpy as np
@@ -13,8 +14,8 @@ import gpenv
 from benchmarks import machine, sysid_peers
 from gpenv.tables import Table
 
-SEEDS = (11, 12, 13)  # the method was tuned with seeds under 10
-SEEDS_OF = {"cascaded tanks": (21, 22, 23)}  # and on this record with the three above too
+SEEDS = (11, 12, 13)  # of the simulated plants
+REAL_SEEDS = range(31, 39)  # the method was tuned with seeds under 10, and 71
 SECONDS = 240
 RECORDS = {  # the files' stem, their tests, the outputs that set the state, the unit, and the plant's known order
     "Wiener-Hammerstein": ("wiener_hammerstein", ["test"], 50, "mV", 6),
@@ -36,21 +37,20 @@ def _errors(name, values):
 
 def _identified(data, name, seed):
     (train, *tests), first = _recordings(data, name), RECORDS[name][2]
+    warnings.filterwarnings("ignore", "The time ran out")
     model, seconds = machine.timed(partial(gpenv.identify, *train, SECONDS, seed, progress=False))
     figures = []
     for u, y in tests:
         run, std = model.simulate(u, y[:first], return_std=True)
         figures.append([sysid_peers.rmse(y, run, first), np.mean((abs(y - run) <= 1.96 * std)[first:])])
-    if (name, seed) == ("cascaded tanks", 21):
+    if (name, seed) == ("cascaded tanks", REAL_SEEDS[0]):
         model.name_outputs(["level (V)"])
         model.plot(u, y, machine.PICTURES / "free-run.png")
-    return np.array(figures), seconds, model.candidates[0]["kind"]
+    return np.array(figures), seconds, model.candidates[0]["kind"], bool(model.untried)
 
 
 def _peer(data, name, peer):
     """PEER_PYTHON names a Python that has both peers."""
-    if "PEER_PYTHON" not in os.environ:
-        return "not run"
     _, _, first, _, states = RECORDS[name]
     with tempfile.TemporaryDirectory() as folder:
         np.savez(f"{folder}/records.npz", *_recordings(data, name))
@@ -60,24 +60,25 @@ def _peer(data, name, peer):
     return f"{_errors(name, errors)}, {seconds:.0f} s"
 
 
-def _job(data, name, what):
-    return _identified(data, name, what) if isinstance(what, int) else _peer(data, name, what)
+def peers(data, plants):
+    names = ["jax-sysid", "SysIdentPy"]
+    for name in plants or RECORDS if "PEER_PYTHON" in os.environ else ():
+        yield {"record": name, **dict(zip(names, machine.on_all_cores(partial(_peer, data, name), names), strict=True))}
 
 
 def real(data, plants):
-    peers = ["jax-sysid", "SysIdentPy"]
     for name in plants or RECORDS:
-        results = machine.on_all_cores(partial(_job, data, name), [*SEEDS_OF.get(name, SEEDS), *peers])
-        figures, seconds, kinds = map(np.array, zip(*results[: len(SEEDS)], strict=True))
+        results = machine.on_all_cores(partial(_identified, data, name), REAL_SEEDS)
+        figures, seconds, kinds, is_cut = map(np.array, zip(*results, strict=True))
         in_band = figures[:, :, 1]
         yield {
             "record": name,
-            "RMSE, worst seed": _errors(name, figures[:, :, 0].max(axis=0)),
-            "best seed": _errors(name, figures[:, :, 0].min(axis=0)),
+            "RMSE, median": _errors(name, np.median(figures[:, :, 0], axis=0)),
+            "worst seed": _errors(name, figures[:, :, 0].max(axis=0)),
             "in the band": f"{in_band.min():.1%} to {in_band.max():.1%}",
             "longest": f"{seconds.max():.0f} s",
+            "cut short": f"{is_cut.sum()} of {len(is_cut)}",
             "chosen": ", ".join(f"`{kind}`" for kind in sorted(set(kinds))),
-            **dict(zip(peers, results[len(SEEDS) :], strict=True)),
         }
 
 
