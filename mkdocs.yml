@@ -46,6 +46,7 @@ nav:
       - fitting.md
       - models.md
       - identification.md
+      - forecasting.md
       - discovery.md
       - shield.md
       - wrapping.md
@@ -73,6 +74,7 @@ nav:
       - measured/dynamics.md
       - measured/shielding.md
       - measured/accuracy.md
+      - measured/identifying.md
       - choosing.md
       - measured/tracking.md
       - measured/steering.md
