@@ -19,7 +19,8 @@ def of_system(system: System) -> dict[str, Any]:
 
 def to_system(record: dict[str, Any]) -> System:
     parts: dict[str, Any] = {"gain": np.zeros((record["states"], 0)), **record}  # a file of version 1 has none
-    system = System(**parts | {"curves": tuple(Curve(**curve) for curve in record["curves"])})
+    parts["curves"] = tuple(Curve(**curve) for curve in record["curves"])
+    system = System(**parts)
     system.require_consistent()
     return system
 
