@@ -22,8 +22,15 @@ class Correction(NamedTuple):
     def std(self, own_variances: Array) -> Array:
         return np.asarray(self.factor * np.sqrt(np.maximum(own_variances, 0.0) + self.floor**2))
 
+    def factors_ahead(self, outputs: int) -> Array:
+        unchecked = np.maximum(self.factor, 1.0) * np.ones((len(HORIZONS), outputs))
+        return unchecked if self.ahead is None else self.ahead
+
     def forecast_std(self, own_variances: Array) -> Array:
         own, horizons = np.sqrt(np.maximum(own_variances, 0.0)), np.arange(1, len(own_variances) + 1)
-        if self.ahead is None:
-            return np.asarray(np.maximum(self.factor, 1.0) * own)
-        return np.asarray(own * np.column_stack([np.interp(horizons, HORIZONS, factors) for factors in self.ahead.T]))
+        factors = [np.interp(horizons, HORIZONS, column) for column in self.factors_ahead(own.shape[1]).T]
+        return np.asarray(own * np.column_stack(factors))
+
+    def widened(self, by: Array) -> "Correction":
+        """By a factor for each output."""
+        return Correction(self.factor * by, self.floor, self.factors_ahead(len(by)) * by)

@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpenv import checks
-from gpenv.dynamics import change, frames, reporting
-from gpenv.dynamics.recordings import Recording, after_last_gap, input_rows, longest_recording, output_rows
+from gpenv.dynamics import change, forecast_band, frames, reporting
+from gpenv.dynamics.recordings import Recording, after_last_gap, all_outputs, input_rows, longest_recording, output_rows
 from gpenv.dynamics.simulator import Simulator
+from gpenv.dynamics.spikes import without_spikes
 from gpenv.dynamics.warm_starts import PAST, errors_of_one_step
 from gpenv.errors import DivergenceError, GpenvError
 from gpenv.numerics import LASTING, Array
@@ -44,8 +45,12 @@ class DynamicModel(Simulator):
     def fit(self, u: Any, y: Any, *, skip_missing: bool = False, dt: float | None = None) -> Self: ...
 
     @abstractmethod
-    def _taking_in(self, data: list[Recording], keeps_earlier: bool) -> Self:
-        """A copy of the same size that has learned from these recordings too, or from them alone."""
+    def _taking_in(self, data: list[Recording]) -> Self:
+        """A copy of the same size that has learned from these recordings too."""
+
+    @abstractmethod
+    def _anew(self, data: list[Recording]) -> Self:
+        """A model of the same size that is fitted to these recordings from the beginning."""
 
     def update(self, u: Any, y: Any, *, skip_missing: bool = False, dt: float | None = None) -> Self:
         """Takes in further recordings, and keeps its size. If they contradict the earlier ones, it lets those go."""
@@ -55,8 +60,18 @@ class DynamicModel(Simulator):
             raise GpenvError(f"The model takes a sample every {self.dt:g} s, and dt is {dt:g} s. Resample the data.")
         u, y, dt = frames.timed(u, y, self._signals, self.dt or dt)
         data = self._further(u, y, skip_missing)
-        keeps_earlier = not change.contradicts(self._taking_in, data, self._input_spreads)
-        self.__dict__ = vars(self._taking_in(data, keeps_earlier)) | {"dt": dt, "_running": None}
+        _, low, high = self._fitted_extent
+        usual = np.nanquantile(np.vstack([all_outputs(data), low, high]), [0.1, 0.9], axis=0)
+        data = without_spikes(data, np.minimum(low, usual[0]), np.maximum(high, usual[1]))
+        is_surprised = forecast_band.shortfalls(self, data).max() > 1
+        if is_surprised and change.contradicts(data, self._taking_in, self._anew, self._input_spreads):
+            updated = self._anew(data)
+        else:
+            updated = self._taking_in(data)
+            if is_surprised:
+                updated.band_correction = updated.band_correction.widened(forecast_band.shortfalls(updated, data)[0])
+        names = {name: getattr(self, name) for name in ("input_names", "target_name", "target_names")}
+        self.__dict__ = vars(updated) | names | {"dt": dt, "_running": None}
         return self
 
     @property
@@ -104,14 +119,18 @@ class DynamicModel(Simulator):
         An output that is NaN was not measured.
         """
         own, offset = self._parts(state)
-        measured = output_rows(checks.in_order("y", y, self.target_names), self._outputs, gaps=True)
+        measured = output_rows(checks.in_order("y", y, self.output_names()), self._outputs, gaps=True)
         if len(measured) != 1:
             raise GpenvError(f"observe takes one sample, but y has shape {np.shape(y)}. Use start for many.")
+        _, low, high = self._fitted_extent
+        if np.any(abs(measured - (low + high) / 2) > self._room() * np.where(high > low, high - low, np.inf)):
+            raise GpenvError(f"y is {measured[0].tolist()}, far beyond all the data. If the sensor failed, give NaN.")
         return self._corrected(own, offset, self._sample(u), measured[0])
 
     def _corrected(self, own: Array, offset: Array, u: Array, measured: Array) -> Array:
         own, y = self._run(own, u, offset)
-        self._check_range(y, measured[None] if np.isfinite(measured).all() else y[:0])
+        if not np.isfinite(y).all():
+            raise DivergenceError("The model's state has overflowed. Start it anew.")
         surprise = np.where(np.isnan(measured), 0.0, measured - y[0])
         return np.concatenate([own + self._gain @ surprise, LASTING * offset + _RATE * surprise])
 

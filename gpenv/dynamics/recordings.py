@@ -21,6 +21,14 @@ class Recording(NamedTuple):
     y: Array  # (samples, outputs)
 
 
+class Loop(NamedTuple):
+    """How a controller made the inputs of some recordings. By default none did."""
+
+    is_closed: bool = False  # whether the inputs answer the outputs so much that a free run would mislead
+    least_delay: int = 0  # 1 if a row's inputs answer that row's outputs, and so cannot have caused them
+    is_excited: bool = True  # whether the inputs do anything but answer the outputs
+
+
 def all_inputs(data: Sequence[Recording]) -> Array:
     """The inputs of the recordings, end to end."""
     return np.concatenate([recording.u for recording in data])
@@ -134,13 +142,10 @@ def moments(rows: Array) -> tuple[Array, Array]:
     return centre, np.where(varies, np.nanstd(rows, axis=0), 1.0)
 
 
-def interpolated(y: Array) -> Array:
-    """The outputs with straight lines across their gaps, and 0 for one that has no value."""
-    filled, samples = np.nan_to_num(y), np.arange(len(y))
-    for column, known in zip(filled.T, ~np.isnan(y.T), strict=True):
-        if known.any():
-            column[:] = np.interp(samples, samples[known], column[known])
-    return filled
+def held_over_gaps(y: Array) -> Array:
+    """The outputs with the last known value in each gap, or 0 before the first. A line would tell of the next one."""
+    last_known = np.maximum.accumulate(np.where(np.isnan(y), 0, np.arange(len(y))[:, None]), axis=0)
+    return np.asarray(np.nan_to_num(np.take_along_axis(y, last_known, axis=0)))
 
 
 def after_last_gap(rows: Array) -> Array:

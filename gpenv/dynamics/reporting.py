@@ -1,10 +1,12 @@
 """What a control engineer looks at first: poles, gains, dead times, step responses and residuals."""
 
+import contextlib
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpenv.dynamics.forecaster import Forecaster
+from gpenv.errors import DivergenceError
 from gpenv.numerics import ROUNDING, Array
 
 _TIME_CONSTANTS, _GROWTH = 5, 2.3  # of a step response: it ends after so many, or once it has grown tenfold
@@ -35,7 +37,8 @@ def of(model: Forecaster, state: Array, u: Array, residuals: Array, is_stable: b
     rates = -np.log(abs(poles))
     with np.errstate(divide="ignore"):
         time_constants = np.where(abs(rates) < ROUNDING, np.inf, 1 / rates)
-    steps, stds = _step_responses(model, state, u, len(A) + _duration(time_constants), len(C))
+    samples = len(A) + min(_duration(time_constants), _LONGEST if is_stable else _OF_A_RAMP)
+    steps, stds = _bounded_step_responses(model, state, u, samples, len(C))
     has_begun = abs(steps) > _FIRST_SIGN * abs(steps).max(axis=0, initial=0.0)
     dead_times = np.where(has_begun.any(axis=0), has_begun.argmax(axis=0), np.nan)
     gains = C @ np.linalg.lstsq(np.eye(len(A)) - A, B)[0] + D if is_stable else np.nan * D
@@ -45,7 +48,7 @@ def of(model: Forecaster, state: Array, u: Array, residuals: Array, is_stable: b
 
 def _moved_by_inputs(A: Array, B: Array, C: Array, D: Array) -> tuple[Array, Array, Array, Array]:
     """The system without the states that no input reaches."""
-    moved = B.any(axis=1)
+    moved = B.any(axis=1) if B.size else np.arange(len(A)) < len(A) - len(C)  # of a series: all but the offsets
     for _ in A:
         moved = moved | A[:, moved].any(axis=1)
     return A[np.ix_(moved, moved)], B[moved], C[:, moved], D
@@ -56,8 +59,19 @@ def _duration(time_constants: Array) -> int:
     if np.isinf(slowest):
         return _OF_A_RAMP
     if slowest < 0:
-        return int(min(-_GROWTH * slowest, _OF_A_RAMP))
-    return int(np.clip(_TIME_CONSTANTS * slowest, _SHORTEST, _LONGEST))
+        return int(-_GROWTH * slowest)
+    return int(max(_TIME_CONSTANTS * slowest, _SHORTEST))
+
+
+def _bounded_step_responses(
+    model: Forecaster, state: Array, u: Array, samples: int, outputs: int
+) -> tuple[Array, Array]:
+    """They end before a nonlinear model runs away."""
+    while samples > 1:
+        with contextlib.suppress(DivergenceError):
+            return _step_responses(model, state, u, samples, outputs)
+        samples //= 2
+    return _step_responses(model, state, u, 1, outputs)
 
 
 def _step_responses(model: Forecaster, state: Array, u: Array, samples: int, outputs: int) -> tuple[Array, Array]:

@@ -93,12 +93,14 @@ def band_holds(case: Case) -> bool:
 RULES = (forecasts, leaves_the_state, linearizes, skips_a_missing_reading, has_no_lasting_offset, band_holds)
 
 
-def check_forecaster(model: Forecaster, u: ArrayLike, y: ArrayLike) -> None:
+def check_forecaster(model: Forecaster, u: ArrayLike | None, y: ArrayLike) -> None:
     """Raises `AssertionError` if a fitted model breaks the protocol. Give 200 or more samples of its plant."""
-    inputs, outputs = checks.finite("u", u), checks.finite("y", y)
+    outputs = checks.finite("y", checks.in_order("y", y, getattr(model, "target_names", None)))
+    ordered = checks.in_order("u", u, getattr(model, "input_names", None))
+    inputs = np.zeros((len(outputs), 0)) if u is None else checks.finite("u", ordered)
     if not len(inputs) == len(outputs) >= _LEAST:
         raise GpenvError(
             f"u has {len(inputs)} samples and y has {len(outputs)}. Give as many of each, at least {_LEAST}."
         )
     outputs = outputs[:, 0] if outputs.shape[1:] == (1,) else outputs
-    enforce(f"The forecaster {type(model).__name__}", RULES, Case(model, inputs.reshape(len(inputs), -1), outputs))
+    enforce(f"The forecaster {type(model).__name__}", RULES, Case(model, np.column_stack([inputs]), outputs))

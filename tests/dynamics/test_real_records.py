@@ -258,3 +258,58 @@ def test_the_band_of_a_forecast_holds_at_each_horizon():
             inside.append(abs(run - y[t : t + 50]) < 1.96 * std)
         state = model.observe(state, u[t], y[t])
     assert_allclose(np.mean(inside, axis=0)[[0, 9, 49]], 0.94, atol=0.05)
+
+
+@pytest.mark.parametrize("every", [2, 10])
+def test_an_output_may_be_read_less_often_than_the_input_moves(every):
+    u, y = lag(3400)
+    sparse = np.where(np.arange(3400) % every, np.nan, 1e-3 * y)
+    model = gpenv.StateSpace(curves=0).fit(u, sparse, skip_missing=True)
+    assert (1e3 * model.simulate(u) - y).std() < 0.025
+
+
+def test_an_unstable_plant_gets_no_integrator_beside_its_pole():
+    for seed in range(3):
+        random, level, rows = np.random.default_rng(seed), 0.0, []
+        for wanted in held(random, 1000):
+            reading = level + random.normal(0, 0.02)
+            rows.append([3 * (wanted - reading), reading])
+            level = 1.05 * level + 0.1 * rows[-1][0]
+        u, y = np.transpose(rows)
+        assert_allclose(gpenv.identify(u, y, LONG).report(u, y).poles, [1.05], atol=0.01)
+
+
+def test_an_update_follows_a_new_level_and_dead_time_across_gaps():
+    model, (u, y) = gpenv.StateSpace().fit(*lag()), lag(1000, seed=1, delay=7)
+    report = model.update(np.where(np.arange(1000) % 90, u, np.nan), y + 20, skip_missing=True).report(u, y + 20)
+    assert (report.gains.item(), report.dead_times.item()) == pytest.approx((1, 7), rel=0.03)
+
+
+@pytest.mark.parametrize("kind", ["linear", "lags"])
+def test_an_update_skips_a_spike_and_widens_a_band_that_falls_short(kind, random):
+    model, (u, y) = KINDS[kind]().fit(*lag(3400)), lag(600, seed=1)
+    y = y + random.normal(0, 0.06, 600)
+    with pytest.warns(gpenv.GpenvWarning, match="1 wild values"):
+        model.update(u, np.where(np.arange(600) == 300, 9999, y))
+    assert model.report(u, y).gains.item() == pytest.approx(1, rel=0.05)
+    gpenv.testing.check_forecaster(model, u, y)
+
+
+def test_a_dead_sensor_lets_nothing_go(random):
+    model = gpenv.StateSpace().fit(*lag())
+    assert len(model.update(lag(300, seed=1)[0], random.normal(0, 0.02, 300)).state()["data"]) == 2
+
+
+def test_observe_refuses_a_wild_reading_and_takes_named_ones():
+    model = gpenv.identify(*frames(0.1), LONG)
+    state, row = model.start([0.0]), {"valve": 0.5, "level": 0.1}
+    assert_allclose(model.observe(state, row, row), model.observe(state, 0.5, 0.1))
+    with pytest.raises(gpenv.GpenvError, match="far beyond all the data"):
+        model.observe(state, 0.0, 9999.0)
+
+
+def test_a_series_has_poles_and_is_a_forecaster(random):
+    y = coloured(random, 1000, 0.7)
+    model = gpenv.Narx(output_lags=1, size=20, sample=200, starts=1, rounds=0, mean="linear").fit(None, y)
+    assert_allclose(model.report(None, y).poles, [0.7], atol=0.1)
+    gpenv.testing.check_forecaster(model, None, y)

@@ -247,3 +247,13 @@ def test_a_campaign_of_format_1_goes_on_in_batches_and_with_a_new_response(tmp_p
     readings = campaign.agent().history.readings
     assert np.array_equal(readings[:-3, :-1], before, equal_nan=True) and readings[-3:, -1].tolist() == [1, 1, 1]
     assert campaign.ask()["done"] and not campaign.status()["drifting"]
+
+
+@pytest.mark.parametrize("name", ["v1/narx", "v1/narx-filters", "v2/narx-increments", "v2/state-space"])
+def test_a_dynamic_model_of_an_earlier_release_forecasts(name, tmp_path):
+    model = gpenv.load(copied(Path(__file__).parent / f"{name}.gpenv", tmp_path))
+    state, level = model.start(POINTS[:1]), model.simulate(POINTS)[0] + 0.1
+    for _ in range(600):
+        state = model.observe(state, POINTS[0], level)
+    assert_allclose(model.forecast(state, POINTS[[0, 0, 0]])[0], level, atol=0.01)
+    assert model.dt is None

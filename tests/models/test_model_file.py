@@ -52,7 +52,7 @@ np.save("results.npy", results)
 
 def test_holds_only_json_and_plain_arrays(saved):
     with np.load(saved, allow_pickle=False) as archive:
-        assert json.loads(archive["model.json"])["format_version"] == 1
+        assert json.loads(archive["model.json"])["format_version"] == 2
         assert {archive[name].dtype.kind for name in archive if name != "model.json"} == {"f"}
 
 
@@ -66,8 +66,8 @@ def test_a_truncated_or_damaged_file_is_named(saved):
 
 
 def test_a_newer_file_asks_for_an_upgrade(saved):
-    rewrite(saved, lambda header: header.update(format_version=2))
-    with pytest.raises(gpenv.GpenvError, match=r"newer format version 2.*Upgrade"):
+    rewrite(saved, lambda header: header.update(format_version=3))
+    with pytest.raises(gpenv.GpenvError, match=r"newer format version 3.*Upgrade"):
         gpenv.load(saved)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpenv import checks
-from gpenv.dynamics import frames
+from gpenv.dynamics import forecast_band, frames
 from gpenv.dynamics.band import Correction
 from gpenv.dynamics.dynamic_model import DynamicModel
 from gpenv.dynamics.lags import Lags
@@ -98,6 +98,12 @@ class Narx(DynamicModel, file_tag="narx"):
     def stable(self) -> bool:
         """Whether the outputs come to rest when the inputs are held, by the model's mean slopes over its data."""
         self._fitted_extent  # noqa: B018  (one that has no data is refused)
+        if self._summary["radius"] is None:  # a file of version 1 has none, but its model has points of the data
+            from gpenv.dynamics.narx import free_run
+
+            first = self._models[0]
+            X = first.expansion().centres if Ability.EXPANSION in first.abilities else np.zeros((0, 0))
+            self._summary["radius"] = free_run.pole_radius(self._models, X, self.lags.output) if len(X) else 0.0
         return not self._increments and self._summary["radius"] < 1
 
     def fit(self, u: Any, y: Any, *, skip_missing: bool = False, check: bool = True, dt: float | None = None) -> Self:
@@ -162,7 +168,7 @@ class Narx(DynamicModel, file_tag="narx"):
         except GpenvError:  # too little is left to learn from
             return
         band = calibration.widened_band(folds, refits)
-        self.band_correction = band._replace(ahead=calibration.forecast_factors(self, data))
+        self.band_correction = band._replace(ahead=forecast_band.factors(self, data))
 
     def _free_run_rmse(self, u: Array, y: Array) -> Array:
         """The RMSE of each output in a free run over this recording. It is infinite if the run diverges."""
@@ -182,17 +188,21 @@ class Narx(DynamicModel, file_tag="narx"):
     def _input_spreads(self) -> Array:
         return np.asarray(self._summary["input_spreads"])
 
-    def _taking_in(self, data: list[Recording], keeps_earlier: bool) -> Self:
+    def _anew(self, data: list[Recording]) -> Self:
+        inputs, outputs = zip(*self._usable(data), strict=True)
+        return copy.deepcopy(self).fit(list(inputs), list(outputs), skip_missing=True)
+
+    def _usable(self, data: list[Recording]) -> list[Recording]:
+        """Without the pieces between gaps that are too short for the lags. If all are, they are refused."""
+        return self._long_enough([recording for recording in data if len(recording.y) > self.order] or data)
+
+    def _taking_in(self, data: list[Recording]) -> Self:
         """The earlier recordings are in the static model, which takes in more rows by its own `update`."""
-        X, targets = self._rows(self._with_targets(self._long_enough(data)), self.filters)
+        X, targets = self._rows(self._with_targets(self._usable(data)), self.filters)
         narx = copy.copy(self)
         vars(narx).pop("_runner", None)
-        if keeps_earlier:
-            narx.model = copy.deepcopy(self.model)
-            narx.model.update(X, self._as_given(targets))
-        else:
-            narx.model = _fitted(copy.deepcopy(self._model_for(self._outputs)), X, targets)
-            narx._summarise(data, X, targets)
+        narx.model = copy.deepcopy(self.model)
+        narx.model.update(X, self._as_given(targets))
         narx._extent = self._fitted_extent.including(data)
         return narx
 
@@ -363,7 +373,7 @@ class Narx(DynamicModel, file_tag="narx"):
             "error_variance": np.atleast_1d(summary["error_variance"]),
             "first": summary.get("first", (low + high) / 2),
             "input_spreads": summary.get("input_spreads", np.zeros(summary["inputs"])),
-            "radius": summary.get("radius", 0.0),
+            "radius": summary.get("radius"),
         }
         return narx
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from gpenv.dynamics.recordings import Recording, interpolated
+from gpenv.dynamics.recordings import Recording, held_over_gaps
 from gpenv.numerics import SMALL, Array
 
 _ROWS_A_WEIGHT = 10
@@ -46,7 +46,7 @@ def rows(data: Sequence[Recording], order: int) -> tuple[Array, Array]:
     """The regressors of an `Arx`, and the outputs. Those are NaN where they are not known, or lack their past."""
     regressors, targets = [], []
     for u, y in data:
-        past = lagged(np.hstack([u, interpolated(y)]), range(1, order + 1))
+        past = lagged(np.hstack([u, held_over_gaps(y)]), range(1, order + 1))
         regressors.append(np.column_stack([np.ones(len(u)), u, past]))
         targets.append(np.where(np.arange(len(y))[:, None] < order, np.nan, y))
     return np.concatenate(regressors), np.concatenate(targets)

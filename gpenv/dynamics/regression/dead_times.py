@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gpenv.dynamics.lags import MOST_LAGS
-from gpenv.dynamics.recordings import Recording, delayed, interpolated, spread_out
+from gpenv.dynamics.recordings import Recording, delayed, held_over_gaps, spread_out
 from gpenv.dynamics.regression.arx import lagged, residuals
 from gpenv.numerics import SMALL, Array, Indices
 
@@ -48,7 +48,7 @@ def _losses(data: Sequence[Recording], delays: Indices, column: int, least: int)
         known = _ORDER + np.flatnonzero(np.isfinite(y[_ORDER:]).all(axis=1))
         rows = known[spread_out(len(known), 1 + int(share * len(u)))]
         others = lagged(np.delete(delayed(u, delays), column, axis=1), range(_ORDER + 1))[rows]
-        base = np.column_stack([np.ones(len(rows)), others, lagged(interpolated(y), range(1, _ORDER + 1))[rows]])
+        base = np.column_stack([np.ones(len(rows)), others, lagged(held_over_gaps(y), range(1, _ORDER + 1))[rows]])
         parts.append((base, y[rows], u[np.maximum(rows[:, None] - lags, 0), column]))
     base, y, slid = map(np.concatenate, zip(*parts, strict=True))
     if len(y) <= base.shape[1] + 2 * _ORDER:

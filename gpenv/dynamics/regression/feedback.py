@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from gpenv.dynamics.recordings import Recording
+from gpenv.dynamics.recordings import Loop, Recording
 from gpenv.dynamics.regression import arx
 from gpenv.numerics import SMALL, Array
 
@@ -19,14 +19,6 @@ _STEP_SAMPLES = 5  # over which the sign of a step response is read
 _SIGN = 3.0  # the evidence that lies in the sign of a loop, or in a past that shows no loop, as a number of weights
 _NO_FREEDOM = 1e-6  # of an input's variance
 _EXACT = 2e-3  # the share of a variance that a relation with next to no noise leaves
-
-
-class Loop(NamedTuple):
-    """By default it is open."""
-
-    is_closed: bool = False  # whether the inputs answer the outputs so much that a free run would mislead
-    least_delay: int = 0  # 1 if a row's inputs answer that row's outputs, and so cannot have caused them
-    is_excited: bool = True  # whether the inputs do anything but answer the outputs
 
 
 class _Rows(NamedTuple):

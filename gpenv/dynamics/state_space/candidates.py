@@ -68,15 +68,23 @@ class Scaled(NamedTuple):
 
     def is_better_than(self, summed: "Scaled") -> bool:
         """By Schwarz's criterion. An unstable fit pays only for its poles, since to miss one is the worse error."""
-        freedoms = self.fit.system.outputs
+        own, other = self.fit.system, summed.fit.system
         if abs(self._poles).max() <= 1:
-            freedoms = max(self.fit.system.freedoms - summed.fit.system.freedoms, freedoms)
+            freedoms = max(own.freedoms - other.freedoms, own.outputs)
+        else:
+            freedoms = own.outputs if other.plant_states < own.plant_states else -own.outputs
         return bool(self.unlikelihood + freedoms * np.log(self.fit.counts.max()) < summed.unlikelihood)
 
 
 def pieces(data: list[Recording], skipped: int, values: int = _FITTED) -> list[Recording]:
     """What a predictor is fitted to. It may be unstable, and so cannot run free across a gap."""
     return unbroken(data, skipped + _LEAST_ROWS, values // data[0].y.shape[1])
+
+
+def _has_neighbours(data: list[Recording]) -> bool:
+    """Whether enough samples with all outputs follow each other, as the first estimate of a predictor needs."""
+    known = [np.asarray(np.isfinite(y).all(axis=1)) for _, y in data]
+    return bool(sum(np.sum(own[1:] & own[:-1]) for own in known) > sum(map(len, known)) / 5)
 
 
 class Candidates:
@@ -94,9 +102,7 @@ class Candidates:
     def trials(self, others: Sources | None = None) -> Iterator[Trial]:
         """The linear predictors. Then, unless the plant is linear, the searches in turn, with any `others`."""
         folds, wanted, sources = self._folds, self._wanted, {}
-        can_predict = bool(pieces(folds.data, self._skipped)) and all(
-            pieces(own, self._skipped) for own in folds.training
-        )
+        can_predict = all(_has_neighbours(pieces(data, self._skipped)) for data in folds.training)
         if can_predict and not wanted.curves:
             if (wanted.states, wanted.delays, wanted.increments) == (None, None, None):
                 sources = {name: self._classic(name) for name in _CLASSICS}

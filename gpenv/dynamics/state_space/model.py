@@ -122,19 +122,25 @@ class StateSpace(DynamicModel, file_tag="state-space"):
     def _input_spreads(self) -> Array:
         return np.asarray(all_inputs(self._data).std(axis=0))
 
-    def _taking_in(self, data: list[Recording], keeps_earlier: bool) -> Self:
+    def _anew(self, data: list[Recording]) -> Self:
+        size: dict[str, Any] = {"states": self.states, "curves": self.curves, "increments": self.increments}
+        model = type(self)(**self._options | size).fit([u for u, _ in data], [y for _, y in data], skip_missing=True)
+        model._options = self._options
+        return model
+
+    def _taking_in(self, data: list[Recording]) -> Self:
         from gpenv.dynamics.state_space import growth
         from gpenv.dynamics.state_space.candidates import pieces
         from gpenv.dynamics.state_space.descent import started
 
         old, scaling = self._fit, self._estimate.scaling
-        earlier, more = self._data if keeps_earlier else [], [recording for recording in data if len(recording.u)]
+        earlier, more = self._data, [recording for recording in data if len(recording.u)]
         if old.system.is_predictor:
             fit = started(old, scaling.applied(pieces(earlier + more, old.skipped)))
         else:
             plant = slice(self._estimate.system.disturbances, None)
             rests = [self._at_rest(u[0])[plant][: old.system.states] for u, _ in more]
-            starts = np.vstack([old.starts[: len(earlier)], *rests])
+            starts = np.vstack([old.starts, *rests])
             fit = replace(old, data=scaling.applied(earlier + more), starts=starts)
         if not fit.data or not fit.is_bounded:
             raise GpenvError("The model is unchanged, because it runs away on these inputs. Fit to all data anew.")

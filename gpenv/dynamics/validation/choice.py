@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from gpenv.dynamics import forecast_band
 from gpenv.dynamics.band import Correction
 from gpenv.dynamics.dynamic_model import DynamicModel
 from gpenv.dynamics.validation import calibration
@@ -107,7 +108,7 @@ def chosen(
         model = best.finish(limit.fit)
         limit.allows("the end of the last fit", limit.fit)
         band = Correction() if folds.loop.is_closed else calibration.fitted_band(folds, best)
-        model.band_correction = band._replace(ahead=calibration.forecast_factors(model, folds.data))
+        model.band_correction = band._replace(ahead=forecast_band.factors(model, folds.data))
     model.candidates, model.untried = candidates, limit.untried
     if limit.untried:
         message = f"The time ran out, and cut the search short. It did not get to: {'; '.join(limit.untried)}."

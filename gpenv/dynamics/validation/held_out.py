@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpenv.dynamics.dynamic_model import DynamicModel
-from gpenv.dynamics.recordings import Recording, after_last_gap, all_inputs, all_outputs, spread_out, stretches
-from gpenv.dynamics.regression.feedback import Loop
+from gpenv.dynamics.recordings import Loop, Recording, after_last_gap, all_inputs, all_outputs, spread_out, stretches
 from gpenv.dynamics.validation.probes import Probes
 from gpenv.dynamics.warm_starts import PAST, errors_ahead, errors_of_one_step, known_rmse, run_errors
 from gpenv.numerics import Array, Mask
@@ -167,8 +166,12 @@ class Folds:
         if self._at_rest:
             return of_free_runs
         pairs = list(zip(models, self._hidden, strict=True))
-        shorter = [self._rmse([errors(*pair) for pair in pairs]) for errors in (self._one_step, self._ahead)]
-        return np.asarray(np.sqrt(np.mean(np.square([*shorter, of_free_runs]), axis=0)))
+        squares = of_free_runs**2
+        for errors_of in (self._one_step, self._ahead):
+            errors = [errors_of(*pair) for pair in pairs]
+            is_known = ~np.isnan(self._joined(errors)).all(axis=0)  # gaps may leave a forecast no past
+            squares = squares + np.where(is_known, self._rmse(errors), of_free_runs) ** 2
+        return np.asarray(np.sqrt(squares / 3))
 
     def _joined(self, errors: Iterable[Array]) -> Array:
         return np.concatenate([np.zeros((0, len(self.spreads))), *errors])
@@ -185,7 +188,10 @@ class Folds:
 
     def leaves_only_noise(self, trial: Trial) -> bool:
         """Whether the trial's errors are white although the inputs are smooth, as a fault of the model would be too."""
-        autocorrelation = np.nanmean(trial.errors[1:] * trial.errors[:-1], axis=0) / known_rmse(trial.errors) ** 2
+        products = trial.errors[1:] * trial.errors[:-1]
+        autocorrelation = (
+            np.nansum(products, axis=0) / np.isfinite(products).sum(axis=0) / known_rmse(trial.errors) ** 2
+        )
         chance = np.count_nonzero(~np.isnan(trial.errors), axis=0) ** -0.5
         u = all_inputs(self.data)
         is_smooth = u.size > 0 and np.all(np.diff(u, axis=0).std(axis=0) <= _SMOOTH * u.std(axis=0))

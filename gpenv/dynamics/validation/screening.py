@@ -8,23 +8,22 @@ import numpy as np
 from gpenv import checks
 from gpenv.dynamics.recordings import (
     LEAST_SAMPLES,
+    Loop,
     Recording,
     all_inputs,
     all_outputs,
     moments,
     recordings,
-    stretches,
     unbroken,
 )
-from gpenv.dynamics.regression.feedback import Loop, loop_of
 from gpenv.dynamics.simulator import Extent
+from gpenv.dynamics.spikes import without_spikes
 from gpenv.dynamics.validation.probes import Probes
 from gpenv.errors import GpenvError, GpenvWarning
 from gpenv.numerics import Array, Mask
 
 _MOST_STRETCHES = 100  # each has its own first state to be fitted
 _LEAST_STRETCH = 20  # samples: a shorter recording shows little but its own first state
-_WILD = 5.0  # a value is wild if it lies outside the middle 98% of its output by so many times their range
 _LOOP_ROWS = 10_000
 _FEW_SINES, _IMPURITY = 2, 1e-4  # so many sines are too few, if no more than that share of the power lies beside them
 _PEAK_WIDTH = 3  # bins to either side of a sine, under Blackman's window
@@ -48,7 +47,7 @@ def informative(u: Any, y: Any, skip_missing: bool) -> list[Recording]:
     _, low, high = Extent.of(kept)
     if np.any(low == high):
         raise GpenvError(f"{_which('output', low == high)} constant, and shows no dynamics. Leave it out.")
-    kept = _without_wild(kept)
+    kept = without_spikes(kept, *np.nanquantile(all_outputs(kept), [0.01, 0.99], axis=0))
     constant = np.ptp(all_inputs(kept), axis=0) == 0
     if len(constant) and constant.all():
         raise GpenvError(
@@ -63,6 +62,8 @@ def informative(u: Any, y: Any, skip_missing: bool) -> list[Recording]:
 
 def exciting_loop(data: list[Recording]) -> Loop:
     """Whether the recordings were made under feedback. It refuses inputs that cannot show what the plant does."""
+    from gpenv.dynamics.regression.feedback import loop_of
+
     moving = np.ptp(all_inputs(data), axis=0) > 0
     if not moving.any():
         return Loop()
@@ -91,27 +92,6 @@ def _is_sines(signal: Array) -> bool:
         peak = power.argmax()
         power[max(peak - _PEAK_WIDTH, 0) : peak + _PEAK_WIDTH + 1] = 0.0
     return bool(has_periods and power[_PEAK_WIDTH:].sum() < _IMPURITY * total)
-
-
-def _spikes(y: Array, low: float, high: float) -> Mask:
-    """The values far outside `low` and `high` that an output jumps to and back from. A true peak fades."""
-    reach, found = _WILD * (high - low), np.zeros(len(y), dtype=bool)
-    for part in stretches(np.maximum(y - high, low - y) > reach) if reach > 0 else ():
-        edges = [np.ptp(y[row - 1 : row + 1]) for row in (part.start, part.stop) if 0 < row < len(y)]
-        found[part] = not any(edge < reach for edge in edges)
-    return found
-
-
-def _without_wild(data: list[Recording]) -> list[Recording]:
-    """The recordings with NaN for each wild output, which has more squared error than all others together."""
-    low, high = np.nanquantile(all_outputs(data), [0.01, 0.99], axis=0)
-    marks = [np.column_stack(list(map(_spikes, y.T, low, high))) for _, y in data]
-    found = all_outputs(data)[np.concatenate(marks)]
-    if not len(found):
-        return data
-    message = f"y holds {len(found)} wild values, such as {found[0]:g}. They count as missing."
-    warnings.warn(message, GpenvWarning, stacklevel=4)
-    return [Recording(u, np.where(wild, np.nan, y)) for (u, y), wild in zip(data, marks, strict=True)]
 
 
 def _which(signal: str, flags: Mask) -> str:
