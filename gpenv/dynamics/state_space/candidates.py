@@ -69,10 +69,12 @@ class Scaled(NamedTuple):
     def is_better_than(self, summed: "Scaled") -> bool:
         """By Schwarz's criterion. An unstable fit pays only for its poles, since to miss one is the worse error."""
         own, other = self.fit.system, summed.fit.system
-        if abs(self._poles).max() <= 1:
-            freedoms = max(own.freedoms - other.freedoms, own.outputs)
+        if other.plant_states >= own.plant_states:  # the sum is no pole of this fit, so it must earn its place
+            freedoms = -own.outputs
+        elif abs(self._poles).max() > 1:
+            freedoms = own.outputs
         else:
-            freedoms = own.outputs if other.plant_states < own.plant_states else -own.outputs
+            freedoms = max(own.freedoms - other.freedoms, own.outputs)
         return bool(self.unlikelihood + freedoms * np.log(self.fit.counts.max()) < summed.unlikelihood)
 
 
@@ -197,7 +199,7 @@ class Candidates:
 
     def _best_linear(self) -> Iterator[Trial]:
         """Schwarz's criterion has paid for its size."""
-        folds, best = self._folds, self._linear
+        folds, best = self._folds, self._linear._replace(fit=linear.with_fewer_weights(self._linear.fit))
         fits = [self._refitted(best, data, self._limit.search) for data in folds.training]
 
         def finish(deadline: float) -> Any:

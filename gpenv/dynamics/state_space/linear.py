@@ -114,3 +114,17 @@ def with_best_delays(fit: Fit, least: Indices, most: Indices) -> Fit:
                 break
             fit = moved
     return fit
+
+
+def with_fewer_weights(fit: Fit) -> Fit:
+    """A sampled plant's input mostly passes the states. Such an input needs one weight less, behind a shorter delay."""
+    for column in np.flatnonzero(fit.delays).tolist():
+        n, matrix = fit.system.states, fit.system.matrix.copy()
+        matrix[n:, n + column] = 0.0
+        system = replace(fit.system, matrix=matrix, indirect=(*fit.system.indirect, column))
+        shorter = fit.delays - (np.arange(len(fit.delays)) == column)
+        others = [
+            settled(started(replace(fit, system=system, delays=each), fit.data)) for each in (shorter, fit.delays)
+        ]
+        fit = best([fit, *others])
+    return fit

@@ -52,6 +52,7 @@ class System:
     gain: Array  # (states, outputs); with no columns, the system takes no measurements
     disturbances: int = 0
     is_loaded: bool = False
+    indirect: tuple[int, ...] = ()  # the inputs that reach the outputs only through the states
 
     @property
     def is_predictor(self) -> bool:
@@ -103,6 +104,7 @@ class System:
         matrix, directions, gain = (np.ones(part.shape, bool) for part in (self.matrix, self.directions, self.gain))
         m = self.disturbances
         matrix[:m, m:] = directions[:, :m] = False
+        matrix[self.states :, self.states + np.array(self.indirect, np.intp)] = False
         matrix[self.plant, :m] = gain[self.plant] = self.is_loaded
         return np.concatenate([matrix, directions, np.ones(self.arrays.shapes.size, bool), gain], axis=None)
 
@@ -128,7 +130,7 @@ class System:
         shapes = parameters[first_shape : self.shape_edges[-1]].reshape(-1, 2)
         gain = parameters[self.shape_edges[-1] :].reshape(self.gain.shape)
         curves = tuple(Curve(curve.knots, shapes[edges[k] : edges[k + 1]]) for k, curve in enumerate(self.curves))
-        return System(self.states, matrix, directions, curves, gain, self.disturbances, self.is_loaded)
+        return replace(self, matrix=matrix, directions=directions, curves=curves, gain=gain)
 
     def with_curve(self, k: int, curve: Curve) -> "System":
         return replace(self, curves=(*self.curves[:k], curve, *self.curves[k + 1 :]))
