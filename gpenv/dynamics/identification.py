@@ -26,7 +26,7 @@ _QUICK_PATIENCE, _QUICK_TRIALS = 2, 15  # of each search in `from_rest`
 _LAST_SAMPLE, _FINISHING = 1000, 5.0  # rows, and the seconds that their hyperparameters may take
 _LARGE_COST = 15  # of a large model, in fits of a small one
 _PENALTY = 1.05  # the factor on a Narx's score, as on that of a StateSpace of a few states and curves
-_FILTER_PARTS = 5  # on a short record its penalty follows its parts: each output lag, or its filters
+_MANY_PARTS = 5  # for the penalty of a Narx on filters, or on one move, which it is free to learn by heart
 _MOST_REGRESSORS = 40
 _DOUBLING = (1, 2, 4, 8, 16, 32)
 
@@ -141,7 +141,7 @@ def _series_lags() -> Iterator[dict[str, Any]]:
 
 
 def _narx_trials(folds: Folds, choices: Iterator[dict[str, Any]], seed: int, limit: TimeLimit) -> Iterator[Trial]:
-    """Small models with each choice of lags, and then a large one with the best."""
+    """Small models with each choice of lags. The best lags then get a thorough one, and a large one."""
     from gpenv.numerics.jit import working_time
 
     best: Trial | None = None
@@ -152,10 +152,9 @@ def _narx_trials(folds: Folds, choices: Iterator[dict[str, Any]], seed: int, lim
             if best is None or trial.score < best.score:
                 best, best_lags, took = trial, lags, working_time() - started
             yield trial
-    if best is not None and limit.allows("a larger model on lags", limit.search, _LARGE_COST * took):
-        trial = _narx_trial(folds, best_lags, _LARGE | {"seed": seed}, limit)
-        if trial is not None:
-            yield trial
+    for options in (_SMALL | {"sample": _LAST_SAMPLE}, _LARGE) if best is not None else ():
+        if limit.allows("larger models on lags", limit.search, _LARGE_COST * took):
+            yield from filter(None, [_narx_trial(folds, best_lags, options | {"seed": seed}, limit)])
 
 
 def _narx_trial(
@@ -185,6 +184,6 @@ def _narx_trial(
     except GpenvError:
         return None
     size = {"size": options["size"]} if "size" in options else {}
-    parts = _FILTER_PARTS if lags.get("filters") else 1 + len(unfitted.lags.output)
+    parts = _MANY_PARTS if lags.get("filters") or folds.probes.is_one_move else 1 + len(unfitted.lags.output)
     penalty = folds.penalty(parts) if folds.is_short or folds.loop.is_closed or folds.probes.is_one_move else _PENALTY
     return folds.trial({"kind": "Narx", **lags, **size}, models, penalty, finish)
