@@ -15,7 +15,7 @@ from benchmarks import machine, sysid_peers
 from gpenv.tables import Table
 
 SEEDS = (11, 12, 13)  # of the simulated plants
-REAL_SEEDS = range(31, 39)  # the method was tuned with seeds under 10, and 71
+REAL_SEEDS = range(41, 49)  # the method was tuned with seeds under 40, and 71
 SECONDS = 240
 RECORDS = {  # the files' stem, their tests, the outputs that set the state, the unit, and the plant's known order
     "Wiener-Hammerstein": ("wiener_hammerstein", ["test"], 50, "mV", 6),
