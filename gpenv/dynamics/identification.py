@@ -26,7 +26,7 @@ _QUICK_PATIENCE, _QUICK_TRIALS = 2, 15  # of each search in `from_rest`
 _LAST_SAMPLE, _FINISHING = 1000, 5.0  # rows, and the seconds that their hyperparameters may take
 _LARGE_COST = 15  # of a large model, in fits of a small one
 _PENALTY = 1.05  # the factor on a Narx's score, as on that of a StateSpace of a few states and curves
-_MANY_PARTS = 5  # for the penalty of a Narx on filters, or on one move, which it is free to learn by heart
+_FILTER_PARTS = 5  # on a short record its penalty follows its parts: each output lag, or its filters
 _MOST_REGRESSORS = 40
 _DOUBLING = (1, 2, 4, 8, 16, 32)
 
@@ -106,6 +106,8 @@ def _trials(folds: Folds, seed: int, limit: TimeLimit) -> Iterator[Trial]:
     if not folds.data[0].u.shape[1]:
         return choice.in_turn(folds, on_lags(_series_lags()), limit)
     candidates = StateSpace(seed=seed).candidates_on(folds, limit)
+    if folds.probes.is_one_move:  # a model on lags is free to learn it by heart
+        return candidates.trials()
     lags = _lags_under_feedback(candidates.dead_times) if folds.loop.is_closed else _lags(folds)
     return candidates.trials(on_lags(lags))
 
@@ -184,6 +186,6 @@ def _narx_trial(
     except GpenvError:
         return None
     size = {"size": options["size"]} if "size" in options else {}
-    parts = _MANY_PARTS if lags.get("filters") or folds.probes.is_one_move else 1 + len(unfitted.lags.output)
-    penalty = folds.penalty(parts) if folds.is_short or folds.loop.is_closed or folds.probes.is_one_move else _PENALTY
+    parts = _FILTER_PARTS if lags.get("filters") else 1 + len(unfitted.lags.output)
+    penalty = folds.penalty(parts) if folds.is_short or folds.loop.is_closed else _PENALTY
     return folds.trial({"kind": "Narx", **lags, **size}, models, penalty, finish)

@@ -5,6 +5,7 @@ import pandas
 import pytest
 from click.testing import CliRunner
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import signal
 
 import gpenv
 from gpenv.cli import main
@@ -175,3 +176,12 @@ def test_the_command_reports_plots_and_saves(record, tmp_path, monkeypatch):
     shown = command("identify", "train.csv", "--target", "p", "--inputs", "a", "--seconds", LONG).stdout
     assert "StateSpace(states=" in shown and "train, free run" in shown
     assert "smaller --initial" in command("identify", "train.csv", "--target", "p", "--initial", 9999).stderr
+
+
+@pytest.mark.slow
+def test_one_move_that_repeats_gets_a_small_model(random):
+    u = np.tile(np.repeat([0.0, 2.0, -1.0, 0.5], 150), 6)
+    y = signal.lfilter([0, 0.1], [1, -0.9], np.tanh(u)) + random.normal(0, 0.002, len(u))
+    model = gpenv.identify(u, y, LONG)
+    assert {each["kind"] for each in model.candidates} == {"StateSpace"} and model.states + model.curves <= 2
+    assert (model.simulate(u) - y).std() < 0.003
