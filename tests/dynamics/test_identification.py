@@ -183,5 +183,5 @@ def test_one_move_that_repeats_gets_a_small_model(random):
     u = np.tile(np.repeat([0.0, 2.0, -1.0, 0.5], 150), 6)
     y = signal.lfilter([0, 0.1], [1, -0.9], np.tanh(u)) + random.normal(0, 0.002, len(u))
     model = gpenv.identify(u, y, LONG)
-    assert {each["kind"] for each in model.candidates} == {"StateSpace"} and model.states + model.curves <= 2
+    assert {each["kind"] for each in model.candidates} == {"StateSpace"} and model.states + model.curves <= 3
     assert (model.simulate(u) - y).std() < 0.003

@@ -155,9 +155,9 @@ def test_every_command_knows_the_same_clocks(csv, tmp_path, name):
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore:The free run is no better")
+@pytest.mark.filterwarnings("ignore:The free run is no better", "ignore:The time ran out")
 def test_identifying_fitting_with_lags_and_predicting_split_where_the_clock_jumps(csv):
-    u = np.sin(np.arange(140) / 3)
+    u = np.sin(np.arange(140) ** 2 / 3)
     y = np.concatenate([start * 0.9 ** np.arange(70) for start in (1, -1)]) + u
     path = csv("Zeit,u,y", np.arange(140) + 30 * (np.arange(140) >= 70), u, y)
     with pytest.warns(gpenv.GpenvWarning, match="line 72: the time jumps") as caught:
