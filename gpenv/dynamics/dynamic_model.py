@@ -58,7 +58,7 @@ class DynamicModel(Simulator):
             return self.fit(u, y, skip_missing=skip_missing, dt=dt)
         if dt is not None and self.dt is not None and not np.isclose(dt, self.dt):
             raise GpenvError(f"The model takes a sample every {self.dt:g} s, and dt is {dt:g} s. Resample the data.")
-        u, y, dt = frames.timed(u, y, self._signals, self.dt or dt)
+        u, y, dt = frames.timed(u, y, self.signal_names, self.dt or dt)
         data = self._further(u, y, skip_missing)
         _, low, high = self._fitted_extent
         usual = np.nanquantile(np.vstack([all_outputs(data), low, high]), [0.1, 0.9], axis=0)
@@ -182,7 +182,7 @@ class DynamicModel(Simulator):
 
         With a `path`, it draws them there. Of several recordings it takes the longest.
         """
-        u, y, _ = frames.timed(u, y, self._signals, self.dt)
+        u, y, _ = frames.timed(u, y, self.signal_names, self.dt)
         inputs, outputs = recording = longest_recording(self._further(u, y, skip_missing=True))
         if self.stable:
             state = self.start(inputs.mean(axis=0, keepdims=True))

@@ -47,13 +47,14 @@ def timed(u: Any, y: Any, signals: Collection[str] = (), dt: float | None = None
     else:
         pairs = [(u, y)]
     tables = [_tables("u", [own_u]) + _tables("y", [own_y]) for own_u, own_y in pairs]
-    if not any(clock.clocks(table, signals) for own in tables for table in own):
-        return u, y, clock.sample_time(itertools.chain(*tables), signals, dt)
-    dt, pieces = clock.sample_time(itertools.chain(*tables), signals, dt), []
-    for pair, own in zip(pairs, tables, strict=True):
-        timing = [table for table in own if clock.clocks(table, signals)]
-        times = [each.name for table in timing for each in clock.clocks(table, signals)]
-        edges = [0, *(clock.jumps(timing[0], signals, dt) if timing else ()), None]
+    dt = clock.sample_time(itertools.chain(*tables), signals, dt)
+    clocks = [[(table, each.name) for table in own for each in clock.clocks(table, signals)] for own in tables]
+    if not any(clocks):
+        return u, y, dt
+    pieces = []
+    for pair, own in zip(pairs, clocks, strict=True):
+        times = [name for _, name in own]
+        edges = [0, *(clock.jumps(own[0][0], signals, dt) if own else ()), None]
         pieces += [[_piece(part, slice(*ends), times) for part in pair] for ends in itertools.pairwise(edges)]
     inputs, outputs = map(list, zip(*pieces, strict=True))
     if len(pieces) == 1:

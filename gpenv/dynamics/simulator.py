@@ -119,16 +119,16 @@ class Simulator(SingleOutput):
         return rows[:, 0] if self._outputs == 1 else rows
 
     @property
-    def _signals(self) -> list[str]:
+    def signal_names(self) -> list[str]:
         return [*(self.input_names or ()), *(self.output_names() or ())]
 
     def _ordered(self, y: Any) -> Any:
-        frames.require_rate(y, self._signals, self.dt)
+        frames.require_rate(y, self.signal_names, self.dt)
         is_table = hasattr(y, "columns") or self._outputs > 1
         return checks.in_order("y", y, self.output_names() if is_table else None)
 
     def _ordered_inputs(self, u: Any) -> Any:
-        frames.require_rate(u, self._signals, self.dt)
+        frames.require_rate(u, self.signal_names, self.dt)
         return checks.in_order("The table", u, self.input_names)
 
     def _further(self, u: Any, y: Any, skip_missing: bool = False) -> list[Recording]:

@@ -25,13 +25,9 @@ def _stretches(known: Mask, jumps: Iterable[int]) -> list[slice]:
     ]
 
 
-def _signals(model: Any) -> list[str]:
-    return [*(model.input_names or ()), *(model.output_names() or ())]
-
-
 def recordings_of(model: Any, table: Table, rows: Array) -> tuple[list[Array], list[Array]]:
     """The inputs and the output, which is the last column, of each stretch that is longer than the lags."""
-    order, jumps = model.order, clock.jumps(table, _signals(model), model.dt)
+    order, jumps = model.order, clock.jumps(table, model.signal_names, model.dt)
     complete = complete_rows(table, rows, "The recording is split there.")
     parts = [rows[part] for part in _stretches(complete, jumps) if part.stop - part.start > max(order, 1)]
     if not parts:
@@ -63,7 +59,7 @@ def free_runs(model: Any, table: Table, first: int, outputs: int) -> Array:
 
     A run starts from the `first` values of the targets, which without names are the last columns.
     """
-    signals = _signals(model)
+    signals = model.signal_names
     times = [] if signals else [each.name for each in clock.clocks(table)]
     names = [name for name in table.names if name not in times]
     unnamed_inputs = names[: -outputs if first else None] or names

@@ -12,6 +12,7 @@ from gpenv.dynamics.recordings import spread_out
 from gpenv.kernels.expansion import Bundle
 from gpenv.models.model import Ability, Model
 from gpenv.numerics import LASTING, Array, Indices, recursions, threads
+from gpenv.numerics.poles import pole_radius
 
 _WINDOW = 256  # samples, over which the model's errors count as correlated
 _OVERFLOW = 1e100
@@ -104,14 +105,14 @@ def _feedback(
     return used, np.ascontiguousarray(factors[:, used])
 
 
-def pole_radius(models: Sequence[Model], X: Array, lags: Indices) -> float:
+def mean_radius(models: Sequence[Model], X: Array, lags: Indices) -> float:
     """The size of the largest pole, with the models' mean slopes over some rows of X."""
     count, order = len(models), int(lags.max(initial=0))
     columns = (count * (lags[:, None] - 1) + np.arange(count)).ravel()
     companion, rows = np.eye(count * order, k=-count), X[spread_out(len(X), _WINDOW)]
     for row, model in zip(companion, models, strict=False):
         row[columns] = slopes(model, rows, X.std(axis=0)[: len(columns)]).mean(axis=0)
-    return float(abs(np.linalg.eigvals(np.nan_to_num(companion))).max(initial=0.0))
+    return pole_radius(np.nan_to_num(companion))
 
 
 def slopes(model: Model, X: Array, spreads: Array) -> Array:

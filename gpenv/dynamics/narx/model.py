@@ -103,7 +103,7 @@ class Narx(DynamicModel, file_tag="narx"):
 
             first = self._models[0]
             X = first.expansion().centres if Ability.EXPANSION in first.abilities else np.zeros((0, 0))
-            self._summary["radius"] = free_run.pole_radius(self._models, X, self.lags.output) if len(X) else 0.0
+            self._summary["radius"] = free_run.mean_radius(self._models, X, self.lags.output) if len(X) else 0.0
         return not self._increments and self._summary["radius"] < 1
 
     def fit(self, u: Any, y: Any, *, skip_missing: bool = False, check: bool = True, dt: float | None = None) -> Self:
@@ -148,7 +148,7 @@ class Narx(DynamicModel, file_tag="narx"):
             "input_spreads": all_inputs(data).std(axis=0),
             "error_variance": np.mean(errors**2, axis=0),
             "first": outputs[np.isfinite(outputs).all(axis=1).argmax()],
-            "radius": free_run.pole_radius(self._models, X, self.lags.output),
+            "radius": free_run.mean_radius(self._models, X, self.lags.output),
         }
 
     def _model_for(self, outputs: int) -> Any:

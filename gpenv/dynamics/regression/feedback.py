@@ -9,6 +9,7 @@ from scipy import special
 from gpenv.dynamics.recordings import Loop, Recording
 from gpenv.dynamics.regression import arx
 from gpenv.numerics import SMALL, Array
+from gpenv.numerics.poles import pole_radius
 
 _MOST_ORDER, _MOST_WEIGHTS = 10, 60
 _CHANCE = 1e-3  # of finding feedback where there is none
@@ -77,7 +78,7 @@ def _radius_and_share(rows: _Rows, answers_at_once: bool) -> tuple[float, float]
     companion = np.vstack([of_outputs, np.eye((order - 1) * outputs, order * outputs)])
     surprises = arx.lagged(rows.y - X @ weights, range(max(min(_ANSWER, count // (10 * outputs)), 1)))
     left = _squares(np.column_stack([np.ones(count), surprises]), rows.u) * count / (count - surprises.shape[1])
-    return float(abs(np.linalg.eigvals(companion)).max()), float(np.max(1 - left / (rows.u.var(axis=0) + SMALL)))
+    return pole_radius(companion), float(np.max(1 - left / (rows.u.var(axis=0) + SMALL)))
 
 
 def _past_outputs_matter(rows: _Rows) -> bool:

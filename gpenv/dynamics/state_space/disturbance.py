@@ -6,22 +6,23 @@ import numpy as np
 
 from gpenv.dynamics.recordings import Recording, unbroken
 from gpenv.dynamics.state_space.descent import Fit, descend, standardised, started
-from gpenv.dynamics.state_space.system import System, pole_radius
+from gpenv.dynamics.state_space.system import System
 from gpenv.numerics import LASTING, SMALL
+from gpenv.numerics.poles import pole_radius
 
 _POLES = (0.9, 0.0)  # from which the first and the second state of each output start
 _LEAST_ROWS, _MOST_ROWS = 10, 5000
 _STEPS, _TOLERANCE = 30, 1e-3
 
 
-def with_more(fit: Fit, steps: int = _STEPS) -> Fit:
+def with_more(fit: Fit) -> Fit:
     """The predictor with one more state of the disturbance for each output, after a descent."""
     count, m = fit.system.outputs, fit.system.disturbances
     pole, new = _POLES[min(m // count, 1)], np.arange(count)
     system = replace(fit.system.with_states(0, count), disturbances=m + count)
     system.matrix[new, new], system.gain[new, new] = pole, np.sqrt((1 - pole**2) / fit.variances)
     grown = replace(fit, system=system, starts=np.pad(fit.starts, [(0, 0), (count, 0)]))
-    return descend(grown, steps, _TOLERANCE)
+    return descend(grown, _STEPS, _TOLERANCE)
 
 
 def of_errors(fit: Fit) -> System:

@@ -134,18 +134,19 @@ class StateSpace(DynamicModel, file_tag="state-space"):
         from gpenv.dynamics.state_space.descent import started
 
         old, scaling = self._fit, self._estimate.scaling
-        earlier, more = self._data, [recording for recording in data if len(recording.u)]
+        more = [recording for recording in data if len(recording.u)]
+        together = self._data + more
         if old.system.is_predictor:
-            fit = started(old, scaling.applied(pieces(earlier + more, old.skipped)))
+            fit = started(old, scaling.applied(pieces(together, old.skipped)))
         else:
             plant = slice(self._estimate.system.disturbances, None)
             rests = [self._at_rest(u[0])[plant][: old.system.states] for u, _ in more]
             starts = np.vstack([old.starts, *rests])
-            fit = replace(old, data=scaling.applied(earlier + more), starts=starts)
+            fit = replace(old, data=scaling.applied(together), starts=starts)
         if not fit.data or not fit.is_bounded:
             raise GpenvError("The model is unchanged, because it runs away on these inputs. Fit to all data anew.")
         with np.errstate(all="ignore"):
-            return self._copy_with(growth.refined(fit), scaling, earlier + more)
+            return self._copy_with(growth.refined(fit), scaling, together)
 
     def predict(self, u: ArrayLike, y: ArrayLike, return_std: bool = False) -> Any:
         """Predicts each output one step ahead, from the inputs and the measured outputs before it.

@@ -9,8 +9,9 @@ from scipy import linalg
 
 from gpenv.dynamics.recordings import longest_recording, spread_out
 from gpenv.dynamics.state_space.descent import Fit, correlation_time
-from gpenv.dynamics.state_space.system import System, pole_radius
+from gpenv.dynamics.state_space.system import System
 from gpenv.numerics import Array, state_space
+from gpenv.numerics.poles import pole_radius
 
 _SETTLING_TIMES, _LEAST_SETTLING, _MOST_SETTLING = 25, 2000, 200_000  # in time constants, and in samples
 _DISTURBANCES = (0.0, 1e-8, 1e-6, 1e-4, 1e-2)  # of the states' variances, in each sample

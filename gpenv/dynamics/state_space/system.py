@@ -9,14 +9,11 @@ from scipy import linalg
 
 from gpenv.dynamics.state_space.curves import Curve
 from gpenv.numerics import SMALL, Array, Indices, Mask, state_space
+from gpenv.numerics.poles import pole_radius
 
 # The shares that are tried, of an outer slope's excess over the curve's mean slope.
 _EXCESS_SHARES = np.array([1, 0.5, 0.25, 0.1, 0])
 MOST_STATES, MOST_CURVES = 20, 10
-
-
-def pole_radius(matrix: Array) -> float:
-    return float(abs(np.linalg.eigvals(matrix)).max(initial=0.0))
 
 
 class Trace(NamedTuple):
