@@ -1,5 +1,6 @@
 """A plant on a bench: set, wait, read. All that is not particular to one protocol."""
 
+import itertools
 import math
 import time
 import warnings
@@ -22,7 +23,7 @@ from gpenv.plants.env import float32_slack
 from gpenv.plants.plant import Plant
 
 _SCAN = 0.02  # seconds between two looks at whether a controller has taken a value in
-_TRIES = 4  # of each step of a way
+_TRIES = 8  # of each step of a way
 
 Finding = TypeVar("Finding")
 
@@ -213,12 +214,12 @@ class Bench(ABC):
         return count is None or (not isinstance(count, str) and count != last)
 
     def follow(self, way: Array) -> None:
-        """Plays a way to the safe start. It passes a step that keeps failing, and raises unless the last holds."""
-        for inputs in way[:-1]:
+        """Plays a way to the safe start. It leaves out a step that keeps failing only if the next is in reach."""
+        for inputs, next_inputs in itertools.pairwise(way):
             try:
                 self._pass_through(inputs)
             except BenchError as error:
-                if isinstance(error, Unreachable):
+                if isinstance(error, Unreachable) or not self.in_reach(self.locate(way), next_inputs):
                     raise
         if len(way):
             self._insist(self._set, way[-1])

@@ -1,5 +1,6 @@
 """Whatever goes wrong, nothing journalled is lost, nothing unchecked is set, and the bench ends at the safe start."""
 
+import contextlib
 import itertools
 import os
 import signal
@@ -12,6 +13,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import gpenv
+from gpenv.benches.kinds import open_bench
 from gpenv.runs import journal
 from tests.benches import rigs
 
@@ -161,11 +163,24 @@ def test_a_step_of_the_way_home_that_is_refused_is_tried_again(is_last, bench, w
     walk.witness.assert_all_was_well()
 
 
-def test_a_step_of_the_way_home_that_stays_refused_is_passed_over(bench, walk, machine):
+def test_a_step_of_the_way_home_that_stays_refused_is_not_jumped_over(bench, walk, machine):
     def jam(spent):
         machine.refuses = lambda name, value: spent == 6 and name == "gas" and 2.8 < value < 3.2
 
-    assert walk.drive(bench().file, on_measured=jam)["done"] and machine.is_home
+    file = bench().file
+    with pytest.raises(gpenv.GpenvError, match=r"MAY NOT BE AT THE SAFE START.*refuses"):
+        walk.drive(file, on_measured=jam)
+    assert 3.2 < machine.values["gas"] < 3.2 + STEP
+    jam(0)
+    assert walk.drive(file)["done"]
+    walk.witness.assert_all_was_well()
+
+
+def test_a_refused_step_is_left_out_where_the_next_is_in_reach_without_it(bench, machine):
+    machine.values["gas"], machine.refuses = 2.9, lambda name, value: name == "gas" and 2.6 < value < 2.8
+    with contextlib.closing(open_bench(rigs.plant(STEP), bench().file)) as made:
+        made.follow(np.array([[2.7, 30], [2.5, 30], [2, 30]]))
+    assert_allclose(machine.settings, [[2.5, 30], [2, 30]])
 
 
 def test_a_bench_that_stays_stuck_is_not_called_home(bench, walk, machine):
@@ -227,11 +242,11 @@ def test_while_it_drives_nothing_else_may_write_or_drive(bench, walk):
     assert walk.drive(file, on_measured=meddle)["budget"] == 6
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_takes_it_home_even_if_it_comes_again(number, bench, campaign, machine):
+@pytest.mark.parametrize(("number", "protocol"), [(signal.SIGINT, "opcua"), (signal.SIGTERM, "modbus")])
+def test_a_signal_takes_it_home_even_if_it_comes_again(number, protocol, bench, campaign, machine):
     made = campaign(rigs.plant(STEP), budget=500)
     witness = Witness(machine, made)
-    command = [sys.executable, "-m", "gpenv", "drive", made.directory, "--bench", bench(settle=0.05).file]
+    command = [sys.executable, "-m", "gpenv", "drive", made.directory, "--bench", bench(protocol, settle=0.05).file]
     with subprocess.Popen(command) as process:
         rigs.until(lambda: np.any(abs(np.subtract(machine.setting, [2, 30])) > [STEP, 10 * STEP]))
         while not machine.is_home and process.poll() is None:
