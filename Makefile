@@ -22,7 +22,7 @@ lint: $(VENV)/.installed-dev
 docs: $(VENV)/.installed-dev
 	$(BIN)/mkdocs build --strict
 
-# ONLY names some of the benchmarks. DATA is a folder of public data sets: see docs/performance.md.
+# ONLY names some of the benchmarks. DATA is a folder of public data sets: see docs/measured/method.md.
 benchmarks: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks $(if $(DATA),--data "$(DATA)") $(if $(PLANTS),--plants "$(PLANTS)") $(ONLY)
 
