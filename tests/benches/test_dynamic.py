@@ -21,19 +21,24 @@ SOURCE = r"""
 #include <math.h>
 #include <stdbool.h>
 #include <stdlib.h>
-typedef struct { double value[3]; unsigned seed; } Lag; /* gas, wall, gain */
+typedef struct { double value[3]; unsigned seed; bool is_set; } Lag; /* gas, wall, gain */
 void *fmi3InstantiateCoSimulation() { return calloc(1, sizeof(Lag)); }
 void fmi3FreeInstance(Lag *lag) { free(lag); }
 int fmi3EnterInitializationMode() { return 0; }
-int fmi3ExitInitializationMode(Lag *lag) { lag->value[1] = 300 + lag->value[2] * lag->value[0]; return 0; }
-int fmi3SetFloat64(Lag *lag, unsigned *at, size_t n, double *x) { lag->value[*at] = *x; return 0; }
+int fmi3ExitInitializationMode(Lag *lag) {
+    lag->value[1] = 300 + lag->value[2] * lag->value[0];
+    lag->is_set = false;
+    return 0;
+}
+int fmi3SetFloat64(Lag *lag, unsigned *at, size_t n, double *x) { lag->value[*at] = *x; lag->is_set = true; return 0; }
 int fmi3GetFloat64(Lag *lag, unsigned *at, size_t n, double *x) {
     *x = lag->value[*at] + (*at == 1) * (rand_r(&lag->seed) / (double)RAND_MAX - 0.5);
-    return 0;
+    return lag->is_set ? 3 : 0; /* the standard wants a step between */
 }
 int fmi3DoStep(Lag *lag, double t, double h, bool a, bool *b, bool *ends) {
     lag->value[1] += (1 - exp(-h / 4)) * (300 + lag->value[2] * lag->value[0] - lag->value[1]);
     *ends = t >= 5000;
+    lag->is_set = false;
     return lag->value[0] > 9.9 ? 2 : 0; /* discard */
 }
 """
@@ -146,6 +151,16 @@ def test_an_fmu_starts_at_the_safe_start_keeps_its_own_time_and_says_where_it_fa
         with pytest.raises(gpenv.GpenvError, match="has ended the simulation at 5000 s"):
             for _ in range(2500):
                 env.step([2])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("settle", "wall"), [(0, 440), (100, 580)])
+def test_an_fmu_is_never_read_between_a_write_and_a_step(settle, wall, lag_fmu):
+    file = lag_fmu.with_name("settling.toml")
+    file.write_text(f"settle = {settle}\n{lag_fmu.read_text()}")
+    with gpenv.connect(gpenv.Plant([gpenv.Input("gas", 0, 10)], LAG.responses, [2]), file) as env:
+        env.reset()
+        assert_allclose(env.step([4])[0], wall, atol=0.5)
 
 
 @pytest.mark.slow

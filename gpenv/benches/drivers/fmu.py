@@ -16,6 +16,7 @@ _HOLDS = {
     **{f"Int{bits}": whole_numbers(bits, True) for bits in (8, 16, 32, 64)},
     **{f"UInt{bits}": whole_numbers(bits, False) for bits in (8, 16, 32, 64)},
 }  # fmt: skip
+_INSTANT = 1e-6  # seconds, since a step must be longer than 0
 
 
 class Fmu(Simulator):
@@ -43,6 +44,7 @@ class Fmu(Simulator):
         self._unpacked: str | None = None
         self._instance: Any = None
         self._time = 0.0
+        self._unstepped: dict[str, float] = {}  # what has been written since the last step
 
     def address(self, text: str) -> str:
         if text not in self._variables:
@@ -77,6 +79,7 @@ class Fmu(Simulator):
             self._instance.enterInitializationMode()
             self.write(values)
             self._instance.exitInitializationMode()
+        self._unstepped.clear()
 
     def advance(self, seconds: float) -> None:
         steps = 1 if self._step is None else max(round(seconds / self._step), 1)
@@ -86,8 +89,14 @@ class Fmu(Simulator):
             if outcome is not None and outcome[1]:  # FMI 3 asks for the end by terminateSimulation
                 raise GpenvError(f"The FMU has ended the simulation at {self._time:g} s.")
             self._time += seconds / steps
+        self._unstepped.clear()
 
     def read(self, addresses: Sequence[str]) -> list[float]:
+        """FMI allows no reading between a write and the next step, and an FMU may then give old values."""
+        if all(name in self._unstepped for name in addresses):
+            return [self._unstepped[name] for name in addresses]
+        if self._unstepped:
+            self.advance(self._step or _INSTANT)
         variables = [self._variables[name] for name in addresses]
         with _translated("cannot be read"):
             return [float(getattr(self._instance, f"get{each.type}")([each.valueReference])[0]) for each in variables]
@@ -104,6 +113,7 @@ class Fmu(Simulator):
             number = value if _HOLDS[variable.type] is None else int(value)
             with _translated(f"refuses {name} = {value:g}"):
                 getattr(self._instance, f"set{variable.type}")([variable.valueReference], [number])
+            self._unstepped[name] = value
 
 
 @contextlib.contextmanager
