@@ -13,7 +13,15 @@ from gpenv import checks
 from gpenv.numerics import Array
 
 Criterion: TypeAlias = Callable[[Any], Any]
-"""A score for each of some rows. docs/sparse.md lists what they show."""
+"""A score for each of some rows, which show these attributes. A model's file does not keep a function.
+
+Always: `inputs`; `error`, the target less the mean; `chance`, a uniform random number; and `novelty`, the prior
+variance that the other active rows leave. In a deletion also `weight`, in the predictive mean, and `curvature`.
+In an insertion also `noise`, and the posterior `variance` of what the active rows explain.
+Costly in an insertion, and so scored only on random candidates: `slope` and `own_curvature`, of the log posterior by
+the row's weight; `curvature`, with the other weights free; and `reach`, which is the sum over all rows of the squared
+covariance that the active ones leave, over the noise.
+"""
 
 
 def random(rows: Any) -> Any:
