@@ -1,4 +1,4 @@
-"""Runs benchmarks, and puts each one's table between its two marks in docs/."""
+"""Runs benchmarks, and puts each one's table between its two marks in docs/ or in benchmarks/sources/README.md."""
 
 import inspect
 import re
@@ -8,7 +8,6 @@ import click
 
 from benchmarks import (
     ablation,
-    campaign,
     choosing,
     classic,
     control,
@@ -17,7 +16,6 @@ from benchmarks import (
     export,
     forecasting,
     identification,
-    limits,
     machine,
     operators_page,
     optimization,
@@ -32,6 +30,7 @@ from benchmarks import (
     sparse,
     speed,
     steering,
+    tables,
     transient,
     waits,
 )
@@ -79,17 +78,14 @@ BENCHMARKS = {
     "shield-speed": shield.speed,
     "ppo": reinforcement.ppo,
     "region": export.region,
-    "step-std": speed.step_with_std,
     "identify": identification.real,
     "identify-peers": identification.peers,
     "identify-generated": forecasting.generated,
     "identify-short": forecasting.short,
-    "observe": forecasting.observing,
     "identify-simulated": identification.simulated,
     "identify-scaling": identification.scaling,
     "scikit-learn": speed.beside_scikit_learn,
     "waits": waits.commands,
-    "busy": waits.busy,
     "seeds": waits.seeds,
     "real-tables": real_tables.defaults,
     "selection": sparse.selection,
@@ -105,10 +101,8 @@ BENCHMARKS = {
     "simulators": control.simulators,
     "power": steering.power,
     "power-sizes": steering.by_size,
-    "campaign": campaign.campaign,
     "page": operators_page.loading,
-    "tables": campaign.tables,
-    "limits": limits.refusals,
+    "tables": tables.reading,
     "kin40k": choosing.kin40k,
     "low-dimensional": choosing.low_dimensional,
     "gpytorch": choosing.beside_gpytorch,
@@ -134,7 +128,8 @@ def line(cells):
 def publish(name, rows, merge):
     """With `merge`, a row takes the place of the one with the same first cell, and the others stay."""
     marks = re.compile(rf"(<!-- benchmark {name} -->\n)(.*?)(<!-- end -->)", re.DOTALL)
-    (page,) = [page for page in machine.DOCS.rglob("*.md") if marks.search(page.read_text(encoding="utf-8"))]
+    pages = [*machine.DOCS.rglob("*.md"), machine.SOURCES]
+    (page,) = [page for page in pages if marks.search(page.read_text(encoding="utf-8"))]
     content, lines = page.read_text(encoding="utf-8"), [line(row.values()) for row in rows]
     if merge:
         old = re.findall(r"^\|.*\n", marks.search(content)[2], re.MULTILINE)[2:]

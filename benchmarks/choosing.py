@@ -161,7 +161,7 @@ def extrapolation(data):
             axes.set(title=", ".join(key), xlabel="year", ylabel="CO₂ (ppm)")
             axes.label_outer()
 
-    figures.make(draw, machine.PICTURES / "extrapolation.png")
+    figures.make(draw, machine.FIGURES / "extrapolation.png")
     rows = []
     for (name, title), model in models.items():
         mean, std = model.predict(later, return_std=True, noisy=True)

@@ -32,7 +32,6 @@ def _millimetres(results):
 
 def tracking():
     comparison = control.compare(gpenv.make_env("arm"), _feedforwards(), SEED + 1)
-    comparison.plot(machine.PICTURES / "tracking.png")
     return [
         {
             "controller": f"`{name}`",

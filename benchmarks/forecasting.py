@@ -1,4 +1,4 @@
-"""`gpenv.identify` beside the classic linear methods, on records as they are really made; and what observing costs."""
+"""`gpenv.identify` beside the classic linear methods, on records as they are really made."""
 
 import contextlib
 import io
@@ -132,29 +132,3 @@ def _errors_row(name, method, errors, in_band):
         **{title: f"{error:.3g}" for title, error in zip(titles, errors, strict=True)},
         "in its band": in_band,
     }
-
-
-def observing():
-    u, y = records.plant(1).record(np.random.default_rng(0))
-    models = {
-        "`StateSpace`": gpenv.StateSpace().fit(u, y),
-        "`Narx` of 100 points": gpenv.Narx(output_lags=2, input_lags=7, size=100).fit(u, y),
-    }
-    rows = []
-    for name, model in models.items():
-        state = model.start(u[:_PAST], y[:_PAST])
-        calls = (
-            partial(model.advance, state, u[0]),
-            partial(model.observe, state, u[0], y[0]),
-            partial(model.forecast, state, u[:50]),
-        )
-        advance, observe, forecast = (machine.seconds_a_call(call, 200) for call in calls)
-        rows.append(
-            {
-                "model": name,
-                "`advance`": f"{advance * 1e6:.0f} µs",
-                "`observe` over that": f"{observe / advance:.1f}",
-                "`forecast` of 50 over that": f"{forecast / advance:.0f}",
-            }
-        )
-    return rows

@@ -17,6 +17,8 @@ from scipy.linalg import blas
 
 DOCS = Path(__file__).parents[1] / "docs"
 PICTURES = DOCS / "pictures"
+SOURCES = Path(__file__).parent / "sources" / "README.md"  # the record of the sources' experiments
+FIGURES = SOURCES.parent / "pictures"
 
 
 def description():

@@ -134,7 +134,7 @@ def criteria(data):
             axis.set_minor_formatter("")
         axes.legend()
 
-    figures.make(draw, machine.PICTURES / "criteria.png")
+    figures.make(draw, machine.FIGURES / "criteria.png")
     at, least = sizes.index(1000), curves["random"][sizes.index(1000), 0]
     return [
         {

@@ -1,7 +1,6 @@
 """The speed of single predictions, and the exact model's beside scikit-learn."""
 
 import warnings
-from functools import partial
 
 import numpy as np
 import threadpoolctl
@@ -56,26 +55,3 @@ def beside_scikit_learn():
         dict(zip(["job", "gpenv", "scikit-learn", "times faster"], [name, *job()], strict=True))
         for name, job in jobs.items()
     ]
-
-
-def step_with_std():
-    """From 200 points of 4 inputs."""
-    X, y = datasets.synthetic(2000, 4)
-    models = {
-        "`exact`": gpenv.make_model("exact").fit(X[:200], y[:200]),
-        "`dtc-me`": gpenv.make_model("dtc-me", size=200, sample=300).fit(X, y),
-    }
-    rows, x = [], X[0] + 0.1
-    for name, model in models.items():
-        calls = partial(model.step, x), partial(model.step, x, True), partial(model.predict, x[None], True)
-        mean, both, predict = (machine.seconds_a_call(call, 3000) * 1e6 for call in calls)
-        rows.append(
-            {
-                "model": name,
-                "`step`": f"{mean:.1f} µs",
-                "with the std": f"{both:.1f} µs",
-                "`predict` with the std": f"{predict:.0f} µs",
-                "times faster": f"{predict / both:.1f}",
-            }
-        )
-    return rows

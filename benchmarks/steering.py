@@ -101,7 +101,7 @@ def power():
         )
         print(*rows[-1].values(), sep=" | ", file=sys.stderr)
         drawn[name] = predicted
-    figures.make(lambda figure: _draw(figure, tests, drawn), machine.PICTURES / "energy.png")
+    figures.make(lambda figure: _draw(figure, tests, drawn), machine.FIGURES / "energy.png")
     return rows
 
 

@@ -1,4 +1,4 @@
-"""The waits that a user meets, beside the first release and on a busy machine."""
+"""The waits that a user meets, beside the first release; and how much a fit depends on its seed."""
 
 import io
 import os
@@ -7,7 +7,6 @@ import subprocess
 import sys
 import tarfile
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
 
@@ -94,33 +93,6 @@ def commands():
         }
         for title, (old, new) in ({"the first `gpenv run sinc`": first} | times).items()
     ]
-
-
-def _processor_seconds(fit, others):
-    busy = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(others)]
-    try:
-        return machine.timed(fit, time.process_time)[1]
-    finally:
-        for process in busy:
-            process.kill()
-            process.wait()
-
-
-def busy(data):
-    """Processor time with the default threads."""
-    X, y = datasets.public(data, "sarcos")[0]
-    fits = {
-        "`dtc-me`, 1,000 of SARCOS": partial(gpenv.make_model("dtc-me", size=1000).fit, X, y),
-        "`exact`, 2,000 rows of it": partial(gpenv.make_model("exact").fit, X[::20][:2000], y[::20][:2000]),
-    }
-    gpenv.make_model("dtc-me", size=20, sample=50).fit(X[:300], y[:300])  # loads the compiled code
-    rows = []
-    for title, fit in fits.items():
-        quiet, beside = _processor_seconds(fit, 0), _processor_seconds(fit, 2)
-        rows.append(
-            {"fit": title, "quiet": f"{quiet:.0f} s", "beside two": f"{beside:.0f} s", "ratio": f"{beside / quiet:.2f}"}
-        )
-    return rows
 
 
 def _pumadyn_error(data, seed):

@@ -6,7 +6,6 @@ import shlex
 import subprocess
 import sys
 import types
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -22,11 +21,9 @@ PAGES = [ROOT / "README.md", *sorted(page for page in ROOT.glob("docs/**/*.md") 
 SHORTER = {
     r"(runs[ =])100": r"\g<1>2",
     r"(budget[ =])\d\d\d": r"\g<1>12",
-    r"seconds=600": "seconds=8",
     r"track arm": "track arm --seconds 4 --size 3 --option optimize=false",
     r"run valve": "run valve --budget 2",
     r"discover co2.csv": "discover co2.csv --seconds 1",
-    r'MultiOutput\("dtc-me", size=500': 'MultiOutput("dtc-me", size=9, optimize=False',
 }
 ENGINE = """
 safe_start = [2000, 20]
@@ -67,8 +64,6 @@ def blocks(page):
 @pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
 def test_its_code_runs(page, files, fresh_registry, monkeypatch):
-    if page.name == "sensors.md":
-        warnings.filterwarnings("ignore", "Sensor fault")
     monkeypatch.setitem(sys.modules, "page", module := types.ModuleType("page"))
     for language, code in blocks(page):
         if language == "python":
@@ -79,7 +74,7 @@ def test_its_code_runs(page, files, fresh_registry, monkeypatch):
 
 
 def test_the_map_of_the_sources_names_files_that_exist():
-    text = (ROOT / "docs/sources.md").read_text(encoding="utf-8")
+    text = (ROOT / "benchmarks/sources/README.md").read_text(encoding="utf-8").split("## From the sources")[1]
     paths = [re.sub("^(models|agents)/", r"plugins/gpenv_\1/", path) for path in re.findall(r"`(\S+/\S*)`", text)]
     assert len(paths) > 30 and [path for path in paths if not (ROOT / path).exists()] == []
 

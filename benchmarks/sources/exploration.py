@@ -82,7 +82,7 @@ def mixture():
         if model == "prior-mixture":
             x, y, new = runs[0]
             draw = partial(_draw_mixture, model=new().fit(x[:7], y[:7]), x=x[:7], y=y[:7])
-            figures.make(draw, machine.PICTURES / "mixture.png")
+            figures.make(draw, machine.FIGURES / "mixture.png")
     return rows
 
 
@@ -135,7 +135,7 @@ def sinc():
     explorer = {"kernel": SINC_KERNEL, "noise_variance": SINC_NOISE}
     options = {"budget": SINC_QUERIES, "health_kernel": SE(10.0, 1.0), "model_options": explorer}
     rows, curves = _at_each_level("sinc", options, SINC, SINC_RUNS, np.mean)
-    figures.make(partial(_draw_ratios, curves=curves), machine.PICTURES / "entropy.png")
+    figures.make(partial(_draw_ratios, curves=curves), machine.FIGURES / "entropy.png")
     return rows
 
 

@@ -64,7 +64,7 @@ def deletion(data):
         axes.set(xlabel="active rows that are left", ylabel="test NMSE")
         axes.legend()
 
-    figures.make(draw, machine.PICTURES / "deletion.png")
+    figures.make(draw, machine.FIGURES / "deletion.png")
     return [
         {
             "criterion": f"`{name}`",

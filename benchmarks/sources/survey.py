@@ -74,7 +74,7 @@ def _draw_terrain(figure, train, test, filled):
 def terrain():
     seeds = range(SEED, SEED + 4)
     results, lands = machine.on_all_cores(_filled, seeds), [datasets.rugged_terrain(SIDE, seed) for seed in seeds]
-    figures.make(lambda figure: _draw_terrain(figure, *lands[0], results[0]), machine.PICTURES / "terrain.png")
+    figures.make(lambda figure: _draw_terrain(figure, *lands[0], results[0]), machine.FIGURES / "terrain.png")
     rows = []
     for title in ON_TERRAIN:
         heights, seconds = zip(*(result[title] for result in results), strict=True)
