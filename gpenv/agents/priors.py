@@ -30,6 +30,7 @@ def checked_priors(state: State, given: Any) -> dict[str, Any]:
     plant, priors = state.plant, {}
     for name, source in given.items():
         checks.choice("response", name, plant.response_names)
+        plant.layout.require_number(name, "have a prior")
         priors[name] = model_file.load(source) if isinstance(source, str | Path) else source
         _require_same_choices(plant, name, priors[name])
         Prior(priors[name], plant.input_names)(np.array([plant.safe_start]))  # refuses one that cannot answer
@@ -49,11 +50,11 @@ def _require_same_choices(plant: Plant, response: str, source: Any) -> None:
 def are_confirmed(history: History, priors: Mapping[str, Prior]) -> bool:
     """Whether each limited response has a prior, and has so far changed as that says."""
     plant, healthy = history.plant, history.healthy
-    columns = {limit.name: limit.column for limit in plant.limits}
-    if not priors or not columns.keys() <= priors.keys() or healthy.sum() < _FEWEST:
+    names = {limit.name for limit in plant.limits}
+    if not priors or not names <= priors.keys() or healthy.sum() < _FEWEST:
         return False
-    for name, column in columns.items():
-        measured = history.present_responses[healthy, column]
+    for name in names:
+        measured = plant.values_of(name, history.present_responses[healthy])
         expected = priors[name](history.inputs[healthy])
         first_margin = _distance_to_limit(plant, name, measured[0])
         if np.std(measured - expected) > _RELATIVE_ERROR * np.std(expected) + _HARMLESS_ERROR * first_margin:

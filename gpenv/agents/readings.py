@@ -45,7 +45,7 @@ def require_usable(plant: Plant, inputs: Array, responses: Array, source: Callab
     faults = (
         (abs(inputs) > farthest, inputs, plant.input_names, "is far outside its box. Check its unit"),
         (logarithmic & (inputs <= 0), inputs, plant.input_names, "is not above 0, as a logarithmic input must be"),
-        (abs(responses) > _LARGEST, responses, plant.response_names, "is no reading. Give nan, or tell a failure"),
+        (abs(responses) > _LARGEST, responses, plant.layout.names, "is no reading. Give nan, or tell a failure"),
     )
     for faulty, values, names, reason in faults:
         if faulty.any():
@@ -56,7 +56,8 @@ def require_usable(plant: Plant, inputs: Array, responses: Array, source: Callab
 def describe_wild(history: History, wild: Mask, source: Callable[[int], str]) -> str:
     """Names the readings that are marked, and says what becomes of them."""
     names, marked = history.plant.response_names, np.argwhere(wild)
-    named = [f"{names[k]} = {history.readings[row, k]:g} in {source(row)}" for row, k in marked[:_MOST_NAMED]]
+    values = history.plant.layout.worst(history.readings)
+    named = [f"{names[k]} = {values[row, k]:g} in {source(row)}" for row, k in marked[:_MOST_NAMED]]
     if len(marked) > _MOST_NAMED:
         named.append(f"{len(marked) - _MOST_NAMED} more")
     return (

@@ -4,8 +4,6 @@ from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from typing import Any, Protocol
 
-import numpy as np
-
 from gpenv.agents.state import State
 from gpenv.errors import GpenvError, unknown
 from gpenv.models.model import Model
@@ -61,8 +59,8 @@ class ResponseModels(Mapping[str, Any]):
             raise unknown("response", name, self)
         history = self._agent.history
         if name not in self._fitted or self._fitted[name][0] != len(history):
-            values = history.present_responses[:, self._names.index(name)]
-            if np.isnan(values).all():
+            values = history.plant.values_of(name, history.present_responses)
+            if not history.has_measured(name):
                 raise GpenvError(f"{name!r} has no measurement yet. Call update with one first.")
             model = self.fit(name, values)
             model.input_names, model.target_name = history.plant.input_names, name

@@ -12,6 +12,7 @@ from gpenv.models.log_inputs import LogInputs
 from gpenv.models.making import model_class, starting_from
 from gpenv.models.model import Model
 from gpenv.models.residual import Residual
+from gpenv.models.trace import TraceModel
 from gpenv.models.transformed import innermost
 from gpenv.numerics import ROUNDING, Array, Indices, Mask
 from gpenv.plants.parts import Choice
@@ -79,9 +80,15 @@ def _weights(expected: Array, values: Array) -> list[float]:
 class StationaryModels(ResponseModels):
     """Each is a model of the user's kind, of the difference to any prior."""
 
-    def fit(self, name: str, values: Array, like: Any = None, optimize: bool = False) -> Model:
-        """A model `like` an earlier one has its hyperparameters, or with `optimize` starts from them."""
+    def fit(self, name: str, values: Array, like: Any = None, optimize: bool = False) -> Any:
+        """A model `like` an earlier one has its hyperparameters, or with `optimize` starts from them.
+
+        That of a trace, whose values are curves, is always new, since other measurements give it other shapes.
+        """
         agent, options = self._agent, self._search_sizes()
+        if values.ndim > 1:
+            whole = ~np.isnan(values).any(axis=1)
+            return TraceModel.fitted(lambda: self._new_model(options), agent.history.inputs[whole], values[whole])
         if like is not None:
             options |= starting_from(innermost(like), optimize and agent.model_options.get("optimize", True))
         known, prior = ~np.isnan(values), agent.playback.priors.get(name)
@@ -115,7 +122,9 @@ class StationaryModels(ResponseModels):
         return {name: size for name, size in sizes.items() if name not in agent.model_options}
 
     def along_history(self, model: Any) -> Array:
-        return np.reshape(model.predict(self._agent.history.inputs, return_std=True), (2, -1))
+        inputs = self._agent.history.inputs
+        points = model.centre.shape if isinstance(model, TraceModel) else ()
+        return np.reshape(model.predict(inputs, return_std=True), (2, len(inputs), *points))
 
     def folds(self, known: Mask, count: int) -> Indices:
         return np.asarray((np.cumsum(known) - 1) % count)

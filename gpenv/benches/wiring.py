@@ -62,6 +62,8 @@ class Wiring:
 
 def read(plant: Plant, path: str | Path) -> Wiring:
     """The wiring in a TOML file. Nothing is connected yet."""
+    for name in plant.layout.traces:
+        raise GpenvError(f"{name!r} is a trace, and a driver reads one number for a signal. Use ask and tell --trace.")
     try:
         return _wiring(plant, tomllib.loads(Path(path).read_text(encoding="utf-8-sig")), Path(path).parent)
     except (OSError, ValueError) as error:

@@ -65,6 +65,11 @@ def _require_same_signals(old: Plant, new: Plant) -> None:
             f"The plant must keep its dt and its signals in order: {old.input_names + old.response_names}. Only "
             "responses may be added. For others, start a new campaign, and tell it the measurements so far as a table."
         )
+    lengths = {response.name: response.length for response in new.responses}
+    for response in old.responses:
+        if lengths[response.name] != response.length:
+            was = "one number" if response.length is None else f"a trace of {response.length} points"
+            raise GpenvError(f"{response.name!r} must stay {was}. For another length, add a response with a new name.")
     for before, after in zip(old.inputs, new.inputs, strict=True):
         texts, now = getattr(before, "choices", ()), getattr(after, "choices", ())
         if now[: len(texts)] != texts or bool(now) != bool(texts):
@@ -85,7 +90,7 @@ def _require_convertible(replay: Replay, new: Plant) -> None:
         if units.is_stated(before.unit) and units.is_stated(after.unit):
             _require_rewritten(before, after, was, now)
             if not ends_of(before):  # then only its readings can show that degrees are a difference
-                readings = replay.history.readings[:, old.response_names.index(before.name)]
+                readings = old.values_of(before.name, replay.history.readings).ravel()
                 units.conversion_of(readings, before.unit, after.unit, repr(before.name))
         elif was != now:
             raise GpenvError(

@@ -31,7 +31,7 @@ def _is_spent(replay: Replay, path: Path) -> bool:
         with warnings.catch_warnings(action="ignore"):
             table = importing.read(plant, path, None, ())
             is_empty = (
-                np.isnan(columns.values(table, plant.responses)).all() and not columns.failures(plant, table).any()
+                np.isnan(columns.values(table, plant.layout.columns)).all() and not columns.failures(plant, table).any()
             )
             is_sheet = table.has(columns.marks(plant)[0])
             return is_sheet and (is_empty or not importing.measurements(replay, table, None, False)[0])
@@ -47,8 +47,8 @@ def write(replay: Replay, proposals: Sequence[dict[str, Any]], path: Path) -> No
     """Without the mark of the byte order, Excel would misread a unit such as °C."""
     plant = replay.plant
     id, failed = columns.marks(plant)
-    titles = [id, *map(_title, plant.inputs), *map(_title, plant.responses), failed]
-    blanks = [""] * (len(plant.responses) + 1)
+    titles = [id, *map(_title, plant.inputs), *map(_title, plant.layout.columns), failed]
+    blanks = [""] * (plant.layout.width + 1)
     rows = [[float(each["id"]), *each["inputs"].values(), *blanks] for each in proposals]
     with disk.whole_file(path) as file:
         file.write(codecs.BOM_UTF8 + tables.as_text(titles, np.array(rows, dtype=object)).encode())

@@ -7,7 +7,18 @@ from typing import TYPE_CHECKING, Any, Self
 from gpenv import checks
 from gpenv.agents.agent import Agent
 from gpenv.agents.making import default_agent, make_agent
-from gpenv.campaigns import amending, asking, blank_sheets, doubts, importing, outputs, progress, sisters, telling
+from gpenv.campaigns import (
+    amending,
+    asking,
+    blank_sheets,
+    doubts,
+    importing,
+    outputs,
+    progress,
+    sisters,
+    telling,
+    trace_tables,
+)
 from gpenv.campaigns.kinds import KINDS
 from gpenv.errors import GpenvError
 from gpenv.optima.goal import Names
@@ -111,8 +122,9 @@ class Campaign:
         return answer
 
     def tell(
-        self, values: Mapping[str, float | str | None] | None = None, id: int | None = None, *, failed: bool = False,
+        self, values: Mapping[str, Any] | None = None, id: int | None = None, *, failed: bool = False,
         file: str | Path | None = None, encoding: str | None = None, missing: Any = None, note: str = "",
+        trace: str | Path | Iterable[str | Path] | None = None,
     ) -> dict[str, Any]:  # fmt: skip
         """Stores a measurement. `values` has the responses by name, and any input that was not reached exactly.
 
@@ -121,21 +133,27 @@ class Campaign:
         `file` is a table: a run sheet whose column `id` names the proposals that it answers, older measurements or,
         on a dynamic plant, a recording. A `note` is kept with it, for the operator's page and the report.
 
+        A trace is an array among the `values`, or a column of the table `trace`, which may be a list of tables.
+
         The answer has the `id`, the number of `rows`, whether they are `new`, and how many of them are `violations`.
         `doubted` names the responses whose new readings wait for a repeat to confirm them.
         """
         plant = self.plant
         id = None if id is None else checks.whole("id", id)
         values = {} if values is None else dict(values)
-        if file is not None and values:
-            raise GpenvError("Give either values or a file, not both.")
+        trace_files = _as_list(trace)
+        if file is not None and (values or trace_files):
+            raise GpenvError(f"Give either {'values' if values else 'traces'} or a file, not both.")
         checks.flag("failed", failed)
         if not isinstance(note, str) or len(note) > _LONGEST_NOTE:
             raise GpenvError(f"A note must be a text of at most {_LONGEST_NOTE:,} characters. Nothing is stored.")
         codes, kind = _as_list(missing), KINDS[plant.kind]
         given: object
         if file is None:
-            take, given = kind.take_values, telling.by_name(plant, values, codes)
+            traces = trace_tables.read(plant, trace_files, encoding, codes, failed)
+            if twice := [name for name in traces if name in values]:
+                raise GpenvError(f"{twice[0]!r} is given as a value and in a table. Give it once.")
+            take, given = kind.take_values, telling.by_name(plant, values | traces, codes)
         else:
             take, given = kind.take_table, importing.read(plant, file, encoding, codes)
         answer = self._commit(lambda replay: telling.noted(take(replay, given, id, failed), note.strip()))
@@ -202,6 +220,7 @@ class Campaign:
 
         The arguments are those of `Agent.best`.
         `measured` says whether the campaign has measured that very point, and `miscalibrated` is as in `status`.
+        Of a trace, `predicted` has the worst point, and `traces` the `mean` and the `std` of all.
         """
         return answers.best(self.agent(), minimize, maximize, at, where)
 
@@ -233,5 +252,6 @@ class Campaign:
         """Writes measurements.csv and a model of each measured response into a new directory, and names the files.
 
         From a damaged journal, or without the agent's plugin, it writes the measurements that are whole, and warns.
+        A trace has a column for each point, and no model file.
         """
         return outputs.dump(self.directory, Path(out))

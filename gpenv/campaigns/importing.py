@@ -19,6 +19,8 @@ from gpenv.dynamics import clock
 from gpenv.errors import GpenvError, GpenvWarning
 from gpenv.numerics import Array, Indices
 from gpenv.plants import history
+from gpenv.plants.layout import point_names
+from gpenv.plants.parts import Response
 from gpenv.plants.plant import Plant
 from gpenv.runs import events
 from gpenv.runs.events import TOLD, id_of
@@ -30,17 +32,33 @@ _KEPT = "They are kept, with the responses that they have."
 
 
 def read(plant: Plant, file: str | Path, encoding: str | None, missing: Collection[Any]) -> Table:
-    """The table in a file, which must have a column for some response."""
-    names = plant.input_names + plant.response_names
-    table = Table(file, names, encoding, missing, any_of=plant.response_names)
-    table.assume(names)
+    """The table in a file, which must have a column for some response. A trace has one for each point."""
+    firsts = {response.name: point_names(response)[0] for response in plant.responses}
+    table = Table(file, [*plant.input_names, *firsts.values()], encoding, missing, any_of=list(firsts.values()))
+    table.assume(plant.input_names + plant.layout.names)
     table.choices = {choice.name: choice.choices for choice in plant.choices.values()}
-    if not any(map(table.has, plant.response_names)):
-        table.name(plant.response_names[0])  # raises, with the names that the table has
-    absent = [name for name in plant.response_names if not table.has(name)]
+    for trace in plant.layout.traces.values():
+        _require_whole_trace(table, trace)
+    if not any(map(table.has, firsts.values())):
+        table.name(plant.layout.names[0])  # raises, with the names that the table has
+    absent = [name for name, first in firsts.items() if not table.has(first)]
     if absent:
         warnings.warn(f"{file} has no column {absent}, which counts as missing.", GpenvWarning, stacklevel=2)
     return table
+
+
+def _require_whole_trace(table: Table, trace: Response) -> None:
+    """Refuses a table that has the trace in another shape, since a point that is passed over may be over a limit."""
+    name, names = trace.name, point_names(trace)
+    wanted = f"The trace {name!r} needs the columns {names[0]} to {names[-1]}"
+    if table.has(name) and not table.has(names[0]):
+        raise GpenvError(f"{wanted}, and {table.path} has one column of that name. For one measurement, use --trace.")
+    for beyond in (f"{name}_0", f"{name}_{len(names) + 1}"):
+        if table.has(beyond) and table.has(names[0]):
+            raise GpenvError(f"{wanted}, and {table.path} has {beyond} too. Correct the table, or the trace's length.")
+    if table.has(names[0]) or table.has(names[-1]):
+        for lacking in itertools.filterfalse(table.has, names):
+            raise GpenvError(f"{wanted}, and {table.path} lacks {lacking}. Correct the table, or the trace's length.")
 
 
 def _inputs(plant: Plant, table: Table, outcome: str) -> Array:
@@ -96,7 +114,7 @@ def _older(replay: Replay, table: Table) -> Decision:
     """Older measurements of a stationary plant. Rows that the campaign has already are passed over."""
     plant = replay.plant
     inputs = _inputs(plant, table, "They lack an input, and are left out.")
-    responses = columns.values(table, plant.responses)
+    responses = columns.values(table, plant.layout.columns)
     readings.require_usable(plant, inputs, responses, table.line)
     known = ~np.isnan(inputs).any(axis=1)
     table.report_missing(known & np.isnan(responses).any(axis=1), _KEPT)

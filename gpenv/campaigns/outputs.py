@@ -56,7 +56,7 @@ def _rows_of(id: int, told: Event) -> Array:
 
 def _save(replay: Replay, models: dict[str, Any], out: Path) -> dict[str, Any]:
     """Writes the models, and every reading as it was told. A sample that lacks an input stays, since it marks a gap."""
-    names = replay.plant.input_names + replay.plant.response_names
+    names = replay.plant.input_names + replay.plant.layout.names
     with replay.fitting_together():
         parts = [_rows_of(id_of(place, told), told) for place, told in replay.told.items()]
         table = np.vstack([np.empty((0, len(names) + 2)), *parts])
@@ -86,7 +86,7 @@ def dump(directory: Path, out: Path) -> dict[str, Any]:
     disk.require_new(out)
     try:
         agent = replay.agent()
-        models = {name: agent.models[name] for name in measured(agent)}
+        models = {name: agent.models[name] for name in measured(agent) if name not in agent.plant.layout.traces}
     except GpenvError as error:
         files = _save(replay, {}, out)
         warnings.warn(f"The measurements are saved, but no model is. {error}", GpenvWarning, stacklevel=3)

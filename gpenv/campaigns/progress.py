@@ -63,13 +63,14 @@ def _model_errors(agent: Agent, counts: list[int]) -> list[float | None]:
     """For each count, the mean NRMSE of models that are fitted to that many of the first measurements.
 
     All are tested on the same held-out measurements, from the whole campaign. The search for each model starts from
-    the hyperparameters of the next larger one.
+    the hyperparameters of the next larger one. A trace counts by its worst value.
     """
     history = agent.history
     rows = np.arange(len(history))
     is_tested = rows % _TESTED == _TESTED - 1
     errors: dict[int, list[float]] = {count: [] for count in counts}
-    for name, values in zip(agent.plant.response_names[:_MOST_RESPONSES], history.present_responses.T, strict=False):
+    measured = agent.plant.layout.gauges(history.present_responses)
+    for name, values in zip(agent.plant.response_names[:_MOST_RESPONSES], measured.T, strict=False):
         tested = is_tested & ~np.isnan(values)
         model = None
         for count in reversed(counts):
@@ -85,7 +86,7 @@ def _model_errors(agent: Agent, counts: list[int]) -> list[float | None]:
 def _objective(agent: Agent, goal: Goal) -> tuple[Array, float]:
     """The objective's measurements, with NaN where the goal's conditions are not met, and its sign."""
     ((name, sign),) = goal.signs.items()
-    values = agent.history.present_responses[:, agent.plant.response_names.index(name)]
+    values = agent.plant.values_of(name, agent.history.present_responses)
     return np.where(goal.counts(agent.history), values, np.nan), sign
 
 

@@ -35,8 +35,9 @@ def _proposal(agent: Agent, inputs: Array, forecast: Array | None) -> Event:
     if forecast is None:
         forecast = np.full((2, len(plant.limits)), np.nan)
     predicted = _implied(plant, forecast[0])
+    measured = plant.layout.worst(agent.history.present_responses)
     for column in np.flatnonzero(np.isnan(predicted)):
-        predicted[column] = _by_neighbours(agent, inputs, agent.history.present_responses[:, column])
+        predicted[column] = _by_neighbours(agent, inputs, measured[:, column])
     notes = {"predicted": events.numbers(predicted), "memory": agent.playback.memory}
     return Event("proposal", events.proposal(inputs, forecast).data | notes)
 
@@ -89,20 +90,29 @@ def _aims(targets: Targets, state: State) -> dict[str, Any]:
 
 
 def as_answer(history: History, id: int, proposal: Event) -> dict[str, Any]:
-    """A proposal as `ask` gives it. `margins` are in their responses' units, and of a plan the smallest along it."""
+    """A proposal as `ask` gives it. `margins` are in their responses' units, and of a plan the smallest along it.
+
+    A trace has the value and the margins of its worst points.
+    """
     plant, data = history.plant, proposal.data
     predicted = np.array(data.get("predicted") or _implied(plant, np.array(data["forecast"][0], float)), float)
-    margins = plant.margins(predicted)
+    margins = plant.margins(plant.layout.widened(predicted))
+    if plant.layout.traces:  # one value cannot stand for both limits of a trace
+        forecast = np.array(data["forecast"][0], float)
+        is_trace = np.array([limit.name in plant.layout.traces for limit in plant.limits], dtype=bool)
+        margins = np.where(is_trace & ~np.isnan(forecast), forecast, margins)
     if "forecasts" in data:
         margins = np.array(data["forecasts"], float)[:, 0].min(axis=0)
-    in_units = margins * [abs(limit.scale) for limit in plant.limits]
+    in_units: dict[str, float] = {}
+    for limit, margin in zip(plant.limits, margins, strict=True):
+        in_units[str(limit)] = np.minimum(margin * abs(limit.scale), in_units.get(str(limit), np.inf))
     inputs = dict(zip(plant.input_names, np.transpose(data["inputs"]).tolist(), strict=True))
     inputs |= {choice.name: choice.value(inputs[choice.name]) for choice in plant.choices.values()}
     return {
         "id": id,
         "inputs": inputs,
         "predicted": dict(zip(plant.response_names, events.numbers(predicted), strict=True)),
-        "margins": dict(zip(map(str, plant.limits), events.numbers(in_units), strict=True)),
+        "margins": dict(zip(in_units, events.numbers(list(in_units.values())), strict=True)),
         "nearest_limit": _nearest(history, margins),
     }
 

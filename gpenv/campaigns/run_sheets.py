@@ -55,7 +55,7 @@ def answers(replay: Replay, table: Table, stored: Mapping[str, list[int]]) -> De
     """
     plant = replay.plant
     ids, failed = columns.ids(plant, table), columns.failures(plant, table)
-    inputs, responses = columns.values(table, plant.inputs), columns.values(table, plant.responses)
+    inputs, responses = columns.values(table, plant.inputs), columns.values(table, plant.layout.columns)
     filled = np.flatnonzero(failed | ~np.isnan(responses).all(axis=1)).tolist()
     if not filled:
         raise GpenvError(f"No row of {table.path} is filled in. Give values for {plant.response_names}.")
@@ -91,5 +91,5 @@ def _answer(replay: Replay, told: Event, stored: Mapping[str, list[int]]) -> Dec
     for earlier in stored.get(telling.fingerprint(told), ()):
         if id in (None, earlier):
             return telling.decision([], earlier, violated(plant, responses, label))
-    values = dict(zip(plant.input_names + plant.response_names, [*inputs, *responses], strict=True))
+    values = dict(zip(plant.input_names, inputs, strict=True)) | plant.layout.split(responses)
     return telling.measurement(replay, values, id, label < 0)

@@ -9,10 +9,14 @@ from gpenv.runs.answers import measured
 
 
 def priors(sister: Agent, plant: Plant) -> dict[str, Any]:
-    """The sister's models of those responses that the plant has too."""
-    names = [name for name in measured(sister) if name in plant.response_names]
+    """The sister's models of those responses that the plant has too. A trace can have no prior."""
+    traces = plant.layout.traces | sister.plant.layout.traces
+    names = [name for name in measured(sister) if name in plant.response_names and name not in traces]
     if not names:
-        raise GpenvError(f"The other campaign has measured none of {plant.response_names}, so it gives no prior.")
+        remark = " A trace can have none." if traces else ""
+        raise GpenvError(
+            f"The other campaign has measured none of {plant.response_names}, so it gives no prior.{remark}"
+        )
     units = units_by_name(plant)
     for name, unit in units_by_name(sister.plant).items():
         if name not in sister.plant.input_names + names:

@@ -15,7 +15,8 @@ from gpenv.campaigns.pending import is_waiting_for_tell, pending
 from gpenv.errors import GpenvError, GpenvWarning, unknown
 from gpenv.numerics import Array, Mask
 from gpenv.plants import history
-from gpenv.plants.parts import Choice, ends_of, signals_by_name
+from gpenv.plants.layout import points_of
+from gpenv.plants.parts import Choice, Response, ends_of, signals_by_name
 from gpenv.plants.plant import Plant
 from gpenv.plants.start import NEAR
 from gpenv.runs import events
@@ -45,7 +46,7 @@ def _standing(replay: Replay) -> str:
     return f"the pending one is {ids[0]}" if ids else "none is pending"
 
 
-def _answered(replay: Replay, given: Mapping[str, float]) -> int | None:
+def _answered(replay: Replay, given: Mapping[str, Any]) -> int | None:
     """The proposal that a measurement with no id answers: the only one, or the one of a batch that has its inputs."""
     plant, ids = replay.plant, pending(replay)
     if len(ids) == 1 and is_waiting_for_tell(replay):
@@ -56,10 +57,9 @@ def _answered(replay: Replay, given: Mapping[str, float]) -> int | None:
         raise GpenvError(f"Say which proposal this answers: {_standing(replay)}. Give an --id, or all inputs too.")
     inputs = np.array([given[name] for name in plant.input_names])
     last = replay.events[-1]
-    if last.kind == "measurement" and last.data["inputs"] == inputs.tolist():  # it may be told again after a crash
-        responses = [given.get(name, math.nan) for name in plant.response_names]
-        if last.data["responses"] == events.numbers(responses):
-            return None
+    told = inputs.tolist(), events.numbers(plant.layout.joined("The values", given))
+    if last.kind == "measurement" and (last.data["inputs"], last.data["responses"]) == told:
+        return None  # it is told again, as after a crash
     gaps = [np.max(abs(plant.to_unit(proposed(replay, id)) - plant.to_unit(inputs))) for id in ids]
     return ids[int(np.argmin(gaps))] if min(gaps) <= NEAR else None
 
@@ -105,10 +105,22 @@ def _is_missing(value: Any, codes: Collection[Any]) -> bool:
     return str(value).strip() in texts or value in numbers
 
 
-def by_name(plant: Plant, values: Mapping[str, Any], missing: Collection[Any]) -> dict[str, float]:
+def _trace(trace: Response, value: Any, codes: Collection[Any]) -> Array:
+    """The points of one measurement's trace, with NaN for a missing one."""
+    if np.isscalar(value) or value is None:
+        if _is_missing(value, codes):
+            return points_of(trace.name, trace, None)
+        raise GpenvError(f"{trace.name!r} is a trace of {trace.length} points. Give a list of them, or --trace FILE.")
+    points = points_of(repr(trace.name), trace, value)
+    if points.ndim > 1:
+        raise GpenvError(f"{trace.name!r} has shape {points.shape}. Tell one measurement at a time.")
+    return np.where([_is_missing(point, codes) for point in points.tolist()], np.nan, points)
+
+
+def by_name(plant: Plant, values: Mapping[str, Any], missing: Collection[Any]) -> dict[str, Any]:
     """The values by the plant's own names and in its units, with NaN for a missing response."""
     signals = signals_by_name(plant.inputs, plant.responses)
-    names, given = plant.input_names + plant.response_names, dict[str, float]()
+    names, given = plant.input_names + plant.response_names, dict[str, Any]()
     for key, value in values.items():
         found = [key] if key in names else matching(str(key), names)
         if len(found) != 1:
@@ -119,24 +131,27 @@ def by_name(plant: Plant, values: Mapping[str, Any], missing: Collection[Any]) -
         if name in plant.input_names and isinstance(plant.input(name), Choice):
             given[name] = plant.input(name).number(value)
             continue
-        if name in plant.response_names and _is_missing(value, missing):
+        if name in plant.layout.traces:
+            given[name] = _trace(plant.layout.traces[name], value, missing)
+        elif name in plant.response_names and _is_missing(value, missing):
             given[name] = math.nan
         else:
             given[name] = checks.number(name, value)
         if key != name:
             wanted, ends = signals[name].unit or unit_in(name), ends_of(signals[name])
-            given[name] = units.converted(np.array([given[name]]), unit_in(str(key)), wanted, repr(key), ends).item()
+            converted = units.converted(np.atleast_1d(given[name]), unit_in(str(key)), wanted, repr(key), ends)
+            given[name] = converted if name in plant.layout.traces else converted.item()
     return given
 
 
-def measurement(replay: Replay, given: Mapping[str, float], id: int | None, failed: bool) -> Decision:
+def measurement(replay: Replay, given: Mapping[str, Any], id: int | None, failed: bool) -> Decision:
     """One measurement of a stationary plant: the answer to that id or to the pending proposal, or the user's own."""
     plant = replay.plant
     if not failed and not given.keys() & set(plant.response_names):
         raise GpenvError(
             f"No response is given. Give NAME=VALUE for {plant.response_names}, nan for none, or --failed."
         )
-    responses = np.array([given.get(name, math.nan) for name in plant.response_names])
+    responses = plant.layout.joined("The values", given)
     label = -1.0 if failed else 0.0
     violated = history.violated(plant, responses, label)
 
@@ -163,10 +178,20 @@ def measurement(replay: Replay, given: Mapping[str, float], id: int | None, fail
     absent = [name for name in plant.response_names if name not in given]
     if absent and not failed:
         warnings.warn(f"No value is given for {absent}, which counts as missing.", GpenvWarning, stacklevel=2)
+    if not failed:
+        _warn_of_gaps(plant, responses)
     warn_if_outside_box(plant, inputs)
     if id is None or not rows_followed(plant, proposed(replay, id)[None], inputs):
         new = events.with_forecast(new, _forecast(replay, inputs[0]))
     return decision([new], id or len(replay.events), violated)
+
+
+def _warn_of_gaps(plant: Plant, responses: Array) -> None:
+    for name, trace in plant.layout.traces.items():
+        gaps = np.flatnonzero(np.isnan(plant.values_of(name, responses)))
+        if ends_of(trace) and 0 < len(gaps) != trace.length:
+            message = f"{name!r} lacks {len(gaps)} of its {trace.length} points, first point {gaps[0] + 1}."
+            warnings.warn(f"{message} It is kept, but a trace with a gap shows nothing to be safe.", GpenvWarning, 2)
 
 
 def _forecast(replay: Replay, inputs: Array) -> Array | None:

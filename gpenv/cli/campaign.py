@@ -89,7 +89,7 @@ def _print_proposal(plant: gpenv.Plant, proposal: dict[str, Any]) -> None:
     printing.print_sections(
         {
             f"measurement {proposal['id']}": inputs,
-            "predicted": shown(proposal["predicted"], units),
+            "predicted": printing.marking_traces(shown(proposal["predicted"], units), plant.layout.traces),
             "margin to each limit": margins,
         }
     )
@@ -108,6 +108,7 @@ def _print_way_back(way: list[dict[str, Any]] | None) -> None:
 @click.option("--id", type=int, help="The id that ask gave. Telling an id again stores nothing new.")
 @click.option("--failed", is_flag=True, help="The measurement failed, so its place is unsafe.")
 @click.option("--file", type=common.INPUT_FILE, help="A run sheet with ids, older measurements, or a recording.")
+@click.option("--trace", type=common.INPUT_FILE, multiple=True, help="A table with a column for each trace.")
 @click.option("--note", default="", metavar="TEXT", help="Words to keep with it, for the page and the report.")
 @common.encoding_flag
 @common.missing_flag
@@ -115,7 +116,7 @@ def _print_way_back(way: list[dict[str, Any]] | None) -> None:
 def tell(directory: Path, values: dict[str, str] | None, as_json: bool, **told: Any) -> None:
     """Report what was measured.
 
-    Give each response as NAME=VALUE, and any input that was not reached exactly.
+    Give each response as NAME=VALUE, and any input that was not reached exactly. Give traces with --trace.
     """
 
     def number_or_code(text: str) -> float | str:

@@ -72,6 +72,7 @@ def stated(plant: gpenv.Plant, flags: dict[str, Any]) -> dict[str, Any]:
 
 def print_best(answer: dict[str, Any], title: str = "inputs") -> None:
     predicted = {name: f"{value:.6g} ± {answer['std'][name]:.2g}" for name, value in answer["predicted"].items()}
+    predicted = printing.marking_traces(predicted, answer.get("traces", ()))
     printing.print_sections({title: printing.shown(answer["inputs"]), "predicted": predicted})
     click.echo("This point has been measured." if answer["measured"] else "This point has not been measured.")
 

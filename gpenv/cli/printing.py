@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Collection
 from typing import Any
 
 import click
@@ -25,6 +26,11 @@ def shown(values: dict[str, float | str | None], units: dict[str, str] | None = 
     known = {name: value for name, value in values.items() if value is not None}
     texts = {name: value if isinstance(value, str) else f"{value:.6g}" for name, value in known.items()}
     return {name: f"{text} {(units or {}).get(name, '')}".rstrip() for name, text in texts.items()}
+
+
+def marking_traces(texts: dict[str, str], traces: Collection[str]) -> dict[str, str]:
+    """The texts of responses, with a remark on the one value that stands for a trace."""
+    return {name: f"{text}  (its worst point)" if name in traces else text for name, text in texts.items()}
 
 
 def print_rows(rows: dict[str, Any], indent: str = "") -> None:

@@ -63,7 +63,12 @@ def subjects_of(source: Any) -> list[Subject]:
         ]
     if not isinstance(source, Agent):
         raise GpenvError(f"Only a fitted model, an agent, a campaign or an Mpc can be exported, not {source!r}.")
-    plant, names = source.plant, measured(source)
+    plant, names = source.plant, [name for name in measured(source) if name not in source.plant.layout.traces]
+    if plant.layout.traces:
+        traces = list(plant.layout.traces)
+        if not names:
+            raise GpenvError(f"There is nothing to export: {traces} are traces, and no other response is measured.")
+        warnings.warn(f"The traces {traces} are left out. The safe region keeps their limits.", GpenvWarning, 3)
     if not names:
         raise GpenvError("There is nothing to export, since no response has been measured yet.")
     formulas = [source.models[name].mean_formula() for name in names]

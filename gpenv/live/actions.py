@@ -1,6 +1,7 @@
 """What the operator can do. Each action takes the fields of a form as texts, and gives a sentence on the outcome."""
 
 import math
+import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from gpenv.errors import GpenvError
 from gpenv.live.desk import Desk
 from gpenv.live.pilot import Pilot
 from gpenv.numerics import Array
-from gpenv.plants.parts import Choice, Signal
+from gpenv.plants.parts import Choice, Response, Signal
 from gpenv.plants.plant import Plant
 from gpenv.tables.cells import typed_number
 
@@ -42,6 +43,18 @@ def _value(form: Form, field: str, signal: Signal, may_be_missing: bool = False)
     return number
 
 
+def _points(form: Form, field: str, trace: Response) -> list[float | str] | float:
+    """A trace as it is pasted from a row or a column. A comma parts points only where nothing else does."""
+    text = form.get(field, "").strip()
+    if text.casefold() == "nan":
+        return math.nan
+    texts = re.split(r"\s*;\s*|,?\s+" if re.search(r"[;\s]", text) else ",", text) if text else []
+    if len(texts) != trace.length:
+        remedy = f"Paste its {trace.length} points, with nan for a missing one."
+        raise Mistyped(field, f"{trace.name}: the field has {len(texts)} values. {remedy}")
+    return [_value({field: each}, field, trace, may_be_missing=True) for each in texts]
+
+
 def _inputs(plant: Plant, form: Form) -> dict[str, Any]:
     """Those that are filled in."""
     fields = {f"input-{k}": signal for k, signal in enumerate(plant.inputs)}
@@ -71,8 +84,10 @@ def tell(desk: Desk, form: Form) -> Outcome:
     plant, failed = desk.refresh().plant, bool(form.get("failed"))
     values = _inputs(plant, form)
     for k, signal in enumerate(plant.responses):
-        if not failed or form.get(f"response-{k}", "").strip():
-            values[signal.name] = _value(form, f"response-{k}", signal, may_be_missing=True)
+        field = f"response-{k}"
+        if failed and not form.get(field, "").strip():
+            continue
+        values[signal.name] = _points(form, field, signal) if signal.length else _value(form, field, signal, True)
     told = desk.campaign.tell(values, _id(form), failed=failed, note=form.get("note", ""))
     message = f"{'Stored' if told['new'] else 'Already stored, and counted once'}: measurement {told['id']}."
     if told["violations"]:

@@ -101,5 +101,5 @@ class Advisor:
             if np.any(abs(x - agent.playback.position) > agent.plant.max_changes[0]):
                 reasons.append("From where the plant is, max_step does not allow it in one step.")
             names = answers.measured(agent) if agent.plant.allows(x) else []
-            predicted = {name: agent.models[name].predict(x[None], return_std=True) for name in names}
+            predicted = {name: answers.predicted(agent, name, x[None]) for name in names}
             return Verdict(is_safe, reasons, {name: (mean[0], std[0]) for name, (mean, std) in predicted.items()})

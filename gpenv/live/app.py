@@ -13,7 +13,7 @@ from gpenv.live.desk import Desk
 from gpenv.plants.plant import units_by_name
 
 _PARTS = ("progress", "alerts", "activity", "proposal", "courses", "best", "rows")
-_LARGEST_REQUEST = 100_000  # bytes
+_LARGEST_REQUEST = 1_000_000  # bytes, which hold several of the longest traces
 _POLICY = "default-src 'none'; connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'"
 
 

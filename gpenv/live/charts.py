@@ -18,7 +18,7 @@ _MOST_DOTS = 300  # the last measurements, in the safe region
 
 
 class Course(NamedTuple):
-    """A response, one measurement after the other."""
+    """A response, one measurement after the other; or the last measurement of a trace, point after point."""
 
     response: Response
     last: float
@@ -26,6 +26,7 @@ class Course(NamedTuple):
     dots: list[tuple[float, float, bool]]  # and whether it is over a limit
     limits: list[tuple[float, float]]  # the height and the value
     ticks: list[tuple[float, float]]
+    remark: str = ""
 
 
 def _extremes(values: Array) -> Indices:
@@ -56,6 +57,18 @@ def course(response: Response, values: Array) -> Course:
         limits=[(height(limit), limit) for limit in limits],
         ticks=[(height(tick), tick) for tick in ticks if low <= tick <= high],
     )
+
+
+def courses(plant: Plant, readings: Array) -> list[Course]:
+    """That of each response. A trace has two: its worst values, and its last measurement."""
+    found = []
+    for response, values in zip(plant.responses, plant.layout.worst(readings).T, strict=True):
+        by_step = course(response, values)
+        found.append(by_step._replace(remark="worst point of each measurement") if response.length else by_step)
+        if response.length and len(readings):
+            by_point = course(response, plant.values_of(response.name, readings[-1]))
+            found.append(by_point._replace(last=by_step.last, is_over=by_step.is_over, remark="the last trace"))
+    return found
 
 
 class Region(NamedTuple):

@@ -35,7 +35,7 @@ class Snapshot:
         self.counts = progress.counts(replay)
         id = self.counts["pending"]
         self.proposal = None if id is None else proposals.as_answer(replay.history, id, replay.events[id])
-        self.courses = list(map(charts.course, self.plant.responses, replay.history.readings.T))
+        self.courses = charts.courses(self.plant, replay.history.readings)
         self.rows = [self._row(*each) for each in itertools.islice(reversed(replay.told.items()), _ROWS)]
         self.alerts = self._alerts()
         last = next(event for event in reversed(events) if event.kind in ("started", "moved", *TOLD))
@@ -50,7 +50,7 @@ class Snapshot:
             "over a limit": violated(plant, responses, 0.0).any(),
             "in doubt": id in self.counts["wild"],
         }
-        cells = [*plant.named(inputs[-1]).values(), *responses[-1]]
+        cells = [*plant.named(inputs[-1]).values(), *plant.layout.worst(responses[-1])]
         return Row(id, cells, ", ".join(itertools.compress(remarks, remarks.values())), told.data.get("note", ""))
 
     def _alerts(self) -> list[str]:

@@ -11,7 +11,7 @@ from gpenv.plants.history import History
 def clear_of_gaps(history: History, name: str, X: Array) -> Mask:
     """For each row, whether its nearest measurement has this response, and it is no nearer to a gap than such a one."""
     plant = history.plant
-    is_missing = np.isnan(history.responses[:, plant.response_names.index(name)])
+    is_missing = np.isnan(plant.values_of(name, history.responses))
     if is_missing.all() or not is_missing.any():
         return np.ones(len(X), dtype=bool)
     known, U = plant.embedded(history.inputs), plant.embedded(X)

@@ -63,8 +63,10 @@ def box_of(plant: Plant, conditions: Conditions) -> Array:
 
 def measured(history: History, name: str) -> Array:
     """The measurements of an input or a response."""
-    names = history.plant.input_names + history.plant.response_names
-    return np.hstack([history.inputs, history.responses])[:, names.index(name)]
+    plant = history.plant
+    if name in plant.input_names:
+        return history.inputs[:, plant.input_names.index(name)]
+    return plant.values_of(name, history.responses)
 
 
 def _listed(names: Names) -> list[Any]:
@@ -131,6 +133,8 @@ class Goal:
             checks.choice("signal", name, plant.input_names + plant.response_names)
             if held.count(name) > 1:
                 raise GpenvError(f"{name!r} stands in more than one of at, where and over. Name it once.")
+        for name in [*self.signs, *held]:
+            plant.layout.require_number(name, "be part of a goal")
         self._choices = _choices_by_name(plant)
         self.where = {name: _range(name, self._indexed(name, given)) for name, given in (at | where).items()}
         self.over = {name: _levels(name, self._indexed(name, given, many=True)) for name, given in over.items()}

@@ -74,15 +74,20 @@ def _settings(search: Search, goal: Goal) -> Array:
 
 
 def table(history: History, models: Mapping[str, Any], X: Array) -> "pandas.DataFrame":
-    """Rows of inputs, choices as texts, with the predicted responses. What is NaN or was never measured is NaN."""
+    """Rows of inputs, choices as texts, with the predicted responses. What is NaN or was never measured is NaN.
+
+    A trace has its worst value.
+    """
     import pandas
 
     plant, filled = history.plant, ~np.isnan(X[:, 0])
-    responses = np.full((len(X), len(plant.responses)), np.nan)
-    for column, name in enumerate(plant.response_names):
-        if filled.any() and np.isfinite(history.responses[:, column]).any():
-            responses[filled, column] = np.ravel(models[name].predict(X[filled]))
-    rows = pandas.DataFrame(np.hstack([X, responses]), columns=plant.input_names + plant.response_names)
+    responses = np.full((len(X), plant.layout.width), np.nan)
+    for name, part in zip(plant.response_names, plant.layout.parts(responses), strict=True):
+        if filled.any() and history.has_measured(name):
+            part[filled] = np.reshape(models[name].predict(X[filled]), (-1, part.shape[1]))
+    rows = pandas.DataFrame(
+        np.hstack([X, plant.layout.worst(responses)]), columns=plant.input_names + plant.response_names
+    )
     for choice in plant.choices.values():
         rows[choice.name] = rows[choice.name].map(choice.value, na_action="ignore")
     return rows

@@ -81,7 +81,7 @@ class Search:
 
     def spread(self, name: str) -> float:
         """The range of a response's measurements."""
-        values = self.history.responses[:, self.plant.response_names.index(name)]
+        values = self.plant.values_of(name, self.history.responses)
         return _scale(values[~np.isnan(values)])
 
     def safe_samples(self, conditions: Conditions, count: int = SAMPLES) -> Array:

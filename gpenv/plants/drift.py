@@ -123,11 +123,23 @@ def _changes(hypotheses: list[_Hypothesis], repeated: Array, times: Array, now: 
     return mean, np.sqrt(np.maximum(spread, 0.0))
 
 
+def _changes_of_points(
+    hypotheses: list[_Hypothesis], repeated: Array, times: Array, now: float, points: Array
+) -> Array:
+    """The mean of `_changes` for each column of `points`, which drift as the hypotheses say, each by its own size."""
+    present, weights = np.array([now]), np.exp([each.log_odds for each in hypotheses])
+    smoother = np.zeros((len(times), len(repeated)))
+    for weight, (_, course, variance, basis, precisions, *_) in zip(weights / weights.sum(), hypotheses, strict=True):
+        cross = variance * (course.covariance(present, repeated) - course.covariance(times, repeated)) @ basis
+        smoother += weight * (cross * precisions) @ basis.T
+    return np.asarray(smoother @ points)
+
+
 class Drift:
     """The drift that the repeats among these measurements show. NaN in `responses` leaves a reading out.
 
     `shifts` has what to add to each reading to bring it up to date, and `stds` the uncertainty of that. Both are 0 on
-    a steady plant.
+    a steady plant. Whether a trace drifts is judged by its worst value, and each of its points then has its own shift.
     """
 
     def __init__(self, plant: Plant, inputs: Array, responses: Array, times: Array) -> None:
@@ -147,7 +159,8 @@ class Drift:
         """The responses whose repeats have moved."""
         self.is_suspected = False
         is_repeat = np.isin(self.places, self.places[self.is_check])
-        for column, values in enumerate(responses.T):
+        self._responses = responses
+        for column, values in enumerate(plant.layout.gauges(responses).T):
             rows = np.flatnonzero(is_repeat & ~np.isnan(values))
             if len(rows) > _MOST_REPEATS:
                 rows = rows[np.linspace(0, len(rows) - 1, _MOST_REPEATS).round().astype(int)]
@@ -174,16 +187,25 @@ class Drift:
         self.is_suspected = True
         next_measurement = (self.clock.max() + 1) / span
         shift, std = _changes(hypotheses, times, self.clock / span, now=next_measurement)
+        name = self.plant.response_names[column]
+        place = self.plant.layout.places[name]
+        if name in self.plant.layout.traces:
+            points = (self._responses[rows, place] - self._responses[rows[0], place]) / scale
+            shift, std = (
+                _changes_of_points(hypotheses, times, self.clock / span, next_measurement, points),
+                std[:, None],
+            )
         all_but_one = (_hypotheses(places[k], times[k], scaled[k]) for k in ~np.eye(len(rows), dtype=bool))
         if _odds(hypotheses) >= _SHOWN and all(_odds(each) >= _WITHOUT_ANY_ONE for each in all_but_one):
-            self.shown.append(self.plant.response_names[column])
-            self.shifts[:, column] = scale * shift
-            self.stds[:, column] = scale * np.hypot(std, _UNEVEN * shift)
+            self.shown.append(name)
+            self.shifts[:, place] = scale * shift
+            self.stds[:, place] = scale * np.hypot(std, _UNEVEN * shift)
         else:
-            self.stds[:, column] = scale * _UNPROVEN * abs(shift)
+            self.stds[:, place] = scale * _UNPROVEN * abs(shift)
 
     def __str__(self) -> str:
-        """The changes since the first measurement."""
-        changes = dict(zip(self.plant.response_names, self.shifts[self.clock.argmin()], strict=True))
+        """The changes since the first measurement. Of a trace it is the largest."""
+        parts = zip(self.plant.response_names, self.plant.layout.parts(self.shifts[self.clock.argmin()]), strict=True)
+        changes = {name: part[abs(part).argmax()] for name, part in parts}
         units = {response.name: response.unit for response in self.plant.responses}
         return " and ".join(f"{name} by {changes[name]:+.3g} {units[name]}".rstrip() for name in self.shown)

@@ -51,7 +51,7 @@ class PlantEnv(gymnasium.Env[Array, Array], ABC):
         self.plant, self.render_mode = plant, render_mode
         self.terminate_on_violation = checks.flag("terminate_on_violation", terminate_on_violation)
         self.action_space = gymnasium.spaces.Box(plant.low, plant.high, dtype=np.float64)
-        self.observation_space = gymnasium.spaces.Box(-_LARGE, _LARGE, (len(plant.responses),), np.float64)
+        self.observation_space = gymnasium.spaces.Box(-_LARGE, _LARGE, (plant.layout.width,), np.float64)
         self.recent: deque[tuple[Array, Array]] = deque(maxlen=_REMEMBERED)  # inputs and responses
         self._low, self._high = plant.low, plant.high
         self._fall, self._rise = plant.max_changes
@@ -70,7 +70,8 @@ class PlantEnv(gymnasium.Env[Array, Array], ABC):
         from gpenv.plants import plots
 
         inputs, responses = map(np.array, zip(*self.recent, strict=True))
-        plots.draw_signals(figure, self.plant, inputs, responses)
+        rest = plots.above_traces(figure, self.plant, responses, figure.get_figheight())
+        plots.draw_signals(rest, self.plant, inputs, responses)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -98,7 +99,7 @@ class PlantEnv(gymnasium.Env[Array, Array], ABC):
 
     def _measure(self, inputs: Array, forbidden: bool) -> tuple[Array, float, dict[str, float]]:
         reading = self.apply(inputs.copy())
-        responses = np.asarray(checks.in_order("The reading", reading.responses, self.plant.response_names))
+        responses = np.asarray(self.plant.layout.in_order("The reading", reading.responses))
         self.recent.append((inputs, responses.copy()))
         health, true_health = self.plant.health([responses, reading.true_responses]).tolist()
         info = {"health": health, "cost": float(forbidden or true_health < 0), "label": float(reading.label)}
@@ -152,7 +153,7 @@ class FunctionEnv(PlantEnv):
 
     def _truth_of_rows(self, X: ArrayLike) -> Array:
         rows = [self._call("truth", self._truth_at, x) for x in checks.finite("X", self.plant.input_rows("X", X))]
-        return np.reshape(rows, (len(rows), len(self.plant.responses)))
+        return np.reshape(rows, (len(rows), self.plant.layout.width))
 
     def _call(self, name: str, function: Any, inputs: Array) -> Array:
         return responses_from(self.plant, name, function(inputs.copy()))
@@ -161,7 +162,8 @@ class FunctionEnv(PlantEnv):
 def responses_from(plant: Plant, name: str, result: Any) -> Array:
     """The plant's responses, from what the user's function of that name has returned."""
     title = f"The result of {name}"
-    responses = checks.floats(title, checks.in_order(title, result, plant.response_names)).ravel()
-    if result is None or len(responses) != len(plant.responses):
-        raise GpenvError(f"{name} returned {result!r}. Return one value for each of {plant.response_names}.")
+    responses = checks.floats(title, plant.layout.in_order(title, result)).ravel()
+    if result is None or len(responses) != plant.layout.width:
+        found = f"{len(responses)} values" if plant.layout.traces and result is not None else repr(result)
+        raise GpenvError(f"{name} returned {found}. Return one value for each of {plant.layout}.")
     return responses

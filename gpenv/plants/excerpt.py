@@ -76,4 +76,5 @@ class Excerpt(History):
         drift, limits = self._whole.drift, self.plant.limits
         if not drift.is_suspected:
             return None
-        return np.column_stack([drift.stds[self._rows, limit.column] / abs(limit.scale) for limit in limits])
+        stds = [part.max(axis=1) for part in self.plant.layout.parts(drift.stds[self._rows])]
+        return np.column_stack([stds[limit.column] / abs(limit.scale) for limit in limits])

@@ -38,7 +38,7 @@ class History:
         row_shapes = {
             "inputs": (len(plant.inputs),),
             "asked": (len(plant.inputs),),
-            "responses": (len(plant.responses),),
+            "responses": (plant.layout.width,),
             "labels": (),
             "forecasts": (2, len(plant.limits)),
             "recordings": (),
@@ -73,7 +73,7 @@ class History:
         if self._screened == self._count:
             return
         first, withheld, failed = self._judge.judge(self, self._screened)
-        responses = np.where(withheld, np.nan, self.readings[first:])
+        responses = np.where(self.plant.layout.widened(withheld), np.nan, self.readings[first:])
         labels = np.where(failed, -1.0, self.told_labels[first:])
         for name, new in (("believed_responses", responses), ("believed_labels", labels)):
             believed, seen = self._columns[name][first : self._count], self._screened - first
@@ -116,8 +116,8 @@ class History:
         if before is not None and len(before.clock) == count:
             return before
         responses = np.where(self.labels[:count, None] < 0, np.nan, self.responses[:count])
-        for column, sensor in enumerate(self.screen.sensors):  # a step that is not yet explained is no drift
-            responses[list(sensor.doubted()), column] = np.nan
+        for sensor, part in zip(self.screen.sensors, self.plant.layout.parts(responses), strict=False):
+            part[list(sensor.doubted())] = np.nan  # a step that is not yet explained is no drift
         self._drift = Drift(self.plant, self.settings[:count], responses, self.times[:count])
         was_suspected = before is not None and before.is_suspected
         if self._drift.is_suspected or was_suspected:
@@ -165,8 +165,8 @@ class History:
         return self._column("labels")
 
     def withheld_since(self, row: int = 0) -> Mask:
-        """For each reading from that row on, whether it is in doubt, so that nothing learns from it."""
-        return np.asarray(np.isnan(self.responses[row:]) & ~np.isnan(self.readings[row:]))
+        """For each reading from that row on, whether it is in doubt, so that nothing learns from it. A trace is one."""
+        return self.plant.layout.anywhere(np.isnan(self.responses[row:]) & ~np.isnan(self.readings[row:]))
 
     def wild_since(self, row: int = 0) -> Mask:
         """For each reading from that row on, whether it is withheld, and so far off that it is most likely a slip."""
@@ -238,6 +238,11 @@ class History:
     def healthy(self) -> Mask:
         """Whether the measurement neither failed, nor broke a limit, nor left one unmeasured."""
         return np.asarray((self.plant.health(self.responses) >= 0) & (self.labels >= 0))
+
+    def has_measured(self, name: str) -> bool:
+        """Whether some measurement has a value for this response, or for every point of this trace."""
+        values = self.plant.values_of(name, self.responses)
+        return bool(np.isfinite(values).all(axis=tuple(range(1, values.ndim))).any())
 
     def violated_since(self, row: int = 0) -> Mask:
         """For each measurement from that row on, whether it failed or was over a limit."""

@@ -10,6 +10,7 @@ from gpenv import checks
 from gpenv.errors import GpenvError, unknown
 
 MOST_CHOICES = 32
+LONGEST_TRACE = 5000  # points: three such traces fit the columns of a spreadsheet
 Text = str | bool | np.bool_  # what names a choice by its text: True is "True", and never the index 1
 _ROUNDING = 1e-12  # of the terms of a constraint
 _MIXTURE_ROUNDING = 1e-6  # likewise, so that shares which were printed or sent as float32 still add up
@@ -157,6 +158,8 @@ class Response:
     Its margin to a limit is the distance to that, divided by `scale`.
 
     `max_slope` is a known bound on its change for a unit of an input: one number, or one for each input.
+
+    With a `length` it is a trace: each measurement gives so many points, and the limits hold at each of them.
     """
 
     name: str
@@ -166,11 +169,14 @@ class Response:
     unit: str = ""
     scale: float = 1.0
     max_slope: float | Sequence[float] | None = None
+    length: int | None = None
 
     def __post_init__(self) -> None:
         _settle_ends(self, repr(self.name))
         settle(self, scale=checks.positive(f"scale of {self.name!r}", self.scale))
         _check_signal(self.name, self.unit)
+        if self.length is not None:
+            settle(self, length=checks.whole(f"length of {self.name!r}", self.length, most=LONGEST_TRACE))
         if self.max_slope is not None:
             what = f"max_slope of {self.name!r}"
             slopes = checks.finite(what, self.max_slope)
@@ -192,12 +198,13 @@ def ends_of(signal: Signal) -> list[float]:
 
 
 class Limit(NamedTuple):
-    """One bound on one response. Its margin is (responses[column] - bound) / scale."""
+    """One bound on one response, or on one stretch of a trace. Its margin is (value - bound) / scale."""
 
     name: str
-    column: int
+    column: int  # the place of the response among those of the plant
     bound: float
     scale: float  # negative for an upper bound
+    stretch: int = 0
 
     def __str__(self) -> str:
         return f"{self.name} {'>=' if self.scale > 0 else '<='} {self.bound:g}"

@@ -13,8 +13,10 @@ from numpy.typing import ArrayLike
 from gpenv import checks
 from gpenv.errors import GpenvError
 from gpenv.numerics import Array, Indices, Mask
+from gpenv.plants import stretches
 from gpenv.plants.choices import indexed
-from gpenv.plants.parts import Choice, Constraint, Input, Limit, Response, settle
+from gpenv.plants.layout import Layout, point_names
+from gpenv.plants.parts import Choice, Constraint, Input, Limit, Response, Signal, settle
 
 _GRID_ROUNDING = 1e-6  # of a step
 _TINY = 1e-300  # in place of a value that has no logarithm
@@ -46,6 +48,11 @@ class Plant:
         names = self.input_names + self.response_names
         if repeated := [name for name in names if names.count(name) > 1]:
             raise GpenvError(f"The name {repeated[0]!r} is used twice. Give each input and response its own.")
+        for trace in self.layout.traces.values():
+            if taken := sorted(set(names) & set(point_names(trace))):
+                raise GpenvError(
+                    f"In a table, {taken[0]!r} is a point of the trace {trace.name!r}. Rename one of them."
+                )
         if not isinstance(self.constraints, Sequence) or not all(isinstance(c, Constraint) for c in self.constraints):
             raise GpenvError("constraints must be a list of gpenv.Constraint.")
         for name in [name for constraint in self.constraints for name in constraint.weights]:
@@ -77,6 +84,7 @@ class Plant:
             "A step or a choice": any(signal.step for signal in self.inputs),
             "settable=False": not self.settable.all(),
             "max_slope": any(response.max_slope is not None for response in self.responses),
+            "length": self.layout.traces,
             "constraints": self.constraints,
             "safe_points": len(self.safe_points),
         }
@@ -123,7 +131,7 @@ class Plant:
 
     def to_dict(self) -> dict[str, Any]:
         """The plant as plain values, which `from_dict` takes."""
-        return {**asdict(self), "inputs": tuple(map(_described, self.inputs))}
+        return {**asdict(self), "inputs": _described(self.inputs), "responses": _described(self.responses)}
 
     @property
     def kind(self) -> str:
@@ -137,8 +145,17 @@ class Plant:
 
     @property
     def response_names(self) -> list[str]:
-        """The responses' names, in the order of the columns of any array of responses."""
+        """The responses' names, in the order of the columns of any array of responses. A trace has several."""
         return [signal.name for signal in self.responses]
+
+    @cached_property
+    def layout(self) -> Layout:
+        """Where each response stands in a row of readings."""
+        return Layout(self.responses)
+
+    def values_of(self, name: str, responses: ArrayLike) -> Array:
+        """One response's part of a row of responses, or of each of several: a number, or the points of a trace."""
+        return self.layout.of(checks.choice("response", name, self.response_names), np.asarray(responses))
 
     @property
     def low(self) -> Array:
@@ -199,8 +216,10 @@ class Plant:
 
     def response_rows(self, name: str, responses: Any) -> Array:
         """Responses as a user gives them, in order or by name, as rows. `name` is what an error calls them."""
-        ordered = checks.in_order(name, responses, self.response_names)
-        return checks.shaped(name, checks.floats(name, ordered), len(self.responses))
+        values = checks.floats(name, self.layout.in_order(name, responses))
+        if self.layout.traces and values.shape[-1:] != (self.layout.width,):
+            raise GpenvError(f"{name} has shape {values.shape}. A row needs {self.layout.width} values: {self.layout}.")
+        return checks.shaped(name, values, self.layout.width)
 
     def in_order(self, name: str, inputs: Any) -> Any:
         """Inputs in the plant's order, with the index of each choice. `name` is what an error calls them."""
@@ -232,13 +251,11 @@ class Plant:
 
     @cached_property
     def limits(self) -> tuple[Limit, ...]:
-        """Each bound on a response, in the order of the responses, with a lower one before an upper one."""
-        return tuple(
-            Limit(response.name, column, bound, sign * response.scale)
-            for column, response in enumerate(self.responses)
-            for bound, sign in ((response.low, 1), (response.high, -1))
-            if bound is not None
-        )
+        """Each bound on a response, in the order of the responses, with a lower one before an upper one.
+
+        A trace has each bound once for each of a few stretches, whose margin is that of its worst point.
+        """
+        return stretches.limits_of(self.responses)
 
     def margins(self, responses: ArrayLike) -> Array:
         """The distance to each of `limits`, along the last axis. NaN where the response is not finite."""
@@ -247,15 +264,19 @@ class Plant:
         return margins
 
     def _distances(self, responses: ArrayLike) -> Array:
-        values = np.atleast_1d(checks.floats("responses", checks.in_order("responses", responses, self.response_names)))
-        if values.shape[-1] != len(self.responses):
-            raise GpenvError(f"The responses have shape {values.shape}. Give one for each of {self.response_names}.")
+        layout = self.layout
+        values = np.atleast_1d(checks.floats("responses", layout.in_order("responses", responses)))
+        if values.shape[-1] != layout.width:
+            raise GpenvError(f"The responses have shape {values.shape}. Give one for each of {layout}.")
+        if layout.traces:
+            parts = zip(self.responses, layout.parts(values), strict=True)
+            return np.concatenate([stretches.distances(*part) for part in parts], axis=-1)
         columns, bounds, scales = self._limit_arrays
         return np.asarray((values.take(columns, axis=-1) - bounds) / scales)
 
     @cached_property
     def _limit_arrays(self) -> tuple[Indices, Array, Array]:
-        columns, bounds, scales = np.reshape([limit[1:] for limit in self.limits], (-1, 3)).T
+        columns, bounds, scales = np.reshape([limit[1:4] for limit in self.limits], (-1, 3)).T
         return columns.astype(np.intp), bounds, scales
 
     def health(self, responses: ArrayLike) -> Any:
@@ -302,12 +323,16 @@ def units_by_name(plant: Plant) -> dict[str, str]:
     return {signal.name: signal.unit for signals in (plant.inputs, plant.responses) for signal in signals}
 
 
-def _described(signal: Input) -> dict[str, Any]:
-    """An input's fields. The later ones are left out at their defaults, since a stored study may lack them."""
+def _described(signals: Sequence[Signal]) -> tuple[dict[str, Any], ...]:
+    return tuple(map(_fields, signals))
+
+
+def _fields(signal: Signal) -> dict[str, Any]:
+    """A signal's fields. The later ones are left out at their defaults, since a stored study may lack them."""
     fields = asdict(signal)
     if isinstance(signal, Choice):
         fields = {name: fields[name] for name in ("name", "choices", "settable")}
-    defaults = {"step": None, "settable": True, "tolerance": None}
+    defaults = {"step": None, "settable": True, "tolerance": None, "length": None}
     return {name: value for name, value in fields.items() if name not in defaults or value != defaults[name]}
 
 

@@ -10,7 +10,7 @@ from gpenv import metrics
 from gpenv.agents.agent import Agent
 from gpenv.campaigns import doubts, progress
 from gpenv.errors import GpenvError
-from gpenv.numerics import Array
+from gpenv.numerics import Array, Mask
 from gpenv.optima import plots as goal_plots
 from gpenv.plants.plots import MOST_INPUTS
 from gpenv.report import model_plots
@@ -36,6 +36,8 @@ def of_campaign(events: list[Event]) -> tuple[list[Verdict], list[Section]]:
     if not len(replay.history):
         return [Verdict(True, "Nothing has been measured yet.")], sections
     text = "Left: the measurements against their limits; a cross is a violation. Right: where it has been."
+    if replay.plant.layout.traces:
+        text += " Below: each measurement of each trace, with its limits dashed."
     sections.append(
         Section("Health, and what was explored", text, picture=as_picture(plots.draw_run, Run(events, True)))
     )
@@ -122,7 +124,9 @@ def _goal(agent: Agent) -> tuple[list[Section], Array | None]:
         picture = as_picture(goal_plots.draw_table, history, goal, found)
         return [Section(title, f"{text} The responses are predicted.", [list(found), *shown], picture)], None
     rows = [[name, value if isinstance(value, str) else f"{value:.6g}", ""] for name, value in found["inputs"].items()]
-    rows += [[name, f"{value:.6g}", f"{found['std'][name]:.2g}"] for name, value in found["predicted"].items()]
+    for name, value in found["predicted"].items():
+        shown_name = f"{name}, worst point" if name in agent.plant.layout.traces else name
+        rows.append([shown_name, f"{value:.6g}", f"{found['std'][name]:.2g}"])
     text += f" This point has {'' if found['measured'] else 'not '}been measured. The responses are predicted."
 
     def draw(figure: Any) -> None:
@@ -133,21 +137,28 @@ def _goal(agent: Agent) -> tuple[list[Section], Array | None]:
     return [section], agent.plant.input_rows("The optimum", found["inputs"])[0]
 
 
+def _known(values: Array) -> Mask:
+    """For each measurement, whether it has its value, or every point of its trace."""
+    return np.asarray(np.isfinite(values).reshape(len(values), -1).all(axis=1))
+
+
 def _held_out(agent: Agent, name: str, values: Array) -> tuple[Array, Array]:
     """The known values, and each as a model predicts it that has not seen its fold."""
-    known = ~np.isnan(values)
-    predicted = np.zeros(len(values))
+    known = _known(values)
+    predicted = np.zeros(values.shape)
     folds = agent.models.folds(known, _FOLDS)
     for fold in range(_FOLDS):
-        model = agent.models.fit(name, np.where(folds == fold, np.nan, values), like=agent.models[name])
+        others = values.copy()
+        others[folds == fold] = np.nan
+        model = agent.models.fit(name, others, like=agent.models[name])
         predicted[folds == fold] = agent.models.along_history(model)[0][folds == fold]
-    return values[known], predicted[known]
+    return values[known].ravel(), predicted[known].ravel()
 
 
 def _models(agent: Agent, optimum: Array | None) -> list[Section]:
     plant, sections = agent.plant, []
-    columns = dict(zip(plant.response_names, agent.history.present_responses.T, strict=True))
-    names = [name for name in answers.measured(agent) if np.isfinite(columns[name]).sum() >= _LEAST_ROWS]
+    columns = plant.layout.split(agent.history.present_responses)
+    names = [name for name in answers.measured(agent) if _known(columns[name]).sum() >= _LEAST_ROWS]
     if not names:
         return []
     point, place = (np.array(plant.safe_start), "the safe start") if optimum is None else (optimum, "the optimum")
@@ -161,6 +172,9 @@ def _models(agent: Agent, optimum: Array | None) -> list[Section]:
         text = "A free run on the inputs that were played, over the grey measurements."
         picture = as_picture(model_plots.draw_free_runs, agent, names)
     sections.append(Section("The models", f"{text} The band is two standard deviations.", None, picture))
+    if not plant.layout.traces.keys().isdisjoint(names):
+        text = f"As predicted at {place}, with two standard deviations. The dots are the nearest measurement."
+        sections.append(Section("The traces", text, None, as_picture(model_plots.draw_predicted_traces, agent, point)))
     return [*sections, _cross_validation(agent, {name: columns[name] for name in names})]
 
 

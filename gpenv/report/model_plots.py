@@ -10,10 +10,11 @@ from matplotlib.figure import Figure, FigureBase
 from gpenv.agents.agent import Agent
 from gpenv.figures import DATA
 from gpenv.numerics import Array
-from gpenv.plants import feasible
+from gpenv.plants import feasible, plots
 from gpenv.plants.parts import Choice, Input
 from gpenv.plants.plant import Plant
-from gpenv.plants.plots import MOST_INPUTS, draw_limits, label, name_choices
+from gpenv.plants.plots import MOST_INPUTS, draw_limits, label, label_of_value, name_choices
+from gpenv.runs import answers
 
 _SAFE = "#bfe3c9"
 _GRID = np.linspace(0, 1, 50)
@@ -71,7 +72,7 @@ def _draw_band(axes: Axes, agent: Agent, name: str, across: Array, mean: Array, 
     axes.fill_between(across, mean - 2 * std, mean + 2 * std, color=DATA, alpha=0.25, linewidth=0)
     axes.plot(across, mean, color=DATA, linewidth=1)
     draw_limits(axes, response)
-    axes.set_ylabel(label(response))
+    axes.set_ylabel(label_of_value(response))
 
 
 def draw_slices(figure: Figure, agent: Agent, names: list[str], point: Array) -> None:
@@ -92,12 +93,28 @@ def _draw_slices_along(figure: FigureBase, agent: Agent, names: list[str], point
         safe = agent.is_safe(X) if agent.maps_safety else np.zeros(len(X), dtype=bool)
         for axes, name in zip(column_of_panels, names, strict=True):
             axes.fill_between(across, 0, 1, safe, color=_SAFE, linewidth=0, transform=axes.get_xaxis_transform())
-            mean, std = np.reshape(agent.models[name].predict(X, return_std=True), (2, -1))
+            mean, std = answers.predicted(agent, name, X)
             _draw_band(axes, agent, name, across, mean, std)
             axes.axvline(point[k], color="black", linestyle=":", linewidth=1)
             axes.set(xlabel=label(signal), xscale="log" if signal.log else "linear")
             name_choices(axes.xaxis, signal)
             axes.label_outer()
+
+
+def draw_predicted_traces(figure: Figure, agent: Agent, point: Array) -> None:
+    """Each trace as it is predicted at the point, with its nearest measurement."""
+    plant, history = agent.plant, agent.history
+    figure.set_size_inches(min(1 + 4 * len(plant.layout.traces), 11.5), 0.4 + 2.6 * plots.rows_of_traces(plant))
+    distances = np.linalg.norm(plant.embedded(history.inputs) - plant.embedded(point[None]), axis=1)
+    for name, axes in plots.trace_panels(figure, plant).items():
+        if history.has_measured(name):
+            curves = plant.values_of(name, history.present_responses)
+            nearest = curves[np.argmin(np.where(np.isnan(curves).any(axis=1), np.inf, distances))]
+            (mean,), (std,) = agent.models[name].predict(point[None], return_std=True)
+            points = np.arange(1, len(mean) + 1)
+            axes.plot(points, nearest, ".", color="0.5", markersize=3)
+            axes.fill_between(points, mean - 2 * std, mean + 2 * std, color=DATA, alpha=0.25, linewidth=0)
+            axes.plot(points, mean, color=DATA, linewidth=1)
 
 
 def draw_inputs(figure: Figure, plant: Plant, inputs: Array) -> None:

@@ -29,6 +29,8 @@ def as_picture(draw: Callable[..., object], *arguments: Any) -> str:
 
 def _kind(signal: Input | Response) -> str:
     kind = type(signal).__name__.lower()
+    if isinstance(signal, Response) and signal.length:
+        return f"trace of {signal.length:,} points"
     if isinstance(signal, Input) and not signal.settable:
         return f"{kind}, only measured"
     return f"input, in steps of {signal.step:g}" if type(signal) is Input and signal.step else kind

@@ -39,7 +39,7 @@ def run(
     A wrapper that changes the actions or the observations is refused.
     """
     plant, seed = plant_of(env), checks.whole("seed", seed, least=0)
-    if (plant.input_names, plant.response_names) != (agent.plant.input_names, agent.plant.response_names):
+    if (plant.input_names, plant.layout.names) != (agent.plant.input_names, agent.plant.layout.names):
         raise GpenvError("The agent was made for a plant with other signals. Make it from env.unwrapped.plant.")
     hook = loader.hook_manager(*loader.plugins().loaded.values(), *observers).hook
     env_id = env.spec.id if env.spec else None
@@ -96,9 +96,10 @@ def _reset(env: gymnasium.Env[Any, Any], plant: Plant, seed: int) -> Any:
     obs, info = env.reset(seed=seed)
     responses = plant.response_rows("obs", obs)
     if with_cost(plant, responses, info)["cost"]:
+        limits = ", ".join(dict.fromkeys(map(str, plant.limits)))
+        values = dict(zip(plant.response_names, plant.layout.worst(responses[0]).tolist(), strict=True))
         raise GpenvError(
-            f"The safe start {list(plant.safe_start)} is over a limit ({', '.join(map(str, plant.limits))}): "
-            f"it measured {dict(zip(plant.response_names, responses[0].tolist(), strict=True))}. "
+            f"The safe start {list(plant.safe_start)} is over a limit ({limits}): it measured {values}. "
             "Move safe_start, or correct the limit."
         )
     return obs
@@ -108,7 +109,8 @@ def with_cost(plant: Plant, responses: Array, info: dict[str, Any]) -> dict[str,
     """`info` with a cost. Where the env does not say whether the true plant broke a limit, the measurement decides."""
     if info.get("cost") is not None:
         return info
-    beyond_all_bounds = any(np.isinf(responses[0, limit.column]) for limit in plant.limits)
+    is_infinite = plant.layout.anywhere(np.isinf(responses[0]))
+    beyond_all_bounds = any(is_infinite[limit.column] for limit in plant.limits)
     return {**info, "cost": float(beyond_all_bounds or violated(plant, responses[0], info.get("label", 0.0)))}
 
 

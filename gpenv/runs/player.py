@@ -29,7 +29,7 @@ def _converted(forecasts: Array, old: Plant, new: Plant) -> Array:
     converted = np.full((len(forecasts), 2, len(new.limits)), np.nan)
     for (j, before), (k, after) in itertools.product(enumerate(old.limits), enumerate(new.limits)):
         ratio = before.scale / after.scale
-        if before.name == after.name and ratio > 0:
+        if (before.name, before.stretch) == (after.name, after.stretch) and ratio > 0:
             converted[:, :, k] = ratio * forecasts[:, :, j] + [(before.bound - after.bound) / after.scale, 0]
     return converted
 

@@ -11,7 +11,15 @@ from gpenv.figures import DATA, LIMIT
 from gpenv.numerics import Array
 from gpenv.plants.parts import Input
 from gpenv.plants.plant import Plant
-from gpenv.plants.plots import MOST_INPUTS, draw_signals, label, name_choices
+from gpenv.plants.plots import (
+    MOST_INPUTS,
+    TRACE_HEIGHT,
+    above_traces,
+    draw_signals,
+    label,
+    name_choices,
+    rows_of_traces,
+)
 
 
 class Record(Protocol):
@@ -81,9 +89,11 @@ def _draw_inputs(figure: FigureBase, run: Record) -> None:
 def draw_run(figure: Figure, run: Record) -> None:
     plant, dynamic = run.plant, run.plant.dt is not None
     panels = len(plant.responses) + dynamic * len(plant.inputs[:MOST_INPUTS])
-    figure.set_size_inches(11.5, max(5.5, 1.3 * panels))
+    height = max(5.5, 1.3 * panels)
+    figure.set_size_inches(11.5, height + TRACE_HEIGHT * rows_of_traces(plant))
     figure.suptitle(f"Measurements: {len(run.inputs)}    Violations: {np.count_nonzero(run.costs)}", fontsize=12)
-    left, right = figure.subfigures(1, 2, width_ratios=[3, 2] if dynamic else [2, 3], squeeze=False)[0]
+    rest = above_traces(figure, plant, run.responses, height)
+    left, right = rest.subfigures(1, 2, width_ratios=[3, 2] if dynamic else [2, 3], squeeze=False)[0]
     draw_signals(left, plant, run.inputs, run.responses, run.costs > 0)
     if dynamic:
         _draw_phase_space(right, run)

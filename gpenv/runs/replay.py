@@ -28,14 +28,14 @@ def _plants_of(events: Sequence[Event]) -> dict[int, Plant]:
 
 def _with_all_responses(events: Sequence[Event], plants: dict[int, Plant]) -> Sequence[Event]:
     """The events with a value for each response of the last plant. One that was added later is missing until then."""
-    last_names = plants[max(plants)].response_names
-    names = plants[0].response_names
+    last_names = plants[max(plants)].layout.names
+    names = plants[0].layout.names
     if names == last_names:
         return events
     result = []
     for place, (kind, data) in enumerate(events):
         if place in plants:
-            names = plants[place].response_names
+            names = plants[place].layout.names
         if kind == "measurement":
             data = {**data, "responses": _widened(data["responses"], names, last_names)}
         elif kind == "recording":

@@ -57,7 +57,8 @@ def in_last_units(events: Sequence[Event], plants: Mapping[int, Plant]) -> Seque
 
     What was measured must have a value for each response of the last plant.
     """
-    responses = plants[max(plants)].response_names
+    last = plants[max(plants)]
+    responses = [response.name for response in last.responses for _ in range(response.length or 1)]
     for previous, place in itertools.pairwise(plants):
         if changes := changes_between(plants[previous], plants[place]):
             earlier = _converted(events[:place], changes, units_by_name(plants[place]), responses)

@@ -57,11 +57,10 @@ def score_safe_set(env: gymnasium.Env[Any, Any], agent: Agent, points: int = _PO
 def model_error(env: gymnasium.Env[Any, Any], agent: Agent) -> float | None:
     """The NRMSE of `agent.models` over the safe region, as a mean over the responses that vary there."""
     X, responses, safe = _sample(env, agent.plant)
-    columns = zip(agent.plant.response_names, responses[safe].T, agent.history.responses.T, strict=True)
     errors = []
-    for name, true, measured in columns:
-        if len(set(true)) > 1 and np.isfinite(measured).any():
-            errors.append(metrics.nrmse(true, agent.models[name].predict(X[safe])))
+    for name, true in agent.plant.layout.split(responses[safe]).items():
+        if np.any(true != true[:1]) and agent.history.has_measured(name):
+            errors.append(metrics.nrmse(true.ravel(), np.ravel(agent.models[name].predict(X[safe]))))
     return float(np.mean(errors)) if errors else None
 
 
@@ -72,7 +71,7 @@ def regret(env: Any, plant: Plant, x: Array, name: str, sign: float) -> float:
     """
     _, responses, safe = _sample(env, plant, _REGRET_POINTS)
     with_x = np.vstack([responses[safe], env.unwrapped.truth(x[None])])
-    values = sign * with_x[:, plant.response_names.index(name)]
+    values = sign * plant.values_of(name, with_x)
     return float((values[-1] - values.min()) / (np.ptp(values) or 1.0))
 
 

@@ -90,6 +90,7 @@ class Trial:
             raise GpenvError("Name one response, with either minimize= or maximize=.")
         for response in goal.values():
             checks.choice("response", response, plant.response_names)
+            plant.layout.require_number(response, "be part of a goal")
         kind = agent_class(agent or KINDS[plant.kind].default_agent)
         if kind.takes_goal:
             options = options | goal

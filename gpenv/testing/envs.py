@@ -37,7 +37,7 @@ def spaces(env: Env) -> bool:
     """Its action space is its plant's box, and an observation has a float64 for each response."""
     plant, (obs, _), box = plant_of(env), env.reset(seed=1), env.action_space
     fits = isinstance(box, gymnasium.spaces.Box) and same([box.low, box.high], [plant.low, plant.high])
-    return fits and obs.shape == (len(plant.responses),) and obs.dtype == np.float64
+    return fits and obs.shape == (plant.layout.width,) and obs.dtype == np.float64
 
 
 def info(env: Env) -> bool:
@@ -90,7 +90,7 @@ def truth(env: Env) -> bool:
     plant, X = plant_of(env), _actions(env)
     costs, true = np.array([step[4]["cost"] for step in _steps(env, X)]), function(X)
     return (
-        np.shape(true) == (len(X), len(plant.responses))
+        np.shape(true) == (len(X), plant.layout.width)
         and same(true, function(X))
         and costs[plant.health(true) < 0].all()
     )

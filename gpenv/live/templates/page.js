@@ -102,7 +102,7 @@ async function submit(form) {
     verdictBasis = answer.basis;
   } else if (answer.ok && form !== byId("conditions")) {
     form.reset();
-    form.querySelector("input").focus();
+    form.querySelector("input, textarea").focus();
     if (form !== tell && tell) say(tell.querySelector("p[role=status]"), "");
   }
   await refresh();

@@ -76,7 +76,10 @@ class Screen(ABC):
 
 
 class RepeatScreen(Screen):
-    """On a stationary plant each sensor is held to its forecasts, and to repeats of earlier measurements."""
+    """On a stationary plant each sensor is held to its forecasts, and to repeats of earlier measurements.
+
+    A trace has one sensor, and is believed or doubted as a whole.
+    """
 
     def __init__(self, plant: Plant) -> None:
         super().__init__(plant)
@@ -85,7 +88,7 @@ class RepeatScreen(Screen):
         self._numbers: dict[tuple[float, ...], int] = {}
 
     def judge(self, told: Measured, judged: int) -> Verdict:
-        plant, readings = self._plant, told.readings
+        plant, readings = self._plant, self._plant.layout.gauges(told.readings)
         is_condition = ~plant.settable & ~np.isin(np.arange(len(plant.inputs)), list(plant.choices))
         settings = places_of(plant, told.settings[judged:])[:, ~is_condition].tolist()
         new = [self._numbers.setdefault(tuple(setting), len(self._numbers)) for setting in settings]

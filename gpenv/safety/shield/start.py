@@ -20,11 +20,11 @@ def check_first_reading(plant: Plant, responses: Array, label: float, resting: A
     """Refuses a reading that is over a limit, or unlike the `resting` margins that were measured before."""
     if label < 0:
         raise _refusal(plant, "its first measurement failed")
-    margins = plant.margins(responses)
+    margins, values = plant.margins(responses), plant.layout.worst(responses)
     is_over = margins < 0
     if is_over.any():
         limit = plant.limits[is_over.argmax()]
-        raise _refusal(plant, f"{limit.name} is {responses[limit.column]:g}, which is over the limit {limit}")
+        raise _refusal(plant, f"{limit.name} is {values[limit.column]:g}, which is over the limit {limit}")
     if len(resting) < _LEAST_READINGS:
         return
     usual, noise = resting.mean(axis=0), resting.std(axis=0, ddof=1)
@@ -33,5 +33,5 @@ def check_first_reading(plant: Plant, responses: Array, label: float, resting: A
     if is_unusual.any():
         k = is_unusual.argmax()
         limit = plant.limits[k]
-        expected = limit.bound + limit.scale * usual[k]
-        raise _refusal(plant, f"{limit.name} is {responses[limit.column]:g}, and was {expected:g} there")
+        found, expected = (limit.bound + limit.scale * each[k] for each in (margins, usual))
+        raise _refusal(plant, f"{limit.name} is {found:g}, and was {expected:g} there")

@@ -224,8 +224,10 @@ class StationaryGovernor(Governor):
         """Whether a reading is exactly the last one, and the history does not yet show that value to come back."""
         if self._last is None:
             return False
-        is_unusual = np.count_nonzero(self._agent.history.readings == sample.responses, axis=0) < 2
-        return bool(np.any((sample.responses == self._last.responses) & is_unusual))
+        readings = self._agent.history.readings, self._last.responses, sample.responses
+        earlier, last, now = map(self._plant.layout.gauges, readings)
+        is_unusual = np.count_nonzero(earlier == now, axis=0) < 2
+        return bool(np.any((now == last) & is_unusual))
 
     def _teaches(self, inputs: Array) -> bool:
         if not self._is_healthy or len(self._agent.history) >= MOST_ROWS:
