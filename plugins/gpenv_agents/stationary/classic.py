@@ -103,7 +103,7 @@ class ClassicSafeActiveLearner(gpenv.Agent):
         return classifier.fit(self.history.inputs, labels, np.where(labels == 0, health, np.nan))
 
     def _fit_explorer(self) -> gpenv.Model:
-        values = self.history.responses[:, self._target]
+        values = self.plant.layout.worst(self.history.responses)[:, self._target]
         mean = np.nanmean(values) if np.isfinite(values).any() else 0.0
         filled = np.where(np.isnan(values), mean, values)
         return self.new_model(**self._explorer_options).fit(self.history.inputs, filled)

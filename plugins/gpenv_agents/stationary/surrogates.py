@@ -29,7 +29,7 @@ class Surrogates:
     def _known(self, name: str) -> tuple[Array, Array]:
         """The measurements that have this response and did not fail, as they would read now."""
         history = self._agent.history
-        values = history.present_responses[:, history.plant.response_names.index(name)]
+        values = history.plant.values_of(name, history.present_responses)
         known = ~np.isnan(values) & (history.labels >= 0)
         return history.inputs[known], values[known]
 
@@ -50,7 +50,7 @@ class Surrogates:
         known, U = plant.embedded(history.inputs), plant.embedded(X)
         may_have = np.ones(len(X), dtype=bool)
         for name in names:
-            is_missing = np.isnan(history.readings[:, plant.response_names.index(name)])
+            is_missing = np.isnan(plant.values_of(name, history.readings))
             if is_missing.sum() > 1 and not is_missing.all():
                 to_value, _ = KDTree(known[~is_missing]).query(U)
                 to_gaps, _ = KDTree(known[is_missing]).query(U, k=2)
