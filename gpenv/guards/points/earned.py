@@ -12,6 +12,7 @@ from gpenv.guards.points.margins import MarginModels
 from gpenv.guards.points.settings import NOISE_STDS
 from gpenv.guards.points.terms import Terms
 from gpenv.numerics import SMALL, Array, Mask
+from gpenv.plants import stretches
 from gpenv.plants.history import History
 
 _REPEAT = 1e-4  # a shorter step repeats a measurement, and says nothing of a slope
@@ -57,7 +58,8 @@ class Earned:
 
         self._unseen = np.minimum(self.chance, NOISE_STDS * _usual_size(errors))  # a fall that noise hides
         self.is_flat: Mask = abs(self.margins - 1) <= self._unseen
-        """Whether the margin reads as at the start."""
+        """Whether the margin reads as at the start. A trace does so only if its worst stretch does."""
+        self.is_flat &= stretches.are_worst(plant.limits, plant.margins(history.responses[healthy]))
 
     @cached_property
     def is_clipped(self) -> Mask:
