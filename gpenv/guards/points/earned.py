@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from gpenv.guards.points.margins import MarginModels
 from gpenv.guards.points.settings import NOISE_STDS
 from gpenv.guards.points.terms import Terms
-from gpenv.numerics import SMALL, Array, Mask
+from gpenv.numerics import SMALL, Array, Indices, Mask
 from gpenv.plants import stretches
 from gpenv.plants.history import History
 
@@ -19,6 +19,9 @@ _REPEAT = 1e-4  # a shorter step repeats a measurement, and says nothing of a sl
 _HARMLESS = 0.02  # an error beyond the noise: over a tiny step even this would look steep
 _FEWEST = 10  # measurements that a share or a median is taken among, so that two or three decide nothing
 _CLIPPED_NOW, _CLIPPED_EVER = 0.2, 0.6  # the share of the distant readings that are flat, or once were
+_DISTANT = 0.8  # warnings from the start, beyond which a margin that still reads as there is on a plateau
+_SURPRISE = 0.25  # a fall beyond its forecast and the noise, which shows how steep the plant can be
+_MOST_SHORTENING = 5  # of the warning, so that one wild reading does not end all progress
 _STD_IN_MEDIANS = 1.48  # of the size of a normal error
 
 
@@ -52,9 +55,16 @@ class Earned:
         _, self._nearby = KDTree(self.U).query(self.U, k=range(1, neighbours + 1))
 
         # Where the margin is larger than at the start, an error counts as a share of it.
-        expected = models.scaled_forecasts()[healthy]
-        errors = (expected - self.margins) / np.maximum(np.minimum(expected, self.margins), 1.0)
+        expected, measured = models.scaled_forecasts(), models.scaled()
+        all_errors = (expected - measured) / np.maximum(np.minimum(expected, measured), 1.0)
+        errors = all_errors[healthy]
         self._errors = np.nan_to_num(errors)
+
+        is_surprise = (all_errors > self.chance + _SURPRISE) & (history.labels[:, None] >= 0)
+        steepness = _slopes(np.where(is_surprise, all_errors, 0.0), lengths[:, None]).max(axis=0)
+        self.warnings: Array = terms.warning / np.clip(terms.warning * steepness, 1.0, _MOST_SHORTENING)
+        """For each limit, the `warning`, or a shorter one where the plant has shown itself steeper than that."""
+        self._was_broken = np.any(is_surprise & (measured < 0), axis=0)
 
         self._unseen = np.minimum(self.chance, NOISE_STDS * _usual_size(errors))  # a fall that noise hides
         self.is_flat: Mask = abs(self.margins - 1) <= self._unseen
@@ -62,35 +72,61 @@ class Earned:
         self.is_flat &= stretches.are_worst(plant.limits, plant.margins(history.responses[healthy]))
 
     @cached_property
-    def is_clipped(self) -> Mask:
-        """For each limit, whether its margin reads as at the start in many places that are far from there."""
+    def _from_start(self) -> Array:
+        """How many warnings each measurement lies from the start."""
         terms = self._terms
         start = terms.plant.to_unit(np.array(terms.plant.safe_start))
-        distant = np.linalg.norm(self.U - start, axis=1) > terms.warning * terms.obliquity
+        return np.asarray(np.linalg.norm(self.U - start, axis=1) / (terms.warning * terms.obliquity))
+
+    @cached_property
+    def is_clipped(self) -> Mask:
+        """For each limit, whether its margin reads as at the start in many places that are far from there."""
+        distant = self._from_start > 1
         counts = np.maximum(np.cumsum(distant), _FEWEST)
         shares = np.cumsum(self.is_flat & distant[:, None], axis=0) / counts[:, None]
         return np.asarray((shares[-1] > _CLIPPED_NOW) | (shares.max(axis=0) > _CLIPPED_EVER))
 
+    def _on_plateau(self) -> Mask:
+        """Whether each margin is on a plateau or at its edge. One that has been larger may just cross the start's."""
+        is_capped = self.margins.max(axis=0) < 1 + 2 * self.chance
+        shows_plateau = self.is_clipped | (is_capped & (self._from_start[:, None] > _DISTANT))
+        return np.asarray((self.is_flat & shows_plateau)[self._nearby].any(axis=1))
+
     def steps(self) -> Array:
-        """How far beyond each measurement the next may lie."""
+        """How far beyond each measurement the next may lie.
+
+        A shortened warning holds where no model can see a fall coming, and everywhere once one has broken the limit.
+        """
         terms, settings = self._terms, self._terms.settings
-        by_warning = settings.warning_used * terms.warning
+        by_warning = settings.warning_used * np.where(self._was_broken, self.warnings, terms.warning)
 
         error_slopes = _slopes(abs(self._errors) - self.chance - _HARMLESS, self._lengths)[self._nearby].max(axis=1)
         by_errors = settings.error_used / np.maximum(error_slopes, SMALL)
 
-        on_plateau = self.is_clipped & self.is_flat[self._nearby].any(axis=1)
-        flat_steps = terms.flat_step * np.maximum(1 - self._unseen, settings.step_near_limit)
-        by_flatness = np.where(self.is_flat | on_plateau, flat_steps, np.inf)
+        on_plateau = self._on_plateau()
+        flat_steps = np.where(on_plateau, terms.plateau_step, terms.flat_step)
+        flat_steps = flat_steps * np.maximum(1 - self._unseen, settings.step_near_limit)
+        by_surprises = np.where(self.warnings < terms.warning, settings.error_used * self.warnings, np.inf)
+        by_flatness = np.where(self.is_flat | on_plateau, np.minimum(flat_steps, by_surprises), np.inf)
 
         full_steps = np.minimum(np.minimum(by_errors, by_flatness), by_warning)
         steps = np.min(full_steps * np.clip(self.margins, settings.step_near_limit, 1.0), axis=1)
         return np.asarray(steps / terms.care)
 
     @cached_property
-    def shortfalls(self) -> Array:
-        """The worst by which a forecast near each measurement was too high, with a column for each limit."""
-        return np.asarray(np.maximum(self._errors[self._nearby].max(axis=1) - self.chance, 0.0))
+    def _shortfalls(self) -> tuple[Array, Array]:
+        """The worst by which a forecast near each measurement was too high, and the same for a unit of its step."""
+        excess = np.maximum(self._errors - self.chance, 0.0)
+        per_length = np.where(excess > 0, excess / np.maximum(self._lengths, _REPEAT), 0.0)
+        return excess[self._nearby].max(axis=1), per_length[self._nearby].max(axis=1)
+
+    def shortfalls(self, rows: Indices, distances: Array) -> Array:
+        """How much too high a forecast may be at these distances from the healthy measurements in those rows.
+
+        It may err as those nearby did, and a shorter step than theirs by less.
+        """
+        worst, per_length = self._shortfalls
+        return np.asarray(np.minimum(worst[rows], per_length[rows] * distances[:, None]))
 
     @cached_property
     def slopes(self) -> Array:

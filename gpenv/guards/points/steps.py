@@ -97,9 +97,10 @@ class Steps:
 
     def _buffer(self, U: Array, mean: Array, nearest: Indices) -> Array:
         """The margin to keep for noise, for errors near the nearest measurement, and for a bench that misses points."""
-        shortfalls = np.zeros((len(self.history), mean.shape[1]))
-        shortfalls[self.history.healthy] = self.earned.shortfalls
-        buffer = self.terms.care * self.terms.settings.buffer * self.models.noise + shortfalls[nearest]
+        rows = np.cumsum(self.history.healthy)[nearest] - 1
+        shortfalls = self.earned.shortfalls(rows, np.linalg.norm(U - self.earned.U[rows], axis=1))
+        shortfalls[~self.history.healthy[nearest]] = 0.0
+        buffer = self.terms.care * self.terms.settings.buffer * self.models.noise + shortfalls
         for miss in np.diag(self._resolution):
             if miss.any():
                 buffer = buffer + abs(self.models.predict(U + miss)[0] - mean)

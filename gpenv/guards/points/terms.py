@@ -51,8 +51,14 @@ class Terms:
 
     @property
     def flat_step(self) -> float:
-        """The step on a plateau. A long warning lengthens it."""
+        """The step while a margin reads as at the start. A long warning lengthens it."""
         return self.settings.flat_step * max(self.warning / DEFAULT_WARNING, 1.0)
+
+    @property
+    def plateau_step(self) -> float:
+        """That step on a plateau. A budget grows with the inputs, so with over two it needs less of a bold one."""
+        usual = Settings().flat_step / self.settings.flat_step
+        return self.flat_step * min(max(2 / len(self.plant.inputs), usual), 1.0)
 
     @property
     def map_reach(self) -> float:

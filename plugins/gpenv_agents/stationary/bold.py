@@ -14,8 +14,12 @@ _LONGEST_STEPS = {
 
 
 @functools.cache
-def bolder(haste: float) -> Settings:
-    """`haste` lengthens the steps, from 0 to 1."""
+def bolder(haste: float, pace: float) -> Settings:
+    """`haste` lengthens the steps, from 0 to 1. `pace` is the warning as a share of the usual one, and at most 1.
+
+    Steps that a short warning has shortened already shrink less towards a limit, or they would get nowhere.
+    """
     usual = vars(Settings())
     steps: dict[str, Any] = {name: haste * most + (1 - haste) * usual[name] for name, most in _LONGEST_STEPS.items()}
+    steps["step_near_limit"] = min(steps["step_near_limit"] / pace, 1.0)
     return replace(_BOLD, **steps)

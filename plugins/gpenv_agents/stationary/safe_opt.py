@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -80,7 +81,8 @@ class SafeOptimizer(SafeActiveLearner):
         if self.goal.kind == "map":
             short *= _SHORT_MAP
         short *= self.playback.batch_size * math.prod(len(each.choices) for each in self.plant.choices.values())
-        return super()._safe_set_terms() | {"settings": bolder(haste=min(short / (self._pace * self.budget), 1.0))}
+        haste = min(short / (self._pace * self.budget), 1.0)
+        return super()._safe_set_terms() | {"settings": bolder(haste, self._pace)}
 
     @property
     def _pace(self) -> float:
@@ -92,7 +94,8 @@ class SafeOptimizer(SafeActiveLearner):
 
     def score(self, X: Array) -> Array:
         """High where it makes progress towards a place that may improve on all measurements."""
-        is_worthwhile = (self._clearance(X) >= 1) & self._surrogates.may_have_values(self.goal.responses, X)
+        is_clear = self._clearance(X, _CLOSING if self._left <= _CLOSING else self.budget) >= 1
+        is_worthwhile = is_clear & self._surrogates.may_have_values(self.goal.responses, X)
         return np.where(is_worthwhile & self._risks_little(X), self._strategy.score(X), -np.inf)
 
     def _risks_little(self, X: Array) -> Mask:
@@ -103,13 +106,13 @@ class SafeOptimizer(SafeActiveLearner):
         chances = self.failure_chance(X)
         return ~(chances > max(_FIRST_RISK / failures**2, chances.min()))
 
-    def _clearance(self, X: Array) -> Array:
-        """The least predicted margin, in ν std of the noise. Under 1, a reading may be over a limit by chance."""
+    def _clearance(self, X: Array, readings: int) -> Array:
+        """The least predicted margin, in the noise. Under 1, one of so many readings may be over a limit by chance."""
         if not any(branch.is_ready for branch in self.branches):
             return np.full(len(X), np.inf)
         evidence = self.evidence_on(X)
         in_noise = np.min(evidence.mean / np.maximum(evidence.noise, SMALL), axis=1)
-        return np.asarray(in_noise / self.branches.first.safe_set.terms.nu())
+        return np.asarray(in_noise / replace(self.branches.first.safe_set.terms, budget=readings).nu())
 
     @property
     def _left(self) -> int:
@@ -202,9 +205,8 @@ class SafeOptimizer(SafeActiveLearner):
         cost = search.cost(name, sign)
         measured = X[[np.argmin(cost(X))]]
         gain = (cost(measured) - cost(found[None]))[0] / search.spread(name)
-        was_hindered = (
-            self._clearance(measured)[0] < _AT_LIMIT or self.playback.holds_an_input or self.plant.tolerances.any()
-        )
+        is_at_limit = self._clearance(measured, self.budget)[0] < _AT_LIMIT
+        was_hindered = is_at_limit or self.playback.holds_an_input or self.plant.tolerances.any()
         return found if gain > _WORTH_NEARING and was_hindered else measured[0]
 
     def front(
