@@ -36,7 +36,7 @@ _CLOSING, _ANSWERING = 4, 2  # the last measurements, in which it explores no mo
 _AT_LIMIT = 2.0  # a measurement with less clearance than this could not have been much nearer
 _WORTH_NEARING = 0.01  # of the objective's spread: what an answer must gain to lie nearer, and so be unmeasured
 _FALLBACKS = 4  # measurements near the answer, which are moved within the conditions in case the guards refuse it
-_FIRST_RISK = 0.02  # the chance of failure that a step may have after the first failure
+_FIRST_RISK = 0.01  # the chance of failure that a step may have after the first failure
 _TIE = 1e-9  # the weight of exploring, which decides where no step makes progress
 _MISS, _UNFIT = 10, 1000  # beside an answer's cost: the weight of a condition's miss, and of not being surely safe
 
