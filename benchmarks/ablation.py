@@ -11,12 +11,13 @@ import numpy as np
 from matplotlib.colors import ListedColormap
 
 import gpenv
-from benchmarks import machine
+from benchmarks import machine, practice, practice_plants
 from benchmarks.safety import FIRST_SEED, STATIONARY, cliff_env, task
 from gpenv import figures
-from gpenv.guards.points import margins, safe_map, slopes, steps
+from gpenv.guards.points import earned, margins, safe_map, slopes, steps
 from gpenv.runs import scoring
 from gpenv.safety import SafeSet
+from gpenv_agents.stationary import walk
 
 NEVER = 1e9  # a threshold that nothing reaches
 _MOST_INPUTS, _MOST_BUDGET = 2, 120
@@ -94,6 +95,48 @@ SWITCHES = {
     "the map's kinks": ("No model sees a kink coming.", _without_kinks),
     "the map's second model": ("A cautious model blurs a limit.", _without_map_models),
 }
+
+
+def _shortfalls_in_full():
+    return mock.patch.object(earned.Earned, "shortfalls", lambda self, rows, distances: self._shortfalls[0][rows])
+
+
+def _patched(owner, name, value):
+    return partial(mock.patch.object, owner, name, value)
+
+
+# The rules that serve an optimum in a corner, on the plants that have one.
+IN_PRACTICE = {
+    "nothing": contextlib.nullcontext,
+    "the walk along the limits": _patched(walk, "suits", lambda agent, goal: False),
+    "its barrier": _patched(walk.Walk, "ample", 0.0),
+    "short steps at a plateau's edge": _patched(earned, "_DISTANT", NEVER),
+    "the warning that shortens itself": _patched(earned, "_MOST_SHORTENING", 1.0),
+    "less room after a shorter step": _shortfalls_in_full,
+}
+_PRACTICE, _PRACTICE_RUNS = ("turning", "servo", "milling", "charge"), 5
+
+
+def _in_practice(job):
+    switch, name, seed = job
+    with IN_PRACTICE[switch]():
+        run = practice.one_run(practice_plants.TUNED_ON[name], seed)
+    return run["violations"], run["regret"]
+
+
+def in_practice():
+    rows, seeds = [], range(practice.FIRST_SEED, practice.FIRST_SEED + _PRACTICE_RUNS)
+    for switch in IN_PRACTICE:
+        violations, regrets = np.transpose(machine.on_all_cores(_in_practice, product([switch], _PRACTICE, seeds)))
+        medians = np.median(regrets.reshape(len(_PRACTICE), -1), axis=1)
+        counts = {
+            f"unsafe runs of {len(violations)}": np.count_nonzero(violations),
+            "violations": int(violations.sum()),
+        }
+        rows.append(
+            {"switched off": switch, **counts, **{k: f"{m:.1%}" for k, m in zip(_PRACTICE, medians, strict=True)}}
+        )
+    return rows
 
 
 def _scores(job):

@@ -10,6 +10,7 @@ import gpenv
 from benchmarks import machine
 from benchmarks.plants import PUBLISHED, TRIAL
 from benchmarks.safety import SUITE, chosen, study_of, task
+from gpenv.runs import scoring
 
 FIRST_SEED = 7000  # the method was changed after a look at runs from 5000 and from 6000 on
 RUNS, FEW_RUNS, PEER_RUNS, MOST_INPUTS = 20, 10, 3, 6
@@ -39,11 +40,7 @@ def _cells(name, runs, budget):
 
 
 def _rows(names, plants, runs):
-    for name in chosen(names, plants):
-        if _inputs(name) <= MOST_INPUTS:
-            mapping = study_of(name, "safe-al", runs, FIRST_SEED, budget=_budget(name), **task(name)[1])
-            other = f"{mapping['best_is_safe']:.0%}, {mapping['regret']:.1%}"
-            yield {**_cells(name, runs, _budget(name)), "`safe-al`: `best` is safe, regret": other}
+    return (_cells(name, runs, _budget(name)) for name in chosen(names, plants) if _inputs(name) <= MOST_INPUTS)
 
 
 def tuned_on(plants):
@@ -144,7 +141,9 @@ def _race(job):
     from benchmarks import optimizers
 
     name, optimizer, seed = job
-    return optimizers.race(gpenv.make_env(name), optimizers.OPTIMIZERS[optimizer], _budget(name), seed)
+    env = gpenv.make_env(name)
+    best, violations, seconds = optimizers.race(env, optimizers.OPTIMIZERS[optimizer], _budget(name), seed)
+    return violations, scoring.regret(env, env.unwrapped.plant, best, "loss", 1), seconds
 
 
 def beside_peers(plants):

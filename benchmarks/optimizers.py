@@ -11,7 +11,6 @@ from xopt import VOCS
 from xopt.generators.bayesian import ExpectedImprovementGenerator
 
 import gpenv
-from gpenv.runs import scoring
 
 collections.Sequence, float = collections.abc.Sequence, float  # SafeOpt needs these old names
 import safeopt  # noqa: E402
@@ -119,8 +118,8 @@ def _play(env, kind, budget, seed):
 
 
 def race(env, kind, budget, seed):
-    """The violations, the regret, and the mean seconds for a proposal. A short run first pays for what loads once."""
+    """The answer, the violations, and the mean seconds for a proposal. A short run first pays for what loads once."""
     warnings.simplefilter("ignore")
     _play(env.unwrapped, kind, _START_READINGS + 3, seed)
     optimizer, violations, seconds = _play(env.unwrapped, kind, budget, seed)
-    return violations, scoring.regret(env, env.unwrapped.plant, optimizer.best(), "loss", 1), seconds
+    return optimizer.best(), violations, seconds

@@ -159,9 +159,9 @@ def fallen_short():
     return agent
 
 
-def test_a_shortfall_raises_the_buffer_near_it():
-    at_start, near_it = fallen_short().evidence_on(np.array([[0.0], [0.11]])).buffer[:, 0]
-    assert near_it > at_start + 0.1
+def test_a_shortfall_raises_the_buffer_near_it_and_less_for_a_shorter_step():
+    at_start, *near_it = fallen_short().evidence_on(np.array([[0.0], [0.115], [0.12], [0.15]])).buffer[:, 0]
+    assert near_it - at_start == pytest.approx([0.1, 0.2, 0.2], abs=0.015)
 
 
 def earned(agent):
@@ -185,6 +185,27 @@ def test_a_flat_response_earns_only_short_steps_and_less_in_noise():
 
 def test_the_steps_stay_short_where_a_plateau_ends():
     assert earned(informed(lambda x: np.minimum(1, 4 - 10 * x), 0.31))[-1] < 0.022
+
+
+def test_one_distant_flat_reading_keeps_the_steps_short_at_the_edge_unless_the_margin_has_been_larger():
+    def at_edge(*more):
+        return earned(informed(lambda x: np.minimum(1, 1.18 - 2 * x), 0.12, more, spacing=0.03))[7]
+
+    assert at_edge() < 0.022 and at_edge((0.5, 1.1, 0)) > 0.06
+
+
+def after_a_surprise(reading):
+    """The steps on a slope and on the plateau before it, and the warning, after this reading at the slope's end."""
+    agent = informed(lambda x: np.minimum(1, 1.3 - x), 0.6)
+    agent.update([0.61], [reading])
+    return earned(agent)[50], earned(agent)[20], safe_set_of(agent).steps().earned.warnings[0]
+
+
+def test_a_steep_fall_shortens_the_warning_on_the_whole_plateau_and_a_violation_everywhere():
+    untroubled, fallen, broken = map(after_a_surprise, (0.69, 0.39, -0.5))
+    assert [untroubled[2], fallen[2], broken[2]] == pytest.approx([0.1, 0.033, 0.02], rel=0.05)
+    assert untroubled[1] > 0.02 and fallen[1] == pytest.approx(0.01, rel=0.1)
+    assert fallen[0] == pytest.approx(untroubled[0], rel=0.05) and broken[0] == pytest.approx(fallen[0] / 5, rel=0.1)
 
 
 def test_a_plateau_is_remembered_when_most_readings_are_elsewhere():
@@ -283,6 +304,11 @@ def test_safe_opt_measures_and_answers_outside_the_noise_at_a_limit():
 def test_the_steps_of_safe_opt_are_long_only_on_a_short_budget():
     steps = [np.median(earned(optimizer(informed(flat, 0.3), budget=budget))) for budget in (10, 20, 40, 2000)]
     assert steps == pytest.approx([0.044, 0.044, 0.033, 0.022], rel=0.03)
+
+
+def test_under_a_short_warning_the_steps_of_safe_opt_do_not_shrink_towards_a_limit():
+    usual, short = (earned(optimizer(informed(falling, 0.3), budget=20, warning=each))[-1] for each in (0.1, 0.02))
+    assert [usual, short] == pytest.approx([0.085 / 2, 0.017], rel=0.01)
 
 
 def test_the_steps_of_safe_opt_grow_quickly_only_while_the_slopes_are_gentle():

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -34,7 +33,7 @@ _EXPLORING = 5  # times the ambition: the weight of exploring beside progress
 _SPENT = 0.002  # of the objective's spread: once no aim is worth this, it explores
 _CLOSING, _ANSWERING = 4, 2  # the last measurements, in which it explores no more, and in which it measures its answer
 _AT_LIMIT = 2.0  # a measurement with less clearance than this could not have been much nearer
-_WORTH_NEARING = 0.01  # of the objective's spread: what an answer must gain to lie nearer, and so be unmeasured
+_WORTH_NEARING = 0.005  # of the objective's spread: what an answer must gain to lie nearer, and so be unmeasured
 _FALLBACKS = 4  # measurements near the answer, which are moved within the conditions in case the guards refuse it
 _FIRST_RISK = 0.01  # the chance of failure that a step may have after the first failure
 _TIE = 1e-9  # the weight of exploring, which decides where no step makes progress
@@ -94,8 +93,7 @@ class SafeOptimizer(SafeActiveLearner):
 
     def score(self, X: Array) -> Array:
         """High where it makes progress towards a place that may improve on all measurements."""
-        is_clear = self._clearance(X, _CLOSING if self._left <= _CLOSING else self.budget) >= 1
-        is_worthwhile = is_clear & self._surrogates.may_have_values(self.goal.responses, X)
+        is_worthwhile = (self._clearance(X) >= 1) & self._surrogates.may_have_values(self.goal.responses, X)
         return np.where(is_worthwhile & self._risks_little(X), self._strategy.score(X), -np.inf)
 
     def _risks_little(self, X: Array) -> Mask:
@@ -106,13 +104,13 @@ class SafeOptimizer(SafeActiveLearner):
         chances = self.failure_chance(X)
         return ~(chances > max(_FIRST_RISK / failures**2, chances.min()))
 
-    def _clearance(self, X: Array, readings: int) -> Array:
-        """The least predicted margin, in the noise. Under 1, one of so many readings may be over a limit by chance."""
+    def _clearance(self, X: Array) -> Array:
+        """The least predicted margin, in ν std of the noise. Under 1, a reading may be over a limit by chance."""
         if not any(branch.is_ready for branch in self.branches):
             return np.full(len(X), np.inf)
         evidence = self.evidence_on(X)
         in_noise = np.min(evidence.mean / np.maximum(evidence.noise, SMALL), axis=1)
-        return np.asarray(in_noise / replace(self.branches.first.safe_set.terms, budget=readings).nu())
+        return np.asarray(in_noise / self.branches.first.safe_set.terms.nu())
 
     @property
     def _left(self) -> int:
@@ -205,7 +203,7 @@ class SafeOptimizer(SafeActiveLearner):
         cost = search.cost(name, sign)
         measured = X[[np.argmin(cost(X))]]
         gain = (cost(measured) - cost(found[None]))[0] / search.spread(name)
-        is_at_limit = self._clearance(measured, self.budget)[0] < _AT_LIMIT
+        is_at_limit = self._clearance(measured)[0] < _AT_LIMIT
         was_hindered = is_at_limit or self.playback.holds_an_input or self.plant.tolerances.any()
         return found if gain > _WORTH_NEARING and was_hindered else measured[0]
 
