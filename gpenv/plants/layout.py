@@ -76,7 +76,7 @@ class Layout:
 
     def of(self, name: str, rows: Array) -> Array:
         """One response's part of a row, or of each of several."""
-        return rows[..., self.places[name]]
+        return rows[..., self.places[name]][()]  # a number, and no array without axes
 
     def split(self, rows: Array) -> dict[str, Array]:
         """Each response's part, by its name."""

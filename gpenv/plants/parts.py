@@ -10,7 +10,8 @@ from gpenv import checks
 from gpenv.errors import GpenvError, unknown
 
 MOST_CHOICES = 32
-LONGEST_TRACE = 5000  # points: three such traces fit the columns of a spreadsheet
+LONGEST_TRACE = 5000  # points
+MOST_POINTS = 16_000  # of all traces, which then fit the columns of a table
 Text = str | bool | np.bool_  # what names a choice by its text: True is "True", and never the index 1
 _ROUNDING = 1e-12  # of the terms of a constraint
 _MIXTURE_ROUNDING = 1e-6  # likewise, so that shares which were printed or sent as float32 still add up

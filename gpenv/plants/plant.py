@@ -16,7 +16,7 @@ from gpenv.numerics import Array, Indices, Mask
 from gpenv.plants import stretches
 from gpenv.plants.choices import indexed
 from gpenv.plants.layout import Layout, point_names
-from gpenv.plants.parts import Choice, Constraint, Input, Limit, Response, Signal, settle
+from gpenv.plants.parts import MOST_POINTS, Choice, Constraint, Input, Limit, Response, Signal, settle
 
 _GRID_ROUNDING = 1e-6  # of a step
 _TINY = 1e-300  # in place of a value that has no logarithm
@@ -48,11 +48,7 @@ class Plant:
         names = self.input_names + self.response_names
         if repeated := [name for name in names if names.count(name) > 1]:
             raise GpenvError(f"The name {repeated[0]!r} is used twice. Give each input and response its own.")
-        for trace in self.layout.traces.values():
-            if taken := sorted(set(names) & set(point_names(trace))):
-                raise GpenvError(
-                    f"In a table, {taken[0]!r} is a point of the trace {trace.name!r}. Rename one of them."
-                )
+        self._check_traces()
         if not isinstance(self.constraints, Sequence) or not all(isinstance(c, Constraint) for c in self.constraints):
             raise GpenvError("constraints must be a list of gpenv.Constraint.")
         for name in [name for constraint in self.constraints for name in constraint.weights]:
@@ -70,6 +66,13 @@ class Plant:
         safe_points = tuple(self._safe_point("Each of safe_points", point) for point in np.atleast_1d(points))
         settle(self, safe_points=safe_points)
         self._check_kind()
+
+    def _check_traces(self) -> None:
+        traces = self.layout.traces.values()
+        checks.whole("The number of points in all traces", sum(each.length or 0 for each in traces), 0, MOST_POINTS)
+        for trace in traces:
+            if taken := sorted({*self.input_names, *self.response_names} & set(point_names(trace))):
+                raise GpenvError(f"In a table, {taken[0]!r} is a point of the trace {trace.name!r}. Rename one.")
 
     def _check_kind(self) -> None:
         if self.dt is None:

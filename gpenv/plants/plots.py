@@ -30,7 +30,7 @@ def label(signal: Input | Response) -> str:
 
 def label_of_value(signal: Input | Response) -> str:
     """The label of one value for each measurement."""
-    return f"{label(signal)},\nworst point" if getattr(signal, "length", None) else label(signal)
+    return f"{label(signal)},\nworst" if getattr(signal, "length", None) else label(signal)
 
 
 def name_choices(axis: Any, signal: Input) -> None:

@@ -56,6 +56,11 @@ def matching(wanted: str, names: Sequence[str]) -> list[str]:
     return next((found for comparison in comparisons if (found := list(filter(comparison, names)))), [])
 
 
+def stem(name: str) -> str:
+    """What all the spellings that `matching` accepts of a name have in common."""
+    return re.split(r"[\[(]", name)[0].strip().casefold()
+
+
 def hits(expected: Sequence[str], names: Sequence[str]) -> int:
     """How many of the expected names are among these."""
     return sum(bool(matching(name, names)) for name in expected)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from gpenv.errors import GpenvError
 from gpenv.tables.cells import Marks
 
-MOST_ROWS, MOST_COLUMNS, MOST_BYTES = 10_000_000, 2000, 2_000_000_000
+MOST_ROWS, MOST_COLUMNS, MOST_BYTES = 10_000_000, 16_384, 2_000_000_000
 BYTES_OF_NUMBER = 8
 HEAD = 300  # rows that show the layout
 

@@ -13,11 +13,18 @@ from gpenv import units
 from gpenv.errors import GpenvError, GpenvWarning, unknown
 from gpenv.numerics import Array, codes
 from gpenv.tables import cells, files, remarks
-from gpenv.tables.layout import matching, unit_in
+from gpenv.tables.layout import matching, stem, unit_in
 from gpenv.tables.sheet import HEAD, Sheet
 
 _LONGEST_QUOTE = 80  # characters of a file in a message
 _MOST_SHARE = 2  # a column of percent that stays below this may hold shares
+
+
+def _by_stem(names: Sequence[str]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for name in names:
+        found.setdefault(stem(name), []).append(name)
+    return found
 
 
 class Table:
@@ -35,6 +42,7 @@ class Table:
         self.path, self._missing = path, [str(value).strip() for value in missing]
         self._sheet = sheet = sheet or files.read(Path(path), expected, any_of, encoding)
         self._names, self._cells, self.has_header, self.clock = sheet.names, sheet.cells, sheet.has_header, sheet.clock
+        self._by_stem = _by_stem(self.names)  # a trace may have thousands of columns, each of which is looked up
         self.choices: dict[str, Sequence[str]] = {}
         """For columns of choices, by their names: the texts, whose indices `columns` gives."""
         if self._cells.empty:
@@ -63,14 +71,18 @@ class Table:
         if not self.has_header and len(names) == len(self._names) and not are_its_numbers:
             warnings.warn(f"{self.path} has no header. Its columns are taken as {list(names)}.", GpenvWarning, 2)
             self._names = list(names)
+            self._by_stem = _by_stem(self.names)
+
+    def _matching(self, wanted: str) -> list[str]:
+        return matching(wanted, self._by_stem.get(stem(wanted), []))
 
     def has(self, wanted: str) -> bool:
         """Whether some column has that name, in any spelling that `name` accepts."""
-        return bool(matching(wanted, self.names))
+        return bool(self._matching(wanted))
 
     def name(self, wanted: str) -> str:
         """The column's name as the file spells it: the letter case may differ, and a unit may follow."""
-        matches = matching(wanted, self.names)
+        matches = self._matching(wanted)
         if not matches:
             remark = "" if self.has_header else " It has no header, so its columns go by their numbers."
             raise GpenvError(f"{unknown(f'column of {self.path}:', wanted, self.names)}{remark}")

@@ -61,6 +61,8 @@ def _head(source: Source) -> list[str]:
 def _split(line: str, separator: str) -> list[str]:
     if separator == " ":
         line = line.replace("\t", " ").strip()
+    if len(line) > csv.field_size_limit() and max(map(len, line.split(separator))) > csv.field_size_limit():
+        return [line]  # it is not parted by this mark, and the csv module would refuse so long a cell
     return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
 
 

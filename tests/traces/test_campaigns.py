@@ -136,6 +136,15 @@ def test_a_dump_and_a_run_sheet_have_a_column_for_each_point(kiln, campaign, ran
             other.tell(file="wrong.csv")
 
 
+@pytest.mark.slow
+def test_a_dump_of_long_traces_can_be_told_again(tmp_path, random):
+    plant = gpenv.Plant([gpenv.Input("x", 0, 1)], [gpenv.Response(name, length=4000) for name in "ab"], [0])
+    first, second = (gpenv.Campaign.init(tmp_path / name, plant, "sobol") for name in "12")
+    first.tell({"x": 0, "a": random.random(4000), "b": random.random(4000)})
+    second.tell(file=first.dump(tmp_path / "out")["measurements"])
+    assert_allclose(readings(second), readings(first))
+
+
 def test_an_amendment_converts_a_trace_or_adds_one_and_keeps_each_length(kiln, campaign):
     made = campaign(6)
     wall, *others = kiln.plant.responses

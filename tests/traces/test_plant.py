@@ -99,6 +99,7 @@ def test_what_cannot_take_a_trace_says_so(kiln, tmp_path):
     plant = kiln.plant
     refused = {
         "length serves stationary": lambda: dataclasses.replace(plant, dt=0.1),
+        "limit of 16,000": lambda: gpenv.Plant(X, [gpenv.Response(name, length=5000) for name in "abcd"], [0]),
         "'wall_3' is a point": lambda: gpenv.Plant(X, [*plant.responses, gpenv.Response("wall_3")], [0]),
         "'wall' is a trace.*goal": lambda: gpenv.make_agent("safe-opt", plant, minimize="wall"),
         "'swing' is a trace.*goal": lambda: gpenv.make_agent("safe-opt", plant, maximize="heat", where={"swing": 0}),
