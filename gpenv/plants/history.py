@@ -6,6 +6,7 @@ import numpy as np
 
 from gpenv.numerics import TINY, Array, Mask
 from gpenv.numerics.normal import confidence
+from gpenv.plants import stretches
 from gpenv.plants.drift import Drift
 from gpenv.plants.plant import Plant
 from gpenv.plants.sensors.screens import Screen
@@ -46,6 +47,7 @@ class History:
         }
         row_shapes |= {"believed_responses": row_shapes["responses"], "believed_labels": ()}
         self._columns = {name: np.empty((_FIRST_CAPACITY, *shape)) for name, shape in row_shapes.items()}
+        self._healthy: Mask = np.zeros(0, dtype=bool)
         self._judge = Screen.of(plant)
         self._screened = self._revisions = 0
 
@@ -226,10 +228,15 @@ class History:
         """What the measurements say of another point to start from."""
         return Start(self.plant, point, self.inputs, self.asked, self.responses, self.labels, self.recordings)
 
+    def _expected(self) -> tuple[Array, Array]:
+        """The forecasts' means and stds. Of a trace, only the worst margin was promised, and not where it would be."""
+        mean, std = self.forecasts.transpose(1, 0, 2)
+        return stretches.whole(self.plant.limits, mean), std
+
     @property
     def surprises(self) -> Array:
         """By how many standard deviations the worst margin fell short of its forecast. NaN without a forecast."""
-        mean, std = self.forecasts.transpose(1, 0, 2)
+        mean, std = self._expected()
         shortfalls = (mean - self.plant.margins(self.responses)) / np.maximum(std, TINY)
         shortfalls[(self.labels[:, None] < 0) & np.isfinite(mean)] = np.inf
         return np.asarray(np.fmax.reduce(shortfalls, axis=1, initial=np.nan))
@@ -237,7 +244,9 @@ class History:
     @property
     def healthy(self) -> Mask:
         """Whether the measurement neither failed, nor broke a limit, nor left one unmeasured."""
-        return np.asarray((self.plant.health(self.responses) >= 0) & (self.labels >= 0))
+        if len(self._healthy) != len(self):  # it is asked for often, and takes long with long traces
+            self._healthy = np.asarray((self.plant.health(self.responses) >= 0) & (self.labels >= 0))
+        return self._healthy.copy()
 
     def has_measured(self, name: str) -> bool:
         """Whether some measurement has a value for this response, or for every point of this trace."""
@@ -255,7 +264,7 @@ class History:
         Nearly means that it lost most of the margin that was forecast, by more than chance explains. A reading whose
         own noise may have cost it that much is no alarm.
         """
-        mean, std = self.forecasts.transpose(1, 0, 2)
+        mean, std = self._expected()
         margins = self.plant.margins(self.readings)
         has_forecast = ~np.isnan(self.surprises)
         if not has_forecast.any():

@@ -4,11 +4,12 @@ The worst point of a whole trace jumps from place to place, and tells nothing of
 cost too much, and one of a few shapes would smooth a spike away. The worst of a stretch loses no point.
 """
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
 
-from gpenv.numerics import Array, Mask
+from gpenv.numerics import Array
 from gpenv.plants.parts import Limit, Response
 
 _STRETCHES = 6  # a journal holds a forecast for each, so this is part of its format
@@ -50,8 +51,16 @@ def distances(response: Response, points: Array) -> Array:
     return np.where(is_whole | (margins < 0), margins, np.nan)
 
 
-def are_worst(limits: Sequence[Limit], margins: Array) -> Mask:
-    """For each margin, whether no other stretch of its trace is nearer to that bound."""
+def groups(limits: Sequence[Limit]) -> list[range]:
+    """For each bound of a response, the places of its stretches among the limits."""
     starts = [k for k, limit in enumerate(limits) if limit.stretch == 0]
-    least = np.minimum.reduceat(margins, starts, axis=-1)
-    return np.asarray(margins == np.repeat(least, np.diff([*starts, len(limits)]), axis=-1))
+    return list(itertools.starmap(range, itertools.pairwise([*starts, len(limits)])))
+
+
+def whole(limits: Sequence[Limit], margins: Array) -> Array:
+    """The margins, with that of the whole trace in place of each stretch's. A NaN hides no margin that is known."""
+    found = groups(limits)
+    if len(found) == len(limits):
+        return margins
+    least = np.fmin.reduceat(margins, [group.start for group in found], axis=-1)
+    return np.repeat(least, list(map(len, found)), axis=-1)

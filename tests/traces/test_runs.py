@@ -112,7 +112,7 @@ def test_each_point_of_a_drifting_trace_has_its_own_shift(kiln, random):
     agent = told(kiln, [[0.2, 0.25]] * 20, random, lambda values, row: values | {"wall": values["wall"] + row * rates})
     assert agent.history.drift.shown == ["wall"]
     assert_allclose(agent.history.drift.shifts[0, :24], 20 * rates, atol=7)
-    assert "wall by +4" in str(agent.history.drift) and agent.forecast(np.array([0.2, 0.25])) is None
+    assert "wall by +4" in str(agent.history.drift)
 
 
 @pytest.mark.slow
@@ -138,3 +138,52 @@ def test_it_goes_with_choices_and_slopes(kiln):
     agent = gpenv.make_agent("safe-opt", plant, maximize="heat", budget=24)
     assert gpenv.run(env, agent).violations == 0
     assert agent.models["wall"].predict({"early": 0.2, "late": 0.2, "fuel": "oil"}).max() == pytest.approx(400, abs=6)
+
+
+def along_a_line(curve_at, random):
+    """An agent that has measured the start and then along its one input, and its safe set."""
+    plant = gpenv.Plant([gpenv.Input("x", 0, 1)], [gpenv.Response("v", high=2, length=60)], [0])
+    agent = gpenv.make_agent("safe-al", plant)
+    X = np.append(np.zeros(3), np.linspace(0, 0.8, 30))[:, None]
+    agent.update(X, random.normal([curve_at(x) for x in X], 0.01))
+    return agent, agent.branches.first.safe_set
+
+
+def test_a_stretch_shows_a_limit_coming_that_the_worst_value_hides(random):
+    agent, safe_set = along_a_line(lambda x: np.where(np.arange(60) < 30, 1 + 0.2 * x, -6.8 + 9.5 * x), random)
+    assert safe_set.margin_models().is_stretch.all()
+    worst_margin = agent.forecast(np.array([0.9]))[0].min()
+    assert worst_margin < 0.55  # it is 0.25, and that of the worst points so far would be 0.82
+
+
+def test_a_peak_that_travels_is_modelled_by_its_height(random):
+    points = np.linspace(0, 1, 60)
+    agent, safe_set = along_a_line(lambda x: (1 + x / 2) * np.exp(-(((points - x - 0.05) / 0.08) ** 2)), random)
+    assert not safe_set.margin_models().is_stretch.any()
+    assert_allclose(agent.forecast(np.array([0.83]))[0], 0.585, atol=0.05)
+    at_once = gpenv.make_agent("safe-al", agent.plant)
+    at_once.update(agent.history.inputs, agent.history.readings)
+    for each in (agent, at_once):
+        each.update([0.8], agent.history.readings[-1])
+    assert_allclose(agent.forecast(np.array([0.9])), at_once.forecast(np.array([0.9])))
+
+
+def test_a_stretch_that_no_input_moves_shortens_no_step(random):
+    _, safe_set = along_a_line(lambda x: np.where(np.arange(60) < 30, 0.95, 1 + x), random)
+    assert safe_set.steps().radii[8:15].min() > 2 * safe_set.terms.flat_step
+
+
+@pytest.mark.filterwarnings("ignore:Wild")
+@pytest.mark.parametrize(("height", "is_alarm"), [(1.8, False), (1.98, True)])
+def test_the_self_check_asks_how_high_the_worst_point_is_and_not_where(random, height, is_alarm):
+    plant = gpenv.Plant([gpenv.Input("x", 0, 1)], [gpenv.Response("v", high=2, length=6)], [0])
+    agent = gpenv.make_agent("safe-al", plant)
+    agent.update(np.zeros((8, 1)), random.normal([1.8, 0, 0, 0, 0, 0], 0.002, (8, 6)))
+    agent.update([0.01], [0, height, 0, 0, 0, 0], info={"forecast": [[0.2, 2, 2, 2, 2, 2], [0.01] * 6]})
+    assert agent.miscalibrated == is_alarm
+
+
+def test_a_trace_takes_the_risk_of_one_limit(kiln):
+    numbers = [dataclasses.replace(response, length=None) for response in kiln.plant.responses]
+    plants = kiln.plant, dataclasses.replace(kiln.plant, responses=numbers)
+    assert len({gpenv.make_agent("safe-al", plant).branches.first.safe_set.terms.nu() for plant in plants}) == 1

@@ -47,7 +47,7 @@ class Earned:
         plant, healthy = history.plant, history.healthy
         self._terms = terms
         self.U = plant.to_unit(history.inputs[healthy])
-        self.margins = models.scaled()[healthy]
+        self.margins = stretches.whole(plant.limits, models.scaled()[healthy])  # a trace earns by its worst point
         self.chance = NOISE_STDS * models.noise
         """For each limit, a difference that the noise explains."""
         self._lengths = lengths[healthy, None]
@@ -55,7 +55,7 @@ class Earned:
         _, self._nearby = KDTree(self.U).query(self.U, k=range(1, neighbours + 1))
 
         # Where the margin is larger than at the start, an error counts as a share of it.
-        expected, measured = models.scaled_forecasts(), models.scaled()
+        expected, measured = stretches.whole(plant.limits, np.array([models.scaled_forecasts(), models.scaled()]))
         all_errors = (expected - measured) / np.maximum(np.minimum(expected, measured), 1.0)
         errors = all_errors[healthy]
         self._errors = np.nan_to_num(errors)
@@ -68,8 +68,7 @@ class Earned:
 
         self._unseen = np.minimum(self.chance, NOISE_STDS * _usual_size(errors))  # a fall that noise hides
         self.is_flat: Mask = abs(self.margins - 1) <= self._unseen
-        """Whether the margin reads as at the start. A trace does so only if its worst stretch does."""
-        self.is_flat &= stretches.are_worst(plant.limits, plant.margins(history.responses[healthy]))
+        """Whether the margin reads as at the start."""
 
     @cached_property
     def _from_start(self) -> Array:

@@ -1,11 +1,12 @@
 """A cautious model of the margin to each limit of a stationary plant.
 
 A margin is scaled to be 1 at the start and 0 at the limit, cut off at -1, and then bent: see `_bend`. Everything
-here but `scaled` and `unscaled` is in those units, and on the unit box.
+here but `scaled` and `unscaled` is in those units, and on the unit box. The stretches of a trace share one
+scale, which is the margin of its worst point at the start.
 """
 
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -15,8 +16,9 @@ from gpenv.guards.learners import Learners, predictions, sample
 from gpenv.guards.points.map_terms import Bound
 from gpenv.kernels import LogNormal, Matern52
 from gpenv.models.model import Model
-from gpenv.numerics import Array, Indices
+from gpenv.numerics import Array, Indices, Mask
 from gpenv.numerics.schedule import Schedule
+from gpenv.plants import stretches
 from gpenv.plants.history import History
 
 _BEND = 0.5
@@ -32,6 +34,13 @@ _SHARPNESS = 1.5  # steps are shorter along an input that moves a margin so much
 _DIFFERENCE = 0.01  # the step over which a model's slope is measured
 _LARGEST_EXPONENT = 100.0  # in undoing the bend, so that a wild prediction does not overflow
 _LOWEST_BENT = -0.99  # of the bend's asymptote, below which it cannot be undone
+_SMOOTHER = 3.0  # times the length scale to expect, for a stretch: it lacks the kinks of a whole trace's worst value
+_HARDER = 0.25  # the log evidence for each measurement by which a stretch may fall short of its whole trace
+
+
+class _Fit(NamedTuple):
+    model: Model
+    evidence: float  # its logarithm, for each measurement that the search used
 
 
 def _bend(margins: Array) -> Array:
@@ -68,13 +77,15 @@ class MarginModels:
     def __init__(self, history: History, learners: Learners, reference: Indices, repeats: bool, spacing: float) -> None:
         self._history, self._learners, self._spacing = history, learners, spacing
         margins = self._history.plant.margins(self._history.responses[reference])
-        self._scales = np.median(margins, axis=0)
+        self._scales = stretches.whole(history.plant.limits, np.median(margins, axis=0))
         if repeats:
             scatter = _bend(margins / self._scales).std(axis=0, ddof=1)
         else:
             scatter = np.full(margins.shape[1], _GUESSED_NOISE)
         self._first_noise = np.maximum(scatter, _LEAST_NOISE)
         self._models: list[Model] = []
+        self.is_stretch: Mask = np.ones(len(self._scales), dtype=bool)
+        """For each limit, whether its model is of one stretch of a trace, and not of a whole response."""
         self._learned_rows, self._seen_rows = int(reference[-1]) + 1, 0
 
     def scaled(self, responses: Array | None = None) -> Array:
@@ -85,6 +96,7 @@ class MarginModels:
         history = self._history
         responses = history.responses if responses is None else responses
         margins = np.maximum(history.plant.margins(responses) / self._scales, -1.0)
+        margins = np.where(self.is_stretch, margins, stretches.whole(history.plant.limits, margins))
         return np.where(history.labels[:, None] < 0, -1.0, margins)
 
     def scaled_forecasts(self) -> Array:
@@ -106,32 +118,56 @@ class MarginModels:
             return
         models, seen = self._models, self._seen_rows
         self._models, self._seen_rows = [], 0  # so that a failure leaves no half-updated model in use
-        U, margins = history.plant.to_unit(history.inputs), self.measured().T
+        U = history.plant.to_unit(history.inputs)
         search_is_due = _SCHEDULE.is_due(len(history), self._learned_rows)
         self._learned_rows = _SCHEDULE.last(len(history), self._learned_rows)
         if not models or search_is_due:
-            as_read = _bend(self.scaled(history.as_read)).T
-            models = [self._learned(U, *each) for each in zip(margins, as_read, self._first_noise, strict=True)]
+            models = self._all_learned(U)
         else:
-            for model, values in zip(models, margins, strict=True):
+            by_model = {id(model): (model, values) for model, values in zip(models, self.measured().T, strict=True)}
+            for model, values in by_model.values():  # stretches may share one
                 new = seen + np.flatnonzero(~np.isnan(values[seen:]))
                 if len(new):
                     model.update(U[new], values[new])
         self._models, self._seen_rows = models, len(history)
 
-    def _learned(self, U: Array, values: Array, as_read: Array, first_noise: float) -> Model:
+    def _all_learned(self, U: Array) -> list[Model]:
+        """The model of each limit.
+
+        A peak that travels along a trace makes each stretch that it crosses hard to predict, though its own height may
+        be easy. One model of the whole trace's margin then stands for all its stretches.
+        """
+        limits, self.is_stretch = self._history.plant.limits, np.ones_like(self.is_stretch)
+        values = np.array([self.measured(), _bend(self.scaled(self._history.as_read))])
+        of_whole, models = stretches.whole(limits, values), list[Model]()
+        for group in stretches.groups(limits):
+            whole = self._learned(U, of_whole[..., group.start], self._first_noise[group].max(), 1.0)
+            if len(group) > 1:
+                parts = [self._learned(U, values[..., k], self._first_noise[k], _SMOOTHER) for k in group]
+                if all(part.evidence >= whole.evidence - _HARDER for part in parts):
+                    models += [part.model for part in parts]
+                    continue
+            self.is_stretch[group] = False
+            models += [whole.model] * len(group)
+        return models
+
+    def _learned(self, U: Array, margins: Array, first_noise: float, smoothness: float) -> _Fit:
+        """`margins` has two rows: as the plant is now, and as they were read."""
+        values, as_read = margins
         known = np.flatnonzero(~np.isnan(values))
         searched = known[known < self._learned_rows]
         searched = searched[sample(len(searched), _SEARCH_ROWS)]
-        model = self._new_model(first_noise, _rounding_noise(as_read[searched])).fit(U[searched], values[searched])
+        model = self._new_model(first_noise, _rounding_noise(as_read[searched]), smoothness)
+        model = model.fit(U[searched], values[searched])
+        evidence = model.log_evidence() / len(searched) if self._learners.have_evidence else 0.0
         rest = np.setdiff1d(known, searched)
-        return model.update(U[rest], values[rest]) if len(rest) else model
+        return _Fit(model.update(U[rest], values[rest]) if len(rest) else model, evidence)
 
-    def _new_model(self, noise: float, least_noise: float) -> Model:
+    def _new_model(self, noise: float, least_noise: float, smoothness: float) -> Model:
         if not self._learners.take_priors:
             return self._learners.new_model()
         d, variance = len(self._history.plant.inputs), max(noise, least_noise) ** 2
-        length = min(_GUESSED_SPACINGS * self._spacing, _LONGEST_GUESS)
+        length = smoothness * min(_GUESSED_SPACINGS * self._spacing, _LONGEST_GUESS)
         longest = (6 * d + 2) * self._spacing  # a flat stretch must not promise that the plant stays flat far beyond it
         priors = {
             "lengthscale": LogNormal(length, _GUESS_SPREAD, high=longest),

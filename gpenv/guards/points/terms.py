@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from gpenv.guards.guard import DEFAULT_WARNING
 from gpenv.guards.points.settings import Settings
 from gpenv.numerics.normal import confidence
+from gpenv.plants import stretches
 from gpenv.plants.plant import Plant
 
 _LEAST_CONFIDENCE = 1.0  # standard deviations, however large delta is
@@ -26,7 +27,8 @@ class Terms:
 
     def nu(self, share_of_risk: float = 1.0) -> float:
         """The std to keep, so that all the margins of a whole run stay within that share of delta."""
-        return max(confidence(share_of_risk * self.delta, self.budget * len(self.plant.limits)), _LEAST_CONFIDENCE)
+        limits = len(stretches.groups(self.plant.limits))  # of a trace's stretches, seldom two are at the limit at once
+        return max(confidence(share_of_risk * self.delta, self.budget * limits), _LEAST_CONFIDENCE)
 
     @property
     def z(self) -> float:

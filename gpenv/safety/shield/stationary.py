@@ -11,6 +11,7 @@ from gpenv.guards.guard import Guard
 from gpenv.guards.points.rules import StepEvidence
 from gpenv.guards.points.safe_set import SafeSet
 from gpenv.numerics import Array, Mask
+from gpenv.plants import stretches
 from gpenv.plants.history import History
 from gpenv.safety import repeats, stalls
 from gpenv.safety.guarded_agent import GuardedAgent
@@ -218,7 +219,8 @@ class StationaryGovernor(Governor):
         if forecast is None:
             return bool(self._plant.limits)
         mean, std = forecast
-        return bool(np.any(abs(self._plant.margins(sample.responses) - mean) > _SURPRISE * std))
+        found, expected = stretches.whole(self._plant.limits, np.array([self._plant.margins(sample.responses), mean]))
+        return bool(np.any(abs(found - expected) > _SURPRISE * std))
 
     def _has_frozen(self, sample: Sample) -> bool:
         """Whether a reading is exactly the last one, and the history does not yet show that value to come back."""
