@@ -36,6 +36,7 @@ nav:
       - plants.md
       - agents.md
       - optimizing.md
+      - traces.md
       - campaigns.md
       - bench.md
       - driving.md
