@@ -43,6 +43,14 @@ def agrees(compiled, random):
 
 
 @pytest.mark.slow
+def test_a_trace_is_left_out_and_its_limits_are_kept(agrees):
+    plant = Plant(SQUARE, [Response("y"), Response("curve", low=0, length=12)], [0, 0])
+    agent = explored(plant, lambda x: [x[0], *np.repeat(1 - x**2, 6)])
+    with pytest.warns(gpenv.GpenvWarning, match="are left out"):
+        assert 0.05 < agrees(agent) < 0.26
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [np.float64, np.float32])
 def test_a_motor(agrees, kind):
     env = gpenv.make_env("motor")

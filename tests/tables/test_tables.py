@@ -126,6 +126,6 @@ def test_a_table_past_a_limit_is_refused(tmp_path):
         file.truncate(3 * 10**9)
     with pytest.raises(gpenv.GpenvError, match="limit of 2,000,000,000 bytes"):
         tables.Table(tmp_path / "huge.csv")
-    for content, what in ((b"1\n" * 10_001_000, "rows"), (b"1," * 2002, "columns")):
+    for content, what in ((b"1\n" * 10_001_000, "rows"), (b"1," * 16_386, "columns")):
         with pytest.raises(gpenv.GpenvError, match=f"limit of .* {what}"):
             read(tmp_path, content)

@@ -31,8 +31,6 @@ def test_safe_opt_finds_the_corner_of_two_parts_of_one_trace(kiln, tmp_path):
     assert agent.why_not([1, 1]) and not agent.is_safe([[0.2, 0.9]])[0]
     curves = [line for axes in run.plot().axes for line in axes.lines if len(line.get_xdata()) == 24]
     assert_array_equal([line.get_ydata() for line in curves], run.responses[:, :24])
-    with pytest.warns(gpenv.GpenvWarning, match="are left out. The safe region keeps their limits"):
-        gpenv.export_c(agent, tmp_path / "code")
 
 
 @pytest.mark.slow
