@@ -81,6 +81,7 @@ BENCHMARKS = {
     "mpc-scaling": predictive.scaling,
     "shield": shield.dynamic,
     "shield-pi": shield.under_pi,
+    "shield-oracle": predictive.shielded_oracle,
     "shield-gymnasium": reinforcement.on_gymnasium,
     "shield-stationary": shield.stationary,
     "shield-speed": shield.speed,

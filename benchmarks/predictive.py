@@ -39,12 +39,13 @@ def true_errors(env, controller, wanted, seed):
     from benchmarks import oracle
 
     obs, _ = env.reset(seed=seed)
+    step, env = env.step, env.unwrapped
     columns = [env.plant.response_names.index(name) for name in env.setpoints]
     (low, high), margins = oracle.limits_of(env.plant)[:, columns], oracle.margins_at_rest(env)[columns]
     responses, violations, times = [], 0, []
     for row in wanted:
         action, seconds = machine.timed(partial(controller, dict(zip(env.setpoints, row, strict=True)), obs))
-        obs, *_, info = env.step(action)
+        obs, *_, info = step(action)
         responses.append(np.take(env.responses(env._state), columns))
         violations += info["cost"]
         times.append(seconds)
@@ -53,9 +54,10 @@ def true_errors(env, controller, wanted, seed):
 
 def played(env, controller, seed):
     """The error, the offset and the violations over the four stretches of the task, and the seconds of each step."""
-    wanted = np.transpose(list(env.setpoints.values())).repeat(env.stretch, axis=0)
+    stretch = env.unwrapped.stretch
+    wanted = np.transpose(list(env.unwrapped.setpoints.values())).repeat(stretch, axis=0)
     errors, violations, times = true_errors(env, controller, wanted, seed)
-    offset = abs(errors.reshape(4, env.stretch, -1)[:, -env.stretch // 5 :]).mean()
+    offset = abs(errors.reshape(4, stretch, -1)[:, -stretch // 5 :]).mean()
     return np.sqrt(np.mean(errors**2)), offset, violations, times
 
 
@@ -87,6 +89,30 @@ def _row(title, make_env, horizon):
         "offset ": f"{np.median(frozen_offset):.3f}",
         "unsafe runs ": f"{np.count_nonzero(while_probing + frozen_violations)} of {SEEDS}",
     }
+
+
+def _shielded_oracle(name):
+    from benchmarks.oracle import Oracle
+
+    make_env = partial(gpenv.make_env, name)
+    explorer = gpenv.make_agent("bezier-al", make_env().unwrapped.plant, budget=60, seed=FIRST_SEED)
+    gpenv.run(make_env(), explorer, FIRST_SEED)
+    shields = [lambda env: env, partial(gpenv.Shield, agent=explorer), gpenv.Shield]
+    envs = [shield(loaded(make_env)) for shield in shields]
+    (alone, *errors), _, violations = np.transpose(
+        [played(env, Oracle(env.unwrapped, HORIZONS[name]), FIRST_SEED)[:3] for env in envs]
+    )
+    return {
+        "plant": f"`{name}`",
+        "error alone": f"{alone:.3f}",
+        "times that, from an explored agent": f"{errors[0] / alone:.2f}",
+        "from no data": f"{errors[1] / alone:.2f}",
+        "violations": f"{violations.sum():.0f}",
+    }
+
+
+def shielded_oracle():
+    return machine.on_all_cores(_shielded_oracle, HORIZONS)
 
 
 def tuned_on():
