@@ -78,8 +78,10 @@ def _numbers(name: str, values: Any, gaps: bool) -> Array:
 
 def is_list_of_recordings(u: Any, y: Any) -> bool:
     """Whether y holds several recordings. A list of single values is one, even if each stands in a row of its own."""
-    if not isinstance(y, list | tuple) or all(np.size(part) <= 1 for part in y):
+    if not isinstance(y, list | tuple):
         return False
+    if all(np.size(part) <= 1 for part in y):
+        return isinstance(u, list | tuple) and any(np.ndim(part) > 1 for part in u)
     holds_rows = u is not None and not isinstance(u, list | tuple) and np.shape(u)[:1] == (len(y),)
     return not holds_rows
 

@@ -9,7 +9,7 @@ from scipy import signal
 
 import gpenv
 from gpenv.cli import main
-from gpenv.dynamics.recordings import recordings
+from gpenv.dynamics.recordings import is_list_of_recordings, recordings
 from gpenv.dynamics.validation import screening
 from gpenv.dynamics.validation.choice import TimeLimit
 from gpenv.dynamics.validation.held_out import Folds
@@ -185,3 +185,8 @@ def test_one_move_that_repeats_gets_a_small_model(random):
     model = gpenv.identify(u, y, LONG)
     assert {each["kind"] for each in model.candidates} == {"StateSpace"} and model.states + model.curves <= 3
     assert (model.simulate(u) - y).std() < 0.003
+
+
+def test_a_list_of_one_recording_with_one_sample_is_a_list_of_recordings():
+    assert is_list_of_recordings([np.zeros((1, 2))], [np.zeros(1)])
+    assert not is_list_of_recordings([[0.0, 0.0]], [[0.0]])
