@@ -95,6 +95,7 @@ BENCHMARKS = {
     "identify-scaling": identification.scaling,
     "scikit-learn": speed.beside_scikit_learn,
     "waits": waits.commands,
+    "limits": waits.limits,
     "seeds": waits.seeds,
     "real-tables": real_tables.defaults,
     "selection": sparse.selection,

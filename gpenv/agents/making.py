@@ -43,6 +43,7 @@ def make_agent(agent: str | type[Agent], /, plant: Plant, **options: Any) -> Age
 def recall(agent: Agent, history: History, count: int) -> None:
     """Gives a new agent the first measurements of a history in one `update`, which it may override."""
     agent.history.limits_measured_from = history.limits_measured_from
+    agent.history.take_findings(history.screen.findings())
     if count:
         info = {"label": history.told_labels, "time": history.times}
         info |= {"forecast": history.forecasts, "recording": history.recordings, "asked_inputs": history.asked}

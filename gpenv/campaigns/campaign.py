@@ -53,7 +53,7 @@ class Campaign:
     def __init__(self, directory: str | Path) -> None:
         self.directory = Path(directory)
         try:
-            self._replay()
+            Replay(journal.read(self.directory, only_first=True))
         except journal.Damaged:
             # This raises only if nothing is whole. Otherwise `dump` can still work, and the other calls refuse.
             journal.salvage(self.directory)
@@ -77,15 +77,18 @@ class Campaign:
         return cls(directory)
 
     def _replay(self) -> Replay:
-        return Replay(journal.read(self.directory))
+        return Replay(journal.read(self.directory), self.directory)
 
-    def _commit(self, decide: Callable[[Replay], tuple[list[Event], dict[str, Any]]]) -> dict[str, Any]:
+    def _commit(
+        self, decide: Callable[[Replay], tuple[list[Event], dict[str, Any]]], replay: Replay | None = None
+    ) -> dict[str, Any]:
         """Stores the events of `decide`, and gives its answer. If another process writes first, it decides again."""
+        replay = replay or self._replay()
         while True:
-            replay = self._replay()
             new, answer = decide(replay)
             if not new or journal.append(self.directory, new, len(replay.events)):
                 return answer
+            replay = self._replay()
 
     @property
     def plant(self) -> Plant:
@@ -138,7 +141,8 @@ class Campaign:
         The answer has the `id`, the number of `rows`, whether they are `new`, and how many of them are `violations`.
         `doubted` names the responses whose new readings wait for a repeat to confirm them.
         """
-        plant = self.plant
+        before = self._replay()
+        plant = before.plant
         id = None if id is None else checks.whole("id", id)
         values = {} if values is None else dict(values)
         trace_files = _as_list(trace)
@@ -156,7 +160,7 @@ class Campaign:
             take, given = kind.take_values, telling.by_name(plant, values | traces, codes)
         else:
             take, given = kind.take_table, importing.read(plant, file, encoding, codes)
-        answer = self._commit(lambda replay: telling.noted(take(replay, given, id, failed), note.strip()))
+        answer = self._commit(lambda replay: telling.noted(take(replay, given, id, failed), note.strip()), before)
         doubted = doubts.after_telling(self._replay(), answer["id"]) if answer["new"] else []
         return answer | {"doubted": doubted}
 

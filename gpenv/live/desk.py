@@ -24,7 +24,7 @@ class Desk:
 
     def __init__(self, directory: Path, bench_file: Path | None) -> None:
         self.campaign, self.advisor = Campaign(directory), Advisor()
-        self.snapshot = Snapshot(journal.read(directory))
+        self.snapshot = Snapshot(directory)
         if bench_file is not None:
             wiring.read(self.snapshot.plant, bench_file)  # refuses a mistake now
         self.pilot = None if bench_file is None else Pilot(directory, bench_file)
@@ -52,7 +52,7 @@ class Desk:
         """The snapshot of the journal as it is now."""
         with self._refreshing:
             if journal.length(self.campaign.directory) != self.snapshot.version:
-                self.snapshot = Snapshot(journal.read(self.campaign.directory))
+                self.snapshot = Snapshot(self.campaign.directory)
             return self.snapshot
 
     def _follow(self) -> None:

@@ -1,6 +1,7 @@
 """What the page says of a journal without any model."""
 
 import itertools
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from gpenv.campaigns import doubts, progress, proposals
 from gpenv.live import charts
 from gpenv.numerics import Array
 from gpenv.plants.history import violated
+from gpenv.runs import journal
 from gpenv.runs.events import PROPOSED, TOLD, Event, id_of
 from gpenv.runs.replay import Replay
 
@@ -28,8 +30,9 @@ class Row(NamedTuple):
 class Snapshot:
     """It never changes, so any thread may read it. `basis` rises with all that can change a model's answer."""
 
-    def __init__(self, events: list[Event]) -> None:
-        replay = self.replay = Replay(events)
+    def __init__(self, directory: Path) -> None:
+        events = journal.read(directory)
+        replay = self.replay = Replay(events, directory)
         self.plant, self.version = replay.plant, len(events)
         self.basis = sum(event.kind not in (*PROPOSED, "pending") for event in events)
         self.counts = progress.counts(replay)

@@ -9,6 +9,7 @@ from gpenv.numerics.normal import confidence
 from gpenv.plants import stretches
 from gpenv.plants.drift import Drift
 from gpenv.plants.plant import Plant
+from gpenv.plants.sensors.findings import Findings
 from gpenv.plants.sensors.screens import Screen
 from gpenv.plants.start import NEAR, Start
 
@@ -82,6 +83,10 @@ class History:
             self._revisions += not np.array_equal(believed[:seen], new[:seen], equal_nan=True)
             believed[:] = new
         self._screened = self._count
+
+    def take_findings(self, findings: Findings) -> None:
+        """Before any reading is judged, takes the `findings` of a screen that may have judged the same ones."""
+        self._judge.given_findings = findings
 
     @property
     def screen(self) -> Screen:

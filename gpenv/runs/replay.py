@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from gpenv import registry
@@ -14,7 +15,7 @@ from gpenv.models import encoding
 from gpenv.models.model import Model
 from gpenv.plants.history import History
 from gpenv.plants.plant import Plant
-from gpenv.runs import own_guards, rescaling
+from gpenv.runs import cache, own_guards, rescaling
 from gpenv.runs.events import TOLD, Event, id_of
 from gpenv.runs.journal import Damaged
 from gpenv.runs.player import Notes, Player
@@ -56,13 +57,13 @@ class Replay:
     """The events of a run or a campaign, in the units and with the responses of its last plant.
 
     `told` has each measurement or recording that is not discarded, by place. `as_told` has the events in their own
-    units.
+    units. `directory` is the journal's, where what takes long to work out is kept for the next replay.
     """
 
-    def __init__(self, events: Sequence[Event]) -> None:
+    def __init__(self, events: Sequence[Event], directory: Path | None = None) -> None:
         if not events or events[0].kind != "started":
             raise GpenvError("This directory holds no run or campaign. A study is read by gpenv.load_study.")
-        plants = _plants_of(events)
+        plants, self._directory = _plants_of(events), directory
         self.plant = plants[max(plants)]
         self.as_told = _with_all_responses(events, plants)
         with self.fitting_together():
@@ -90,7 +91,10 @@ class Replay:
     @cached_property
     def _outcome(self) -> tuple[State, Notes]:
         with self.fitting_together():
-            return Player(self.events, self.told, self._plants).play()
+            state, notes = Player(self.events, self.told, self._plants).play()
+        if self._directory is not None and state.has_settings:
+            cache.screen(state.history, self._directory)
+        return state, notes
 
     @property
     def state(self) -> State:

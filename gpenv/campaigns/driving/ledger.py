@@ -19,7 +19,7 @@ class Ledger:
     @property
     def replay(self) -> Replay:
         if self._replay is None or len(self._replay.events) != len(self.events):
-            self._replay = Replay(list(self.events))
+            self._replay = Replay(list(self.events), self.directory)
         return self._replay
 
     def add(self, *new: Event) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 from gpenv.guards.learners import Learners, sample
 from gpenv.kernels import Matern52
 from gpenv.models.model import Model
-from gpenv.numerics import Array
+from gpenv.numerics import Array, thinning
 
 _BENDS = (-40, -6, 0.01, 0.8, 2.4)  # see `_warped`
 _STRAIGHT = 2  # the index of the bend that leaves the margins nearly as they are
@@ -57,5 +57,4 @@ def fitted(learners: Learners, U: Array, margins: Array) -> Model:
             if not trial.evidence > best.evidence:
                 break
             best = trial
-    model, warped = best.model, best.warped
-    return model if rows.all() else model.update(U[~rows], warped[~rows])
+    return thinning.taught(best.model, np.count_nonzero(rows), U[~rows], best.warped[~rows])

@@ -16,7 +16,7 @@ from gpenv.guards.learners import Learners, predictions, sample
 from gpenv.guards.points.map_terms import Bound
 from gpenv.kernels import LogNormal, Matern52
 from gpenv.models.model import Model
-from gpenv.numerics import Array, Indices, Mask
+from gpenv.numerics import Array, Indices, Mask, thinning
 from gpenv.numerics.schedule import Schedule
 from gpenv.plants import stretches
 from gpenv.plants.history import History
@@ -24,6 +24,7 @@ from gpenv.plants.history import History
 _BEND = 0.5
 _SCHEDULE = Schedule(growth=1.2)
 _SEARCH_ROWS = 160  # the most that such a search uses, so that no proposal takes long
+_THINNED_EVERY = 100  # rows of a long history: the models learn all that have come since
 _LEAST_NOISE = 0.003
 _GUESSED_NOISE = 0.03  # where no repeats show it
 _GUESSED_SPACINGS = 2  # the length scale to expect
@@ -64,6 +65,11 @@ def _rounding_noise(values: Array) -> float:
     levels, counts = np.unique(values, return_counts=True)
     reads_in_steps = np.count_nonzero(counts > 1) > max(len(levels) / 2, 1)
     return float(np.median(np.diff(levels)) / np.sqrt(12)) if reads_in_steps else 0.0
+
+
+def _thinned_rows(rows: int) -> int:
+    """The first rows of so many, of which the models need not learn all."""
+    return max(rows - rows % _THINNED_EVERY, thinning.MOST_ROWS)
 
 
 class MarginModels:
@@ -121,7 +127,7 @@ class MarginModels:
         U = history.plant.to_unit(history.inputs)
         search_is_due = _SCHEDULE.is_due(len(history), self._learned_rows)
         self._learned_rows = _SCHEDULE.last(len(history), self._learned_rows)
-        if not models or search_is_due:
+        if not models or search_is_due or _thinned_rows(seen) != _thinned_rows(len(history)):
             models = self._all_learned(U)
         else:
             by_model = {id(model): (model, values) for model, values in zip(models, self.measured().T, strict=True)}
@@ -161,7 +167,9 @@ class MarginModels:
         model = model.fit(U[searched], values[searched])
         evidence = model.log_evidence() / len(searched) if self._learners.have_evidence else 0.0
         rest = np.setdiff1d(known, searched)
-        return _Fit(model.update(U[rest], values[rest]) if len(rest) else model, evidence)
+        old, recent = np.split(rest, [np.searchsorted(rest, _thinned_rows(len(values)))])
+        model = thinning.taught(model, len(searched), U[old], values[old])
+        return _Fit(model.update(U[recent], values[recent]) if len(recent) else model, evidence)
 
     def _new_model(self, noise: float, least_noise: float, smoothness: float) -> Model:
         if not self._learners.take_priors:

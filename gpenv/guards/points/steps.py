@@ -19,13 +19,19 @@ from gpenv.plants.history import History
 
 _DIRECTIONS = 20  # divided by delta: the number in which the frontier is checked
 _QUICK_GROWTH, _QUICK_FALL = 2.5, 0.2  # in a hurry: of the width, for as far as the steepest slope costs that margin
+_BLOCK = 64  # rows whose distances are taken together
 _LEAST_FORECAST_STD = 0.06  # an error below this endangers nothing, however sure the model was
 
 
 def _step_lengths(U: Array, known: Array) -> Array:
     """How far each point was from all before it. Those of the first rows are `known`."""
-    later = [np.linalg.norm(U[:row] - U[row], axis=1).min(initial=np.inf) for row in range(len(known), len(U))]
-    return np.append(known, later)
+    lengths = [known]
+    for first in range(len(known), len(U), _BLOCK):
+        block = U[first : first + _BLOCK]
+        distances = cdist(block, U[: first + len(block)])
+        distances[:, first:][np.triu_indices(len(block))] = np.inf  # to itself, and to later ones
+        lengths.append(distances.min(axis=1))
+    return np.concatenate(lengths)
 
 
 class Steps:

@@ -8,6 +8,8 @@ import numpy as np
 from gpenv.numerics import Array, Indices, Mask, wild
 from gpenv.plants.drift import places_of
 from gpenv.plants.plant import Plant
+from gpenv.plants.sensors import findings
+from gpenv.plants.sensors.findings import Findings
 from gpenv.plants.sensors.sensor import Log, Sensor
 
 _CONTEXT = 1000  # earlier samples, among which new ones are judged
@@ -50,6 +52,10 @@ class Screen(ABC):
         """One for each response, if a measurement of this plant can be repeated."""
         self.places: Indices = np.empty(0, np.intp)
         """For each such measurement, a number that it shares with those at its setting, in whatever conditions."""
+        self.given_findings: Findings = {}
+        """Those of another screen, from which the sensors may resume."""
+        self.judged_anew = 0
+        """The readings that the sensors have judged themselves."""
 
     @staticmethod
     def of(plant: Plant) -> "Screen":
@@ -62,6 +68,17 @@ class Screen(ABC):
     def on_way_home(self, has_forecast: list[Mask]) -> Mask | bool:
         """For each measurement, whether it may lie on a way home, which is held safe though it has no forecast."""
         return False
+
+    def findings(self) -> Findings:
+        """For each sensor its own findings, or while it is in doubt, any that it was given."""
+        found: dict[str, Array] = {}
+        for sensor in self.sensors:
+            own = sensor.findings()
+            if own is None:
+                found |= findings.find(self.given_findings, sensor, sensor.log)
+            else:
+                found[findings.fingerprint(sensor, sensor.log, len(own))] = own
+        return found
 
     @property
     def in_doubt(self) -> list[Sensor]:
@@ -96,7 +113,11 @@ class RepeatScreen(Screen):
         points = np.ascontiguousarray(plant.embedded(told.inputs))
         withheld, failed = np.zeros(readings.shape, dtype=bool), np.zeros(len(readings), dtype=bool)
         for column, sensor in enumerate(self.sensors):
-            sensor.follow(Log(points, self.places, told.told_labels < 0, readings[:, column].copy()))
+            log = Log(points, self.places, told.told_labels < 0, readings[:, column].copy())
+            if not judged:
+                for given in findings.find(self.given_findings, sensor, log).values():
+                    sensor.resume(given)
+            self.judged_anew += sensor.follow(log)
             missing, alarming = sensor.withheld()
             withheld[missing, column] = failed[alarming] = True
         if self.fault is not None:

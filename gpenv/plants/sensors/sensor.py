@@ -7,7 +7,7 @@ far off may also be a slip, so it needs a second reading beside it that agrees.
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -42,6 +42,11 @@ class Log(NamedTuple):
     values: Array
 
 
+# All that a sensor which waits for no check has concluded of each reading.
+_FLAGS = ("is_judged", "is_believed", "is_recent", "is_vindicated", "is_slip", "is_lone", "is_sound")
+_FINDING = np.dtype([("expected", float, len(Expectation._fields)), *((flag, bool) for flag in _FLAGS)])
+
+
 class _Check(NamedTuple):
     """A repeat of an earlier measurement, while the sensor is in doubt."""
 
@@ -57,8 +62,8 @@ class Sensor:
     """The verdicts on the readings of one response, which has these `limits`."""
 
     def __init__(self, limits: list[Limit]) -> None:
-        self._limits, self._bounds = limits, [limit.bound for limit in limits]
-        self._log = Log(np.empty((0, 0)), np.empty(0, np.intp), np.empty(0, bool), np.empty(0))
+        self.limits, self._bounds = limits, [limit.bound for limit in limits]
+        self.log = Log(np.empty((0, 0)), np.empty(0, np.intp), np.empty(0, bool), np.empty(0))
         self._believed = np.empty(0, bool)  # the readings that forecasts rest on
         self._expected: dict[int, Expectation] = {}
         self._recent: list[int] = []  # the rows of the last readings
@@ -74,19 +79,40 @@ class Sensor:
         self.fault: int | None = None
         """The row at which the sensor was found faulty."""
 
-    def follow(self, log: Log) -> None:
-        """Judges the readings that are new in this log."""
-        first, self._log = len(self._believed), log
+    def follow(self, log: Log) -> int:
+        """Judges the readings that are new in this log, and says how many they were."""
+        first, self.log = len(self._believed), log
         self._believed = np.append(self._believed, np.zeros(len(log.values) - first, bool))
         for row, value in enumerate(log.values[first:].tolist(), first):
             if abs(value) >= OVERFLOW:
                 self._slips.add(row)
             elif not math.isnan(value) and self.fault is None:
                 self._judge(row, value)
+        return len(log.values) - first
+
+    def findings(self) -> Array | None:
+        """What a new sensor needs to `resume` from here, an entry for each row. None while this one is in doubt."""
+        if self.unconfirmed or self._checks or self.fault is not None:
+            return None
+        findings = np.zeros(len(self._believed), _FINDING)
+        findings["expected"][list(self._expected)] = np.reshape(list(self._expected.values()), (-1, len(UNKNOWN)))
+        rows = self._expected, np.flatnonzero(self._believed), self._recent, self._vindicated, self._slips, self.lone
+        for flag, flagged in zip(_FLAGS, [*rows, range(self.sound_rows)], strict=True):
+            findings[flag][list(flagged)] = True
+        return findings
+
+    def resume(self, findings: Any) -> None:
+        """Takes the `findings` of a sensor that has followed the first rows of the same log."""
+        judged, _, self._recent, self._vindicated, slips, lone, sound = (
+            np.flatnonzero(findings[flag]).tolist() for flag in _FLAGS
+        )
+        self._expected = dict(zip(judged, map(Expectation._make, findings["expected"][judged].tolist()), strict=True))
+        self._believed = findings["is_believed"].copy()
+        self._slips, self.lone, self.sound_rows = set(slips), set(lone), len(sound)
 
     def _expect(self, row: int, believed: Mask) -> Expectation:
         """One step of a coarse sensor is never far."""
-        points, places, _, values = self._log
+        points, places, _, values = self.log
         expected, rows = expect(points, values, believed, row, self._bounds), np.flatnonzero(believed)
         if not expected.is_far(values[row]):
             return expected
@@ -97,21 +123,21 @@ class Sensor:
         return expected._replace(tolerance=expected.tolerance + step)
 
     def _judge(self, row: int, value: float) -> None:
-        visits = np.flatnonzero(self._believed[:row] & (self._log.places[:row] == self._log.places[row]))
+        visits = np.flatnonzero(self._believed[:row] & (self.log.places[:row] == self.log.places[row]))
         known_rows = max(self.sound_rows, visits[0] + 1) if len(visits) else row  # a repeat is held against the past
         expected = self._expect(row, self._believed[:known_rows])
         if expected is UNKNOWN:
             expected = self._expect(row, self._believed[:row])
         self._expected[row] = expected
         is_far = expected.is_far(value)
-        if self._log.failed[row]:  # it vouches for nothing anyway, and says nothing of the sensor
+        if self.log.failed[row]:  # it vouches for nothing anyway, and says nothing of the sensor
             if expected.is_wild(value):
                 self._slips.add(row)
             return
 
         self._recent = [*self._recent[1 - _STILL_READINGS :], row]
         chance, stretch = self._quietest_stretch()
-        if chance >= _DOUBTED and self._limits:  # an objective is level at its optimum, and vouches for nothing
+        if chance >= _DOUBTED and self.limits:  # an objective is level at its optimum, and vouches for nothing
             stretch = self._stretch_that_ignores_the_inputs()
         is_still = bool(stretch)
         if is_far:
@@ -132,7 +158,7 @@ class Sensor:
 
     def _level_stretches(self) -> Iterator[tuple[int, list[int], float]]:
         """Each last stretch of readings that differ by no more than noise: its first row, its others, and its range."""
-        values, last = self._log.values, self._recent[-1]
+        values, last = self.log.values, self._recent[-1]
         low = high = values[last]
         for first in reversed(range(len(self._recent) - 1)):
             anchor, *stretch = self._recent[first:]
@@ -153,7 +179,7 @@ class Sensor:
 
     def _least_change(self, anchor: int, stretch: list[int]) -> float:
         """What the sensor can show from that reading on. It may read in steps, be clipped there, or have no noise."""
-        values, places = self._log.values, self._log.places
+        values, places = self.log.values, self.log.places
         earlier = values[: anchor + 1][self._believed[: anchor + 1]]
         is_clipped = np.count_nonzero(earlier == values[anchor]) > 1
         is_exact = len(earlier) > 1 and earlier[0] == earlier[1]
@@ -169,8 +195,8 @@ class Sensor:
         anchor, stretch, width = max(self._level_stretches(), key=lambda each: len(each[1]), default=(0, [], 0.0))
         if len(stretch) < 2:
             return []
-        level, tolerance = self._log.values[anchor], self._expected[stretch[-1]].repeatability
-        if np.any(abs(self._log.values[self._vindicated] - level) <= tolerance):
+        level, tolerance = self.log.values[anchor], self._expected[stretch[-1]].repeatability
+        if np.any(abs(self.log.values[self._vindicated] - level) <= tolerance):
             return []
         expected = self._expect(stretch[-1], self._believed[: anchor + 1])
         is_known = math.isfinite(expected.tolerance)
@@ -178,7 +204,7 @@ class Sensor:
 
     def _weigh_lone_readings(self, row: int) -> None:
         """Lets a new reading bear out the lone ones near it, or expose one at its very place as a slip."""
-        points, places, _, values = self._log
+        points, places, _, values = self.log
         for other in sorted(self.lone):
             expected = self._expected[other]
             if places[other] == places[row] and self._believed[row] and self._is_apart(other, row):
@@ -201,21 +227,21 @@ class Sensor:
         believed = np.flatnonzero(self._believed)
         for early in believed[:FEWEST_UNLIMITED].tolist() if len(believed) > FEWEST else ():
             expected = self._expect(early, self._believed[: row + 1])
-            if expected.is_wild(self._log.values[early]):
+            if expected.is_wild(self.log.values[early]):
                 self._expected[early], self._believed[early] = expected, False
                 self.lone.add(early)
 
     def _is_apart(self, lone: int, repeat: int) -> bool:
         """Whether the repeat sides with the forecast, and not with the lone reading."""
-        values = self._log.values
+        values = self.log.values
         return bool(abs(values[repeat] - self._expected[lone].mean) < abs(values[repeat] - values[lone]))
 
     def _take_repeat(self, row: int, first_visit: int, last_visit: int, chance: float) -> None:
-        value, expected = self._log.values[row], self._expected[row]
+        value, expected = self.log.values[row], self._expected[row]
         has_failed = not self._believed[row]
         # A measurement that is younger than one which failed its check may be from after the fault.
         is_old = first_visit < self.sound_rows or all(first_visit <= check.first_visit for check in self._checks)
-        if not has_failed and is_old and self._would_tell(self._log.values[last_visit], 0.0, row):
+        if not has_failed and is_old and self._would_tell(self.log.values[last_visit], 0.0, row):
             self._confirm()
             self.sound_rows = row + 1
             return
@@ -223,7 +249,7 @@ class Sensor:
             return
         most_drift = min(_FASTEST_DRIFT * (row - last_visit), _LARGEST_DRIFT) * expected.scale
         change = value - expected.mean
-        least_change = min(abs(change), abs(value - self._log.values[last_visit]))  # the earlier ones may have drifted
+        least_change = min(abs(change), abs(value - self.log.values[last_visit]))  # the earlier ones may have drifted
         may_be_drift = chance >= _DOUBTED and least_change <= expected.tolerance + most_drift
         check = _Check(row, first_visit, expected, change, has_failed, may_be_drift)
         has_drifted = self._has_drifted(check)
@@ -262,7 +288,7 @@ class Sensor:
         self.unconfirmed, self._checks = [], []
 
     def _believed_values(self) -> Array:
-        return np.asarray(self._log.values[self._believed])
+        return np.asarray(self.log.values[self._believed])
 
     @staticmethod
     def _enough(contrasts: Array, tolerance: float) -> float:
@@ -272,7 +298,7 @@ class Sensor:
     def _contrast(self, values: Array, before: int) -> Array:
         """By how much a sensor would misread these values if it were stuck at its last reading, or lost its gain."""
         earlier = [row for row in self.unconfirmed or self._recent if row < before]
-        stuck_at = self._log.values[earlier[-1]] if earlier else 0.0
+        stuck_at = self.log.values[earlier[-1]] if earlier else 0.0
         return np.asarray(np.minimum(abs(values - stuck_at), abs(values)))
 
     def _would_tell(self, value: float, least: float, row: int | None = None) -> bool:
@@ -283,7 +309,7 @@ class Sensor:
 
     def merits(self) -> Array:
         """For each measurement, how well a repeat of it would test the sensor: up to 1, and 0 if not at all."""
-        values = self._log.values
+        values = self.log.values
         if not self._recent or self.fault is not None:
             return np.zeros(len(values))
         tolerance = self._expected[self._recent[-1]].repeatability
@@ -297,19 +323,19 @@ class Sensor:
             needed = self._enough(contrasts[self._believed], tolerance)
             merits = np.minimum(contrasts / (2 * tolerance), 1.0) * (contrasts >= needed) if needed > 0 else 1.0
         if self._checks and not self._checks[-1].has_failed and any(check.has_failed for check in self._checks):
-            places = self._log.places  # the checks disagree, so the one that failed is taken again
+            places = self.log.places  # the checks disagree, so the one that failed is taken again
             merits = np.isin(places, [places[check.row] for check in self._checks if check.has_failed]) * 1.0
         return np.where(self._believed & np.isfinite(merits), merits, 0.0)
 
     def _margin(self, value: float) -> float:
-        return min(((value - limit.bound) / limit.scale for limit in self._limits), default=math.inf)
+        return min(((value - limit.bound) / limit.scale for limit in self.limits), default=math.inf)
 
     def _is_over_a_limit(self, row: int) -> bool:
-        return self._margin(self._log.values[row]) < 0
+        return self._margin(self.log.values[row]) < 0
 
     def _is_bad_news(self, row: int) -> bool:
         """Whether the reading is over a limit, or far off in the direction of one."""
-        value, expected = self._log.values[row], self._expected.get(row)
+        value, expected = self.log.values[row], self._expected.get(row)
         if expected is None or self._is_over_a_limit(row):
             return self._is_over_a_limit(row)
         return expected.is_far(value) and self._margin(value) < self._margin(expected.mean)
@@ -320,7 +346,7 @@ class Sensor:
         return std if std < math.inf else 0.0
 
     def is_wild(self, row: int) -> bool:
-        value = self._log.values[row]
+        value = self.log.values[row]
         return abs(value) >= OVERFLOW or (row in self._expected and self._expected[row].is_wild(value))
 
     def doubted(self) -> set[int]:
@@ -334,7 +360,7 @@ class Sensor:
         nothing, so only its lone readings wait.
         """
         missing, failed = [], []
-        for row in self.doubted() if self._limits else self._slips | self.lone:
+        for row in self.doubted() if self.limits else self._slips | self.lone:
             is_alarming = self._is_over_a_limit(row) or (row not in self._slips and self._is_bad_news(row))
             if not is_alarming or self.is_wild(row):
                 missing.append(row)

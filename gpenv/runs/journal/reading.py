@@ -100,8 +100,15 @@ def _path_in(directory: str | Path) -> Path:
     return path
 
 
-def read(directory: str | Path) -> list[Event]:
-    """All events of the journal in a directory. One that is busy, damaged or too new is refused as that."""
+def _first_event(connection: sqlite3.Connection) -> list[Event]:
+    first = _event(0, connection.execute("SELECT * FROM events WHERE id = 0").fetchone())
+    if first is LOST:
+        raise sqlite3.DatabaseError("its first event has changed")
+    return [first]
+
+
+def read(directory: str | Path, only_first: bool = False) -> list[Event]:
+    """The events of the journal in a directory. One that is busy, damaged or too new is refused as that."""
     path = _path_in(directory)
 
     def checked(connection: sqlite3.Connection) -> list[Event]:
@@ -112,7 +119,7 @@ def read(directory: str | Path) -> list[Event]:
             raise GpenvError(
                 f"{path} has the newer format {version}; this reads {database.FORMAT_VERSION}. Upgrade gpenv."
             )
-        return all_events(connection)
+        return _first_event(connection) if only_first else all_events(connection)
 
     with database.explained(path, "read"):
         return _in_snapshot(path, checked)

@@ -6,7 +6,7 @@ from scipy.spatial import KDTree
 import gpenv
 from gpenv import checks
 from gpenv.kernels import LogNormal, Matern52
-from gpenv.numerics import Array, Mask
+from gpenv.numerics import Array, Mask, thinning
 from gpenv.numerics.schedule import Schedule
 
 _LENGTH = LogNormal(0.4, 0.8)  # the length scale to expect on the unit box
@@ -80,7 +80,7 @@ class Surrogates:
     def _learned(self, U: Array, values: Array) -> gpenv.Model:
         searched = np.isin(np.arange(len(U)), np.linspace(0, len(U) - 1, _SEARCH_ROWS).round())
         model = self._new_model(U, values).fit(U[searched], values[searched])
-        return model if searched.all() else model.update(U[~searched], values[~searched])
+        return thinning.taught(model, np.count_nonzero(searched), U[~searched], values[~searched])
 
     def _new_model(self, U: Array, values: Array) -> gpenv.Model:
         """An unfitted model whose priors stand in for what the first measurements lie too close together to show."""
