@@ -122,9 +122,13 @@ def for_chunks(function: Callable[[slice], object], rows: int, size: int) -> Non
 
 def sum_chunks(function: Callable[[slice], Sequence[Any]], rows: int, size: int) -> list[Any]:
     """The sums over the chunks of each of the arrays that `function` gives."""
-    results = map_chunks(function, rows, size)
-    totals = list(next(results))
+    return totals(map_chunks(function, rows, size))
+
+
+def totals(results: Iterator[Sequence[Any]]) -> list[Any]:
+    """The sum of each of the arrays over the results. It adds to those of the first."""
+    sums = list(next(results))
     for parts in results:
-        for total, part in zip(totals, parts, strict=True):
+        for total, part in zip(sums, parts, strict=True):
             total += part
-    return totals
+    return sums

@@ -1,6 +1,7 @@
 """The covariances between a growing set of centres and all rows, a chunk of rows at a time."""
 
 from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 import numpy as np
 
@@ -8,6 +9,8 @@ from gpenv.kernels import Kernel
 from gpenv.numerics import Array, threads
 
 _ROWS = 2048
+
+Result = TypeVar("Result")
 
 
 class CrossCovariance:
@@ -19,10 +22,10 @@ class CrossCovariance:
         self._kept: dict[int, Array] = {}
         self._known = 0  # centres that the kept chunks hold
 
-    def map(self, function: Callable[[slice, Array], Array], centres: Array) -> Iterator[Array]:
+    def map(self, function: Callable[[slice, Array], Result], centres: Array) -> Iterator[Result]:
         """`function(rows, K(centres, X[rows]))` for each chunk. `centres` begins with those of the last call."""
 
-        def apply(rows: slice) -> Array:
+        def apply(rows: slice) -> Result:
             X = self._X[rows]
             if rows.stop > self._kept_rows:
                 return function(rows, self._kernel(centres, X))

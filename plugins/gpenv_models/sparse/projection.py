@@ -152,17 +152,16 @@ class Projection:
         own = inverse_rows[:, old:].copy()
         residuals, noise, explained = self.rows.residuals, self.rows.noise, np.empty(self.rows.count)
 
-        def sums(rows: slice, block: Array) -> Array:
-            projected = linalg.triangular_product(own, block[old:].copy())
-            projected += inverse_rows[:, :old] @ block[:old]  # the new rows of V
+        def sums(rows: slice, block: Array) -> tuple[Array, Array, Array]:
             scales = noise[rows] ** -0.5
-            explained[rows] = linalg.squared_norms(projected.T)
-            projected *= scales
-            with_new = projected @ projected.T
-            projected *= scales
-            return np.column_stack([projected @ block[:old].T, with_new, projected @ residuals[rows]])
+            scaled = block * scales
+            projected = linalg.triangular_product(own, scaled[old:])  # the new rows of V Λ^-½
+            if old:
+                projected += inverse_rows[:, :old] @ scaled[:old]
+            explained[rows] = linalg.squared_norms(projected.T) * noise[rows]
+            return projected @ scaled[:old].T, projected @ projected.T, projected @ (scales * residuals[rows])
 
-        with_old, with_new, moments = np.hsplit(np.asarray(sum(cross.map(sums, centres))), [old, len(active)])
+        with_old, with_new, moments = threads.totals(cross.map(sums, centres))
         with_old, with_new = linalg.whiten(self.factor, with_old), np.eye(len(picks)) + with_new
         inner_factor = linalg.extend(self.inner_factor, with_old, with_new)
         grown = type(self)(

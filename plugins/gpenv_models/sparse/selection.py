@@ -20,7 +20,7 @@ from gpenv_models.sparse.rows import Rows
 
 _GROWTH = 5  # a block is a fifth of the active set so far
 _BEST, _RANDOM = 16, 3  # candidates for each place in the block: the best ones, or random ones for a costly criterion
-_SOME = 40  # rows for each active one, that the first half is selected from
+_SOME = 20  # rows for each active one, that the first half is selected from
 _STAGES = (0.66, 0.82, 1.0)  # of the size, each after a pass over all rows
 _WORST = 2  # rows for each active one, that such a pass adds to the sample
 EVERY_ROW = slice(None)
@@ -44,7 +44,7 @@ class Selection:
         cross = CrossCovariance(projection.prior.kernel, projection.rows.inputs, size, self.memory)
         remaining = Remaining(projection, among, cross, random)
         some = _SOME * (size + 100)
-        if not first and among is EVERY_ROW and self.block is None and projection.rows.count > 2 * some:
+        if not first and among is EVERY_ROW and self.block is None and projection.rows.count > 4 * some:
             start = self._of_some(projection, size, some, random, report)
             projection, explained = projection.with_active(start.active, start.factor[:, :0], start.factor, cross)
             remaining.advance(projection, explained)
