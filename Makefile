@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 .PHONY: demo test test-slow lint docs benchmarks
 
 demo: $(VENV)/.installed
-	$(BIN)/gpenv run cartpole --budget 300 --plot demo.png
+	$(BIN)/gpenv control evaporator --setpoint solids=28,22,36,25 --setpoint pressure=47,54,50,50 --plot demo.png
 
 test: $(VENV)/.installed-dev
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 -m "not slow"

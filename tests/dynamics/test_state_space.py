@@ -131,11 +131,12 @@ def test_a_dead_time_is_found(record):
 
 
 def test_an_update_learns_a_wider_range_and_a_loaded_model_does_the_same(record, tmp_path):
-    (u, y), (wide, true) = record(), record(1500, seed=1, noise=0, size=4)
+    (u, y), (wide, measured) = record(), record(1500, seed=1, noise=0.01, size=4)
+    _, true = record(1500, seed=1, noise=0, size=4)
     model = gpenv.StateSpace(2, 1).fit(u, y)
     model.save(tmp_path / "plant.gpenv")
     before = abs(model.simulate(wide) - true)[50:].max()
-    runs = [each.update(wide, true).simulate(wide) for each in (model, gpenv.load(tmp_path / "plant.gpenv"))]
+    runs = [each.update(wide, measured).simulate(wide) for each in (model, gpenv.load(tmp_path / "plant.gpenv"))]
     assert_allclose(*runs, atol=1e-6)
     assert abs(runs[0] - true)[50:].max() < before / 3
 
