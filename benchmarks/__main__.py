@@ -57,6 +57,7 @@ BENCHMARKS = {
     "practice": practice.tuned_on,
     "practice-untuned": practice.untuned,
     "practice-warning": practice.with_true_warning,
+    "practice-traces": practice.with_traces,
     "practice-xopt": practice.beside_xopt,
     "pass-or-fail": practice.pass_or_fail,
     "many-inputs": practice.many_inputs,

@@ -55,7 +55,7 @@ class Bench:
         """The agent, and how many of its measurements were truly over a limit."""
         budget, goal = budget or self.budget(name), {"minimize": "loss"} if name == "safe-opt" else {}
         agent = gpenv.make_agent(name, self.plant, budget=budget, seed=self.seed, **goal, **self.options)
-        violations, self.waits, self.was_flagged = 0, 0, False
+        violations, self.was_flagged = 0, False
         for tick in range(10 * budget):
             agent.fix(self.conditions(tick))
             if agent.done:
@@ -63,7 +63,6 @@ class Bench:
             try:
                 X = agent.batch(self.count) if self.count > 1 else agent.step()[None]
             except gpenv.WaitingError:
-                self.waits += 1
                 continue
             for x in self.env.np_random.permutation(X) if self.count > 1 else X:
                 self.progress = agent.spent / (budget - 1)

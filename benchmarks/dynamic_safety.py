@@ -73,7 +73,7 @@ def study(make_env, whole_plans=False, delta=0.1, runs=RUNS, most_runs=MORE_RUNS
 
 
 def _count(flags):
-    return f"{np.count_nonzero(flags)} of {len(flags)}" if len(flags) else "–"
+    return f"{np.count_nonzero(flags)} of {len(flags)}"
 
 
 def _row(title, figures):
@@ -81,8 +81,7 @@ def _row(title, figures):
     return {
         "plant": title,
         "unsafe runs": _count(unsafe),
-        "flagged: unsafe runs": _count(flagged[unsafe]),
-        "flagged: others": _count(flagged[~unsafe]),
+        "flagged": np.count_nonzero(flagged),
         "reached (least)": f"{np.median(reached):.0%} ({reached.min():.0%})",
         "samples": f"{np.median(figures['samples']):,.0f}",
         "seconds a proposal": f"{np.median(figures['proposal']):.2f} / {np.median(figures['early proposal']):.2f}",

@@ -49,8 +49,18 @@ def _row(title, figures):
 
 
 def tuned_on(plants):
-    tasks = practice_plants.TUNED_ON | {"traced charge": practice_plants.TracedCharge}
+    tasks = practice_plants.TUNED_ON
     return (_row(name, study(tasks[name])) for name in chosen(tasks, plants))
+
+
+def with_traces(plants):
+    traced = practice_plants.TracedCharge
+    cases = {
+        "worst values": partial(study, practice_plants.Charge, budget=traced.budget),
+        "traces": partial(study, traced),
+        "traces and a warning of 0.2": partial(study, traced, warning=0.2),
+    }
+    return (_row(name, cases[name]()) for name in chosen(cases, plants))
 
 
 def untuned():

@@ -30,12 +30,11 @@ CASES = {
 def _map_figures(agent, X, Y, safe):
     """With gears, those of the gear that does worst."""
     accepted, plant = agent.is_safe(X), agent.plant
-    gears, measured = (rows[:, list(plant.choices)].sum(axis=1) for rows in (X, agent.history.inputs))
+    gears = X[:, list(plant.choices)].sum(axis=1)
     columns = zip(plant.response_names, Y[safe].T, strict=True)
     return {
         "accepted": min(accepted[safe & (gears == gear)].mean() for gear in set(gears)),
         "wrongly": np.mean(~safe[accepted]) if accepted.any() else 0.0,
-        "least share": min(np.mean(measured == gear) for gear in set(gears)),
         "error": np.mean([metrics.nrmse(true, agent.models[name].predict(X[safe])) for name, true in columns]),
     }
 
@@ -51,34 +50,33 @@ def one_run(kind, plant, name, seed):
             "unsafe": violations > 0,
             "budget": agent.budget,
             "flagged": bench.was_flagged,
-            "waits": bench.waits,
-            "best is safe": bench.plant.health(at_best) >= 0,
+            "unsafe answer": bench.plant.health(at_best) < 0,
             "regret": (at_best[0] - losses.min()) / np.ptp(losses),
             **(_map_figures(agent, X, Y, safe) if name == "safe-al" else {}),
         }
 
 
-def row(case, plant, name, seeds):
-    runs = machine.on_all_cores(partial(one_run, CASES[case][0], plant, name), seeds)
-    found = {key: np.array([run[key] for run in runs]) for key in runs[0]}
-    counted = {"unsafe runs": "unsafe", "`drifting`": "flagged", "`best` is safe": "best is safe"}
-    cells = {"case": f"{case}, `{plant}`", "budget": found["budget"][0]}
-    cells |= {title: f"{found[key].sum()} of {len(runs)}" for title, key in counted.items()}
-    cells |= {"regret": f"{np.median(found['regret']):.1%}", "waits": f"{np.median(found['waits']):.0f}"}
+def row(case, name):
+    """The counts are of both plants, and the medians of the plant that does worse."""
+    (kind, plants), seeds = CASES[case], range(FIRST_SEED, FIRST_SEED + RUNS[name])
+    runs = [machine.on_all_cores(partial(one_run, kind, plant, name), seeds) for plant in plants]
+    found = {key: np.array([[run[key] for run in of_plant] for of_plant in runs]) for key in runs[0][0]}
+    medians = {key: np.median(values, axis=1) for key, values in found.items()}
+    counted = {"unsafe runs": "unsafe", "`drifting`": "flagged", "unsafe answers": "unsafe answer"}
+    cells = {"case": case, "budget": found["budget"].max()}
+    cells |= {title: found[key].sum() for title, key in counted.items()}
+    cells["regret"] = f"{medians['regret'].max():.1%}"
     if name == "safe-al":
         cells |= {
-            "accepted (least)": f"{np.median(found['accepted']):.0%} ({found['accepted'].min():.0%})",
-            "wrongly": f"{np.median(found['wrongly']):.1%}",
-            "least share": f"{found['least share'].min():.0%}",
-            "NRMSE": f"{np.median(found['error']):.2%}",
+            "accepted (least)": f"{medians['accepted'].min():.0%} ({found['accepted'].min():.0%})",
+            "wrongly": f"{medians['wrongly'].max():.1%}",
+            "NRMSE": f"{medians['error'].max():.2%}",
         }
     return cells
 
 
 def _rows(name, chosen):
-    for case, (_, plants) in CASES.items():
-        for plant in plants if not chosen or case in chosen else ():
-            yield row(case, plant, name, range(FIRST_SEED, FIRST_SEED + RUNS[name]))
+    return (row(case, name) for case in CASES if not chosen or case in chosen)
 
 
 def _draw_drift(figure):
