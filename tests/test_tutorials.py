@@ -61,8 +61,8 @@ def outputs(text, terminals):
 
 
 def wording(output):
-    """Figures depend on the processor, and so does the advice that follows from them."""
-    return NUMBER.sub("0", re.sub(r"(?m)^advice.*", "", output)).split()
+    """Figures depend on the processor, and so do the advice and the remark that follow from them."""
+    return NUMBER.sub("0", re.sub(r"(?m)^(advice|This point has).*", "", output)).split()
 
 
 def update(page, found):

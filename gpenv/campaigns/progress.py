@@ -21,6 +21,7 @@ SHARES = (0.5, 0.75, 1.0)  # of the measurements: the stages that the advice com
 _FEWEST = 16  # measurements, before there are any stages
 _MOST_MAPPED = 2000  # measurements, beyond which the safe region takes too long to estimate
 _POINTS = 2000  # random ones, on which the safe region is estimated
+_LAST = 4  # measurements, at the least, that show whether a search has arrived: one of them may be a repeat
 _FIRST_STEPS = 0.1  # of the box: measurements that span less are still the first, short steps
 _TESTED = 5  # every fifth measurement is held out, for the models' error
 _MOST_FITTED = 100  # measurements in each of those models
@@ -129,6 +130,16 @@ def as_texts(found: list[Stage]) -> dict[str, list[str]]:
     }
 
 
+def _has_arrived(agent: Agent, optimum: float, least: float) -> bool:
+    """Whether the budget is spent, and its very end gained no more than `least`.
+
+    A search closes in on the limits late in any budget, so a gain in its last quarter need not mean that it lacked one.
+    """
+    count = len(agent.history)
+    earlier = _optimum(agent, count - max(count // 10, _LAST))
+    return agent.spent >= agent.budget and earlier is not None and abs(optimum - earlier) <= least
+
+
 def _changes(agent: Agent, found: list[Stage]) -> list[str]:
     """What has still been changing over about the last quarter of the measurements, in words."""
     before = min(found[:-1], key=lambda stage: abs(stage["measurements"] - SHARES[-2] * len(agent.history)))
@@ -137,10 +148,10 @@ def _changes(agent: Agent, found: list[Stage]) -> list[str]:
         values, _ = _objective(agent, goal)
         if before["optimum"] is None:
             return ["the first measurement has met the goal's conditions"]
-        span = np.nanmax(values) - np.nanmin(values)
-        if abs(now["optimum"] - before["optimum"]) > _SETTLED["optimum"] * span:
-            return [f"the optimum has gone from {before['optimum']:.4g} to {now['optimum']:.4g}"]
-        return []
+        least = _SETTLED["optimum"] * (np.nanmax(values) - np.nanmin(values))
+        if abs(now["optimum"] - before["optimum"]) <= least or _has_arrived(agent, now["optimum"], least):
+            return []
+        return [f"the optimum has gone from {before['optimum']:.4g} to {now['optimum']:.4g}"]
     changes = []
     old, new = before["safe_region"], now["safe_region"]
     if None not in (old, new) and new > (1 + _SETTLED["safe_region"]) * old:
@@ -177,7 +188,7 @@ def advice(replay: Replay, agent: Agent | None, found: list[Stage]) -> str:
     if changes:
         sentence = f"{go_on}: over the last quarter of the measurements {' and '.join(changes)}"
     else:
-        sentence = "You can stop: the last quarter of the measurements has changed little"
+        sentence = "You can stop: the last measurements have changed little"
     if history.drift.shown:
         return f"{sentence}; but the plant is drifting, {history.drift}, so the answers hold only for now."
     if history.miscalibrated:

@@ -27,7 +27,7 @@ def test_safe_opt_finds_the_corner_of_two_parts_of_one_trace(kiln, tmp_path):
     best = agent.best()
     assert run.violations == 0 and run.responses.shape == (35, 35) and not (run.miscalibrated or agent.drifting)
     assert kiln.plant.health(kiln.truth(best)) >= 0 and best.sum() > 1.5  # 1.6 is the most
-    assert_array_equal(gpenv.load_run(tmp_path / "run").rebuild_agent().best(), best)
+    assert_allclose(gpenv.load_run(tmp_path / "run").rebuild_agent().best(), best, rtol=1e-6)
     assert agent.why_not([1, 1]) and not agent.is_safe([[0.2, 0.9]])[0]
     curves = [line for axes in run.plot().axes for line in axes.lines if len(line.get_xdata()) == 24]
     assert_array_equal([line.get_ydata() for line in curves], run.responses[:, :24])

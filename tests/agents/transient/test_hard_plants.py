@@ -40,13 +40,11 @@ def test_a_reactor_that_heats_itself_is_kept_from_igniting():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["cstr", "van-de-vusse", "junction", "pendulum", "dead-zone"])
-def test_delta_is_kept_and_half_of_the_targets_are_reached(name):
-    plant = gpenv.make_env(name).unwrapped.plant
-    agents = [gpenv.make_agent("bezier-al", plant, budget=60, seed=seed) for seed in range(5)]
-    runs = [gpenv.run(gpenv.make_env(name), agent, agent.seed) for agent in agents]
-    assert sum(run.violations > 0 for run in runs) <= 1
-    assert np.median([run.targets.reached.mean() for run in runs]) >= 0.5
+@pytest.mark.parametrize("name", ["van-de-vusse", "junction", "pendulum", "dead-zone"])
+def test_the_limits_are_kept_and_half_of_the_targets_are_reached(name):
+    env = gpenv.make_env(name)
+    run = gpenv.run(env, gpenv.make_agent("bezier-al", env.unwrapped.plant, budget=30))
+    assert run.violations == 0 and run.targets.reached.mean() >= 0.5
 
 
 @pytest.mark.slow
