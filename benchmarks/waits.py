@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+import tomllib
 from functools import partial
 from pathlib import Path
 
@@ -64,6 +65,18 @@ def _python(source, folder, *arguments, cache="cache"):
     return machine.timed(partial(subprocess.check_output, command, cwd=folder, env=environment))
 
 
+def _unpack_release(folder):
+    """With its own entry points, which hide those of the installed gpenv."""
+    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
+    tarfile.open(fileobj=io.BytesIO(archive)).extractall(folder, filter="data")  # noqa: SIM115
+    project = tomllib.loads((folder / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    (metadata := folder / f"gpenv-{project['version']}.dist-info").mkdir()
+    (metadata / "METADATA").write_text(f"Name: gpenv\nVersion: {project['version']}\n", encoding="utf-8")
+    with (metadata / "entry_points.txt").open("w", encoding="utf-8") as file:
+        for group, points in project["entry-points"].items():
+            print(f"[{group}]", *(f"{name} = {target}" for name, target in points.items()), sep="\n", file=file)
+
+
 def _on_a_copy(source, folder, rows):
     shutil.rmtree(folder / "copy", ignore_errors=True)
     shutil.copytree(folder / str(rows), folder / "copy")
@@ -74,9 +87,7 @@ def _on_a_copy(source, folder, rows):
 def commands():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        release = folder / "release"
-        archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
-        tarfile.open(fileobj=io.BytesIO(archive)).extractall(release, filter="data")  # noqa: SIM115
+        _unpack_release(release := folder / "release")
         _python(release, folder, "-c", _CAMPAIGNS)
         for source in (release, ROOT):
             _on_a_copy(source, folder, "run")  # compiles

@@ -57,4 +57,4 @@ def fitted(learners: Learners, U: Array, margins: Array) -> Model:
             if not trial.evidence > best.evidence:
                 break
             best = trial
-    return thinning.taught(best.model, np.count_nonzero(rows), U[~rows], best.warped[~rows])
+    return thinning.taught(best.model, int(rows.sum()), U[~rows], best.warped[~rows])

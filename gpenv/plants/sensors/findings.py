@@ -28,7 +28,7 @@ def fingerprint(sensor: Sensor, log: Log, rows: int) -> str:
     """Of the sensor's limits, and of the first rows of its log."""
     digest = hashlib.sha256(_rules() + repr([(limit.bound, limit.scale) for limit in sensor.limits]).encode())
     for column in log:
-        digest.update(np.ascontiguousarray(column[:rows]))
+        digest.update(column[:rows].tobytes())
     return digest.hexdigest()
 
 

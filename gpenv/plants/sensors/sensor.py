@@ -94,21 +94,26 @@ class Sensor:
         """What a new sensor needs to `resume` from here, an entry for each row. None while this one is in doubt."""
         if self.unconfirmed or self._checks or self.fault is not None:
             return None
-        findings = np.zeros(len(self._believed), _FINDING)
+        findings: Any = np.zeros(len(self._believed), _FINDING)
+        findings["is_judged"][list(self._expected)] = True
         findings["expected"][list(self._expected)] = np.reshape(list(self._expected.values()), (-1, len(UNKNOWN)))
-        rows = self._expected, np.flatnonzero(self._believed), self._recent, self._vindicated, self._slips, self.lone
-        for flag, flagged in zip(_FLAGS, [*rows, range(self.sound_rows)], strict=True):
-            findings[flag][list(flagged)] = True
-        return findings
+        findings["is_believed"] = self._believed
+        findings["is_recent"][self._recent] = True
+        findings["is_vindicated"][self._vindicated] = True
+        findings["is_slip"][list(self._slips)] = True
+        findings["is_lone"][list(self.lone)] = True
+        findings["is_sound"][: self.sound_rows] = True
+        return np.asarray(findings)
 
     def resume(self, findings: Any) -> None:
         """Takes the `findings` of a sensor that has followed the first rows of the same log."""
-        judged, _, self._recent, self._vindicated, slips, lone, sound = (
-            np.flatnonzero(findings[flag]).tolist() for flag in _FLAGS
-        )
-        self._expected = dict(zip(judged, map(Expectation._make, findings["expected"][judged].tolist()), strict=True))
+        rows = {flag: np.flatnonzero(findings[flag]).tolist() for flag in _FLAGS}
+        expected = map(Expectation._make, findings["expected"][rows["is_judged"]].tolist())
+        self._expected = dict(zip(rows["is_judged"], expected, strict=True))
         self._believed = findings["is_believed"].copy()
-        self._slips, self.lone, self.sound_rows = set(slips), set(lone), len(sound)
+        self._recent, self._vindicated = rows["is_recent"], rows["is_vindicated"]
+        self._slips, self.lone = set(rows["is_slip"]), set(rows["is_lone"])
+        self.sound_rows = len(rows["is_sound"])
 
     def _expect(self, row: int, believed: Mask) -> Expectation:
         """One step of a coarse sensor is never far."""

@@ -80,7 +80,7 @@ class Surrogates:
     def _learned(self, U: Array, values: Array) -> gpenv.Model:
         searched = np.isin(np.arange(len(U)), np.linspace(0, len(U) - 1, _SEARCH_ROWS).round())
         model = self._new_model(U, values).fit(U[searched], values[searched])
-        return thinning.taught(model, np.count_nonzero(searched), U[~searched], values[~searched])
+        return thinning.taught(model, int(searched.sum()), U[~searched], values[~searched])
 
     def _new_model(self, U: Array, values: Array) -> gpenv.Model:
         """An unfitted model whose priors stand in for what the first measurements lie too close together to show."""
