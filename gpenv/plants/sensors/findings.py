@@ -8,8 +8,6 @@ import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 
-import numpy as np
-
 from gpenv import numerics
 from gpenv.numerics import Array
 from gpenv.plants.sensors.sensor import Log, Sensor
