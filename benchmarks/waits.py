@@ -90,7 +90,7 @@ def commands():
         _unpack_release(release := folder / "release")
         _python(release, folder, "-c", _CAMPAIGNS)
         for source in (release, ROOT):
-            _on_a_copy(source, folder, "run")  # compiles
+            _on_a_copy(source, folder, FEW)  # compiles
         old, few, many = (_on_a_copy(each, folder, rows) for each, rows in ((release, MANY), (ROOT, FEW), (ROOT, MANY)))
         first = [_python(each, folder, "-m", "gpenv", "run", "sinc", cache="empty")[1] for each in (release, ROOT)]
     columns = "command", f"{FEW} rows", f"{MANY:,} rows", "growth", "release 0.2", "to the release"
