@@ -77,7 +77,7 @@ def _numbers(name: str, values: Any, gaps: bool) -> Array:
 
 
 def is_list_of_recordings(u: Any, y: Any) -> bool:
-    """Whether y holds several recordings. A list of single values is one, even if each stands in a row of its own."""
+    """Whether y is a list of recordings. A list of single values is one recording, unless u has a table for each."""
     if not isinstance(y, list | tuple):
         return False
     if all(np.size(part) <= 1 for part in y):

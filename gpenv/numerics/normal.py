@@ -4,6 +4,7 @@ import functools
 from statistics import NormalDist
 
 BAND = 1.96  # stds on either side of a mean, which hold 95% of the values
+STD_IN_MEDIANS = 1.48  # of the size of a normal error
 
 
 @functools.lru_cache(maxsize=256)

@@ -8,12 +8,12 @@ from typing import Any, Protocol, Self, TypeVar
 import numpy as np
 
 from gpenv.numerics import TINY, Array, Indices
+from gpenv.numerics.normal import STD_IN_MEDIANS
 
 MOST_ROWS = 600  # that a model learns, beside those which it would else get wrong
 _ROUNDS = 2  # in which it takes them: the second fills the gaps that the first has left
 _OFFERED = 5  # the most rows that it is asked about, for each that it takes
 _WRONG = 3.0  # std of a reading: a miss that chance gives about once in 400
-_STD_IN_MEDIANS = 1.48  # of the size of a normal error
 
 
 class Learner(Protocol):
@@ -48,7 +48,7 @@ def taught(model: M, learned: int, U: Array, values: Array) -> M:
         chosen = offered[_spread_by(_std(model, U[offered]) ** 2, count)]
         model, left = model.update(U[chosen], values[chosen]), np.setdiff1d(left, chosen)
     errors = abs(np.ravel(model.predict(U)) - values)
-    wrong = left[errors[left] > _WRONG * _STD_IN_MEDIANS * np.median(errors[left])]
+    wrong = left[errors[left] > _WRONG * STD_IN_MEDIANS * np.median(errors[left])]
     if len(wrong):
         wrong = wrong[errors[wrong] > _WRONG * _std(model, U[wrong])]
     return model.update(U[wrong], values[wrong]) if len(wrong) else model

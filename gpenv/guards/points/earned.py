@@ -12,6 +12,7 @@ from gpenv.guards.points.margins import MarginModels
 from gpenv.guards.points.settings import NOISE_STDS
 from gpenv.guards.points.terms import Terms
 from gpenv.numerics import SMALL, Array, Indices, Mask
+from gpenv.numerics.normal import STD_IN_MEDIANS
 from gpenv.plants import stretches
 from gpenv.plants.history import History
 
@@ -22,7 +23,6 @@ _CLIPPED_NOW, _CLIPPED_EVER = 0.2, 0.6  # the share of the distant readings that
 _DISTANT = 0.8  # warnings from the start, beyond which a margin that still reads as there is on a plateau
 _SURPRISE = 0.25  # a fall beyond its forecast and the noise, which shows how steep the plant can be
 _MOST_SHORTENING = 5  # of the warning, so that one wild reading does not end all progress
-_STD_IN_MEDIANS = 1.48  # of the size of a normal error
 
 
 def _slopes(changes: Array, lengths: Array) -> Array:
@@ -33,7 +33,7 @@ def _slopes(changes: Array, lengths: Array) -> Array:
 def _usual_size(errors: Array) -> Array | float:
     """The std of the errors in each column, which unlike a model's noise is not swollen by a few outliers."""
     known = errors[~np.isnan(errors).any(axis=1)]
-    return _STD_IN_MEDIANS * np.median(abs(known), axis=0) if len(known) >= _FEWEST else np.inf
+    return STD_IN_MEDIANS * np.median(abs(known), axis=0) if len(known) >= _FEWEST else np.inf
 
 
 class Earned:
