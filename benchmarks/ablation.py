@@ -37,9 +37,12 @@ def _without_guard(name):
     return mock.patch.multiple(SafeSet, step_guards=step_guards, map_guards=map_guards)
 
 
+@contextlib.contextmanager
 def _without_frontier():
     """Candidates are drawn within the frontier, so it has to move out of the way."""
-    return _with(warning_used=NEVER, flat_step=NEVER, error_used=NEVER, first_step=NEVER)
+    far = dict.fromkeys(("warning_used", "flat_step", "error_used", "first_step"), NEVER)
+    with _with(**far), mock.patch.object(earned, "_ONSET", NEVER):
+        yield
 
 
 def _with(**changes):
@@ -112,6 +115,8 @@ IN_PRACTICE = {
     "its barrier": _patched(walk.Walk, "ample", 0.0),
     "short steps at a plateau's edge": _patched(earned, "_DISTANT", NEVER),
     "the warning that shortens itself": _patched(earned, "_MOST_SHORTENING", 1.0),
+    "short steps at the onset of a fall": _patched(earned, "_ONSET", NEVER),
+    "a new search after a shortfall": _patched(margins.MarginModels, "_rows_to_last_shortfall", lambda self: 0),
     "less room after a shorter step": _shortfalls_in_full,
 }
 _PRACTICE, _PRACTICE_RUNS = ("turning", "servo", "milling", "charge"), 5

@@ -152,10 +152,10 @@ def test_the_buffer_follows_the_noise_and_not_the_start():
     assert noisy.evidence_on(GRID).buffer.min() > 0.3
 
 
-def fallen_short():
+def fallen_short(by=0.2, after=0.1):
     """The last reading is well under its forecast."""
-    agent = informed(falling, 0.1)
-    agent.update([0.11], [falling(0.11) - 0.2])
+    agent = informed(falling, after)
+    agent.update([after + 0.01], [falling(after + 0.01) - by])
     return agent
 
 
@@ -175,7 +175,22 @@ def test_a_step_is_a_share_of_the_warning_times_the_margin():
 
 
 def test_a_wrong_forecast_shortens_the_steps_near_it():
-    assert earned(fallen_short())[-1] < 0.4 * 0.075 * (falling(0.11) - 0.2)
+    assert earned(fallen_short(after=0.2))[-1] < 0.4 * 0.075 * (falling(0.21) - 0.2)
+
+
+def test_an_unforeseen_fall_shortens_them_more_while_most_of_the_margin_is_left():
+    def share_of_margin(after):
+        return earned(fallen_short(0.1, after))[-1] / (falling(after + 0.01) - 0.1)
+
+    assert share_of_margin(0.1) < 0.02 < 0.035 < share_of_margin(0.2)
+
+
+def test_a_reading_that_falls_short_makes_the_models_search_again():
+    def noise(by):
+        return safe_set_of(fallen_short(by, after=0.2)).margin_models().noise
+
+    before = safe_set_of(informed(falling, 0.2)).margin_models().noise
+    assert noise(0.0) == before and noise(0.2) != before
 
 
 def test_a_flat_response_earns_only_short_steps_and_less_in_noise():
@@ -304,6 +319,13 @@ def test_safe_opt_measures_and_answers_outside_the_noise_at_a_limit():
 def test_the_steps_of_safe_opt_are_long_only_on_a_short_budget():
     steps = [np.median(earned(optimizer(informed(flat, 0.3), budget=budget))) for budget in (10, 20, 40, 2000)]
     assert steps == pytest.approx([0.044, 0.044, 0.033, 0.022], rel=0.03)
+
+
+def test_a_noisy_start_leaves_safe_opt_the_steps_and_the_room_of_safe_al():
+    quiet, noisy = (safe_set_of(optimizer(informed(flat, 0, noise=each), budget=20)).settings for each in (0.01, 0.5))
+    usual = SafeSet.settings
+    assert (noisy.flat_step, noisy.buffer) == (usual.flat_step, usual.buffer)
+    assert quiet.flat_step > usual.flat_step and quiet.buffer < usual.buffer
 
 
 def test_under_a_short_warning_the_steps_of_safe_opt_do_not_shrink_towards_a_limit():

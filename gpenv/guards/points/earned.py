@@ -22,6 +22,8 @@ _FEWEST = 10  # measurements that a share or a median is taken among, so that tw
 _CLIPPED_NOW, _CLIPPED_EVER = 0.2, 0.6  # the share of the distant readings that are flat, or once were
 _DISTANT = 0.8  # warnings from the start, beyond which a margin that still reads as there is on a plateau
 _SURPRISE = 0.25  # a fall beyond its forecast and the noise, which shows how steep the plant can be
+_ONSET = 0.5  # above this margin an unforeseen fall has only begun, and may grow far steeper, as at a resonance
+_ONSET_USED = 0.1  # of the margin, that such a fall may cost in one step if it grows no steeper
 _MOST_SHORTENING = 5  # of the warning, so that one wild reading does not end all progress
 
 
@@ -91,6 +93,11 @@ class Earned:
         shows_plateau = self.is_clipped | (is_capped & (self._from_start[:, None] > _DISTANT))
         return np.asarray((self.is_flat & shows_plateau)[self._nearby].any(axis=1))
 
+    def _lasts(self, errors: Array) -> Array:
+        """How far a whole margin lasts, if it goes as fast as the worst of these errors near each measurement grew."""
+        slopes = _slopes(errors - self.chance - _HARMLESS, self._lengths)
+        return np.asarray(1 / np.maximum(slopes[self._nearby].max(axis=1), SMALL))
+
     def steps(self) -> Array:
         """How far beyond each measurement the next may lie.
 
@@ -99,8 +106,8 @@ class Earned:
         terms, settings = self._terms, self._terms.settings
         by_warning = settings.warning_used * np.where(self._was_broken, self.warnings, terms.warning)
 
-        error_slopes = _slopes(abs(self._errors) - self.chance - _HARMLESS, self._lengths)[self._nearby].max(axis=1)
-        by_errors = settings.error_used / np.maximum(error_slopes, SMALL)
+        by_errors = settings.error_used * self._lasts(abs(self._errors))
+        by_onset = np.where(self.margins > _ONSET, _ONSET_USED * self._lasts(self._errors), np.inf)
 
         on_plateau = self._on_plateau()
         flat_steps = np.where(on_plateau, terms.plateau_step, terms.flat_step)
@@ -108,7 +115,7 @@ class Earned:
         by_surprises = np.where(self.warnings < terms.warning, settings.error_used * self.warnings, np.inf)
         by_flatness = np.where(self.is_flat | on_plateau, np.minimum(flat_steps, by_surprises), np.inf)
 
-        full_steps = np.minimum(np.minimum(by_errors, by_flatness), by_warning)
+        full_steps = np.minimum(np.min([by_errors, by_onset, by_flatness], axis=0), by_warning)
         steps = np.min(full_steps * np.clip(self.margins, settings.step_near_limit, 1.0), axis=1)
         return np.asarray(steps / terms.care)
 

@@ -92,7 +92,8 @@ class MarginModels:
         self._models: list[Model] = []
         self.is_stretch: Mask = np.ones(len(self._scales), dtype=bool)
         """For each limit, whether its model is of one stretch of a trace, and not of a whole response."""
-        self._learned_rows, self._seen_rows = int(reference[-1]) + 1, 0
+        self._scheduled_rows = self._learned_rows = int(reference[-1]) + 1
+        self._seen_rows = 0
 
     def scaled(self, responses: Array | None = None) -> Array:
         """The history's margins, a column for each limit, before they are bent. `responses` stand in for its own.
@@ -125,8 +126,9 @@ class MarginModels:
         models, seen = self._models, self._seen_rows
         self._models, self._seen_rows = [], 0  # so that a failure leaves no half-updated model in use
         U = history.plant.to_unit(history.inputs)
-        search_is_due = _SCHEDULE.is_due(len(history), self._learned_rows)
-        self._learned_rows = _SCHEDULE.last(len(history), self._learned_rows)
+        self._scheduled_rows = _SCHEDULE.last(len(history), self._scheduled_rows)
+        learned_rows = max(self._scheduled_rows, self._rows_to_last_shortfall())
+        search_is_due, self._learned_rows = learned_rows != self._learned_rows, learned_rows
         if not models or search_is_due or _thinned_rows(seen) != _thinned_rows(len(history)):
             models = self._all_learned(U)
         else:
@@ -136,6 +138,16 @@ class MarginModels:
                 if len(new):
                     model.update(U[new], values[new])
         self._models, self._seen_rows = models, len(history)
+
+    def _rows_to_last_shortfall(self) -> int:
+        """A margin that falls a std short of its forecast may be steeper than was learned, which calls for a search.
+
+        In a long history one more row changes too little for that.
+        """
+        history = self._history
+        mean, std = history.forecasts[:_SEARCH_ROWS].swapaxes(0, 1)
+        fell_short = history.plant.margins(history.responses[:_SEARCH_ROWS]) < mean - std
+        return int(np.flatnonzero(fell_short.any(axis=1)).max(initial=-1)) + 1
 
     def _all_learned(self, U: Array) -> list[Model]:
         """The model of each limit.

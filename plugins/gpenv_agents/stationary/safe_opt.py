@@ -10,7 +10,7 @@ import gpenv
 from gpenv.numerics import SMALL, Array, Mask
 from gpenv.safety import SafeSet
 from gpenv_agents.stationary import walk
-from gpenv_agents.stationary.bold import bolder
+from gpenv_agents.stationary.bold import bolder, quietness
 from gpenv_agents.stationary.cells import Cells
 from gpenv_agents.stationary.prospects import Prospects
 from gpenv_agents.stationary.rays import Rays
@@ -81,7 +81,7 @@ class SafeOptimizer(SafeActiveLearner):
             short *= _SHORT_MAP
         short *= self.playback.batch_size * math.prod(len(each.choices) for each in self.plant.choices.values())
         haste = min(short / (self._pace * self.budget), 1.0)
-        return super()._safe_set_terms() | {"settings": bolder(haste, self._pace)}
+        return super()._safe_set_terms() | {"settings": bolder(quietness(self.history), haste, self._pace)}
 
     @property
     def _pace(self) -> float:
