@@ -69,6 +69,8 @@ def unmasked(values: Any) -> Any:
 
 def floats(name: str, values: ArrayLike) -> Array:
     """A copy as float64, in C order. What a masked array hides is NaN."""
+    if type(values) is np.ndarray and values.dtype == np.float64:  # a small prediction comes here six times
+        return values.copy()
     try:
         if isinstance(values, Mapping):
             raise TypeError("give the values in order, without their names")

@@ -182,7 +182,7 @@ def test_an_unforeseen_fall_shortens_them_more_while_most_of_the_margin_is_left(
     def share_of_margin(after):
         return earned(fallen_short(0.1, after))[-1] / (falling(after + 0.01) - 0.1)
 
-    assert share_of_margin(0.1) < 0.02 < 0.035 < share_of_margin(0.2)
+    assert share_of_margin(0.1) == pytest.approx(0.02, rel=0.02) and share_of_margin(0.2) > 0.035
 
 
 def test_a_reading_that_falls_short_makes_the_models_search_again():

@@ -22,8 +22,8 @@ _FEWEST = 10  # measurements that a share or a median is taken among, so that tw
 _CLIPPED_NOW, _CLIPPED_EVER = 0.2, 0.6  # the share of the distant readings that are flat, or once were
 _DISTANT = 0.8  # warnings from the start, beyond which a margin that still reads as there is on a plateau
 _SURPRISE = 0.25  # a fall beyond its forecast and the noise, which shows how steep the plant can be
-_ONSET = 0.5  # above this margin an unforeseen fall has only begun, and may grow far steeper, as at a resonance
-_ONSET_USED = 0.1  # of the margin, that such a fall may cost in one step if it grows no steeper
+_ONSET = 0.5  # until a margin nearby is under this, a fall has only begun, and may steepen as at a resonance
+_ONSET_USED = 0.1  # of the margin, that the unforeseen part of such a fall may cost in a step, if it does not steepen
 _MOST_SHORTENING = 5  # of the warning, so that one wild reading does not end all progress
 
 
@@ -107,7 +107,8 @@ class Earned:
         by_warning = settings.warning_used * np.where(self._was_broken, self.warnings, terms.warning)
 
         by_errors = settings.error_used * self._lasts(abs(self._errors))
-        by_onset = np.where(self.margins > _ONSET, _ONSET_USED * self._lasts(self._errors), np.inf)
+        onset_steps = np.maximum(_ONSET_USED * self._lasts(self._errors), terms.warning / _MOST_SHORTENING)
+        by_onset = np.where(np.all(self.margins[self._nearby] > _ONSET, axis=1), onset_steps, np.inf)
 
         on_plateau = self._on_plateau()
         flat_steps = np.where(on_plateau, terms.plateau_step, terms.flat_step)
