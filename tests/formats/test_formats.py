@@ -150,6 +150,7 @@ def of_campaign(path):
         "status": campaign.status(),
         "known": agent.history.responses,
         "goal": agent.goal.arguments() if agent.takes_goal else None,
+        "warning": agent.given_options.get("warning"),
         "priors": {name: model.predict(POINTS) for name, model in priors.items()},
         "done": campaign.ask()["done"],
     }
