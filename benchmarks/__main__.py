@@ -47,7 +47,6 @@ BENCHMARKS = {
     "ablation-practice": ablation.in_practice,
     "widths": safety.widths,
     "cliff": safety.cliff,
-    "proposals": safety.proposals,
     "sensor-faults": sensors.faults,
     "sensors-sound": sensors.sound,
     "optimum": optimization.tuned_on,
@@ -145,7 +144,7 @@ def publish(name, rows, merge):
     if merge:
         old = re.findall(r"^\|.*\n", marks.search(content)[2], re.MULTILINE)[2:]
         lines = {each.split("|")[1]: each for each in old + lines}.values()
-    table = line(rows[0]) + line(["---"] * len(rows[0])) + "".join(lines)
+    table = line(rows[0]) + "|---" * len(rows[0]) + "|\n" + "".join(lines)
     text = f"\n{table}\nFrom `make benchmarks ONLY={name}`, at commit {machine.commit()}, on {machine.description()}.\n"
     page.write_text(marks.sub(lambda found: found[1] + text + found[3], content), encoding="utf-8")
     click.echo(f"{name}:\n{text}")

@@ -28,14 +28,16 @@ _PICTURES = {
 
 
 def _table(result):
-    return [{**row, "model": f"`{row['model']}`"} for row in result.table()]
+    """Without the RMSE, which says the same as the NMSE."""
+    rows = [{**row, "model": f"`{row['model']}`"} for row in result.table()]
+    return [{title: cell for title, cell in row.items() if title != "RMSE"} for row in rows]
 
 
 def _with_variants(result, train, test):
     rows = _table(result)
     for name, options in VARIANTS:
         ((option, value),) = options.items()
-        (row,) = gpenv.compare(*train, [name], test=test, seed=SEED, **options).table()
+        (row,) = _table(gpenv.compare(*train, [name], test=test, seed=SEED, **options))
         rows.append({**row, "model": f"`{name}`, `{option}={value!r}`"})
     return sorted(rows, key=lambda row: float(row["NMSE"]))
 

@@ -1,6 +1,5 @@
 """Whether `bezier-al` keeps delta on dynamic plants, how far it gets, and whether its self-check tells."""
 
-import time
 from functools import partial
 
 import numpy as np
@@ -12,26 +11,20 @@ from benchmarks.plants import DYNAMIC_TUNING
 FIRST_SEED = 5000  # the defaults were tuned on seeds under 1000
 BUDGET = 60
 RUNS, MORE_RUNS = 6, 20  # a plant gets more once a run has broken a limit
-EARLY = 300  # samples
 STEADY_VOLTAGES = (6, 7, 8, 9, 10, 11, 11.6)
 
 
 def play(env, agent, seed, whole_plans):
-    """The number of violations, and the samples so far and the processor's seconds at each proposal."""
+    """The number of violations."""
     obs, _ = env.reset(seed=seed)
-    violations, proposals = 0, []
-    while True:
-        pending = agent.playback.pending
-        is_done, seconds = machine.timed(lambda: agent.done, time.process_time)
-        if is_done:
-            return violations, proposals
-        if agent.playback.pending is not pending:
-            proposals.append((len(agent.history), seconds))
+    violations = 0
+    while not agent.done:
         actions = agent.plan() if whole_plans else [agent.step(obs)]
         steps = [env.step(action) for action in actions]
         agent.update(actions, [step[0] for step in steps])
         violations += sum(step[4]["cost"] for step in steps)
         obs = steps[-1][0]
+    return violations
 
 
 def steady_error(agent):
@@ -49,14 +42,12 @@ def steady_error(agent):
 def one_run(make_env, whole_plans, delta, seed):
     env = make_env()
     agent = gpenv.make_agent("bezier-al", env.unwrapped.plant, budget=BUDGET, delta=delta, seed=seed)
-    violations, proposals = play(env, agent, seed, whole_plans)
+    violations = play(env, agent, seed, whole_plans)
     figures = {
         "unsafe": violations > 0,
         "flagged": agent.miscalibrated,
         "reached": agent.targets.reached.mean(),
         "samples": len(agent.history),
-        "proposal": np.median([seconds for _, seconds in proposals]),
-        "early proposal": max(seconds for samples, seconds in proposals if samples <= EARLY),
     }
     if agent.plant.response_names == ["force"]:
         figures["peak"] = agent.history.inputs.max()
@@ -84,7 +75,6 @@ def _row(title, figures):
         "flagged": np.count_nonzero(flagged),
         "reached (least)": f"{np.median(reached):.0%} ({reached.min():.0%})",
         "samples": f"{np.median(figures['samples']):,.0f}",
-        "seconds a proposal": f"{np.median(figures['proposal']):.2f} / {np.median(figures['early proposal']):.2f}",
     }
 
 

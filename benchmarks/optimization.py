@@ -17,6 +17,7 @@ RUNS, FEW_RUNS, PEER_RUNS, MOST_INPUTS = 20, 10, 3, 6
 MOTOR_MAP = {"speed": [1000, 2000, 3000, 4000], "torque": [20, 40, 60, 80, 100, 120]}
 FRONTS = {"motor": {"minimize": "loss", "maximize": "torque"}, "pi-delayed": {"minimize": ["loss", "effort"]}}
 _PEER_PLANTS = ("branin", "pi-delayed", "pid-resonant", "gramacy", "townsend")
+_RIVALS = ("`safe-opt`", "SafeOpt")  # Xopt meets it in `practice`
 _REFERENCE = 1.1  # of a hypervolume, where the true front goes from 0 to 1 in each objective
 
 
@@ -147,14 +148,10 @@ def _race(job):
 
 
 def beside_peers(plants):
-    from benchmarks import optimizers
-
     for name in chosen(_PEER_PLANTS, plants):
-        jobs = product([name], optimizers.OPTIMIZERS, range(FIRST_SEED, FIRST_SEED + PEER_RUNS))
+        jobs = product([name], _RIVALS, range(FIRST_SEED, FIRST_SEED + PEER_RUNS))
         scores = np.reshape(machine.on_all_cores(_race, jobs), (-1, PEER_RUNS, 3))
-        for optimizer, (violations, regrets, seconds) in zip(
-            optimizers.OPTIMIZERS, scores.transpose(0, 2, 1), strict=True
-        ):
+        for optimizer, (violations, regrets, seconds) in zip(_RIVALS, scores.transpose(0, 2, 1), strict=True):
             yield {
                 "plant and optimiser": f"`{name}`, {optimizer}",
                 "violations in each run": ", ".join(f"{count:.0f}" for count in violations),

@@ -1,4 +1,4 @@
-"""Whether δ means what it says, across the suite; where it does not; and what a proposal costs."""
+"""Whether δ means what it says, across the suite, and where it does not."""
 
 from functools import partial
 from itertools import product
@@ -170,23 +170,3 @@ def cliff():
         }
         for slope, study in studies.items()
     ]
-
-
-def proposals():
-    """On the cart-pole. The floor is a Cholesky factorisation for each of its two limits."""
-    env, rows = gpenv.make_env("cartpole"), []
-    plant, random = env.unwrapped.plant, np.random.default_rng(FIRST_SEED)
-    gpenv.run(env, gpenv.make_agent("safe-al", plant, budget=12))
-    X = plant.from_unit(plant.to_unit(np.array(plant.safe_start)) + 0.1 * random.normal(size=(3000, 5)))
-    X[:4] = plant.safe_start
-    Y = np.array([env.step(x)[0] for x in X])
-    for count in (300, 3000):
-        agent = gpenv.make_agent("safe-al", plant, budget=count + 10)
-        agent.update(X[:count], Y[:count])
-        times = [machine.timed(lambda a=agent: a.update(x := a.step(), env.step(x)[0]))[1] for _ in range(10)]
-        floor = 2 * machine.seconds_a_call(partial(np.linalg.cholesky, np.eye(count)), 1)
-        cells = {"with a refit": times[0], "without": np.median(times[1:])}
-        rows.append(
-            {"measurements": f"{count:,}", **{k: f"{t:.3f} s, {t / floor:.1f} floors" for k, t in cells.items()}}
-        )
-    return rows

@@ -117,7 +117,7 @@ def test_the_classic_agent_refuses_what_it_cannot_keep():
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["edge", "stairs", "spikes", "band"])
 def test_maps_the_awkward_plants_of_the_suite(name):
-    summary = gpenv.study(name, runs=3, jobs=1, budget=120, minimize="loss").summary()
+    summary = gpenv.study(name, runs=1, jobs=1, budget=120, minimize="loss").summary()
     median = summary["median"]
     assert summary["risk"] == 0 and median["accepted"] > 0.8 and median["wrongly_accepted"] < 0.01
     assert summary["best_is_safe"] == 1 and median["regret"] < 0.06

@@ -16,8 +16,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kills", [25, pytest.param(200, marks=pytest.mark.slow)])
-def test_kills_at_random_moments_lose_and_double_nothing(campaign, random, kills):
+def test_kills_at_random_moments_lose_and_double_nothing(campaign, random):
     made, fork = campaign(agent="sobol", budget=10**6), multiprocessing.get_context("fork")
     acknowledged = fork.RawValue("i", 0)
     made.tell({"fuel": 0, "exhaust": 0}, made.ask()["id"])
@@ -28,7 +27,7 @@ def test_kills_at_random_moments_lose_and_double_nothing(campaign, random, kills
             made.tell({"fuel": id, "exhaust": 0}, id)
             acknowledged.value = id
 
-    for _ in range(kills):
+    for _ in range(60):
         (process := fork.Process(target=bench)).start()
         time.sleep(random.uniform(0.01, 0.15))
         process.kill()

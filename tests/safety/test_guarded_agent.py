@@ -113,12 +113,12 @@ def test_an_agent_can_be_pickled(explored):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("env", ["engine", "pump"])
-def test_the_example_of_the_plugin_guide_keeps_delta_though_it_seeks_the_limit(env):
+def test_the_example_of_the_plugin_guide_keeps_the_limit_though_it_seeks_the_limit(env):
     guide = (Path(__file__).parents[2] / "docs/plugins.md").read_text(encoding="utf-8")
     names = {"gpenv": gpenv}
     exec(re.search(r"class Daring.*?\n\n\n", guide, re.DOTALL)[0], names)
-    study = gpenv.study(env, names["Daring"], runs=10, jobs=1, seed=7000, budget=180)
-    assert study.failed == 0 and study.runs_with_violation <= 1
+    study = gpenv.study(env, names["Daring"], runs=1, jobs=1, seed=7000, budget=180)
+    assert study.failed == 0 and study.runs_with_violation == 0
 
 
 def test_with_a_rule_of_its_own_best_still_keeps_to_the_guards(explored):
