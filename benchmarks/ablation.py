@@ -15,6 +15,7 @@ from benchmarks import machine, practice, practice_plants
 from benchmarks.safety import FIRST_SEED, STATIONARY, cliff_env, task
 from gpenv import figures
 from gpenv.guards.points import earned, margins, safe_map, slopes, steps
+from gpenv.guards.points.neighbours import neighbours
 from gpenv.runs import scoring
 from gpenv.safety import SafeSet
 from gpenv_agents.stationary import walk
@@ -55,12 +56,14 @@ def _with(**changes):
     return mock.patch.object(SafeSet, "__init__", changed)
 
 
-def _fall_counted_once():
+def _change_believed(fall=False, rise=False):
     evidence = steps.Steps.evidence
 
-    def once(*arguments, **options):
-        found = evidence(*arguments, **options)
-        return found._replace(left=found.bound)
+    def once(self, X, *arguments, **options):
+        found = evidence(self, X, *arguments, **options)
+        nearest = neighbours(self.history, self.history.plant.to_unit(X), self.models.stretch)
+        is_believed = np.where(found.mean > self.models.measured()[nearest.row], rise, fall)
+        return found._replace(left=np.where(is_believed, found.bound, found.left))
 
     return mock.patch.object(steps.Steps, "evidence", once)
 
@@ -92,7 +95,7 @@ SWITCHES = {
     "**`neighbour`**": ("Trouble has neighbours.", partial(_without_guard, "neighbour")),
     "**`slope`**": ("Your `max_slope` is true.", _without_slopes),
     "**`bound`**": ("The models are about right.", partial(_without_guard, "bound")),
-    "its second fall": ("Margins steepen towards a limit.", _fall_counted_once),
+    "its second fall": ("Margins steepen towards a limit.", partial(_change_believed, fall=True)),
     "its bent margins": ("They do so in the models too.", partial(mock.patch.object, margins, "_BEND", 1e-3)),
     "its room": ("Noise hides the first signs.", partial(_with, buffer=0.0, kept=0.0, widening=1.0)),
     "the map's kinks": ("No model sees a kink coming.", _without_kinks),
@@ -117,6 +120,7 @@ IN_PRACTICE = {
     "the warning that shortens itself": _patched(earned, "_MOST_SHORTENING", 1.0),
     "short steps at the onset of a fall": _patched(earned, "_ONSET", NEVER),
     "a new search after a shortfall": _patched(margins.MarginModels, "_rows_to_last_shortfall", lambda self: 0),
+    "the doubt of a rise": partial(_change_believed, rise=True),
     "less room after a shorter step": _shortfalls_in_full,
 }
 _PRACTICE, _PRACTICE_RUNS = ("turning", "servo", "milling", "charge"), 5

@@ -12,7 +12,7 @@ from benchmarks.plants import PUBLISHED, TRIAL
 from benchmarks.safety import SUITE, chosen, study_of, task
 from gpenv.runs import scoring
 
-FIRST_SEED = 9000  # the method was tuned on seeds under 9000
+FIRST_SEED = 10_000  # the method was tuned on seeds under 10,000
 RUNS, FEW_RUNS, PEER_RUNS, MOST_INPUTS = 20, 10, 3, 6
 MOTOR_MAP = {"speed": [1000, 2000, 3000, 4000], "torque": [20, 40, 60, 80, 100, 120]}
 FRONTS = {"motor": {"minimize": "loss", "maximize": "torque"}, "pi-delayed": {"minimize": ["loss", "effort"]}}

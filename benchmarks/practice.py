@@ -10,7 +10,7 @@ import gpenv
 from benchmarks import machine, practice_plants
 from benchmarks.safety import chosen
 
-FIRST_SEED, RUNS, PEER_RUNS = 9000, 20, 3  # the method was tuned on seeds under 9000
+FIRST_SEED, RUNS, PEER_RUNS = 10_000, 20, 3  # the method was tuned on seeds under 10,000
 MANY_INPUTS, THEIR_BUDGET = 40, 300
 
 

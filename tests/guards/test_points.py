@@ -116,6 +116,12 @@ def test_a_predicted_fall_counts_twice():
     assert refused_though(evidence, evidence.bound - evidence.needed)
 
 
+def test_a_predicted_rise_counts_only_where_the_model_is_sure_of_it():
+    evidence = informed(lambda x: 1 + 10 * x, 0.1, spacing=0.02).evidence_on(np.array([[0.1], [0.113]]))
+    at_measured, beyond = (evidence.bound - evidence.left)[:, 0]
+    assert at_measured == 0 and beyond == pytest.approx((evidence.mean - evidence.bound)[1, 0]) and beyond > 0.01
+
+
 def test_the_buffer_is_kept():
     evidence = informed(falling, 0.36, noise=0.05, spacing=0.002, budget=300).evidence_on(GRID)
     assert refused_though(evidence, evidence.left - 0.05)
@@ -230,9 +236,9 @@ def test_a_plateau_is_remembered_when_most_readings_are_elsewhere():
 
 
 @pytest.mark.slow
-def test_the_map_ends_where_an_oblique_limit_was_seen():
-    median = gpenv.study(partial(gpenv.make_env, "hinge", inputs=3), runs=5, jobs=1, budget=130).summary()["median"]
-    assert median["accepted"] > 0.4 and median["wrongly_accepted"] < 0.01
+def test_the_map_ends_before_an_oblique_kink_whether_or_not_it_was_located():
+    runs = gpenv.study(partial(gpenv.make_env, "hinge", inputs=3), runs=3, seed=2, jobs=1, budget=130).per_run
+    assert all(run["accepted"] > 0.3 and run["wrongly_accepted"] < 0.01 for run in runs)
 
 
 def test_the_std_counts_for_more_than_the_model_says():

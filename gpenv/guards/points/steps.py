@@ -122,6 +122,7 @@ class Steps:
         widened = _widened(std, models.noise, terms)
         bound = np.where(std >= 0, mean - terms.nu(share_of_risk) * widened, -np.inf)
         fall = np.maximum(nearest_margin - self.earned.chance - mean, 0.0)
+        doubted_rise = np.clip(mean - nearest_margin - self.earned.chance, 0.0, mean - bound)
         buffer = self._buffer(U, mean, nearest.row)
         evidence = StepEvidence(
             X=X,
@@ -135,7 +136,7 @@ class Steps:
             std=std,
             noise=np.tile(models.noise, (len(X), 1)),
             bound=bound,
-            left=bound - fall,
+            left=bound - fall - doubted_rise,
             buffer=buffer,
             needed=np.maximum(buffer, terms.settings.kept * np.minimum(nearest_margin, 1.0)),
         )
