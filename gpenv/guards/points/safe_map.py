@@ -17,6 +17,7 @@ from gpenv.models.model import Model
 from gpenv.numerics import SMALL, Array, Mask, threads
 
 _DIRECTIONS = 1.5  # divided by delta: a map is judged point by point, and needs fewer than a step
+_BLIND_DIRECTIONS = 6.0  # the same while a kink may lie in any direction: with few, the hull has far corners
 _FALLEN = 0.8  # a margin under this shows in which direction its limit lies
 _GENTLE = 0.35  # of the slope that the warning allows: a plateau that ends no more steeply has no kink
 _PLANES, _PLANE_ROWS = 40, 4  # the most local planes for a limit, and the measurements in one for each input
@@ -63,7 +64,9 @@ class SafeMap:
         terms, settings, U = self._terms, self._terms.settings, self._earned.U
         by_warning = np.clip(self._earned.margins, 0.0, 1.0) * min(U.shape[1] * terms.flat_step, terms.warning)
         radii = np.where(self.may_have_kink, by_warning, settings.reach * terms.warning).min(axis=1)
-        directions = np.hstack([spread_directions(U.shape[1], _DIRECTIONS, terms.delta), self._falls()])
+        is_located = self._has_fallen.sum(axis=0) > _PLANE_ROWS * U.shape[1]
+        density = _BLIND_DIRECTIONS if np.any(self.may_have_kink & ~is_located) else _DIRECTIONS
+        directions = np.hstack([spread_directions(U.shape[1], density, terms.delta), self._falls()])
         return Frontier(U, radii, directions, terms.obliquity, lambda widths: settings.first_step + widths)
 
     @cached_property
