@@ -1,4 +1,4 @@
-"""Runs benchmarks, and puts each one's table between its two marks in docs/ or in benchmarks/sources/README.md."""
+"""Runs benchmarks, and replaces the table above each one's command, in docs/ or in benchmarks/sources/README.md."""
 
 import inspect
 import re
@@ -137,17 +137,18 @@ def line(cells):
 
 def publish(name, rows, merge):
     """With `merge`, a row takes the place of the one with the same first cell, and the others stay."""
-    marks = re.compile(rf"(<!-- benchmark {name} -->\n)(.*?)(<!-- end -->)", re.DOTALL)
+    command = f"`make benchmarks ONLY={name}`"
+    captioned = re.compile(rf"((?:^\|.*\n)+)\n{command} .*\n", re.MULTILINE)
     pages = [*machine.DOCS.rglob("*.md"), machine.SOURCES]
-    (page,) = [page for page in pages if marks.search(page.read_text(encoding="utf-8"))]
+    (page,) = [page for page in pages if captioned.search(page.read_text(encoding="utf-8"))]
     content, lines = page.read_text(encoding="utf-8"), [line(row.values()) for row in rows]
     if merge:
-        old = re.findall(r"^\|.*\n", marks.search(content)[2], re.MULTILINE)[2:]
+        old = captioned.search(content)[1].splitlines(keepends=True)[2:]
         lines = {each.split("|")[1]: each for each in old + lines}.values()
     table = line(rows[0]) + "|---" * len(rows[0]) + "|\n" + "".join(lines)
-    text = f"\n{table}\nFrom `make benchmarks ONLY={name}`, at commit {machine.commit()}, on {machine.description()}.\n"
-    page.write_text(marks.sub(lambda found: found[1] + text + found[3], content), encoding="utf-8")
-    click.echo(f"{name}:\n{text}")
+    text = f"{table}\n{command} at {machine.commit()}; {machine.description()}.\n"
+    page.write_text(captioned.sub(lambda _: text, content), encoding="utf-8")
+    click.echo(text)
 
 
 @click.command(help=__doc__)

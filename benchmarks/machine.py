@@ -24,7 +24,7 @@ FIGURES = SOURCES.parent / "pictures"
 def description():
     cpus = Path("/proc/cpuinfo")
     name = re.search(r"model name\s*: (.*)", cpus.read_text()) if cpus.exists() else None
-    return f"{os.cpu_count()} cores of {name[1] if name else platform.machine()}"
+    return f"{os.cpu_count()} cores, {name[1] if name else platform.machine()}"
 
 
 def commit():

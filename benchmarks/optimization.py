@@ -33,7 +33,6 @@ def _cells(name, runs, budget):
     study = study_of(name, "safe-opt", runs, FIRST_SEED, budget=budget, **task(name)[1])
     return {
         "plant": f"`{name}`",
-        "budget": budget,
         f"unsafe runs of {runs}": study["unsafe"],
         "`best` is safe": f"{study['best_is_safe']:.0%}",
         "regret": f"{study['regret']:.1%}",

@@ -36,13 +36,12 @@ def task(name):
 
 
 def _cells(study):
-    flagged = [bool(run["violations"]) for run in study["per_run"] if run["miscalibrated"]]
     return {
         "budget": study["options"]["budget"],
         "unsafe runs": f"{study['unsafe']} of {study['runs']}",
         "accepted": f"{study['accepted']:.0%}",
         "wrongly": f"{study['wrongly_accepted']:.1%}",
-        "flagged: unsafe, safe": f"{flagged.count(True)}, {flagged.count(False)}",
+        "flagged": sum(run["miscalibrated"] for run in study["per_run"]),
     }
 
 
