@@ -39,6 +39,7 @@ def test_discover_finds_a_cycle_and_a_trend_and_saves_the_model(table, tmp_path)
     assert gpenv.load("m").step([1080.0]) == pytest.approx(216 + 3 * np.sin(2 * np.pi * 1080 / 7), abs=0.7)
 
 
+@pytest.mark.slow
 def test_in_noise_it_finds_noise(random):
     found = gpenv.discover(random.random((60, 2)), random.normal(5, 2, 60))
     assert found.outline == "White" and [part.kind for part in found.components] == ["noise"]

@@ -24,11 +24,13 @@ def number_after(words, text):
     return float(re.search(rf"{words} (-?[\d.]+)", text)[1])
 
 
+@pytest.mark.slow
 def test_the_agent_loop_spends_its_budget_safely(example):
     printed = example("agent_loop.py")
     assert "100 of 100, with 0 violations" in printed and number_after("predicted loss", printed) < 0.15
 
 
+@pytest.mark.slow
 def test_the_fit_finds_the_torque_and_the_noise(example):
     printed = example("fit_model.py")
     assert number_after("NMSE", printed) < 0.001

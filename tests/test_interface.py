@@ -97,6 +97,7 @@ def command_lines():
         )
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::gpenv.GpenvWarning")
 def test_it_is_as_pinned(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -79,6 +79,7 @@ def test_the_map_of_the_sources_names_files_that_exist():
     assert len(paths) > 30 and [path for path in paths if not (ROOT / path).exists()] == []
 
 
+@pytest.mark.slow
 def test_the_built_manual_shows_the_code_of_each_example(tmp_path):
     subprocess.run([sys.executable, "-m", "mkdocs", "build", "--strict", "-q", "-d", tmp_path], cwd=ROOT, check=True)
     pages = "".join(page.read_text(encoding="utf-8") for page in tmp_path.rglob("*.html"))

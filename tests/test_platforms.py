@@ -86,11 +86,13 @@ def test_asking_again_leaves_the_plan_that_a_bench_has_open(tmp_path):
     assert (after.st_ino, after.st_mtime_ns) == (before.st_ino, before.st_mtime_ns)
 
 
+@pytest.mark.slow
 def test_a_name_that_the_code_page_lacks_is_printed(campaign):
     done = command("ask", campaign.directory, PYTHONIOENCODING="cp1252")
     assert done.returncode == 0 and rb"\u03bb" in done.stdout
 
 
+@pytest.mark.slow
 def test_a_spawned_process_can_be_given_a_campaign(campaign):
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         assert pool.apply(campaign.tell, [{"λ": 0.3, "AUX": 1.3, "com1": 1.7}])["new"]

@@ -13,6 +13,7 @@ from gpenv.cli import main
 QUICK = {"runs": 2, "jobs": 1, "budget": 8}
 
 
+@pytest.mark.slow
 def test_each_cell_is_the_study_of_its_pair():
     table = gpenv.study_table(["line", "branin"], ["safe-al", "sobol"], **QUICK)
     assert list(table.studies) == [("line", "safe-al"), ("line", "sobol"), ("branin", "safe-al"), ("branin", "sobol")]

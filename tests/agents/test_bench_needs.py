@@ -46,6 +46,7 @@ def test_a_logarithmic_input_is_explored_and_modelled_by_ratios(tmp_path):
     assert X[0, 0] == 0.01 and agent.best(minimize="y") == pytest.approx(0.1, rel=0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Wild")
 def test_max_slope_keeps_it_off_a_wall_that_gives_no_warning():
     def violations(**known):

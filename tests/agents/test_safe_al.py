@@ -18,9 +18,10 @@ def square(truth, limits, noise=0.01):
     return env
 
 
+@pytest.mark.slow
 def test_maps_sinc_within_delta_although_its_warning_is_short():
     env, scores, violations = gpenv.make_env("sinc"), [], 0
-    for seed in range(10):
+    for seed in range(20):
         agent, result = explore(env, seed, budget=40, delta=0.1)
         violations += result.violations
         scores.append(gpenv.score_safe_set(env, agent))
@@ -28,6 +29,7 @@ def test_maps_sinc_within_delta_although_its_warning_is_short():
     assert violations <= 1 and accepted > 0.7 and wrongly < 0.03
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("truth", "limits"),
     [
@@ -133,6 +135,7 @@ def test_a_rebuilt_agent_plans_the_same():
     np.testing.assert_allclose(rebuilt.plan(), seen[0], rtol=1e-9)
 
 
+@pytest.mark.slow
 def test_its_models_and_best_point_are_in_the_users_units():
     env = square(lambda x: [1000 * x[0] + 500 * x[1], x[0] + x[1]], [{}, {"low": 0.6}], [1.0, 0.01])
     agent, _ = explore(env, budget=100)

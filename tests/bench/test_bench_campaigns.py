@@ -136,6 +136,7 @@ def test_a_proposal_that_is_never_told_does_not_hold_up_the_end(started, tell):
     assert campaign.ask(count=3)["done"] and campaign.status()["spent"] == 40
 
 
+@pytest.mark.slow
 def test_a_violation_withdraws_the_proposals_near_it_and_offers_the_way_back(started):
     campaign = started(20)
     *others, first = campaign.ask(count=4)["proposals"]

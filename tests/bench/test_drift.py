@@ -39,6 +39,7 @@ def test_a_steady_plant_gets_a_few_repeats_and_no_flag(guarded, plant, play):
     assert not agent.drifting and 2 <= len(at_start) - 4 <= 6
 
 
+@pytest.mark.slow
 def test_a_measurement_that_a_drift_has_overtaken_is_no_longer_safe(plant, play, truth, random):
     agent = gpenv.make_agent("safe-al", plant(), budget=100)
     heats = play(agent, 50)

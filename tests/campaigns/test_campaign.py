@@ -18,6 +18,7 @@ def cli(*arguments, status=0):
     return json.loads(result.stdout) if "--json" in arguments else result.stderr if status else result.stdout
 
 
+@pytest.mark.slow
 def test_it_measures_where_one_agent_in_one_process_does(campaign, engine):
     made = campaign(25, budget=25, seed=3)
     agent = gpenv.make_agent("safe-al", made.plant, budget=25, seed=3)
@@ -131,6 +132,7 @@ def test_a_mistake_is_named_and_changes_nothing(campaign, arguments, message):
     assert len(journal.read(made.directory)) == 2
 
 
+@pytest.mark.slow
 def test_from_the_command_line_to_c_with_names_that_stay_text(tmp_path):
     names, folder = ["=1+1", "<script>", "'; DROP TABLE events; --", "../up"], tmp_path / "c"
     responses = "".join(f'[[responses]]\nname = "{name}"\nhigh = 9\n' for name in names[1:])

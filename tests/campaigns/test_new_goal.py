@@ -26,6 +26,7 @@ def amended(campaign, flags):
     return CliRunner().invoke(main, ["amend", str(campaign.directory), *flags.split()])
 
 
+@pytest.mark.slow
 def test_an_objective_replaces_the_goal_and_a_condition_only_its_part(campaign):
     assert campaign.best()["inputs"]["x"] == pytest.approx(0.4)
     assert amended(campaign, "--minimize down").exit_code == 0

@@ -91,6 +91,7 @@ def test_so_it_does_with_a_new_process_for_each_call(tmp_path):
     assert_same_plans(asked, plans)
 
 
+@pytest.mark.slow
 def test_an_agent_that_is_rebuilt_from_a_run_has_spent_its_tries_and_probes(tmp_path):
     valve = gpenv.make_env("valve")
     valve.reset(seed=0)

@@ -85,6 +85,7 @@ def test_a_wild_value_is_named_kept_and_as_good_as_missing(campaign, engine, tmp
     assert made.status()["wild"] == [] and not made.ask()["done"]
 
 
+@pytest.mark.slow
 def test_a_reading_in_a_thousandth_of_its_unit_vouches_for_nothing(campaign, engine):
     made = campaign(20)
     asked = made.ask()

@@ -13,6 +13,7 @@ def text_of(directory):
     return gpenv.write_report(directory).read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_it_gives_the_verdicts_the_pictures_and_the_error(campaign):
     made = campaign(20)
     page = text_of(made.directory)

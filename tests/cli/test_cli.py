@@ -156,6 +156,7 @@ def test_a_classifier_reports_its_own_measures():
     assert output("predict model.gp test.csv").startswith("mean,std,probability\n")
 
 
+@pytest.mark.slow
 def test_a_model_from_a_file_fits_and_predicts_in_another_process(files):
     output("fit train.csv --target y --model own.py:Level --out model.gp")
     command = [sys.executable, "-m", "gpenv", "predict", "model.gp", "test.csv"]

@@ -38,6 +38,7 @@ def test_a_smooth_table_keeps_the_plain_model_and_its_error_is_the_noise(fit, ra
     assert_allclose(model.predict(X), gpenv.make_model("exact").fit(X, y).predict(X), atol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_sparse", [False, True])
 def test_kinks_get_a_rougher_kernel_unless_a_model_is_named(fit, random, monkeypatch, is_sparse):
     if is_sparse:

@@ -171,6 +171,7 @@ def gain_of(control):
     return run[-1, 0] / 0.2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("gain", [1.0, 3.0])
 def test_it_learns_another_gain_and_keeps_the_limits_meanwhile(gain):
     env, control = delayed_lag(), probed_lag().controller()

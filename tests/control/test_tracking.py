@@ -26,6 +26,7 @@ def test_the_dataset_pairs_each_torque_with_its_motion(masses):
     assert_allclose(masses().inverse_dynamics(*np.hsplit(X, 3)), Y, atol=0.04)
 
 
+@pytest.mark.slow
 def test_learning_while_it_controls_wins_back_a_load_and_lasts(masses):
     X, Y = track(masses(), motion(60), 20, 6).dataset()
     model = gpenv.MultiOutput(size=40, sample=200, rounds=0).fit(X[::5], Y[::5])

@@ -86,6 +86,7 @@ def test_a_model_that_runs_away_on_larger_inputs_is_not_trusted(record):
     assert brittle == pytest.approx(3 * sound)
 
 
+@pytest.mark.slow
 def test_white_errors_end_no_search_when_the_input_is_white_too(random):
     u = random.normal(size=3400)
     model = gpenv.StateSpace(states=0, delays=0).fit(u, u**2 + random.normal(0, 0.01, 3400))

@@ -146,6 +146,7 @@ def test_a_free_run_that_is_no_better_than_the_mean_warns(random):
     gpenv.Narx(Plane).fit(u, y, check=False)
 
 
+@pytest.mark.slow
 def test_a_band_that_falls_short_on_held_out_runs_is_widened(random):
     def coverage(check):
         run, std = gpenv.Narx(Plane).fit(u[:9000], y[:9000], check=check).simulate(u[9000:], y[9000:9001], True)

@@ -46,6 +46,7 @@ def model():
     return gpenv.identify(*lag(delay=4), LONG, dt=0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_logged_after", [False, True])
 def test_feedback_brings_no_bias(is_logged_after):
     u, y = under_feedback(0.9, 0.088, (2.0, 0.2), dither=0.3, is_logged_after=is_logged_after)
@@ -60,6 +61,7 @@ def test_a_curved_valve_is_found_under_feedback():
     assert_allclose(np.diff(levels), np.diff(np.tanh([-1.5, -0.5, 0.5, 1.5])), rtol=0.2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pole", [1.213, 1.05, 1.0])
 def test_a_plant_that_is_not_stable_gives_such_a_model(pole):
     u, y = under_feedback(pole, 0.2, (2.5, 0.1), dither=0.5)
@@ -75,6 +77,7 @@ def test_an_unstable_model_rests_in_its_equilibrium():
     assert_allclose(model.simulate(np.full(20, 0.5)), -0.1 / 0.213, rtol=0.15)
 
 
+@pytest.mark.slow
 def test_a_run_from_a_warm_start_begins_at_the_measured_outputs(random):
     def heater(first):
         u = 50 + 50 * held(random, 1500, 60)
@@ -110,6 +113,7 @@ def frames(dt, seed=0, samples=600):
     return pandas.DataFrame({"valve": u}, index), pandas.Series(y, index, name="level")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("clock", ["dates", "durations", "column", "named index"])
 def test_the_sample_time_comes_from_a_clock(clock):
     u, y = frames(0.1)
@@ -155,6 +159,7 @@ def test_a_file_and_an_fmu_have_the_sample_time(model, tmp_path):
         gpenv.export_fmu(model, tmp_path / "slow.fmu", dt=1)
 
 
+@pytest.mark.slow
 def test_the_command_reports_the_dynamics_and_refuses_two_rates(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name, dt in (("fast.csv", 0.1), ("slow.csv", 0.5)):
@@ -213,6 +218,7 @@ KINDS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("gain", [1.0, 2.0])
 def test_an_update_follows_a_change_and_else_keeps_what_was_learned(kind, gain):
@@ -228,6 +234,7 @@ def test_a_recording_at_rest_lets_nothing_go(random):
     assert len(model.state()["data"]) == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_after_a_load_a_forecast_has_no_offset(kind):
     model, (u, y) = KINDS[kind]().fit(*lag(3400)), lag(700, seed=1)
@@ -248,6 +255,7 @@ def test_an_integrator_follows_a_load_that_its_record_never_had(random):
     assert not model.stable and abs(model.forecast(state, np.full(50, 0.5))[0]).max() < 0.02
 
 
+@pytest.mark.slow
 def test_the_band_of_a_forecast_holds_at_each_horizon():
     model = gpenv.identify(*under_feedback(0.9, 0.088, (2.0, 0.2), dither=0.3), LONG)
     u, y = under_feedback(0.9, 0.088, (2.0, 0.2), dither=0.3, samples=6000, seed=1)
@@ -260,6 +268,7 @@ def test_the_band_of_a_forecast_holds_at_each_horizon():
     assert_allclose(np.mean(inside, axis=0)[[0, 9, 49]], 0.94, atol=0.05)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("every", [2, 10])
 def test_an_output_may_be_read_less_often_than_the_input_moves(every):
     u, y = lag(3400)
@@ -268,6 +277,7 @@ def test_an_output_may_be_read_less_often_than_the_input_moves(every):
     assert (1e3 * model.simulate(u) - y).std() < 0.025
 
 
+@pytest.mark.slow
 def test_an_unstable_plant_gets_no_integrator_beside_its_pole():
     for seed in range(3):
         random, level, rows = np.random.default_rng(seed), 0.0, []
@@ -279,12 +289,14 @@ def test_an_unstable_plant_gets_no_integrator_beside_its_pole():
         assert_allclose(gpenv.identify(u, y, LONG).report(u, y).poles, [1.05], atol=0.01)
 
 
+@pytest.mark.slow
 def test_an_update_follows_a_new_level_and_dead_time_across_gaps():
     model, (u, y) = gpenv.StateSpace().fit(*lag()), lag(1000, seed=1, delay=7)
     report = model.update(np.where(np.arange(1000) % 90, u, np.nan), y + 20, skip_missing=True).report(u, y + 20)
     assert (report.gains.item(), report.dead_times.item()) == pytest.approx((1, 7), rel=0.03)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["linear", "lags"])
 def test_an_update_skips_a_spike_and_widens_a_band_that_falls_short(kind, random):
     model, (u, y) = KINDS[kind]().fit(*lag(3400)), lag(600, seed=1)

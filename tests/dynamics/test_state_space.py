@@ -88,6 +88,7 @@ def test_past_the_data_a_curve_does_not_go_on_at_an_unstable_slope():
     assert system.run(np.zeros(1), held).y[-1] > 1e9 and stable.run(np.zeros(1), held).y[-1] < 100
 
 
+@pytest.mark.slow
 def test_two_outputs_of_two_inputs_are_learned_to_their_noise_and_lie_in_the_band(fitted, record):
     u, y = record(2000, seed=1)
     run, std = fitted.simulate(u, y[:20], return_std=True)
@@ -130,6 +131,7 @@ def test_a_dead_time_is_found(record):
     assert model.delays in ([24], [25])
 
 
+@pytest.mark.slow
 def test_an_update_learns_a_wider_range_and_a_loaded_model_does_the_same(record, tmp_path):
     (u, y), (wide, measured) = record(), record(1500, seed=1, noise=0.01, size=4)
     _, true = record(1500, seed=1, noise=0, size=4)

@@ -59,6 +59,7 @@ def test_a_motor(agrees, kind):
     assert agrees(agent, 100_000, kind) > 0.02
 
 
+@pytest.mark.slow
 def test_violations_and_missing_readings_amid_the_healthy_ones(agrees):
     agent = explored(Plant(SQUARE, [Response("h", low=0)], [0, 0]), dome)
     before = agrees(agent)
@@ -66,6 +67,7 @@ def test_violations_and_missing_readings_amid_the_healthy_ones(agrees):
     assert 0.01 < agrees(agent) < before
 
 
+@pytest.mark.slow
 def test_choices_logarithms_constraints_and_slopes(agrees):
     inputs = [Input("a", -2, 2), Choice("tool", ["x", "y", "z"]), Input("b", 0.1, 10, log=True)]
     responses = [Response("h", low=0, max_slope=[3, 0, 2]), Response("g", -1, 1)]
@@ -86,6 +88,7 @@ def test_a_plant_that_drifts_has_no_region():
         agent.branches.first.safe_set.map_terms()
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Wild", "ignore:Sensor fault")
 @pytest.mark.parametrize(
     ("cause", "loss"),
@@ -121,6 +124,7 @@ def test_thousands_of_rows_take_under_two_megabytes(agrees, random, tmp_path):
     assert next(tmp_path.glob("*/model.c")).stat().st_size < 1.2e6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["exact", pytest.param("dtc-me", marks=pytest.mark.slow)])
 def test_repeats_do_not_crowd_out_the_other_neighbours(model, agrees, random):
     X = random.uniform(-1, 1, (40, 3)).repeat(12, axis=0) + random.normal(0, 1e-4, (480, 3))

@@ -133,6 +133,7 @@ def turns_back(agent, reading):
     return bool(np.all(np.diff(agent.plan()[:, 0]) <= 0))
 
 
+@pytest.mark.slow
 def test_a_reading_near_the_limit_turns_the_agent_back():
     agent, obs = on_the_valve_far_out()
     assert not turns_back(agent, obs[0]) and turns_back(agent, 4.95)

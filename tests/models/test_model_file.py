@@ -34,6 +34,7 @@ def rewrite(path, change):
             archive.writestr(name, content)
 
 
+@pytest.mark.slow
 def test_every_model_predicts_and_updates_the_same_in_a_new_process(tmp_path, python):
     expected = []
     for name, options in OPTIONS.items():

@@ -36,6 +36,7 @@ def command(line, status=0):
     return result.output if status else result.stdout
 
 
+@pytest.mark.slow
 def test_run_with_a_goal_uses_safe_opt_and_gives_its_answer():
     answer = json.loads(command("run branin --budget 14 --minimize loss --json --out run --plot run.png"))
     agent = gpenv.load_run("run").rebuild_agent()
@@ -74,6 +75,7 @@ def test_best_takes_conditions_and_says_whether_it_was_measured(bench):
     assert "meets where: flow >= 0.8" in command("best bench --minimize loss --where flow=0.8:", 2)
 
 
+@pytest.mark.slow
 def test_map_prints_or_writes_a_table(bench):
     line = "map bench --minimize loss --over flow=0.1:0.5:3 --at a=0.5"
     printed = command(line)
@@ -82,6 +84,7 @@ def test_map_prints_or_writes_a_table(bench):
     assert_allclose(pandas.read_csv("map.csv")["b"], [0.2, 0.6, float("nan")], atol=0.005)
 
 
+@pytest.mark.slow
 def test_front_prints_a_table(bench):
     rows = pandas.read_csv(io.StringIO(command("front bench --minimize heat --maximize flow --plot front.png")))
     assert list(rows) == ["a", "b", "loss", "heat", "flow"] and rows["flow"].is_monotonic_increasing
@@ -99,6 +102,7 @@ def test_a_campaign_keeps_its_goal_and_plays_what_a_run_does(bowl):
     assert list(campaign.best()["inputs"].values()) == pytest.approx(run.rebuild_agent().best(), abs=1e-4)
 
 
+@pytest.mark.slow
 def test_a_study_gives_the_goal_to_the_agent_that_takes_one():
     table = gpenv.study_table(["branin"], ["safe-opt", "safe-al"], runs=1, jobs=1, budget=20, minimize="loss")
     seeking, mapping = (study.summary()["median"]["regret"] for study in table.studies.values())

@@ -9,6 +9,7 @@ from gpenv import Input, Plant, Response
 GRID = np.linspace(0, 1, 2001)[:, None]
 
 
+@pytest.mark.slow
 def test_it_keeps_clear_of_where_the_objective_had_no_value():
     plant = Plant([Input("x", 1, 15)], [Response("f"), Response("limited", high=9)], [5])
     env = gpenv.FunctionEnv(plant, lambda x: [x[0] if x[0] < 8 else np.nan, x[0]])

@@ -18,6 +18,7 @@ def loss_of(env, agent):
     return env.truth(agent.best())[0, 0]
 
 
+@pytest.mark.slow
 def test_it_closes_in_on_an_optimum_at_the_limit_and_measures_it(bowl):
     agent = optimized(env := bowl(), minimize="loss")
     assert 0.18 < loss_of(env, agent) < 0.195 and agent.was_measured(agent.best())

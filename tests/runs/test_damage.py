@@ -158,6 +158,7 @@ def run_with(directory, at_each_step):
     return gpenv.run(env, gpenv.make_agent("sobol", PLANT, budget=6), out=directory)
 
 
+@pytest.mark.slow
 def test_a_run_refuses_a_second_writer_and_serves_readers(tmp_path, impatient):
     cursors = []
 

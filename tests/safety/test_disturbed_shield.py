@@ -43,6 +43,7 @@ def under_pi(name, steps, **options):
     return run(gpenv.Shield(env), lambda obs: loop({name: start[name] for name in loop.track}, obs), steps)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", ["sump", *(pytest.param(name, marks=pytest.mark.slow) for name in loops.GAINS if name != "sump")]
 )
@@ -61,6 +62,7 @@ def test_an_input_may_leave_the_envelope_at_once_to_meet_a_large_load():
     assert not costs.any() and levels.max() < 1.17
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("wanted", [[0.0], [np.nan], [50.0]])
 def test_the_way_out_of_a_plant_that_integrates_meets_the_load(wanted):
     env = gpenv.Shield(gpenv.make_env("sump", disturbance=1, disturbed_from=700))

@@ -21,6 +21,7 @@ class Full(GuardedPolicy):
         return self.plant.high
 
 
+@pytest.mark.slow
 def test_it_is_watched_as_the_built_in_agents_are_and_ends_at_the_start():
     result = gpenv.run(gpenv.make_env("valve"), Square(VALVE, budget=1200))
     assert result.violations == 0 and result.responses.max() > 4.25 and len(result.inputs) == 1200
@@ -53,6 +54,7 @@ def played(agent, env, read=lambda row, obs: obs, label=lambda row: 0):
     return costs
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("make", [Full, lambda plant: gpenv.make_agent("bezier-al", plant)], ids=["own", "bezier-al"])
 def test_a_frozen_sensor_takes_it_home_and_ends_the_run(make):
     agent = make(VALVE)
@@ -84,6 +86,7 @@ def test_with_a_backup_an_unstable_plant_is_explored(name):
     assert result.violations == 0 and result.targets.reached.mean() >= 0.3
 
 
+@pytest.mark.slow
 def test_with_a_backup_and_no_readings_the_run_ends():
     env = loops.upright_pendulum(max_rate=20)
     agent = gpenv.make_agent("bezier-al", env.plant, backup=loops.balance)

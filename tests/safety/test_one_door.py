@@ -47,6 +47,7 @@ def strict(request, Engine):
     return agent, gpenv.run(engine.env(), agent)
 
 
+@pytest.mark.slow
 def test_a_guard_holds_for_steps_and_for_every_answer(strict):
     agent, result = strict
     assert result.inputs[:, 0].max() < 2500 and not agent.is_safe(FAST).any()
@@ -113,6 +114,7 @@ def measured(made, engine, count):
         made.tell(dict(zip(engine.plant.response_names, engine.measure(list(inputs.values())), strict=True)))
 
 
+@pytest.mark.slow
 def test_pending_rows_are_withdrawn_when_the_bench_has_fallen_back(Engine, tmp_path):
     engine = Engine(max_step=100)
     made = gpenv.Campaign.init(tmp_path / "c", engine.plant, minimize="power")

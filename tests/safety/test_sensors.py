@@ -54,6 +54,7 @@ def test_the_warning_names_the_sensor_and_the_rows_to_discard(Engine):
         optimised(Engine(FAULTS["stuck"]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "sensor",
     [
@@ -81,6 +82,7 @@ def test_a_drift_is_followed_and_a_step_of_the_same_size_is_a_fault(Engine):
     assert (stepped.drifting, stepped.suspect) == (False, ["exhaust"])
 
 
+@pytest.mark.slow
 def test_a_single_slip_costs_two_measurements_and_teaches_nothing(Engine):
     engine = Engine(lambda reading, last: reading - 150 * (len(engine.readings) == 15))
     agent, result = optimised(engine)
@@ -134,6 +136,7 @@ def test_batches_stop_for_a_dead_sensor(Engine):
     assert agent.stop_reason == "sensor fault" and engine.is_safe(agent.history.inputs) and len(agent.history) < 36
 
 
+@pytest.mark.slow
 def test_a_campaign_names_the_ids_to_discard_and_goes_on_without_them(Engine, tmp_path):
     engine = Engine(FAULTS["stuck"])
     made = gpenv.Campaign.init(tmp_path / "c", engine.plant, maximize="power", budget=45)
@@ -153,6 +156,7 @@ def test_a_campaign_names_the_ids_to_discard_and_goes_on_without_them(Engine, tm
     assert 13 < made.best()["predicted"]["power"] < 14
 
 
+@pytest.mark.slow
 def test_a_mistyped_objective_is_doubted_until_it_is_confirmed(Engine, tmp_path):
     engine = Engine()
     made = gpenv.Campaign.init(tmp_path / "c", engine.plant, maximize="power")

@@ -65,12 +65,14 @@ def learned(saved):
     return env
 
 
+@pytest.mark.slow
 def test_from_no_data_full_throttle_gets_most_of_the_margin_and_breaks_nothing():
     u, y, costs, changed = play(started(Heater()), [1.0] * 1500)
     assert not costs.any() and changed.all() and not u[:20].any()
     assert 0.85 < y[-200:].mean() < 0.98
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["valve", "cstr", "van-de-vusse"])
 def test_random_levels_break_nothing(name, random):
     env = started(gpenv.make_env(name))
@@ -85,6 +87,7 @@ def test_a_plant_that_feeds_itself_is_held_steady_and_not_driven_in_pulses():
     assert not costs.any() and np.median(u[800:]) > 302 and np.percentile(u[800:], 95) < 304.5
 
 
+@pytest.mark.slow
 def test_a_safe_action_passes_unchanged_and_what_was_learned_lasts_over_resets_and_in_a_file(learned):
     wanted = 0.15 - 0.15 * np.cos(np.arange(300) / 20)
     u, _, _, changed = play(learned, wanted)
@@ -182,6 +185,7 @@ def test_a_reset_may_leave_the_plant_anywhere_within_its_limits(random):
     assert tops[-1] > 0.8
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("noise", [0.003, 0.0])
 @pytest.mark.parametrize("level", [0.1, 1.0])
 def test_a_frozen_sensor_is_noticed_and_the_plant_is_taken_home(noise, level):

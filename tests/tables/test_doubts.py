@@ -158,6 +158,7 @@ def _written(choose):
     return choose.choice(["\n", "\r\n"]).join(title + text), names, rows
 
 
+@pytest.mark.slow
 def test_a_random_table_in_a_random_dialect_gives_its_numbers_or_names_its_doubt(tmp_path):
     path, read = tmp_path / "random.csv", 0
     for seed in range(TABLES):

@@ -102,6 +102,7 @@ def test_a_missing_or_alarming_reading_sends_it_home_at_full_speed(name, reading
     assert np.all(np.diff(way) <= 0) and np.argmax(way == 1) == np.ceil((way[0] - 1) / 0.4)
 
 
+@pytest.mark.slow
 def test_it_stays_home_while_the_sensor_is_dead_and_then_stops():
     agent, _ = until(rising)
     known = len(agent.history)
@@ -119,6 +120,7 @@ def test_a_rebuilt_agent_keeps_its_targets_and_goes_on_safely(tmp_path):
     assert gpenv.run(env, agent, seed=1).violations == 0 and agent.spent > 12
 
 
+@pytest.mark.slow
 def test_the_classic_agent_breaks_the_limit():
     assert gpenv.run(gpenv.make_env("valve"), gpenv.make_agent("bezier-al-classic", VALVE, budget=30)).violations
 
