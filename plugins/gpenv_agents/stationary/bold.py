@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gpenv.plants.history import History
+import gpenv
 from gpenv.safety import Settings
 
 _QUIET, _NOISY = 0.06, 0.12  # the std of the readings at the start, as a share of the margin there
@@ -18,10 +18,10 @@ _LONGEST_STEPS = {
 }  # fmt: skip
 
 
-def quietness(history: History) -> float:
+def quietness(agent: gpenv.Agent) -> float:
     """1 if the readings at the start are quiet, and 0 if their noise would hide the first signs of a limit."""
-    rows = history.start.rows(_BOLD.start_readings)
-    margins = history.plant.margins(history.responses[rows])
+    rows = agent.history.start.rows(_BOLD.start_readings)
+    margins = agent.plant.margins(agent.history.responses[rows])
     if len(rows) < _BOLD.start_readings or not np.all(np.median(margins, axis=0) > 0):
         return 0.0
     noise = margins.std(axis=0, ddof=1) / np.median(margins, axis=0)

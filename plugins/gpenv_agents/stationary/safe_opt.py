@@ -81,7 +81,7 @@ class SafeOptimizer(SafeActiveLearner):
             short *= _SHORT_MAP
         short *= self.playback.batch_size * math.prod(len(each.choices) for each in self.plant.choices.values())
         haste = min(short / (self._pace * self.budget), 1.0)
-        return super()._safe_set_terms() | {"settings": bolder(quietness(self.history), haste, self._pace)}
+        return super()._safe_set_terms() | {"settings": bolder(quietness(self), haste, self._pace)}
 
     @property
     def _pace(self) -> float:
