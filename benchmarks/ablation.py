@@ -18,7 +18,7 @@ from gpenv.guards.points import earned, margins, safe_map, slopes, steps
 from gpenv.guards.points.neighbours import neighbours
 from gpenv.runs import scoring
 from gpenv.safety import SafeSet
-from gpenv_agents.stationary import walk
+from gpenv_agents.stationary import safe_opt, walk
 
 NEVER = 1e9  # a threshold that nothing reaches
 _MOST_INPUTS, _MOST_BUDGET = 2, 120
@@ -99,7 +99,15 @@ SWITCHES = {
     "its bent margins": ("They do so in the models too.", partial(mock.patch.object, margins, "_BEND", 1e-3)),
     "its room": ("Noise hides the first signs.", partial(_with, buffer=0.0, kept=0.0, widening=1.0)),
     "the map's kinks": ("No model sees a kink coming.", _without_kinks),
+    "its hull before one is found": (
+        "It may lie in any direction.",
+        partial(mock.patch.object, safe_map, "_BLIND_DIRECTIONS", safe_map._DIRECTIONS),
+    ),
     "the map's second model": ("A cautious model blurs a limit.", _without_map_models),
+    "`safe-opt`'s care in noise": (
+        "Its bold steps need a quiet plant.",
+        partial(mock.patch.object, safe_opt, "quietness", lambda agent: 1.0),
+    ),
 }
 
 

@@ -26,9 +26,7 @@ class StepEvidence(NamedTuple):
     std: Array
     noise: Array  # the std of a reading
     bound: Array  # the mean less ν widened std
-    left: (
-        Array  # of the bound: a predicted fall from the nearest measurement counts twice, and a rise has its std twice
-    )
+    left: Array  # of the bound, once a predicted fall from the nearest measurement counts twice, and a rise is doubted
     buffer: Array  # for the noise, and for the errors nearby
     needed: Array  # the buffer, or a share of the nearest measurement's margin if that is more
 

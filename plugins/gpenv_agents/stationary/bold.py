@@ -29,6 +29,7 @@ def quietness(agent: gpenv.Agent) -> float:
 
 
 def _towards(boldest: dict[str, float], share: float) -> dict[str, Any]:
+    """The usual settings, moved by that share of the way to the `boldest`."""
     usual = vars(Settings())
     return {name: share * most + (1 - share) * usual[name] for name, most in boldest.items()}
 
