@@ -83,6 +83,10 @@ def _without_kinks():
     return mock.patch.object(safe_map.SafeMap, "may_have_kink", property(lambda self: self._earned.is_clipped & False))
 
 
+def _patched(owner, name, value):
+    return partial(mock.patch.object, owner, name, value)
+
+
 # Each rule, with what it assumes and how to switch it off.
 SWITCHES = {
     "nothing": ("", contextlib.nullcontext),
@@ -91,32 +95,28 @@ SWITCHES = {
     "its short steps on a plateau": ("A flat response hides how steep it is.", partial(_with, flat_step=NEVER)),
     "its short steps after errors": ("An error may grow as fast again.", partial(_with, error_used=NEVER)),
     "**`step`**": ("A gap may hide something too.", partial(_with, step=NEVER, reach=NEVER)),
-    "its sharp inputs": ("One input may matter far more.", partial(mock.patch.object, margins, "_SHARPNESS", NEVER)),
+    "its sharp inputs": ("One input may matter far more.", _patched(margins, "_SHARPNESS", NEVER)),
     "**`neighbour`**": ("Trouble has neighbours.", partial(_without_guard, "neighbour")),
     "**`slope`**": ("Your `max_slope` is true.", _without_slopes),
     "**`bound`**": ("The models are about right.", partial(_without_guard, "bound")),
     "its second fall": ("Margins steepen towards a limit.", partial(_change_believed, fall=True)),
-    "its bent margins": ("They do so in the models too.", partial(mock.patch.object, margins, "_BEND", 1e-3)),
+    "its bent margins": ("They do so in the models too.", _patched(margins, "_BEND", 1e-3)),
     "its room": ("Noise hides the first signs.", partial(_with, buffer=0.0, kept=0.0, widening=1.0)),
     "the map's kinks": ("No model sees a kink coming.", _without_kinks),
     "its hull before one is found": (
         "It may lie in any direction.",
-        partial(mock.patch.object, safe_map, "_BLIND_DIRECTIONS", safe_map._DIRECTIONS),
+        _patched(safe_map, "_BLIND_DIRECTIONS", safe_map._DIRECTIONS),
     ),
     "the map's second model": ("A cautious model blurs a limit.", _without_map_models),
     "`safe-opt`'s care in noise": (
         "Its bold steps need a quiet plant.",
-        partial(mock.patch.object, safe_opt, "quietness", lambda agent: 1.0),
+        _patched(safe_opt, "quietness", lambda agent: 1.0),
     ),
 }
 
 
 def _shortfalls_in_full():
     return mock.patch.object(earned.Earned, "shortfalls", lambda self, rows, distances: self._shortfalls[0][rows])
-
-
-def _patched(owner, name, value):
-    return partial(mock.patch.object, owner, name, value)
 
 
 # The rules that serve an optimum in a corner, on the plants that have one.

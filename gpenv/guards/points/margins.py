@@ -92,7 +92,7 @@ class MarginModels:
         self._models: list[Model] = []
         self.is_stretch: Mask = np.ones(len(self._scales), dtype=bool)
         """For each limit, whether its model is of one stretch of a trace, and not of a whole response."""
-        self._scheduled_rows = self._learned_rows = int(reference[-1]) + 1
+        self._first_rows = self._learned_rows = int(reference[-1]) + 1
         self._seen_rows = 0
 
     def scaled(self, responses: Array | None = None) -> Array:
@@ -126,9 +126,9 @@ class MarginModels:
         models, seen = self._models, self._seen_rows
         self._models, self._seen_rows = [], 0  # so that a failure leaves no half-updated model in use
         U = history.plant.to_unit(history.inputs)
-        self._scheduled_rows = _SCHEDULE.last(len(history), self._scheduled_rows)
-        learned_rows = max(self._scheduled_rows, self._rows_to_last_shortfall())
-        search_is_due, self._learned_rows = learned_rows != self._learned_rows, learned_rows
+        learned_rows = max(_SCHEDULE.last(len(history), self._first_rows), self._rows_to_last_shortfall())
+        search_is_due = learned_rows != self._learned_rows
+        self._learned_rows = learned_rows
         if not models or search_is_due or _thinned_rows(seen) != _thinned_rows(len(history)):
             models = self._all_learned(U)
         else:
