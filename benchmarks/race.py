@@ -6,6 +6,7 @@ import numpy as np
 
 import gpenv
 from benchmarks import datasets, machine
+from gpenv.fitting.static import StaticFit
 from gpenv.kernels import SE, Mean
 from gpenv_models.hyperparameters import Hyperparameters
 from gpenv_models.sparse import correction
@@ -13,8 +14,7 @@ from gpenv_models.sparse.evidence import evidence as own_evidence
 
 HEAT, FINAL = 120, 1200  # seconds for each peer, and for the better one
 NOISE, LENGTHSCALES = 0.02, np.linspace(3.0, 7.0, 21)
-# Of ten settings, this had the least error on a tenth of the training rows, among those that took about 20 s.
-RECIPE = {"kernel": "Matern52", "size": 1000, "sample": 500, "starts": 1, "rounds": 1, "seed": 5000}
+SEED = 5000
 
 
 def _sarcos(data, size):
@@ -68,14 +68,19 @@ def prediction(data):
     return _table(own, {name: at_new_points(peer) for name, peer in theirs.items()})
 
 
-def _learned(X, y):
-    return gpenv.make_model("dtc-me", **RECIPE).fit(X, y)
+def _as_a_model(X, y):
+    return gpenv.make_model("dtc-me", seed=SEED).fit(X, y)
 
 
-def _race(data, name):
+def _as_a_table(X, y):
+    names = [f"x{k}" for k in range(X.shape[1])]
+    return StaticFit("dtc-me", {"seed": SEED}, names, chooses=True, progress=False).fit(X, y)
+
+
+def to_the_peers_error(data):
     from benchmarks import peers
 
-    train, (X, y) = datasets.public(data, name)
+    train, (X, y) = datasets.public(data, "sarcos")
 
     def error(predict):
         return gpenv.metrics.nmse(y, predict(X))
@@ -84,22 +89,11 @@ def _race(data, name):
     times, errors = peers.learning_curve(best := min(heats, key=heats.get), *train, 1000, error, FINAL).T
     goal = 1.05 * errors[-1]
     theirs = times[np.argmax(errors <= goal)]
-    _learned(train[0][:300], train[1][:300])  # loads the compiled code
-    model, seconds = machine.processor_timed(lambda: _learned(*train))
-    reached = error(model.predict)
-    return {
-        "data": name,
-        "NMSE after the heat": ", ".join(f"{learner} {value:.4f}" for learner, value in heats.items()),
-        "final NMSE": f"{best} {errors[-1]:.4f}",
-        "within 5% after": f"{theirs:.0f} s",
-        "gpenv's NMSE": f"{reached:.4f}",
-        "after": f"{seconds:.1f} s",
-        "times faster": f"{theirs / seconds:.0f}" if reached <= goal else "not reached",
-        "the peer has gpenv's NMSE after": f"{times[errors <= reached][0]:.0f} s"
-        if errors.min() <= reached
-        else "never",
-    }
-
-
-def to_the_peers_error(data):
-    return [_race(data, "sarcos")]
+    rows = [{"learner": best, "final NMSE": f"{errors[-1]:.4f}", "seconds": f"{theirs:.0f}", "times faster": "1"}]
+    for name, learn in {"`dtc-me`": _as_a_model, "`gpenv fit`": _as_a_table}.items():
+        learn(train[0][:300], train[1][:300])  # loads the compiled code
+        model, seconds = machine.processor_timed(partial(learn, *train))
+        reached = error(model.predict)
+        ratio = f"{theirs / seconds:.0f}" if reached <= goal else "not reached"
+        rows.append(dict(zip(rows[0], (name, f"{reached:.4f}", f"{seconds:.1f}", ratio), strict=True)))
+    return rows

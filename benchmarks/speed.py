@@ -1,6 +1,7 @@
 """The speed of single predictions, and the exact model's beside scikit-learn."""
 
 import warnings
+from functools import partial
 
 import numpy as np
 import threadpoolctl
@@ -19,12 +20,23 @@ def _at_its_best(measure):
     return min(alone, measure())
 
 
-def _step():
-    X, y = datasets.synthetic(1000, 21)
-    scales, x = np.full(21, 4.0), X[0] + 0.1
+def _models():
+    (X, y), scales = datasets.synthetic(1000, 21), np.full(21, 4.0)
     ours = gpenv.make_model("exact", kernel=SE(scales, 1.0), noise_variance=0.01, mean="zero", optimize=False)
-    peer = GaussianProcessRegressor(RBF(scales), alpha=0.01, optimizer=None).fit(X, y)
-    np.testing.assert_allclose(ours.fit(X, y).step(x), peer.predict(x[None])[0], rtol=1e-8)
+    return ours.fit(X, y), GaussianProcessRegressor(RBF(scales), alpha=0.01, optimizer=None).fit(X, y)
+
+
+def _batch(**std):
+    (ours, peer), (X, _) = _models(), datasets.synthetic(20_000, 21, seed=1)
+    np.testing.assert_allclose(ours.predict(X, **std), peer.predict(X, **std), atol=1e-8)
+    own = machine.seconds_a_call(lambda: ours.predict(X, **std), 1)
+    theirs = _at_its_best(lambda: machine.seconds_a_call(lambda: peer.predict(X, **std), 1))
+    return f"{own:.2f} s", f"{theirs:.2f} s", f"{theirs / own:.1f}"
+
+
+def _step():
+    (ours, peer), x = _models(), np.full(21, 0.1)
+    np.testing.assert_allclose(ours.step(x), peer.predict(x[None])[0], rtol=1e-8)
     own = machine.seconds_a_call(lambda: ours.step(x), 5000)
     theirs = _at_its_best(lambda: machine.seconds_a_call(lambda: peer.predict(x[None]), 300))
     return f"{own * 1e6:.1f} µs", f"{theirs * 1e6:.0f} µs", f"{theirs / own:.0f}"
@@ -50,7 +62,12 @@ def _fit():
 
 
 def beside_scikit_learn():
-    jobs = {"one prediction, 1,000 points of 21 inputs": _step, "exact fit with ARD, 2,000 points of 8 inputs": _fit}
+    jobs = {
+        "one prediction, 1,000 points of 21 inputs": _step,
+        "20,000 at once": _batch,
+        "with stds": partial(_batch, return_std=True),
+        "exact fit with ARD, 2,000 points of 8 inputs": _fit,
+    }
     return [
         dict(zip(["job", "gpenv", "scikit-learn", "times faster"], [name, *job()], strict=True))
         for name, job in jobs.items()

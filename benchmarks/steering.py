@@ -50,7 +50,7 @@ def _largest_svr(train):
 
 
 def _learned(train):
-    return gpenv.make_model("dtc-me", kernel="NeuralNetwork", mean="linear", seed=SEED).fit(*train)
+    return gpenv.make_model("dtc-me", size=500, kernel="NeuralNetwork", mean="linear", seed=SEED).fit(*train)
 
 
 def _kept(model):

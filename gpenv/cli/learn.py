@@ -26,7 +26,7 @@ def _lags(text: str) -> int | list[int]:
 @common.column_flags
 @click.option("--model", help=f"A name, or file.py:Class.  [default: exact up to {EXACT_ROWS:,} rows, else dtc-me]")
 @click.option("--choices", metavar="A,B", callback=common.listed, help="Inputs whose numbers are labels with no order.")
-@click.option("--size", type=int, help="The most active points of a sparse model.  [default: 500]")
+@click.option("--size", type=int, help="The most active points of a sparse model.  [default: as needed]")
 @click.option("--output-lags", type=_lags, metavar="P", help="Learn from the target's last P rows too, or from 1,2,8.")
 @click.option("--input-lags", type=_lags, metavar="Q", help="Learn from the inputs' last Q rows too, or from 0,1,8.")
 @common.seed_flag

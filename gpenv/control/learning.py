@@ -12,12 +12,15 @@ from gpenv.models.making import model_class
 from gpenv.models.multi_output import MultiOutput
 
 _EVERY = 3  # rows: the dataset is low-passed, so neighbours say the same
+_SIZE = 500  # centres for each joint, where the model itself might take more than a controller has time for
 
 
 def learn_and_compare(
     env: gymnasium.Env[Any, Any], model: str, seconds: float, out: Path | None, progress: bool, options: dict[str, Any]
 ) -> Comparison:
     """`options` are the model's, with its seed. `out` is a new directory for the model and a plot."""
+    if model == "dtc-me" and "error" not in options:
+        options = {"size": _SIZE} | options
     learned = MultiOutput(model, **checks.taken_by(model_class(model), progress=progress) | options)
     if out is not None:
         disk.require_new(out)

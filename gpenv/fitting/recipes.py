@@ -1,6 +1,7 @@
 """The choice of a kernel and of a warp of the target for a table, by cross-validation."""
 
 import contextlib
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -28,6 +29,7 @@ _FINAL_SEARCHED_ROWS = 1000
 _MOST_ADDITIVE = 14  # inputs that get a curve each
 _HOPELESS = 1.5  # a recipe with so many times the best RMSE so far drops out
 _PLAIN_BONUS, _WARP_PENALTY = 0.98, 1.03  # factors on the RMSE, so that another model must be clearly better
+_MANY_ROWS, _DOUBLING_BONUS = 5000, 0.95  # a further factor for each doubling of the rows past so many
 _SKEWED = 0.5  # a target's skewness, from which on its logarithm is tried
 _ROUGH_SIZES = ((50_000, 2000), (np.inf, 1000))  # up to so many rows, a sparse model of a rough kernel has that size
 
@@ -69,9 +71,12 @@ def _recipes(X: Array, y: Array) -> list[Recipe]:
 
 
 def _searched(X: Array, y: Array, recipe: Recipe, count: int, seed: int) -> Model:
-    """An exact model of so many rows. Of a large table half are neighbours, which alone show the short scales."""
+    """An exact model of so many rows. Of a large table half are neighbours, which alone show the short scales.
+
+    The plain recipe takes all at random, as its final model does.
+    """
     order = np.random.default_rng(seed).permutation(len(X))
-    if len(X) > EXACT_ROWS:
+    if len(X) > EXACT_ROWS and recipe is not PLAIN:
         distances = np.linalg.norm((X - X[order[0]]) / column_scales(X), axis=1)
         order = np.union1d(order[: count // 2], np.argsort(distances, kind="stable")[: count // 2])
     model = make_model("exact", starts=1, steps=_STEPS, seed=seed, **recipe.options)
@@ -86,10 +91,13 @@ def _trial(recipe: Recipe, seed: int, X: Array, y: Array) -> Model:
     return recipe.around(model)
 
 
-def _cost(recipe: Recipe, parts: list[HeldOut]) -> float:
+def _cost(rows: int, tried: tuple[Recipe, list[HeldOut]]) -> float:
+    """The plain recipe gains most from many rows, since its final model alone learns from more than its trial does."""
+    recipe, parts = tried
     error = float(np.nan_to_num(validation.joined(parts).rmse, nan=np.inf))
     if recipe is PLAIN:
-        return _PLAIN_BONUS * error
+        doublings = max(math.log2(rows / _MANY_ROWS), 0.0)
+        return _PLAIN_BONUS * math.pow(_DOUBLING_BONUS, doublings) * error
     return error if recipe.log_shift is None else _WARP_PENALTY * error
 
 
@@ -99,6 +107,7 @@ def choose(X: Array, y: Array, seed: int, report: Callable[[], object]) -> tuple
     if len(X) < _LEAST_ROWS or not folds or not np.ptp(y):
         return PLAIN, None
     standing, judged = [(recipe, list[HeldOut]()) for recipe in _recipes(X, y)], 0
+    cost = partial(_cost, len(X))
     for is_held in folds:
         judged += int(is_held.sum())
         before, standing = standing, []
@@ -109,9 +118,9 @@ def choose(X: Array, y: Array, seed: int, report: Callable[[], object]) -> tuple
             report()
         if not standing:
             return PLAIN, None
-        standing.sort(key=lambda pair: _cost(*pair))
+        standing.sort(key=cost)
         if judged >= _FEW_ROWS / 2:
-            standing = [pair for pair in standing if _cost(*pair) <= _HOPELESS * _cost(*standing[0])]
+            standing = [pair for pair in standing if cost(pair) <= _HOPELESS * cost(standing[0])]
         if judged >= _ENOUGH_JUDGED:
             break
     recipe, parts = standing[0]

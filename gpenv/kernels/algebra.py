@@ -46,6 +46,10 @@ class Kernel(ABC):
     def scaled_to(self, centre: Array, spread: Array, variance: float, keep: bool = True) -> Self:
         """With its unset hyperparameters fitting data of that size. Unless `keep`, the set ones too."""
 
+    @abstractmethod
+    def amplified(self, factor: float) -> Self:
+        """With so many times each covariance."""
+
     def __add__(self, other: "Kernel") -> "Sum":
         return Sum(self, other)
 
@@ -201,6 +205,10 @@ class Leaf(Kernel):
         rebuilt: Self = next(factors)
         return rebuilt
 
+    def amplified(self, factor: float) -> Self:
+        is_variance = np.array(self.parameter_names) == "variance"
+        return self.with_log_parameters(self.log_parameters + math.log(factor) * is_variance)
+
     @abstractmethod
     def learned(self) -> dict[str, Array]:
         """The hyperparameters that a model learns: all but the centre."""
@@ -252,6 +260,9 @@ class Sum(_Pair):
     def scaled_to(self, centre: Array, spread: Array, variance: float, keep: bool = True) -> Self:
         return type(self)(*(part.scaled_to(centre, spread, variance / 2, keep) for part in (self.left, self.right)))
 
+    def amplified(self, factor: float) -> Self:
+        return type(self)(self.left.amplified(factor), self.right.amplified(factor))
+
     def __repr__(self) -> str:
         return f"{self.left!r} + {_bracketed(self.right, Sum)}"
 
@@ -269,6 +280,9 @@ class Product(_Pair):
     def scaled_to(self, centre: Array, spread: Array, variance: float, keep: bool = True) -> Self:
         left = self.left.scaled_to(centre, spread, variance, keep)
         return type(self)(left, self.right.scaled_to(centre, spread, 1.0, keep))
+
+    def amplified(self, factor: float) -> Self:
+        return type(self)(self.left.amplified(factor), self.right)
 
     def __repr__(self) -> str:
         return f"{_bracketed(self.left, Sum)} * {_bracketed(self.right, _Pair)}"

@@ -71,6 +71,11 @@ def test_neural_network_is_the_printed_formula(points):
 
 
 @pytest.mark.parametrize("kernel", KERNELS, ids=repr)
+def test_an_amplified_kernel_has_so_many_times_each_covariance(kernel, points):
+    assert_allclose(kernel.amplified(3)(points[0]), 3 * kernel(points[0]))
+
+
+@pytest.mark.parametrize("kernel", KERNELS, ids=repr)
 def test_gradients_equal_finite_differences(kernel, points, random, numeric_gradient):
     X, Z = points
     weights = random.normal(size=(6, 4))

@@ -12,18 +12,24 @@ import gpenv
 from gpenv import checks
 from gpenv.numerics import Array, Indices
 from gpenv_models import learning
-from gpenv_models.base import fitting
+from gpenv_models.base import fitting, require_memory
 from gpenv_models.hyperparameters import Hyperparameters, Space
 from gpenv_models.sparse import criteria, deletion
+from gpenv_models.sparse.amplitude import amplified
 from gpenv_models.sparse.base import SIZE, SparseProcess
 from gpenv_models.sparse.climbing import Ascent
 from gpenv_models.sparse.correction import PLAIN, VARIATIONAL
-from gpenv_models.sparse.evidence import evidence
+from gpenv_models.sparse.evidence import evidence as sparse_evidence
 from gpenv_models.sparse.projection import Projection
+from gpenv_models.sparse.sample import Sample
 from gpenv_models.sparse.selection import Selection
 
 _EVIDENCES = {"plain": PLAIN, "variational": VARIATIONAL}
 _SIZE_FOR_ERROR = 4000
+_TRIED_SIZE = 2 * SIZE
+_HELPED = 0.99  # of the error with the usual size, that the tried one must leave at most
+_HARMED = 1.05  # times the error
+_LARGE_SIZES = ((100_000, 2250), (np.inf, _TRIED_SIZE))  # up to so many rows, the size where more centres help
 _SURPLUS = 0.25  # a model that learns selects this many more rows than its size, and prunes them
 _TURNOVER = 1 / 8  # of the squared error that makes a revision due, and of the active set that it may replace
 
@@ -42,7 +48,8 @@ class _Backlog(NamedTuple):
 class MaximumErrorDTC(SparseProcess):
     """A sparse Gaussian process that learns from all rows, and predicts from the `size` that it fitted worst.
 
-    size: the most active rows: 500, or 4,000 with `error`. It takes fewer if the kernel matrix runs out of rank.
+    size: the most active rows: 500, or up to 2,250 where thousands of rows need more, or 4,000 with `error`. It takes
+        fewer if the kernel matrix runs out of rank.
     error: stop at this RMSE on the training rows.
     active: the places of the active rows, in place of a selection.
     block: the most rows to select in one pass over the data. 1 is the thesis's algorithm, and is slow.
@@ -59,13 +66,15 @@ class MaximumErrorDTC(SparseProcess):
         self._given = None if active is None else _places(active)
         if self._given is not None and error is not None:
             raise gpenv.GpenvError("active and error each decide the active set. Give only one.")
+        self._chooses_size = size is None and self._given is None and error is None
         if size is None:
             size = len(self._given) if self._given is not None else SIZE if error is None else _SIZE_FOR_ERROR
         super().__init__(
             size=size, steps=steps, **{"search_rows": 5 * max(checks.whole("size", size), 1000), **options}
         )
         self._rounds = checks.whole("rounds", rounds, least=0)
-        self._correction = _EVIDENCES[checks.choice("evidence", evidence, _EVIDENCES)]
+        correction = _EVIDENCES[checks.choice("evidence", evidence, _EVIDENCES)]
+        self._objective = partial(sparse_evidence, correction=correction, memory=self._memory)
         self._deletion = criteria.chosen("deletion", deletion, criteria.DELETION)
         self._selection = Selection(
             criteria.maximum_error,
@@ -104,13 +113,12 @@ class MaximumErrorDTC(SparseProcess):
             raise gpenv.GpenvError(f"active names the row {self._given.max()}, and X has {len(X)} rows, from 0.")
         space = Space(self._wishes, X, y)
         prior = self._first_prior(space, X, y)
-        if not (self._optimize and space.informative and self._rounds) or len(X) <= self.size:
-            self._settle(self._select(prior, X, y, self.size, self._given))
+        size = SIZE if self._chooses_size else self.size
+        if self._chooses_size and len(X) > 2 * _TRIED_SIZE:
+            self._settle(self._with_own_size(space, prior, X, y))
         else:
-            prior = self._alternate(space, prior, X, y) if self._steps and len(X) > self._sample else prior
-            surplus = 0 if self._selection.error or self._given is not None else int(_SURPLUS * self.size)
-            ample = self._select(prior, X, y, self.size + surplus, self._given)
-            self._settle(deletion.prune(ample, self._deletion, self.size, np.inf, self._random(ample)))
+            self._settle(self._with_size(space, prior, X, y, size))
+        self.size = max(size, len(self.active))
         if 0 < self._selection.error < self.posterior.rmse:
             warnings.warn(
                 f"The RMSE is {self.posterior.rmse:.3g} with {len(self.active)} active rows, and not the wanted "
@@ -121,15 +129,50 @@ class MaximumErrorDTC(SparseProcess):
             )
         return self
 
-    def _alternate(self, space: Space, prior: Hyperparameters, X: Array, y: Array) -> Hyperparameters:
+    def _learns(self, space: Space) -> bool:
+        return self._optimize and space.informative and self._rounds > 0
+
+    def _with_own_size(self, space: Space, prior: Hyperparameters, X: Array, y: Array) -> Projection:
+        """With many centres, if twice the usual number predict better from a sample."""
+        sample = Sample.of(X, y, self._search_rows, self.seed)
+        first = self._select(prior, sample.X, sample.y, _TRIED_SIZE, None)
+        best = self._improved(space, first, sample) if self._learns(space) and self._steps else first
+        if sample.rmse(best) >= _HELPED * sample.rmse(best.leading(SIZE)):
+            return self._pruned(space, best.prior, X, y, SIZE)
+        size = next(size for rows, size in _LARGE_SIZES if len(X) <= rows)
+        require_memory(size, 16, "An active set", "Give a smaller size.")
+        projection = self._select(best.prior, X, y, size, None)
+        return projection if best is first else amplified(projection)
+
+    def _improved(self, space: Space, first: Projection, sample: Sample) -> Projection:
+        """By one climb with the usual number of centres, since more take too long. One that clearly harms is undone."""
+        if not len(first.active):
+            return first
+        ascent = Ascent(self._objective, space, learning.reopened(space, first.prior), first.centres[:SIZE])
+        with self._bar("learning", steps := self._rounds * self._steps, "step") as bar:
+            prior, _ = ascent.climb(sample.X, sample.y, steps, bar.update)
+        new = amplified(self._select(prior, sample.X, sample.y, _TRIED_SIZE, None))
+        return new if sample.rmse(new) < _HARMED * sample.rmse(first) else first
+
+    def _with_size(self, space: Space, prior: Hyperparameters, X: Array, y: Array, size: int) -> Projection:
+        if self._learns(space) and self._steps and len(X) > max(size, self._sample):
+            prior = self._alternate(space, prior, X, y, size)
+        return self._pruned(space, prior, X, y, size)
+
+    def _pruned(self, space: Space, prior: Hyperparameters, X: Array, y: Array, size: int) -> Projection:
+        if not self._learns(space) or len(X) <= size or self._selection.error or self._given is not None:
+            return self._select(prior, X, y, size, self._given)
+        ample = self._select(prior, X, y, size + int(_SURPLUS * size), None)
+        return deletion.prune(ample, self._deletion, size, np.inf, self._random(ample))
+
+    def _alternate(self, space: Space, prior: Hyperparameters, X: Array, y: Array, size: int) -> Hyperparameters:
         """The generalised EM of 3.2.1. A round is undone, and is the last, if it did not lower the error."""
         some = self._some(X, y, self._search_rows) if self._given is None else (X, y)
-        best, start = self._select(prior, *some, self.size, self._given), learning.reopened(space, prior)
-        objective = partial(evidence, correction=self._correction, memory=self._memory)
+        best, start = self._select(prior, *some, size, self._given), learning.reopened(space, prior)
         with self._bar("learning", self._rounds * self._steps, "step") as bar:
             for _ in range(self._rounds if len(best.active) else 0):
-                start, _ = Ascent(objective, space, start, best.centres).climb(*some, self._steps, bar.update)
-                if (new := self._select(start, *some, self.size, self._given)).held_out_rmse >= best.held_out_rmse:
+                start, _ = Ascent(self._objective, space, start, best.centres).climb(*some, self._steps, bar.update)
+                if (new := self._select(start, *some, size, self._given)).held_out_rmse >= best.held_out_rmse:
                     break
                 best = new
         return best.prior
@@ -171,7 +214,7 @@ class MaximumErrorDTC(SparseProcess):
         most = np.inf if error is None else checks.positive("error", error)
         scoring = self._deletion if criterion is None else criteria.chosen("criterion", criterion, criteria.DELETION)
         self._settle(deletion.prune(self.posterior, scoring, least, most, self._random(self.posterior)))
-        self.size = min(self.size, max(least, len(self.active)))
+        self.size, self._chooses_size = min(self.size, max(least, len(self.active))), False
         self.given_options = {**self.given_options, "size": self.size}
         return self
 
@@ -186,7 +229,7 @@ class MaximumErrorDTC(SparseProcess):
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         model = super().from_state(state)
-        model._backlog = _Backlog(*state["backlog"])
+        model._backlog, model.size = _Backlog(*state["backlog"]), max(model.size, len(model.active))
         return model
 
 

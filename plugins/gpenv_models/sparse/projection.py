@@ -154,12 +154,13 @@ class Projection:
 
         def sums(rows: slice, block: Array) -> tuple[Array, Array, Array]:
             scales = noise[rows] ** -0.5
-            scaled = block * scales
-            projected = linalg.triangular_product(own, scaled[old:])  # the new rows of V Λ^-½
+            projected = linalg.triangular_product(own, block[old:].copy())  # the new rows of V
             if old:
-                projected += inverse_rows[:, :old] @ scaled[:old]
-            explained[rows] = linalg.squared_norms(projected.T) * noise[rows]
-            return projected @ scaled[:old].T, projected @ projected.T, projected @ (scales * residuals[rows])
+                projected += inverse_rows[:, :old] @ block[:old]
+            explained[rows] = linalg.squared_norms(projected.T)
+            projected *= scales
+            with_old = (projected * scales) @ block[:old].T if old else np.empty((len(picks), 0))
+            return with_old, projected @ projected.T, projected @ (scales * residuals[rows])
 
         with_old, with_new, moments = threads.totals(cross.map(sums, centres))
         with_old, with_new = linalg.whiten(self.factor, with_old), np.eye(len(picks)) + with_new

@@ -24,7 +24,7 @@ _SOME = 20  # rows for each active one, that the first half is selected from
 _STAGES = (0.66, 0.82, 1.0)  # of the size, each after a pass over all rows
 _WORST = 2  # rows for each active one, that such a pass adds to the sample
 EVERY_ROW = slice(None)
-_MOST_BLOCK = 250  # the candidates' covariance matrix is held whole
+_MOST_BLOCK, _MOST_CANDIDATES = 250, 1500  # the candidates' covariance matrix is computed whole
 
 
 @dataclass(frozen=True)
@@ -109,5 +109,5 @@ class Selection:
         except TooCostly:
             wanted = min(self.candidates + _RANDOM * (count - 1), len(eligible))
             return MeasuredCandidates(remaining, np.sort(random.choice(eligible, wanted, replace=False)), count, cross)
-        wanted = min(_BEST * count, len(eligible))
+        wanted = min(_BEST * count, _MOST_CANDIDATES, len(eligible))
         return Candidates(remaining, eligible[np.sort(np.argpartition(-scores, wanted - 1)[:wanted])], count)
