@@ -4,7 +4,6 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from gpenv import metrics
 from gpenv.kernels import Expansion
 from gpenv.numerics import Array
 from gpenv_models.sparse.projection import Projection
@@ -27,4 +26,4 @@ class Sample(NamedTuple):
     def rmse(self, projection: Projection) -> float:
         """At the held rows. The sample's own would flatter, since its outliers have become centres."""
         fitted = Expansion(projection.centres, projection.weights, projection.prior.kernel, projection.prior.mean)
-        return metrics.rmse(self.held_y, fitted(self.held_X))
+        return float(np.sqrt(np.mean((self.held_y - fitted(self.held_X)) ** 2)))
