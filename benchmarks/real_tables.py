@@ -12,7 +12,7 @@ from benchmarks import machine
 from gpenv.fitting.tabular import fit_table
 
 SEED, TESTED_ROWS, PEER_ROWS = 5000, 600, 1500
-# None of these changed the method. Each has its target, and the columns that would give that away or only number rows.
+# Only `fair` changed the method. Each has its target, and the columns that would give that away or only number rows.
 TABLES = {
     "diabetes": ("target", []),
     "wine": ("alcohol", []),

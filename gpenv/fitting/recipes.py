@@ -73,10 +73,11 @@ def _recipes(X: Array, y: Array) -> list[Recipe]:
 def _searched(X: Array, y: Array, recipe: Recipe, count: int, seed: int) -> Model:
     """An exact model of so many rows. Of a large table half are neighbours, which alone show the short scales.
 
-    The plain recipe takes all at random, as its final model does.
+    Of very many rows the plain recipe takes all at random, as its final model does.
     """
     order = np.random.default_rng(seed).permutation(len(X))
-    if len(X) > EXACT_ROWS and recipe is not PLAIN:
+    is_as_final = recipe is PLAIN and len(X) > _MANY_ROWS
+    if len(X) > EXACT_ROWS and not is_as_final:
         distances = np.linalg.norm((X - X[order[0]]) / column_scales(X), axis=1)
         order = np.union1d(order[: count // 2], np.argsort(distances, kind="stable")[: count // 2])
     model = make_model("exact", starts=1, steps=_STEPS, seed=seed, **recipe.options)
