@@ -70,7 +70,7 @@ def test_the_steerings_power_is_predicted_from_a_tenth_of_the_data(example):
     ],
 )
 def test_a_wrapped_env_gets_near_its_limit(example, name, words, least, limit):
-    printed = example(name)
+    printed = example(name, ("budget=20", "budget=8"))
     assert "with 0 violations" in printed and least < number_after(words, printed) < limit
 
 
@@ -82,7 +82,7 @@ def test_a_mujoco_robots_feedforward_is_learned(example):
 
 @pytest.mark.slow
 def test_an_mpc_on_the_learned_valve_tracks_under_its_limit(example):
-    printed = example("valve_mpc.py")
+    printed = example("valve_mpc.py", ("budget=30", "budget=14"))
     assert "with 0 violations" in printed and 4.7 < number_after("6 N:", printed) < 5
     assert number_after("3 N:", printed) == pytest.approx(3, abs=0.05)
 

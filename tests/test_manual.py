@@ -20,7 +20,9 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(page for page in ROOT.glob("docs/**/*.md") if page.parent.name != "tutorials")]
 SHORTER = {
     r"(runs[ =])100": r"\g<1>2",
-    r"(budget[ =])\d\d\d": r"\g<1>12",
+    r"(budget[ =])(\d\d\d|[6-9]\d|35)": r"\g<1>12",
+    r"range\(\d{4}\)": "range(300)",
+    r"steps 500": "steps 50",
     r"track arm": "track arm --seconds 4 --size 3 --option optimize=false",
     r"run valve": "run valve --budget 2",
     r"discover co2.csv": "discover co2.csv --seconds 1",

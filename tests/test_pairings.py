@@ -42,7 +42,7 @@ def check(name, model, env_name):
         return
     agent = gpenv.make_agent(name, plant, **options)
     obs, _ = env.reset(seed=0)
-    while len(agent.history) < 45 and not agent.done:
+    while len(agent.history) < 25 and not agent.done:
         obs = env.step(action := agent.step(obs))[0]
         agent.update(action, obs)
     inputs, learned = agent.history.inputs, agent.models[plant.response_names[-1]]

@@ -1,6 +1,6 @@
-"""Each tutorial runs as it is printed, and gives the output that it shows.
+"""Each tutorial runs as it is printed, but for smaller budgets, and gives the output that it shows.
 
-With UPDATE=1 the pages get the outputs and the pictures of this run.
+With UPDATE=1 it has its own budgets, and the pages get the outputs and the pictures of this run.
 """
 
 import contextlib
@@ -17,6 +17,21 @@ import pytest
 DOCS = Path(__file__).parents[1] / "docs"
 BLOCK = re.compile(r'```(?P<language>\w+)(?: title="(?P<file>.*?)")?\n(?P<content>.*?)```', re.DOTALL)
 NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:e[-+]\d+)?")
+SHORTER = {
+    "fuel --budget 35": "fuel --budget 16",
+    "speed=2000:3000:5": "speed=2000:2200:5",
+    "heat --budget 18": "heat --budget 8",
+    "seconds=300": "seconds=30",
+    "size=200, sample=300": "size=30, sample=100",
+    '"bezier-al", plant, budget=30': '"bezier-al", plant, budget=12',
+}
+
+
+def to_run(page):
+    text = page.read_text(encoding="utf-8")
+    for own, shorter in () if os.environ.get("UPDATE") else SHORTER.items():
+        text = text.replace(own, shorter)
+    return text
 
 
 def printed_by_python(code, names):
@@ -78,7 +93,7 @@ def update(page, found):
 def test_it_prints_what_it_shows(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with contextlib.ExitStack() as terminals:
-        found = list(outputs(page.read_text(encoding="utf-8"), terminals))
+        found = list(outputs(to_run(page), terminals))
     if os.environ.get("UPDATE"):
         update(page, found)
     blocks = BLOCK.finditer(page.read_text(encoding="utf-8"))

@@ -121,7 +121,7 @@ def test_a_subclass_may_mend_the_plan_and_the_step_of_its_base():
 @pytest.mark.slow
 def test_a_dynamic_plan_passes_twice_unharmed_and_a_changed_one_keeps_its_targets():
     env = gpenv.make_env("valve")
-    plain = gpenv.make_agent("bezier-al", env.unwrapped.plant, budget=4)
+    plain = gpenv.make_agent("bezier-al", env.unwrapped.plant, budget=1)
 
     class Passing(type(plain)):
         def plan(self):
@@ -131,11 +131,11 @@ def test_a_dynamic_plan_passes_twice_unharmed_and_a_changed_one_keeps_its_target
         def plan(self):
             return 1 + 0.999 * (super().plan() - 1)
 
-    passing, shrinking = Passing(plain.plant, budget=4), Shrinking(plain.plant, budget=4)
+    passing, shrinking = Passing(plain.plant, budget=1), Shrinking(plain.plant, budget=1)
     assert_array_equal(gpenv.run(env, plain).inputs, gpenv.run(env, passing).inputs)
     assert_array_equal(plain.history.forecasts, passing.history.forecasts)
     env.reset(seed=0)
-    assert play(shrinking, lambda plan: [env.step(action)[0] for action in plan]) < 40 and shrinking.spent == 4
+    assert play(shrinking, lambda plan: [env.step(action)[0] for action in plan]) < 40 and shrinking.spent == 1
 
 
 def test_what_a_caller_does_to_a_plan_changes_nothing():

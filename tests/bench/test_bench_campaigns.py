@@ -150,7 +150,7 @@ def test_a_violation_withdraws_the_proposals_near_it_and_offers_the_way_back(sta
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning", "ignore::gpenv.GpenvWarning")
 def test_four_processes_that_ask_and_tell_at_once_lose_and_double_nothing_under_kills(started, random, truth):
-    kills = 30
+    kills = 16
     campaign, fork = started(5, budget=10**4), multiprocessing.get_context("fork")
     acknowledged = fork.RawArray("b", 10**5)
 

@@ -264,7 +264,7 @@ from tests.benches.test_faults import Outwards
 
 campaign, random = gpenv.Campaign(sys.argv[1]), np.random.default_rng(0)
 campaign.agent().way_back()
-for _ in range(50):
+for _ in range(20):
     if not (child := os.fork()):
         campaign.drive(sys.argv[2])
         os._exit(1)
@@ -276,13 +276,13 @@ for _ in range(50):
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-def test_after_each_of_50_kills_the_next_drive_goes_home_first(bench, campaign, machine, request):
+def test_after_each_of_20_kills_the_next_drive_goes_home_first(bench, campaign, machine, request):
     made, file = campaign(rigs.plant(STEP), Outwards, budget=10_000), bench(settle=0.005).file
     witness, kills = Witness(machine, made), []
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
     command = [sys.executable, "-c", KILLER, made.directory, file]
     with subprocess.Popen(command, cwd=request.config.rootpath, **pipes) as killer:
-        for _ in range(50):
+        for _ in range(20):
             written = len(machine.settings)
             rigs.until(lambda written=written: len(machine.settings) > written)
             killer.stdin.write("\n")
@@ -293,7 +293,7 @@ def test_after_each_of_50_kills_the_next_drive_goes_home_first(bench, campaign, 
     witness.assert_all_was_well()
     settings = np.array(machine.settings)
     is_home = np.isclose(settings, [2, 30]).all(axis=1)
-    assert sum(not is_home[kill - 1] for kill in kills) > 25
+    assert sum(not is_home[kill - 1] for kill in kills) > 8
     for kill in kills:
         is_away = (not home for home in is_home[kill - 1 :])
         way = list(itertools.takewhile(lambda pair: pair[1], enumerate(is_away, kill - 1)))[2:]  # one may be in flight

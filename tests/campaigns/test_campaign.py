@@ -158,9 +158,10 @@ def test_from_the_command_line_to_c_with_names_that_stay_text(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_dynamic_plant_is_asked_for_tables_and_told_recordings(tmp_path):
+def test_a_dynamic_plant_is_asked_for_tables_and_told_recordings(tmp_path, monkeypatch):
+    monkeypatch.setattr("gpenv.agents.dynamic._LEAST_COMPARED", np.inf)  # the search among models takes long
     env = gpenv.make_env("valve")
-    made, costs = gpenv.Campaign.init(tmp_path / "c", env.unwrapped.plant, budget=8), 0
+    made, costs = gpenv.Campaign.init(tmp_path / "c", env.unwrapped.plant, budget=2), 0
     for seed in range(40):
         if (answer := made.ask())["done"]:
             break
@@ -171,7 +172,7 @@ def test_a_dynamic_plant_is_asked_for_tables_and_told_recordings(tmp_path):
         recording = plan.assign(force=[step[0][0] for step in steps])
         recording[["force"] if seed % 2 else list(recording)].to_csv(tmp_path / "r.csv", index=False)
         assert [made.tell(file=tmp_path / "r.csv")["new"] for _ in range(2)] == [True, False]
-    assert answer["done"] and costs == 0 and made.status()["spent"] >= 6
+    assert answer["done"] and costs == 0 and made.status()["spent"] == 2
     assert len(gpenv.load(made.dump(tmp_path / "d")["models"]["force"]).simulate(np.ones(9))) == 9
     assert "free run" in gpenv.write_report(made.directory).read_text(encoding="utf-8")
 

@@ -8,9 +8,11 @@ import sys
 import numpy as np
 import pandas
 import pytest
+from click.testing import CliRunner
 from numpy.testing import assert_array_equal
 
 import gpenv
+from gpenv.cli import main
 
 VALVE = gpenv.make_env("valve").unwrapped.plant
 FIRST_TARGET = gpenv.make_agent("bezier-al", VALVE).targets.inputs[0, 0]
@@ -58,7 +60,7 @@ def assert_same_plans(first, second):
 @pytest.mark.parametrize(
     ("name", "budget", "habits"),
     [
-        ("bezier-al", 6, {}),
+        ("bezier-al", 3, {}),
         ("bezier-al", 1, {"shuns": FIRST_TARGET}),
         ("bezier-al", 3, {"jitter": 0.05}),
         ("bezier-al-classic", 8, {}),
@@ -78,10 +80,14 @@ def test_a_dynamic_campaign_plays_the_plans_of_a_loop(name, budget, habits, tmp_
 
 
 @pytest.mark.slow
-def test_so_it_does_with_a_new_process_for_each_call(tmp_path):
+def test_so_it_does_with_a_new_process_for_every_fifth_call(tmp_path):
+    calls = itertools.count()
+
     def command(*arguments):
-        line = [sys.executable, "-m", "gpenv", arguments[0], tmp_path / "c", *arguments[1:], "--json"]
-        return json.loads(subprocess.run(line, capture_output=True, check=True).stdout)
+        line = list(map(str, [arguments[0], tmp_path / "c", *arguments[1:], "--json"]))
+        if next(calls) % 5:
+            return json.loads(CliRunner().invoke(main, line).stdout)
+        return json.loads(subprocess.check_output([sys.executable, "-m", "gpenv", *line]))
 
     plans, _ = by_loop("bezier-al", bench(), budget=1)
     gpenv.Campaign.init(tmp_path / "c", VALVE, budget=1)

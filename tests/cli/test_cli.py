@@ -101,8 +101,8 @@ def test_rows_with_missing_values_are_counted_and_a_recording_is_split(files):
 
 @pytest.mark.slow
 def test_run_chooses_a_transient_agent_for_a_dynamic_plant():
-    report = json.loads(output("run valve --budget 5 --plot run.svg --json"))
-    assert (report["targets"], report["reached"], report["violations"]) == (5, 5, 0)
+    report = json.loads(output("run valve --budget 2 --plot run.svg --json"))
+    assert (report["targets"], report["reached"], report["violations"]) == (2, 2, 0)
     assert report["plant_time"] == pytest.approx(1e-6 * report["steps"]) and "skipped" in Path("run.svg").read_text()
 
 

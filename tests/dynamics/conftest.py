@@ -47,7 +47,7 @@ KINDS = {
 def dynamic(request, record):
     """A fitted model of each kind, however poor, and a new recording."""
     kind, outputs = request.param
-    (u, y), (u_new, y_new) = record(), record(200, seed=1)
+    (u, y), (u_new, y_new) = record(1200), record(200, seed=1)
     columns = slice(None) if outputs == 2 else 1
     with warnings.catch_warnings(action="ignore", category=gpenv.GpenvWarning):
         return KINDS[kind]().fit(u, y[:, columns]), u_new, y_new[:, columns]

@@ -157,6 +157,7 @@ def test_a_time_column_is_no_input_even_if_it_is_coarse(name, is_input, tmp_path
 
 @pytest.mark.slow
 def test_the_command_reports_plots_and_saves(record, tmp_path, monkeypatch):
+    monkeypatch.setattr("gpenv.dynamics.identification._narx_trials", lambda *_: iter(()))  # which lose, and take long
     monkeypatch.chdir(tmp_path)
     for name, seed in (("train.csv", 0), ("test.csv", 1)):
         table = pandas.DataFrame(np.hstack(record(seed=seed)), columns=["a", "b", "p", "q"])

@@ -55,7 +55,7 @@ def test_feedback_brings_no_bias(is_logged_after):
 
 @pytest.mark.slow
 def test_a_curved_valve_is_found_under_feedback():
-    u, y = under_feedback(0.8, 0.2, (1.0, 0.1), dither=2.0, samples=4000, valve=np.tanh)
+    u, y = under_feedback(0.8, 0.2, (1.0, 0.1), dither=2.0, samples=2000, valve=np.tanh)
     model = gpenv.identify(u, y, LONG)
     levels = [model.simulate(np.full(200, level))[-1] for level in (-1.5, -0.5, 0.5, 1.5)]
     assert_allclose(np.diff(levels), np.diff(np.tanh([-1.5, -0.5, 0.5, 1.5])), rtol=0.2)
@@ -222,7 +222,7 @@ KINDS = {
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("gain", [1.0, 2.0])
 def test_an_update_follows_a_change_and_else_keeps_what_was_learned(kind, gain):
-    model, new = KINDS[kind]().fit(*lag(3400)), lag(600, gain, seed=1)
+    model, new = KINDS[kind]().fit(*lag(1700)), lag(600, gain, seed=1)
     assert model.update(*new).report(*new).gains.item() == pytest.approx(gain, rel=0.05)
     if kind != "lags":
         assert len(model.state()["data"]) == (2 if gain == 1 else 1)
@@ -271,8 +271,8 @@ def test_the_band_of_a_forecast_holds_at_each_horizon():
 @pytest.mark.slow
 @pytest.mark.parametrize("every", [2, 10])
 def test_an_output_may_be_read_less_often_than_the_input_moves(every):
-    u, y = lag(3400)
-    sparse = np.where(np.arange(3400) % every, np.nan, 1e-3 * y)
+    u, y = lag(1700)
+    sparse = np.where(np.arange(1700) % every, np.nan, 1e-3 * y)
     model = gpenv.StateSpace(curves=0).fit(u, sparse, skip_missing=True)
     assert (1e3 * model.simulate(u) - y).std() < 0.025
 

@@ -133,9 +133,9 @@ def test_a_dead_time_is_found(record):
 
 @pytest.mark.slow
 def test_an_update_learns_a_wider_range_and_a_loaded_model_does_the_same(record, tmp_path):
-    (u, y), (wide, measured) = record(), record(1500, seed=1, noise=0.01, size=4)
-    _, true = record(1500, seed=1, noise=0, size=4)
-    model = gpenv.StateSpace(2, 1).fit(u, y)
+    records = record(), record(1500, seed=1, noise=0.01, size=4), record(1500, seed=1, noise=0, size=4)
+    (u, y), (wide, measured), (_, true) = ((u[:, 0], y[:, 0]) for u, y in records)
+    model = gpenv.StateSpace(1, 1).fit(u, y)
     model.save(tmp_path / "plant.gpenv")
     before = abs(model.simulate(wide) - true)[50:].max()
     runs = [each.update(wide, measured).simulate(wide) for each in (model, gpenv.load(tmp_path / "plant.gpenv"))]

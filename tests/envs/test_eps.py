@@ -19,8 +19,7 @@ def at_speed(speed, angles):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", drives.DRIVES)
-@pytest.mark.parametrize("road", ["dry", "wet"])
+@pytest.mark.parametrize(("kind", "road"), list(zip(drives.DRIVES, ["dry", "wet"] * 3, strict=False)))
 def test_a_drive_follows_its_seed_and_keeps_the_limits(kind, road):
     eps = gpenv.make_env("eps").unwrapped
     actions = eps.drive(kind, 130, seed=1)

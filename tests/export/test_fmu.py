@@ -42,7 +42,7 @@ def test_a_static_model_matches_and_any_name_is_valid(data, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("model", [gpenv.Narx(size=20), gpenv.StateSpace(2, 1, delays=0, increments=False)])
+@pytest.mark.parametrize("model", [gpenv.Narx(size=20, sample=100), gpenv.StateSpace(1, 1, delays=0, increments=False)])
 @pytest.mark.filterwarnings("ignore::gpenv.GpenvWarning")
 def test_a_dynamic_model_matches_at_any_step_size(model, random, tmp_path):
     u, y = random.normal(size=(200, 2)).repeat(4, axis=0), np.zeros(800)

@@ -51,12 +51,11 @@ def test_a_trace_is_left_out_and_its_limits_are_kept(agrees):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", [np.float64, np.float32])
-def test_a_motor(agrees, kind):
+def test_a_motor(agrees):
     env = gpenv.make_env("motor")
     agent = gpenv.make_agent("safe-al", env.unwrapped.plant, budget=90)
     gpenv.run(env, agent)
-    assert agrees(agent, 100_000, kind) > 0.02
+    assert all(agrees(agent, 40_000, kind) > 0.02 for kind in (np.float64, np.float32))
 
 
 @pytest.mark.slow

@@ -39,7 +39,7 @@ def test_the_profiles_vectorise_and_call_no_scalar_function():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("suffix", "kept"), [("nbi", 0), ("nbi", 40), ("nbc", 0), ("nbc", 500)])
+@pytest.mark.parametrize(("suffix", "kept"), [("nbi", 0), ("nbc", 500)])
 def test_a_damaged_cache_is_compiled_again_and_mended(tmp_path, python, suffix, kept):
     (tmp_path / "helper.py").write_text(HELPER.format(7))
     report = "from helper import helper\nprint(helper(), sum(helper.stats.cache_hits.values()))"

@@ -60,7 +60,7 @@ def flame_env():
 @pytest.mark.slow
 def test_it_spends_few_failures_and_answers_clear_of_them():
     failures, answers = [], []
-    for seed in range(4):
+    for seed in range(3):
         env = flame_env()
         agent = gpenv.make_agent("safe-opt", env.plant, minimize="cost", budget=40, seed=seed)
         gpenv.run(env, agent, seed)

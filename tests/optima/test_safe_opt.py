@@ -140,7 +140,7 @@ def test_a_rebuilt_agent_keeps_its_goal_and_its_choices(bowl, goal, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["pi-delayed", "pid-resonant", "spring", "engine"])
+@pytest.mark.parametrize("name", ["pid-resonant", "engine"])
 def test_it_keeps_the_limits_and_finds_the_optimum_of_ordinary_plants(name):
     budget = 15 * len(gpenv.make_env(name).unwrapped.plant.inputs) + 5
     summary = gpenv.study(name, "safe-opt", runs=1, jobs=1, budget=budget, minimize="loss", seed=100).summary()

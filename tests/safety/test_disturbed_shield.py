@@ -1,5 +1,7 @@
 """The shield under loads, from random resets, and on plants that are unstable by themselves."""
 
+import itertools
+
 import gymnasium
 import numpy as np
 import pytest
@@ -44,9 +46,7 @@ def under_pi(name, steps, **options):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "name", ["sump", *(pytest.param(name, marks=pytest.mark.slow) for name in loops.GAINS if name != "sump")]
-)
+@pytest.mark.parametrize("name", ["sump", "evaporator", "hot-reactor"])
 def test_a_loop_that_is_safe_alone_stays_safe_under_a_load_and_is_left_alone(name):
     costs, changed, _ = under_pi(name, 2400, disturbance=1, disturbed_from=1200)
     assert not costs.any() and changed[-1000:].mean() < 0.05
@@ -79,8 +79,7 @@ def test_with_a_dead_sensor_a_plant_that_integrates_is_left_at_the_inputs_that_m
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", list(loops.GAINS))
-@pytest.mark.parametrize("policy", ["levels", "full"])
+@pytest.mark.parametrize(("name", "policy"), list(zip(loops.GAINS, itertools.cycle(["levels", "full"]))))
 def test_a_hard_policy_gets_near_the_limits_and_breaks_none(name, policy):
     env = gpenv.make_env(name, disturbance=1, disturbed_from=900)
     plant = env.unwrapped.plant

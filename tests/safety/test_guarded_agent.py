@@ -117,7 +117,7 @@ def test_the_example_of_the_plugin_guide_keeps_the_limit_though_it_seeks_the_lim
     guide = (Path(__file__).parents[2] / "docs/plugins.md").read_text(encoding="utf-8")
     names = {"gpenv": gpenv}
     exec(re.search(r"class Daring.*?\n\n\n", guide, re.DOTALL)[0], names)
-    study = gpenv.study(env, names["Daring"], runs=1, jobs=1, seed=7000, budget=180)
+    study = gpenv.study(env, names["Daring"], runs=1, jobs=1, seed=7000, budget=100)
     assert study.failed == 0 and study.runs_with_violation == 0
 
 

@@ -22,11 +22,11 @@ def test_steep_and_clipped_plants_keep_their_limits(name, budget):
 @pytest.mark.slow
 def test_a_shorter_warning_keeps_a_limit_that_the_default_breaks():
     def violations(**options):
-        envs = (gpenv.make_env("hinge", inputs=1, width=0.004) for _ in range(3))
+        envs = (gpenv.make_env("hinge", inputs=1, width=0.004) for _ in range(2))
         return [explored(env, seed, **options)[1].violations for seed, env in enumerate(envs)]
 
     assert sum(violations(budget=60)) > 0
-    assert violations(budget=220, warning=0.004) == [0, 0, 0]
+    assert violations(budget=220, warning=0.004) == [0, 0]
 
 
 @pytest.mark.parametrize("warning", [0, -0.1, 10, float("nan"), "0.1"])

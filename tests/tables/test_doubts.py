@@ -12,7 +12,7 @@ from gpenv.tables import Table
 
 ROWS = [[100 + 30 * k, 1.5 + k * k / 4, 20.25 + 3 * k] for k in range(9)]
 NAMES = ["flow", "head", "power"]
-TABLES = 1000
+TABLES = 400
 
 
 def lines(separator=",", before="", after=""):

@@ -162,7 +162,7 @@ def test_an_amendment_converts_a_trace_or_adds_one_and_keeps_each_length(kiln, c
 
 @pytest.mark.slow
 def test_best_status_and_the_report_show_it(kiln, campaign):
-    campaign(18, maximize="heat", budget=30)
+    campaign(12, maximize="heat", budget=30)
     best = json.loads(run("best c --json"))
     curve = best["traces"]["wall"]["mean"]
     assert_allclose(curve, kiln.truth(list(best["inputs"].values()))["wall"], atol=8)

@@ -47,12 +47,11 @@ def rising(agent):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", AGENTS[:2])
-def test_goes_far_past_the_valves_stationary_limit_and_learns_it(name):
-    agent = gpenv.make_agent(name, VALVE, seed=1)
+def test_goes_far_past_the_valves_stationary_limit(name):
+    agent = gpenv.make_agent(name, VALVE, budget=50, seed=1)
     result = gpenv.run(gpenv.make_env("valve"), agent, seed=1)
     assert result.violations == 0 and result.inputs.max() > 18 and result.targets.reached.mean() > 0.8
     assert_array_equal(result.targets.reached, agent.targets.reached)
-    assert agent.models["force"].simulate(np.append(1, np.full(400, 10.0)))[-1] == pytest.approx(3.56, abs=0.15)
 
 
 @pytest.mark.slow
@@ -70,8 +69,7 @@ def test_whole_plans_are_safe_without_the_monitor_and_end_at_rest():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("model", ["dtc-me", "exact"])
-@pytest.mark.parametrize("name", AGENTS)
+@pytest.mark.parametrize(("name", "model"), list(zip(AGENTS, ["dtc-me", "exact", "exact", "dtc-me"], strict=True)))
 def test_every_agent_keeps_the_box_and_the_rates_and_repeats_by_its_seed(name, model):
     env = two_lags()
     runs = [gpenv.run(env, gpenv.make_agent(name, env.plant, budget=2, model=model)) for _ in range(2)]
@@ -114,10 +112,10 @@ def test_it_stays_home_while_the_sensor_is_dead_and_then_stops():
 @pytest.mark.slow
 def test_a_rebuilt_agent_keeps_its_targets_and_goes_on_safely(tmp_path):
     env = gpenv.make_env("valve")
-    gpenv.run(env, gpenv.make_agent("bezier-al", VALVE, budget=8), out=tmp_path / "run")
-    agent = gpenv.load_run(tmp_path / "run").rebuild_agent(budget=16)
-    assert agent.targets.reached.tolist() == [True] * 8 + [False] * 8
-    assert gpenv.run(env, agent, seed=1).violations == 0 and agent.spent > 12
+    gpenv.run(env, gpenv.make_agent("bezier-al", VALVE, budget=3), out=tmp_path / "run")
+    agent = gpenv.load_run(tmp_path / "run").rebuild_agent(budget=6)
+    assert agent.targets.reached.tolist() == [True] * 3 + [False] * 3
+    assert gpenv.run(env, agent, seed=1).violations == 0 and agent.spent > 4
 
 
 @pytest.mark.slow

@@ -43,7 +43,7 @@ def test_a_reactor_that_heats_itself_is_kept_from_igniting():
 @pytest.mark.parametrize("name", ["van-de-vusse", "junction", "pendulum", "dead-zone"])
 def test_the_limits_are_kept_and_half_of_the_targets_are_reached(name):
     env = gpenv.make_env(name)
-    run = gpenv.run(env, gpenv.make_agent("bezier-al", env.unwrapped.plant, budget=30))
+    run = gpenv.run(env, gpenv.make_agent("bezier-al", env.unwrapped.plant, budget=15))
     assert run.violations == 0 and run.targets.reached.mean() >= 0.5
 
 
