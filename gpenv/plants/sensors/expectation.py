@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -40,6 +41,29 @@ class Expectation(NamedTuple):
 
 
 UNKNOWN = Expectation(0.0, 0.0, math.inf, math.inf, math.inf, math.inf)
+
+
+@dataclass(frozen=True, eq=False)
+class Expectations:
+    """Those of a sensor's readings, by row. One that is not judged has `UNKNOWN`."""
+
+    table: Array
+    is_judged: Mask
+
+    @classmethod
+    def of_none(cls) -> Self:
+        return cls(np.empty((0, len(UNKNOWN))), np.empty(0, bool))
+
+    def with_room(self, rows: int) -> Self:
+        more = rows - len(self.table)
+        table = np.vstack([self.table, np.tile(UNKNOWN, (more, 1))])
+        return type(self)(table, np.append(self.is_judged, np.zeros(more, bool)))
+
+    def __getitem__(self, row: int) -> Expectation:
+        return Expectation._make(self.table[row].tolist())
+
+    def __setitem__(self, row: int, expected: Expectation) -> None:
+        self.table[row], self.is_judged[row] = expected, True
 
 
 def resolution(values: Array) -> float:

@@ -21,6 +21,7 @@ from gpenv.plants.sensors.expectation import (
     FIRST_ERROR,
     UNKNOWN,
     Expectation,
+    Expectations,
     chance_of_range,
     expect,
     resolution,
@@ -65,7 +66,7 @@ class Sensor:
         self.limits, self._bounds = limits, [limit.bound for limit in limits]
         self.log = Log(np.empty((0, 0)), np.empty(0, np.intp), np.empty(0, bool), np.empty(0))
         self._believed = np.empty(0, bool)  # the readings that forecasts rest on
-        self._expected: dict[int, Expectation] = {}
+        self._expected = Expectations.of_none()
         self._recent: list[int] = []  # the rows of the last readings
         self._checks: list[_Check] = []
         self._vindicated: list[int] = []  # the rows of readings that were doubted, until the sensor was confirmed
@@ -83,6 +84,7 @@ class Sensor:
         """Judges the readings that are new in this log, and says how many they were."""
         first, self.log = len(self._believed), log
         self._believed = np.append(self._believed, np.zeros(len(log.values) - first, bool))
+        self._expected = self._expected.with_room(len(log.values))
         for row, value in enumerate(log.values[first:].tolist(), first):
             if abs(value) >= OVERFLOW:
                 self._slips.add(row)
@@ -95,8 +97,7 @@ class Sensor:
         if self.unconfirmed or self._checks or self.fault is not None:
             return None
         findings: Any = np.zeros(len(self._believed), _FINDING)
-        findings["is_judged"][list(self._expected)] = True
-        findings["expected"][list(self._expected)] = np.reshape(list(self._expected.values()), (-1, len(UNKNOWN)))
+        findings["expected"], findings["is_judged"] = self._expected.table, self._expected.is_judged
         findings["is_believed"] = self._believed
         findings["is_recent"][self._recent] = True
         findings["is_vindicated"][self._vindicated] = True
@@ -108,8 +109,7 @@ class Sensor:
     def resume(self, findings: Any) -> None:
         """Takes the `findings` of a sensor that has followed the first rows of the same log."""
         rows = {flag: np.flatnonzero(findings[flag]).tolist() for flag in _FLAGS}
-        expected = map(Expectation._make, findings["expected"][rows["is_judged"]].tolist())
-        self._expected = dict(zip(rows["is_judged"], expected, strict=True))
+        self._expected = Expectations(findings["expected"].copy(), findings["is_judged"].copy())
         self._believed = findings["is_believed"].copy()
         self._recent, self._vindicated = rows["is_recent"], rows["is_vindicated"]
         self._slips, self.lone = set(rows["is_slip"]), set(rows["is_lone"])
@@ -227,7 +227,7 @@ class Sensor:
 
     def _look_back(self, row: int) -> None:
         """Judges the first readings, which had too few before them, by the next ones."""
-        if len(self._expected) > _LOOKING_BACK:
+        if np.count_nonzero(self._expected.is_judged) > _LOOKING_BACK:
             return
         believed = np.flatnonzero(self._believed)
         for early in believed[:FEWEST_UNLIMITED].tolist() if len(believed) > FEWEST else ():
@@ -340,19 +340,19 @@ class Sensor:
 
     def _is_bad_news(self, row: int) -> bool:
         """Whether the reading is over a limit, or far off in the direction of one."""
-        value, expected = self.log.values[row], self._expected.get(row)
-        if expected is None or self._is_over_a_limit(row):
+        if not self._expected.is_judged[row] or self._is_over_a_limit(row):
             return self._is_over_a_limit(row)
+        value, expected = self.log.values[row], self._expected[row]
         return expected.is_far(value) and self._margin(value) < self._margin(expected.mean)
 
     def noise(self, row: int) -> float:
         """The std of the noise around that measurement, or 0 while nothing shows it."""
-        std = self._expected.get(row, UNKNOWN).repeatability / FAR
+        std = self._expected[row].repeatability / FAR
         return std if std < math.inf else 0.0
 
     def is_wild(self, row: int) -> bool:
         value = self.log.values[row]
-        return abs(value) >= OVERFLOW or (row in self._expected and self._expected[row].is_wild(value))
+        return abs(value) >= OVERFLOW or self._expected[row].is_wild(value)
 
     def doubted(self) -> set[int]:
         """The rows of all readings that are not believed."""
