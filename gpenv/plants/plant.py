@@ -15,8 +15,9 @@ from gpenv.errors import GpenvError
 from gpenv.numerics import Array, Indices, Mask
 from gpenv.plants import stretches
 from gpenv.plants.choices import indexed
+from gpenv.plants.descriptions import described, parts_of
 from gpenv.plants.layout import Layout, point_names
-from gpenv.plants.parts import MOST_POINTS, Choice, Constraint, Input, Limit, Response, Signal, settle
+from gpenv.plants.parts import MOST_POINTS, Choice, Constraint, Input, Limit, Response, settle
 
 _GRID_ROUNDING = 1e-6  # of a step
 _TINY = 1e-300  # in place of a value that has no logarithm
@@ -128,13 +129,13 @@ class Plant:
         if "safe_start" not in description and description.keys() <= set(checks.keywords(cls)):
             raise GpenvError("There is no safe_start. In TOML it must come before the first [[table]].")
         checks.options("a plant", cls, description)
-        inputs, responses = _parts(Input, description["inputs"]), _parts(Response, description["responses"])
-        constraints = _parts(Constraint, description.get("constraints", ()))
+        inputs, responses = parts_of(Input, description["inputs"]), parts_of(Response, description["responses"])
+        constraints = parts_of(Constraint, description.get("constraints", ()))
         return cls(**{**description, "inputs": inputs, "responses": responses, "constraints": constraints})
 
     def to_dict(self) -> dict[str, Any]:
         """The plant as plain values, which `from_dict` takes."""
-        return {**asdict(self), "inputs": _described(self.inputs), "responses": _described(self.responses)}
+        return {**asdict(self), "inputs": described(self.inputs), "responses": described(self.responses)}
 
     @property
     def kind(self) -> str:
@@ -324,28 +325,3 @@ class Plant:
 def units_by_name(plant: Plant) -> dict[str, str]:
     """The unit of each input and each response, which is empty where none is stated."""
     return {signal.name: signal.unit for signals in (plant.inputs, plant.responses) for signal in signals}
-
-
-def _described(signals: Sequence[Signal]) -> tuple[dict[str, Any], ...]:
-    return tuple(map(_fields, signals))
-
-
-def _fields(signal: Signal) -> dict[str, Any]:
-    """A signal's fields. The later ones are left out at their defaults, since a stored study may lack them."""
-    fields = asdict(signal)
-    if isinstance(signal, Choice):
-        fields = {name: fields[name] for name in ("name", "choices", "settable")}
-    defaults = {"step": None, "settable": True, "tolerance": None, "length": None}
-    return {name: value for name, value in fields.items() if name not in defaults or value != defaults[name]}
-
-
-def _parts(kind: type, tables: Any) -> list[Any]:
-    word = kind.__name__.lower()
-    if not isinstance(tables, list | tuple) or not all(isinstance(table, Mapping) for table in tables):
-        raise GpenvError(f"Write each {word} as a table under [[{word}s]].")
-    parts = []
-    for table in tables:
-        own_kind = Choice if kind is Input and "choices" in table else kind
-        checks.options(f"the {word} {table.get('name', '')!r}", own_kind, table)
-        parts.append(own_kind(**table))
-    return parts
