@@ -23,7 +23,7 @@ _OWN_MEANINGS = {
     "rpm": ("rpm", "1/min"), "rps": ("rps", "1/s"), "rev": _TURN, "revolution": _TURN, "turn": _TURN, "cycle": _TURN,
     "Nm": ("N*m",), "mNm": ("mN*m",), "kNm": ("kN*m",), "Ncm": ("N*cm",), "Nmm": ("N*mm",),
     "Ohm": ("ohm",), "mOhm": ("mohm",), "MOhm": ("Mohm",), "g": ("g", "gravity"), "lb": ("lb", "lbf"),
-    "PS": ("metric_horsepower",), "mil": ("thou",), "Grad": ("deg",), "grad": ("deg", "gradian"),
+    "PS": ("metric_horsepower",), "mil": ("thou",), "Grad": ("deg",), "grad": ("deg", "gon"),
     "ton": ("tonne", "short_ton", "long_ton"), "gal": ("gallon", "imperial_gallon"),
     "gallon": ("gallon", "imperial_gallon"),
 }  # fmt: skip
