@@ -107,9 +107,9 @@ class DynamicModels(ResponseModels):
         options = checks.taken_by(agent.model_class, **defaults) | agent.model_options
         return options | {"most_rows": _SPARSE_ROWS if "size" in options else _DENSE_ROWS}
 
-    def along_history(self, model: Any) -> Array:
+    def means_at(self, model: Any, is_wanted: Mask) -> Array:
         history = self._agent.history
-        return np.hstack([model.simulate(u, return_std=True) for u in history.by_recording(history.inputs)])
+        return np.asarray(np.hstack([model.simulate(u) for u in history.by_recording(history.inputs)])[is_wanted])
 
     def folds(self, known: Mask, count: int) -> Indices:
         """Whole stretches, since neighbouring samples say nearly the same."""

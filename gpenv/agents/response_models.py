@@ -38,8 +38,8 @@ class ResponseModels(Mapping[str, Any]):
         """
 
     @abstractmethod
-    def along_history(self, model: Any) -> Array:
-        """A model's mean and std at each measurement, as two rows."""
+    def means_at(self, model: Any, is_wanted: Mask) -> Array:
+        """A model's mean at those measurements."""
 
     @abstractmethod
     def folds(self, known: Mask, count: int) -> Indices:

@@ -121,10 +121,10 @@ class StationaryModels(ResponseModels):
         sizes = {"scout_rows": scouted, "search_rows": _SEARCHED_SCOUTS * scouted}
         return {name: size for name, size in sizes.items() if name not in agent.model_options}
 
-    def along_history(self, model: Any) -> Array:
-        inputs = self._agent.history.inputs
+    def means_at(self, model: Any, is_wanted: Mask) -> Array:
+        inputs = self._agent.history.inputs[is_wanted]
         points = model.centre.shape if isinstance(model, TraceModel) else ()
-        return np.reshape(model.predict(inputs, return_std=True), (2, len(inputs), *points))
+        return np.reshape(model.predict(inputs), (len(inputs), *points))
 
     def folds(self, known: Mask, count: int) -> Indices:
         return np.asarray((np.cumsum(known) - 1) % count)

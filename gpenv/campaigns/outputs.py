@@ -80,7 +80,7 @@ def dump(directory: Path, out: Path) -> dict[str, Any]:
     If the journal is damaged or its agent cannot be made, it writes the measurements alone, and says so.
     """
     try:
-        replay = Replay(journal.read(directory))
+        replay = Replay(journal.read(directory), directory)
     except journal.Damaged:
         return _dump_damaged(directory, out)
     disk.require_new(out)

@@ -2,6 +2,7 @@
 
 import time
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -26,8 +27,8 @@ _STAGES = (0.25, *progress.SHARES)
 _EARLIEST_CLOCK = 1e9  # seconds since 1970: a smaller time is no date
 
 
-def of_campaign(events: list[Event]) -> tuple[list[Verdict], list[Section]]:
-    replay = Replay(events)
+def of_campaign(events: list[Event], directory: Path) -> tuple[list[Verdict], list[Section]]:
+    replay = Replay(events, directory)
     status, dates = progress.counts(replay), _dates(replay)
     counts = {
         name: status[name] for name in ("agent", "delta", "budget", "spent", "measurements", "imported", "discarded")
@@ -151,7 +152,7 @@ def _held_out(agent: Agent, name: str, values: Array) -> tuple[Array, Array]:
         others = values.copy()
         others[folds == fold] = np.nan
         model = agent.models.fit(name, others, like=agent.models[name])
-        predicted[folds == fold] = agent.models.along_history(model)[0][folds == fold]
+        predicted[folds == fold] = agent.models.means_at(model, folds == fold)
     return values[known].ravel(), predicted[known].ravel()
 
 

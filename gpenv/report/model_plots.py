@@ -141,10 +141,10 @@ def draw_agreement(figure: Figure, plant: Plant, pairs: dict[str, tuple[Array, A
 
 def draw_free_runs(figure: Figure, agent: Agent, names: list[str]) -> None:
     figure.set_size_inches(11.5, 0.5 + 2.4 * len(names))
-    samples = np.arange(1.0, len(agent.history) + 1)
+    history = agent.history
+    samples = np.arange(1.0, len(history) + 1)
     for axes, name in zip(figure.subplots(len(names), sharex=True, squeeze=False)[:, 0], names, strict=True):
-        axes.plot(
-            samples, agent.history.responses[:, agent.plant.response_names.index(name)], color="0.75", linewidth=3
-        )
-        _draw_band(axes, agent, name, samples, *agent.models.along_history(agent.models[name]))
+        axes.plot(samples, history.responses[:, agent.plant.response_names.index(name)], color="0.75", linewidth=3)
+        runs = [agent.models[name].simulate(u, return_std=True) for u in history.by_recording(history.inputs)]
+        _draw_band(axes, agent, name, samples, *np.hstack(runs))
     axes.set_xlabel("sample")

@@ -19,7 +19,7 @@ def write_report(directory: str | Path, out: str | Path | None = None) -> Path:
     events = journal.read(directory)
     if path.suffix.lower() not in (".html", ".htm"):
         raise GpenvError(f"{path} must end in .html.")
-    verdicts, sections = of_study(Study(events)) if events[0].kind == "study" else of_campaign(events)
+    verdicts, sections = of_study(Study(events)) if events[0].kind == "study" else of_campaign(events, directory)
     pages = jinja2.Environment(loader=jinja2.PackageLoader("gpenv.report", "."), autoescape=True)
     text = pages.get_template("page.html").render(title=directory.resolve().name, verdicts=verdicts, sections=sections)
     with disk.whole_file(path) as file:
