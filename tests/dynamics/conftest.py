@@ -1,5 +1,7 @@
+import pickle
 import warnings
 
+import filelock
 import numpy as np
 import pytest
 from scipy import signal
@@ -44,10 +46,14 @@ KINDS = {
 
 
 @pytest.fixture(scope="session", params=[(kind, outputs) for kind in KINDS for outputs in (1, 2)], ids=str)
-def dynamic(request, record):
-    """A fitted model of each kind, however poor, and a new recording."""
+def dynamic(request, record, tmp_path_factory):
+    """A fitted model of each kind, however poor, and a new recording. The workers share each fit."""
     kind, outputs = request.param
     (u, y), (u_new, y_new) = record(1200), record(200, seed=1)
     columns = slice(None) if outputs == 2 else 1
-    with warnings.catch_warnings(action="ignore", category=gpenv.GpenvWarning):
-        return KINDS[kind]().fit(u, y[:, columns]), u_new, y_new[:, columns]
+    own = tmp_path_factory.getbasetemp()
+    path = (own.parent if hasattr(request.config, "workerinput") else own) / f"{kind} {outputs}.pickle"
+    with filelock.FileLock(f"{path}.lock"), warnings.catch_warnings(action="ignore", category=gpenv.GpenvWarning):
+        if not path.exists():
+            path.write_bytes(pickle.dumps(KINDS[kind]().fit(u, y[:, columns])))
+    return pickle.loads(path.read_bytes()), u_new, y_new[:, columns]

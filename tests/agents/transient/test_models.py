@@ -28,6 +28,7 @@ def test_a_state_space_model_is_chosen_where_it_is_better(explored, tmp_path):
         assert_array_equal(copy.simulate(u), model.simulate(u))
 
 
+@pytest.mark.slow
 def test_an_agent_with_model_options_keeps_a_narx(explored):
     agent, u, y = explored
     other = gpenv.make_agent("bezier-al", agent.plant, seed=0, model_options={"size": 200})
