@@ -1,8 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-# Many tests start a new Python, which is slow without its bytecode. Many wait, so two cores carry three workers.
-PYTEST := PYTHONDONTWRITEBYTECODE= OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist worksteal
+# Many tests start a new Python, which is slow without its bytecode.
+PYTEST := PYTHONDONTWRITEBYTECODE= OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --dist worksteal
 
 .PHONY: demo test test-slow lint docs benchmarks
 
@@ -10,10 +10,11 @@ demo: $(VENV)/.installed
 	$(BIN)/gpenv control evaporator --setpoint solids=28,22,36,25 --setpoint pressure=47,54,50,50 --plot demo.png
 
 test: $(VENV)/.installed-dev
-	$(PYTEST) -m "not slow"
+	$(PYTEST) -m "not slow" --numprocesses auto --maxprocesses 4
 
+# Many of these wait for a bench or a browser, so two cores carry three workers.
 test-slow: $(VENV)/.installed-dev
-	$(PYTEST) -m slow
+	$(PYTEST) -m slow --numprocesses 3
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

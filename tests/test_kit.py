@@ -131,6 +131,7 @@ BROKEN_ENVS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("check", "rule", "broken"),
     [

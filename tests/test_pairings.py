@@ -68,6 +68,7 @@ def test_each_env_with_each_agent(env):
         check(agent, None, env)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", MODELS)
 def test_each_model_with_many_inputs(model):
     check("sobol", model, "haystack")

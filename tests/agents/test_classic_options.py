@@ -15,6 +15,7 @@ def explored(**options):
     return agent
 
 
+@pytest.mark.slow
 def test_the_entropy_is_that_of_the_paths_measurements_and_decides_the_choice():
     agent = explored(choice="entropy")
     outlook, rise = agent._outlook(), 1 + 0.39 * np.arange(30)[:, None]

@@ -46,6 +46,7 @@ def test_fit_takes_a_column_of_words_as_a_choice(table, save):
     assert "line 3: Unknown choice of oil: '0W20'" in invoke("predict", "m.gpenv", "new.csv").stderr
 
 
+@pytest.mark.slow
 def test_numbers_are_choices_only_when_they_are_declared(table):
     table.assign(oil=table["oil"].map({"5W30": 1, "none": 2, "=A1": 3.5})).to_csv("t.csv", index=False)
     assert "choices of" not in invoke("fit", "t.csv", "--target", "y").stdout

@@ -92,6 +92,7 @@ def test_an_action_saturates_may_be_float32_and_must_be_a_number(name):
             started(name).step(wrong)
 
 
+@pytest.mark.slow
 @every_machine
 def test_a_frame_shows_the_last_step(name):
     env = started(name, render_mode="rgb_array")

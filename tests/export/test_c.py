@@ -147,6 +147,7 @@ def test_choices_logarithms_and_a_prior_match_and_a_wrong_index_gives_nan(compil
     assert (ctypes.c_char_p * 3).in_dll(library, "model_choices_0")[1] == b'th"ick */'
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["exact", "dtc"])
 def test_the_std_of_every_kernel_matches_in_double_and_in_float(name, kernel, compiled, data):
     size = {"size": 25} if name == "dtc" else {}
