@@ -66,7 +66,7 @@ class MaximumErrorDTC(SparseProcess):
         self._given = None if active is None else _places(active)
         if self._given is not None and error is not None:
             raise gpenv.GpenvError("active and error each decide the active set. Give only one.")
-        self._chooses_size = size is None and self._given is None and error is None
+        self._chooses_size = all(option is None for option in (size, error, active, block))
         if size is None:
             size = len(self._given) if self._given is not None else SIZE if error is None else _SIZE_FOR_ERROR
         super().__init__(
@@ -246,6 +246,7 @@ class DTC(MaximumErrorDTC):
         super().__init__(**options)
         scoring = criteria.chosen("criterion", criterion, criteria.INSERTION)
         self._selection = replace(self._selection, criterion=scoring, candidates=checks.whole("candidates", candidates))
+        self._chooses_size &= scoring is criteria.maximum_error  # the others may take too long with many centres
 
 
 def _is_function(option: Any) -> bool:

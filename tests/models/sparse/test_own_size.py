@@ -39,6 +39,26 @@ def test_noise_gets_no_more_centres_not_even_after_detail(detailed, random):
     assert len(model.active) <= model.size == 20
 
 
+@pytest.mark.parametrize(("name", "option"), [("dtc", {"criterion": "titsias"}), ("dtc-me", {"block": 1})])
+def test_a_slow_selection_keeps_the_usual_size(detailed, name, option):
+    assert len(gpenv.make_model(name, sample=200, **option).fit(*detailed).active) == 20
+
+
+def test_a_climb_that_harms_is_undone(detailed, monkeypatch):
+    monkeypatch.setattr(dtc.Ascent, "climb", lambda self, *_: (self.prior._replace(kernel=SE(50.0, 1.0)), None))
+    assert (
+        gpenv.metrics.rmse(detailed[1], gpenv.make_model("dtc-me", sample=200).fit(*detailed).predict(detailed[0]))
+        < 0.03
+    )
+
+
+@pytest.mark.parametrize("slope", [0, 2])
+def test_a_target_that_the_mean_alone_fits_is_no_trouble(detailed, slope):
+    X = detailed[0]
+    model = gpenv.make_model("dtc-me", mean="linear", sample=200).fit(X, 3 + slope * X[:, 0])
+    assert_allclose(model.predict(X), 3 + slope * X[:, 0], atol=1e-9)
+
+
 def test_a_loaded_model_keeps_its_size_through_updates(detailed, tmp_path):
     X, y = detailed
     gpenv.make_model("dtc-me", sample=200).fit(X, y).save(tmp_path / "model")
