@@ -211,3 +211,11 @@ def test_a_doubt_in_changing_weather_is_checked_at_the_start_unless_the_weather_
     else:
         with pytest.raises(gpenv.WaitingError):
             agent.step()
+
+
+def test_three_first_readings_that_lie_far_apart_by_chance_do_not_make_the_next_seem_frozen():
+    plant = gpenv.Plant([gpenv.Input("x", 0, 1)], [gpenv.Response("y", high=0.9)], [0])
+    agent = gpenv.make_agent("safe-al", plant)
+    for reading in (0.3136, 0.2391, 0.2793, 0.2745, 0.278, 0.2767, 0.2805, 0.2765, 0.2833, 0.26, 0.2576, 0.2853):
+        agent.update([0], [reading])
+    assert not np.isnan(agent.history.responses).any()

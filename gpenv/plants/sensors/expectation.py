@@ -99,6 +99,8 @@ def expect(points: Array, values: Array, believed: Mask, row: int, bounds: Seque
         least_noise = min(noise, kriging.usual_difference(values, rows) / _USUAL_DIFFERENCE)
         widening = 1 + 4 / (len(rows) - 1)  # about Student's t over the normal, at FAR
         std, noise = widening * std, widening * noise
+        if len(rows) <= FEWEST:  # so few may lie far apart by chance, and all later ones would seem too still
+            least_noise /= widening
     if bounds:
         std = min(std, math.hypot(noise, _STEEPEST * scale * distances[0]))
     least = scale * (_LEAST_ERROR if bounds else _LEAST_ERROR_UNLIMITED)
