@@ -43,9 +43,12 @@ KINDS = {
     "at rest": lambda: gpenv.StateSpace(2, 1, delays=0, increments=False, at_rest=True),
     "no states": lambda: gpenv.StateSpace(0, 1, delays=0, increments=False),
 }
+CASES = [
+    pytest.param((kind, outputs), marks=[pytest.mark.slow] * (outputs > 1)) for kind in KINDS for outputs in (1, 2)
+]
 
 
-@pytest.fixture(scope="session", params=[(kind, outputs) for kind in KINDS for outputs in (1, 2)], ids=str)
+@pytest.fixture(scope="session", params=CASES, ids=str)
 def dynamic(request, record, tmp_path_factory):
     """A fitted model of each kind, however poor, and a new recording. The workers share each fit."""
     kind, outputs = request.param
