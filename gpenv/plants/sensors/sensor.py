@@ -340,8 +340,8 @@ class Sensor:
 
     def _is_bad_news(self, row: int) -> bool:
         """Whether the reading is over a limit, or far off in the direction of one."""
-        if not self._expected.is_judged[row] or self._is_over_a_limit(row):
-            return self._is_over_a_limit(row)
+        if self._is_over_a_limit(row):
+            return True
         value, expected = self.log.values[row], self._expected[row]
         return expected.is_far(value) and self._margin(value) < self._margin(expected.mean)
 

@@ -16,6 +16,10 @@ SIZE = 500
 _PATIENCE = 2.0  # seconds before a progress bar appears
 
 
+def require_room_for(centres: int) -> None:
+    require_memory(centres, 16, "An active set", "Give a smaller size.")
+
+
 class SparseProcess(GaussianProcess[Projection]):
     """A Gaussian process that learns from all rows, and predicts from `size` centres.
 
@@ -40,7 +44,7 @@ class SparseProcess(GaussianProcess[Projection]):
         return tqdm(desc=task, total=total, unit=unit, disable=self._quiet, delay=_PATIENCE, leave=False)
 
     def _first_prior(self, space: Space, X: Array, y: Array) -> Hyperparameters:
-        require_memory(min(self.size, len(X)), 16, "An active set", "Give a smaller size.")
+        require_room_for(min(self.size, len(X)))
         require_memory(min(self._sample, len(X)), 3, "A sample", "Give a smaller sample.")
         return self._learn(exact.evidence, space, *self._some(X, y, self._sample))
 

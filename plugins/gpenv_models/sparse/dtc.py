@@ -12,11 +12,11 @@ import gpenv
 from gpenv import checks
 from gpenv.numerics import Array, Indices
 from gpenv_models import learning
-from gpenv_models.base import fitting, require_memory
+from gpenv_models.base import fitting
 from gpenv_models.hyperparameters import Hyperparameters, Space
 from gpenv_models.sparse import criteria, deletion
 from gpenv_models.sparse.amplitude import amplified
-from gpenv_models.sparse.base import SIZE, SparseProcess
+from gpenv_models.sparse.base import SIZE, SparseProcess, require_room_for
 from gpenv_models.sparse.climbing import Ascent
 from gpenv_models.sparse.correction import PLAIN, VARIATIONAL
 from gpenv_models.sparse.evidence import evidence as sparse_evidence
@@ -140,7 +140,7 @@ class MaximumErrorDTC(SparseProcess):
         if sample.rmse(best) >= _HELPED * sample.rmse(best.leading(SIZE)):
             return self._pruned(space, best.prior, X, y, SIZE)
         size = next(size for rows, size in _LARGE_SIZES if len(X) <= rows)
-        require_memory(size, 16, "An active set", "Give a smaller size.")
+        require_room_for(size)
         projection = self._select(best.prior, X, y, size, None)
         return projection if best is first else amplified(projection)
 

@@ -159,7 +159,7 @@ class Projection:
                 projected += inverse_rows[:, :old] @ block[:old]
             explained[rows] = linalg.squared_norms(projected.T)
             projected *= scales
-            with_old = (projected * scales) @ block[:old].T if old else np.empty((len(picks), 0))
+            with_old = (projected * scales) @ block[:old].T
             return with_old, projected @ projected.T, projected @ (scales * residuals[rows])
 
         with_old, with_new, moments = threads.totals(cross.map(sums, centres))
