@@ -158,7 +158,8 @@ class Drift:
         self.shown: list[str] = []
         """The responses whose repeats have moved."""
         self.is_suspected = False
-        is_repeat = np.isin(self.places, self.places[self.is_check])
+        is_start = self.place_ages == len(times) - 1  # its readings show the noise, which a single repeat cannot
+        is_repeat = is_start | np.isin(self.places, self.places[self.is_check])
         self._responses = responses
         for column, values in enumerate(plant.layout.gauges(responses).T):
             rows = np.flatnonzero(is_repeat & ~np.isnan(values))

@@ -21,7 +21,7 @@ def repeats(plant, heats, times=None):
 
 @pytest.mark.slow
 def test_a_drift_is_told_modelled_and_kept_from_the_limit(guarded, plant, play, truth):
-    agent = guarded(plant(), budget=60)
+    agent = guarded(plant(), budget=60, seed=1)
     with pytest.warns(GpenvWarning, match=r"drifting.*heat by \+0.\d"):
         heats = play(agent, change=warming(0.2))
     assert agent.drifting and 0.85 < heats.max() <= 1
@@ -77,6 +77,17 @@ def test_noise_alone_is_seldom_taken_for_a_drift_however_often_it_is_looked_at(p
 )
 def test_an_outlier_or_a_harmless_change_is_no_drift(plant, heats):
     assert not repeats(plant(), heats).shown
+
+
+@pytest.mark.parametrize(("rate", "is_suspected"), [(0.0, False), (0.01, True)])
+def test_a_single_repeat_away_from_the_start_is_held_against_the_noise_there(plant, rate, is_suspected):
+    X, Y = np.linspace([0.3, 0.3], [0.6, 0.3], 20), np.zeros((20, 2))
+    X[:4], Y[:4, 1] = 0.2, [0.3, 0.31, 0.29, 0.3]
+    X[19], Y[[8, 19], 1] = X[8], [0.5, 0.51]
+    times = np.arange(20.0)
+    Y[:, 1] += rate * times
+    drift = Drift(plant(), X, Y, times)
+    assert drift.is_suspected == is_suspected and not drift.shown
 
 
 def test_a_line_is_followed_to_the_next_measurement(plant):
