@@ -31,6 +31,15 @@ def test_a_drift_is_told_modelled_and_kept_from_the_limit(guarded, plant, play, 
     assert np.mean(truth(X[agent.is_safe(X)])[:, 1] + 0.2 > 1) < 0.01
 
 
+def test_the_answer_is_not_held_back_to_the_few_measurements_that_a_drift_has_left_safe(plant, truth):
+    agent, random = gpenv.make_agent("safe-opt", plant(), budget=35, minimize="loss"), np.random.default_rng(2)
+    with pytest.warns(GpenvWarning, match="drifting"):
+        while not agent.done:
+            x = agent.step()
+            agent.update(x, random.normal(truth(x) + warming(0.2)(agent), 0.005))
+    assert 0.9 < truth(agent.best())[1] + 0.2 <= 1
+
+
 @pytest.mark.slow
 def test_a_steady_plant_gets_a_few_repeats_and_no_flag(guarded, plant, play):
     agent = guarded(plant(), budget=60)

@@ -188,7 +188,7 @@ class SafeOptimizer(SafeActiveLearner):
     ) -> Array:  # fmt: skip
         """`Agent.best`, which by default answers this agent's own goal.
 
-        Once the budget is spent that is a measured point, unless noise or held inputs kept it from a better one.
+        Once the budget is spent that is a measured point, unless noise, drift or held inputs barred a better one.
         """
         goal = self.goal.asked("best", minimize, maximize, at=at, where=where)
         found = super().best(**goal.arguments())
@@ -204,7 +204,7 @@ class SafeOptimizer(SafeActiveLearner):
         measured = X[[np.argmin(cost(X))]]
         gain = (cost(measured) - cost(found[None]))[0] / search.spread(name)
         is_at_limit = self._clearance(measured)[0] < _AT_LIMIT
-        was_hindered = is_at_limit or self.playback.holds_an_input or self.plant.tolerances.any()
+        was_hindered = is_at_limit or self.drifting or self.playback.holds_an_input or self.plant.tolerances.any()
         return found if gain > _WORTH_NEARING and was_hindered else measured[0]
 
     def front(
