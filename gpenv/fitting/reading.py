@@ -11,7 +11,7 @@ import numpy as np
 from gpenv import checks
 from gpenv.dynamics import clock
 from gpenv.errors import GpenvError, GpenvWarning
-from gpenv.numerics import Array, wild
+from gpenv.numerics import Array, Mask, wild
 from gpenv.plants.parts import MOST_CHOICES, Choice
 from gpenv.tables import Table
 from gpenv.tables.cells import folded, typed_number
@@ -85,14 +85,23 @@ def _other_columns(table: Table, targets: list[str], in_time: bool) -> list[str]
     return names
 
 
+def _wild_among_settings(X: Array, y: Array) -> Mask:
+    """A high value that sound ones elsewhere reach too is a rare event, though all around it are near zero."""
+    ranges = np.ptp(X, axis=0)
+    found = wild.wild(X / np.where(ranges > 0, ranges, 1.0), y)
+    sound = y[~found]
+    is_reached = (sound.min(initial=np.inf) <= y) & (y <= sound.max(initial=-np.inf))
+    is_high = abs(y) > np.median(abs(y))
+    return np.asarray(found & ~(is_high & is_reached))
+
+
 def _drop_wild(table: Table, rows: Array, target: str, in_time: bool) -> None:
     """Makes each wild target missing. One has more squared error than all others together, and would ruin the fit."""
     complete = np.flatnonzero(~np.isnan(rows).any(axis=1))
     X, y = rows[complete, :-1], rows[complete, -1]
     found = abs(y) >= wild.OVERFLOW
     if len(y) <= _SCREENED_ROWS and len(np.unique(y)) > 2:  # of two classes, neither is wild
-        ranges = np.ptp(X, axis=0)
-        found = wild.wild(complete[:, None] / 1.0 if in_time else X / np.where(ranges > 0, ranges, 1.0), y)
+        found = wild.wild(complete[:, None] / 1.0, y) if in_time else _wild_among_settings(X, y)
     if found.any():
         rows[complete[found], -1] = np.nan
         message = f"{table.line(complete[found.argmax()])}: {target} = {y[found.argmax()]:g} is wild, and far from the"

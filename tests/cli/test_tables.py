@@ -41,6 +41,16 @@ def test_fit_names_a_wild_row_and_does_not_learn_from_it(frame):
     assert_allclose(gpenv.load("m").predict(frame.x), frame.y, atol=0.2)
 
 
+@pytest.mark.parametrize(("lone", "is_wild"), [(15.0, False), (1500.0, True)])
+def test_fit_learns_from_a_lone_event_that_is_no_larger_than_others(lone, is_wild):
+    x = np.linspace(0, 1, 60)
+    wear = np.maximum(100 * (x - 0.8), 0.01)
+    wear[10] = lone
+    pandas.DataFrame({"x": x, "y": wear}).to_csv("t.csv", index=False)
+    result = run("fit t.csv --target y --json")
+    assert ("is wild" in result.stderr) == is_wild and json.loads(result.stdout)["rows"] == 60 - is_wild
+
+
 def test_fit_joins_several_files_by_their_names_and_in_the_first_ones_units(frame):
     frame[:20].rename(columns={"x": "x [m]"}).to_csv("a.csv", index=False)
     pandas.DataFrame({"y": frame.y, "X [mm]": 1000 * frame.x})[20:].to_csv("b.csv", index=False)
