@@ -46,7 +46,7 @@ def one_run(make_env, agent_name, play, seed):
     env = make_env()
     plant = env.unwrapped.plant
     agent = gpenv.make_agent(agent_name, plant, seed=seed)
-    violations, seconds = machine.timed(lambda: play(env, agent, seed))
+    violations = play(env, agent, seed)
     inputs = agent.history.inputs
     figures = {
         "violations": violations,
@@ -56,11 +56,9 @@ def one_run(make_env, agent_name, play, seed):
         "coverage": gpenv.metrics.phase_space_coverage(plant, inputs),
         "lowest health": np.nanmin(plant.health(agent.history.responses)),
         "miscalibrated": agent.miscalibrated,
-        "seconds": seconds,
     }
-    model, fitting = machine.timed(lambda: agent.models["force"])
     voltage, force = fresh_signal()
-    return figures | {"rmse": gpenv.metrics.rmse(force, model.simulate(voltage)), "seconds": seconds + fitting}
+    return figures | {"rmse": gpenv.metrics.rmse(force, agent.models["force"].simulate(voltage))}
 
 
 def study(make_env, agent_name, play, seeds):
@@ -90,7 +88,6 @@ def valve():
                 "peak": f"{median['peak']:.1f} V",
                 "plant time": f"{median['samples'] / 1000:.1f} ms",
                 "free-run RMSE": f"{median['rmse']:.3f} N",
-                "seconds": f"{median['seconds']:.1f}",
             }
         )
     return rows
