@@ -16,7 +16,14 @@ LAST = 10  # episodes
 _PROGRAM = machine.DOCS.parent / "examples" / "shielded_ppo.py"
 
 
+def _one_torch_thread():
+    import torch
+
+    torch.set_num_threads(1)  # there is a run on each core
+
+
 def _train(is_shielded, seed):
+    _one_torch_thread()
     return runpy.run_path(str(_PROGRAM))["train"](is_shielded, seed)
 
 
@@ -80,10 +87,9 @@ def _on_gymnasium(case):
     make, backup = _GYMNASIUM[name]
     env = _Costs(gpenv.Shield(make(), backup=backup, seed=SEEDS[0]) if is_shielded else make())
     if policy == "PPO":
-        import torch
         from stable_baselines3 import PPO
 
-        torch.set_num_threads(1)  # there is a run on each core
+        _one_torch_thread()
         PPO("MlpPolicy", env, seed=SEEDS[0]).learn(_STEPS[policy])
     else:
         env.reset(seed=SEEDS[0])
