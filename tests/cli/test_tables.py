@@ -42,7 +42,8 @@ def test_fit_names_a_wild_row_and_does_not_learn_from_it(frame):
 
 
 @pytest.mark.parametrize(("lone", "is_wild"), [(15.0, False), (1500.0, True)])
-def test_fit_learns_from_a_lone_event_that_is_no_larger_than_others(lone, is_wild):
+def test_fit_learns_from_a_lone_event_that_is_no_larger_than_others(lone, is_wild, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     x = np.linspace(0, 1, 60)
     wear = np.maximum(100 * (x - 0.8), 0.01)
     wear[10] = lone
