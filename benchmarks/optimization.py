@@ -1,6 +1,7 @@
 """How near `safe-opt` comes to an optimum, a map and a front, and what it breaks on the way."""
 
 import warnings
+from functools import partial
 from itertools import product
 
 import moocore
@@ -70,8 +71,8 @@ def least_loss(motor, speed, torque):
     return responses[(motor.plant.health(responses) >= 0) & motor.plant.allows(X), 0].min(initial=np.inf)
 
 
-def _map_scores(seed):
-    motor, agent, run = _played("motor", seed, 80, minimize="loss", over=MOTOR_MAP)
+def _map_scores(budget, seed):
+    motor, agent, run = _played("motor", seed, budget, minimize="loss", over=MOTOR_MAP)
     rows = agent.map().dropna()
     truth = motor.truth(rows[motor.plant.input_names].to_numpy())
     least = [least_loss(motor, speed, torque) for speed, torque in zip(rows["speed"], truth[:, 3], strict=True)]
@@ -80,18 +81,20 @@ def _map_scores(seed):
     return run.violations > 0, unsafe, good / feasible, abs(truth[:, 3] - rows["torque"]).max()
 
 
+def _map_row(budget):
+    runs = machine.on_all_cores(partial(_map_scores, budget), range(FIRST_SEED, FIRST_SEED + RUNS))
+    violated, unsafe, good, misses = np.transpose(runs)
+    return {
+        "budget": budget,
+        f"unsafe runs of {RUNS}": int(violated.sum()),
+        "unsafe cells": int(unsafe.sum()),
+        "cells within 2%: median, mean, least": f"{np.median(good):.0%}, {good.mean():.0%}, {good.min():.0%}",
+        "largest error in torque: median, most": f"{np.median(misses):.1f} Nm, {misses.max():.1f} Nm",
+    }
+
+
 def motor_map():
-    violated, unsafe, good, misses = np.transpose(
-        machine.on_all_cores(_map_scores, range(FIRST_SEED, FIRST_SEED + RUNS))
-    )
-    return [
-        {
-            f"unsafe runs of {RUNS}": int(violated.sum()),
-            "unsafe cells": int(unsafe.sum()),
-            "cells within 2%: median, mean, least": f"{np.median(good):.0%}, {good.mean():.0%}, {good.min():.0%}",
-            "a map's largest error in torque: median, most": f"{np.median(misses):.1f} Nm, {misses.max():.1f} Nm",
-        }
-    ]
+    return [_map_row(budget) for budget in (80, 120)]
 
 
 def hypervolume_share(env, goal, X):
