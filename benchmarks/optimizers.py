@@ -12,7 +12,8 @@ from xopt.generators.bayesian import ExpectedImprovementGenerator
 
 import gpenv
 
-collections.Sequence, float = collections.abc.Sequence, float  # SafeOpt needs these old names
+# SafeOpt needs these old names.
+collections.Sequence, np.float = collections.abc.Sequence, float  # noqa: NPY001
 import safeopt  # noqa: E402
 
 _START_READINGS = 4
